@@ -1,0 +1,218 @@
+"""A connection to NATS that outlives outages, with typed requests."""
+
+import asyncio
+import base64
+import itertools
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+import nats.errors
+import structlog
+from nats.aio.client import Client as Nats
+from nats.aio.msg import Msg
+
+from bidproof import subjects
+from bidproof.errors import BidproofError, SetupError, TooLarge, Unavailable, from_refusal
+from bidproof.identity import SIGNATURE_HEADER, Credentials
+from bidproof.limits import MAX_MESSAGE_BYTES, MIB
+from bidproof.models import Message
+
+M = TypeVar("M", bound=Message)
+
+# On a reply too large for one message: its place among the parts, as in `2/3`.
+PART_HEADER = "Bidproof-Part"
+# The server counts headers toward its limit, and closes a connection that passes it.
+MAX_BODY_BYTES = MAX_MESSAGE_BYTES - 4096
+_PING_SECONDS = 3
+
+log = structlog.get_logger()
+
+
+class Problem(Message):
+    code: str
+    message: str
+
+
+class Refusal(Message):
+    """The reply to a request that was not carried out."""
+
+    error: Problem
+
+    @classmethod
+    def of(cls, error: BidproofError) -> Self:
+        return cls(error=Problem(code=error.code, message=str(error)))
+
+
+class Done(Message):
+    """The reply to a request that was carried out and has nothing to tell."""
+
+    ok: bool = True
+
+
+class _Nats(Nats):
+    def _build_message(self, sid: int, subject: bytes, reply: bytes, *rest: Any) -> Any:  # type: ignore[override]
+        # A sender chooses these bytes, and nats-py's reader dies on any that are not UTF-8.
+        if not (subject.isascii() and reply.isascii()):
+            return None
+        return super()._build_message(sid, subject, reply, *rest)  # type: ignore[arg-type]
+
+
+class Bus:
+    def __init__(self, url: str, credentials: Credentials) -> None:
+        self.url = url
+        self.credentials = credentials
+        self.name = credentials.name
+        self.nats = _Nats()
+        self.on_reconnect: list[Callable[[], None]] = []
+        self._inbox = ""
+        self._tickets = itertools.count()
+        self._replies: dict[str, tuple[asyncio.Future[bytes], list[bytes]]] = {}
+        self._last_error: Exception | None = None
+        self._rejected = asyncio.Event()
+
+    async def open(self, patience: float | None) -> None:
+        """Connect, waiting up to `patience` seconds for the server, or without end."""
+        connecting = asyncio.create_task(self._connect())
+        rejected = asyncio.create_task(self._rejected.wait())
+        try:
+            await asyncio.wait(
+                (connecting, rejected), timeout=patience, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            rejected.cancel()
+            gave_up = connecting.cancel()
+        if self._rejected.is_set():
+            raise SetupError(
+                f"the server at {self.url} refused the credentials of {self.name}; "
+                "they are revoked, or belong to another deployment"
+            )
+        if gave_up or connecting.exception():
+            cause = self._last_error if gave_up else connecting.exception()
+            raise Unavailable(f"cannot reach NATS at {self.url} ({cause}). Is the market running?")
+        self._inbox = self.nats.new_inbox()
+        await self.subscribe(f"{self._inbox}.*", self._on_reply)
+
+    async def close(self) -> None:
+        with suppress(nats.errors.Error, OSError, TimeoutError):
+            await asyncio.wait_for(self.nats.close(), 2)
+
+    async def subscribe(self, subject: str, callback: Callable[[Msg], Awaitable[None]]) -> Any:
+        return await self.nats.subscribe(subject, cb=callback)
+
+    async def publish(
+        self, subject: str, body: bytes, headers: dict[str, str] | None = None, reply: str = ""
+    ) -> None:
+        """Send without a promise: whatever must arrive is repeated by its sender."""
+        if len(body) > MAX_BODY_BYTES:
+            raise TooLarge(
+                f"a message of {len(body):,} bytes passes the limit of "
+                f"{MAX_MESSAGE_BYTES // MIB} MiB"
+            )
+        if self.nats.is_closed:
+            raise Unavailable(f"the connection to NATS at {self.url} is closed")
+        if self.nats.is_connected:
+            await self.nats.publish(subject, body, reply, headers)
+
+    async def reply(self, subject: str, body: bytes) -> None:
+        if len(body) <= MAX_BODY_BYTES:
+            return await self.publish(subject, body)
+        starts = range(0, len(body), MAX_BODY_BYTES)
+        for place, start in enumerate(starts, 1):
+            part = body[start : start + MAX_BODY_BYTES]
+            await self.publish(subject, part, {PART_HEADER: f"{place}/{len(starts)}"})
+
+    async def say(
+        self, verb: str, body: bytes, reply: type[M], *, patience: float, signed: bool = False
+    ) -> M:
+        """Speak as this principal, repeating until a service answers or patience runs out."""
+        headers = {SIGNATURE_HEADER: self.credentials.key.sign(body)} if signed else None
+        give_up_at = time.monotonic() + patience
+        for attempt in itertools.count():
+            timeout = max(0.1, min(3 + 2 * attempt, 15, give_up_at - time.monotonic()))
+            try:
+                return await self.ask(
+                    subjects.said_by(self.name, verb), body, reply, timeout, headers
+                )
+            except Unavailable:
+                if time.monotonic() >= give_up_at or self.nats.is_closed:
+                    raise
+            await asyncio.sleep(min(0.02 * 2 ** min(attempt, 6), 1))
+        raise AssertionError("unreachable")
+
+    async def ask(
+        self,
+        subject: str,
+        body: bytes,
+        reply: type[M],
+        timeout: float,
+        headers: dict[str, str] | None = None,
+    ) -> M:
+        """Make one request. A refusal is raised as its error."""
+        if not self.nats.is_connected:
+            raise Unavailable(f"cannot reach NATS at {self.url}. Is the market running?")
+        inbox = f"{self._inbox}.{next(self._tickets)}"
+        loop = asyncio.get_running_loop()
+        arrived: asyncio.Future[bytes] = loop.create_future()
+        self._replies[inbox] = (arrived, [])
+        timer = loop.call_later(timeout, _give_up, arrived)
+        try:
+            await self.publish(subject, body, headers, inbox)
+            answer = await arrived
+        finally:
+            timer.cancel()
+            del self._replies[inbox]
+        if not answer:
+            verb = subject.rpartition(".")[2]
+            raise Unavailable(f"no service answered `{verb}`. Are the services running?")
+        if answer.startswith(b'{"error":'):
+            problem = Refusal.from_json(answer).error
+            raise from_refusal(problem.code, problem.message)
+        return reply.from_json(answer)
+
+    async def _on_reply(self, message: Msg) -> None:
+        if not (waiting := self._replies.get(message.subject)) or waiting[0].done():
+            return
+        arrived, parts = waiting
+        parts.append(message.data)
+        place, _, count = (message.headers or {}).get(PART_HEADER, "1/1").partition("/")
+        if place == count:
+            arrived.set_result(b"".join(parts) if str(len(parts)) == count else b"")
+
+    async def _connect(self) -> None:
+        key = self.credentials.key
+        await self.nats.connect(
+            self.url.split(","),
+            name=self.name,
+            inbox_prefix=subjects.inbox_of(self.name),
+            user_jwt_cb=self.credentials.jwt.encode,
+            signature_cb=lambda nonce: base64.b64encode(key.sign_raw(nonce.encode())),
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.2,  # type: ignore[arg-type]
+            ping_interval=_PING_SECONDS,
+            error_cb=self._on_error,
+            reconnected_cb=self._on_reconnected,
+        )
+
+    async def _on_error(self, error: Exception) -> None:
+        if "authorization violation" in str(error).lower():
+            self._rejected.set()
+        # An outage repeats one error five times a second, and `open` reports its own.
+        if self._inbox and repr(error) != repr(self._last_error):
+            log.warning("bus_error", principal=self.name, error=repr(error))
+        self._last_error = error
+
+    async def _on_reconnected(self) -> None:
+        self._last_error = None
+        log.info("bus_reconnected", principal=self.name)
+        for arrived, _ in self._replies.values():
+            _give_up(arrived)
+        for callback in self.on_reconnect:
+            callback()
+
+
+def _give_up(arrived: asyncio.Future[bytes]) -> None:
+    # An empty reply is also how the server says that nobody listens.
+    if not arrived.done():
+        arrived.set_result(b"")

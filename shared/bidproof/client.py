@@ -1,0 +1,262 @@
+"""The requester's side of the market."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from nats.aio.msg import Msg
+
+from bidproof import requests
+from bidproof.bus import Bus, Done
+from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
+from bidproof.identity import Credentials, Key, write_secret
+from bidproof.limits import MAX_PAGE_ITEMS, MIB
+from bidproof.models import Message
+from bidproof.principals import Role
+from bidproof.requests import Cancellation, Progress, Submitted
+from bidproof.settings import find_credentials, find_nats_url
+from bidproof.tasks import Status, Task, needed_first
+from bidproof.views import AgentView, Event, Notice, TaskSummary, TaskView
+from bidproof.watching import POLL_SECONDS, Watcher, event_subject, no_such_task
+
+M = TypeVar("M", bound=Message)
+
+_CONNECT_SECONDS = 3
+_PAGE_TASKS = 500
+_RESULTS_AHEAD = 1000
+
+
+class Client:
+    """Submits tasks and reads what became of them. Open one with `Client.connect()`."""
+
+    def __init__(self, bus: Bus, patience: float) -> None:
+        self.name = bus.name
+        self._bus = bus
+        self._patience = patience
+        self._watcher = Watcher(bus, lambda get: self._say("get", get, requests.GetReply))
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(
+        cls, url: str | None = None, creds: str | Path | None = None, *, patience: float = 30
+    ) -> AsyncIterator[Self]:
+        """Connect as the principal of `creds`. A request is repeated for `patience` seconds."""
+        bus = Bus(find_nats_url(url), find_credentials(creds))
+        await bus.open(min(patience, _CONNECT_SECONDS))
+        client = cls(bus, patience)
+        try:
+            yield client
+        finally:
+            client._watcher.close()
+            await bus.close()
+
+    async def submit(self, capability: str, input: Any = None, **terms: Any) -> Submitted:
+        """Add one task. `terms` are the other fields of `Task`, such as `id` and `verify`."""
+        task = Task.from_python({"capability": capability, "input": input, **terms})
+        return (await self.submit_many([task]))[0]
+
+    async def submit_many(self, tasks: Iterable[Task | Mapping[str, Any]]) -> list[Submitted]:
+        """Add tasks, which may need each other in any order. If one is refused, none is added."""
+        given = [_as_task(task, place) for place, task in enumerate(tasks)]
+        by_id: dict[str, Task] = {}
+        for task in given:
+            first = by_id.setdefault(task.id, task)
+            if first is not task and first.fingerprint != task.fingerprint:
+                raise Conflict(f"two different tasks have the id {task.id!r}")
+        order = needed_first({id: task.needs for id, task in by_id.items()})
+        pages = list(_pages(by_id[id] for id in order if id in by_id))
+        if len(pages) > 1:
+            outside = [id for id in order if id not in by_id]
+            await self.precheck({id: task.fingerprint for id, task in by_id.items()}, outside)
+        submitted: dict[str, Submitted] = {}
+        for page in pages:
+            reply = await self._bus.say(
+                "submit", page, requests.SubmitReply, patience=self._patience
+            )
+            submitted.update((task.id, task) for task in reply.tasks)
+        return [submitted[task.id] for task in given]
+
+    async def precheck(self, fingerprints: Mapping[str, str], needs: Sequence[str]) -> None:
+        """Raise what submitting would: an id taken by other content, or an unknown need."""
+        pairs = list(fingerprints.items())
+        for start in range(0, max(len(pairs), len(needs)), MAX_PAGE_ITEMS):
+            page = slice(start, start + MAX_PAGE_ITEMS)
+            check = requests.Precheck(fingerprints=dict(pairs[page]), needs=list(needs[page]))
+            await self._say("precheck", check, Done)
+
+    async def get(self, id: str) -> TaskView:
+        """A task as it stands now, with the reason if it waits."""
+        reply = await self._say("get", requests.Get.from_python({"ids": [id]}), requests.GetReply)
+        if id not in reply.tasks:
+            raise no_such_task(id)
+        return reply.tasks[id]
+
+    async def wait(self, id: str, timeout: float | None = None) -> TaskView:
+        """Return the task once it is final or disputed. Raises `TimeoutError` after `timeout`."""
+        return await asyncio.wait_for(self._watcher.settled(id), timeout)
+
+    async def results(self, ids: Iterable[str]) -> AsyncGenerator[TaskView]:
+        """Wait for each task, and yield them in the order given."""
+        ahead: deque[asyncio.Future[TaskView]] = deque()
+        try:
+            for id in ids:
+                ahead.append(self._watcher.settled(id))
+                if len(ahead) >= _RESULTS_AHEAD:
+                    yield await ahead.popleft()
+            while ahead:
+                yield await ahead.popleft()
+        finally:
+            for future in ahead:
+                future.cancel()
+
+    async def cancel(self, id: str) -> Cancellation:
+        """Stop a task. `won` is false if it had already been accepted or had failed."""
+        return await self._say("cancel", requests.OneTask.from_python({"id": id}), Cancellation)
+
+    async def tasks(
+        self,
+        *,
+        status: Status | None = None,
+        capability: str | None = None,
+        submission: str | None = None,
+        requester: str | None = None,
+    ) -> AsyncGenerator[TaskSummary]:
+        """Tasks that match, newest first. Only an admin sees those of other requesters."""
+        query: dict[str, Any] = {
+            "status": status,
+            "capability": capability,
+            "submission": submission,
+            "requester": requester,
+        }
+        while True:
+            page = await self._say(
+                "tasks", requests.ListTasks.from_python(query), requests.TaskPage
+            )
+            for task in page.tasks:
+                yield task
+            if page.next is None:
+                return
+            query["before"] = page.next
+
+    async def progress(self, submission: str | None = None) -> Progress:
+        """Count the tasks of a submission, or all, by status, and say why some wait."""
+        query = requests.TaskFilter.from_python({"submission": submission})
+        return await self._say("progress", query, Progress)
+
+    async def history(self, id: str) -> list[Event]:
+        """All that has happened to one task, oldest first."""
+        history: list[Event] = []
+        while page := await self._events(after=history[-1].cursor if history else 0, task=id):
+            history += page
+        return history
+
+    async def events(self, after: int = 0) -> AsyncGenerator[Event]:
+        """Each event after a cursor, in order and once, then new ones as they happen."""
+        news = asyncio.Event()
+
+        async def on_event(_: Msg) -> None:
+            news.set()
+
+        live = await self._bus.subscribe(event_subject(self._bus, "*"), on_event)
+        try:
+            while True:
+                news.clear()
+                page: list[Event] = []
+                with suppress(Unavailable):
+                    page = await self._events(after=after)
+                for event in page:
+                    after = event.cursor
+                    yield event
+                if not page:
+                    if self._bus.nats.is_closed:
+                        raise Unavailable("the client was closed")
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(news.wait(), POLL_SECONDS)
+        finally:
+            if not self._bus.nats.is_closed:
+                await live.unsubscribe()
+
+    async def notices(self) -> AsyncGenerator[Notice]:
+        """The notices kept for this principal's owner. Each page is dropped once it is read."""
+        received: list[int] = []
+        while True:
+            fetch = requests.FetchNotices(received=received)
+            page = await self._say("notices", fetch, requests.NoticePage)
+            if not page.notices:
+                return
+            for notice in page.notices:
+                yield notice
+            received = [notice.number for notice in page.notices]
+
+    async def agents(self) -> list[AgentView]:
+        return (await self._say("agents", requests.ListAgents(), requests.AgentList)).agents
+
+    async def enroll(
+        self,
+        name: str,
+        role: Role,
+        out: str | Path,
+        *,
+        owner: str | None = None,
+        capabilities: Mapping[str, float] | None = None,
+        family: str | None = None,
+        pools: Sequence[str] = (),
+    ) -> None:
+        """Register a principal and write its credentials. If `out` holds them, update it."""
+        if owner is None and role == "agent":
+            raise Invalid("an agent needs an owner: agents of one owner never check each other")
+        out = Path(out)
+        known = Credentials.read(out) if out.exists() else None
+        if known and known.name != name:
+            raise Conflict(f"{out} holds the credentials of {known.name}; choose another file")
+        # The key is saved first: a name enrolled under a key that nobody kept is lost for good.
+        unconfirmed = out.with_name(f".{out.name}.key")
+        if not known and not unconfirmed.exists():
+            write_secret(unconfirmed, Key.generate().seed)
+        key = known.key if known else Key(unconfirmed.read_text())
+        registration = requests.Enroll.from_python(
+            {
+                "name": name,
+                "role": role,
+                "owner": owner or name,
+                "public_key": key.public,
+                "capabilities": dict(capabilities or {}),
+                "family": family,
+                "pools": list(pools),
+            }
+        )
+        enrolled = await self._say("enroll", registration, requests.Enrolled)
+        Credentials(enrolled.jwt, key).write(out)
+        unconfirmed.unlink(missing_ok=True)
+
+    async def _events(self, **query: Any) -> list[Event]:
+        page = await self._say("events", requests.ListEvents.from_python(query), requests.EventPage)
+        return page.events
+
+    async def _say(self, verb: str, request: Message, reply: type[M]) -> M:
+        return await self._bus.say(verb, request.to_json(), reply, patience=self._patience)
+
+
+def _as_task(task: Task | Mapping[str, Any], place: int) -> Task:
+    try:
+        return task if isinstance(task, Task) else Task.from_python(dict(task))
+    except BidproofError as error:
+        raise type(error)(f"the task at index {place}: {error}") from None
+
+
+def _pages(tasks: Iterable[Task]) -> Iterator[bytes]:
+    """The bodies of `submit` requests: each about a mebibyte at most, or a single task."""
+    page: list[bytes] = []
+    size = 0
+    for task in tasks:
+        body = task.__pydantic_serializer__.to_json(task, exclude_defaults=True)
+        if page and (len(page) == _PAGE_TASKS or size + len(body) > MIB):
+            yield b'{"tasks":[%b]}' % b",".join(page)
+            page, size = [], 0
+        page.append(body)
+        size += len(body)
+    if page:
+        yield b'{"tasks":[%b]}' % b",".join(page)

@@ -1,0 +1,71 @@
+"""Every error that bidproof raises on purpose, and its code on the bus."""
+
+from typing import ClassVar
+
+from pydantic import ValidationError
+
+
+class BidproofError(Exception):
+    """Says what happened and what to try."""
+
+    code: ClassVar[str] = "error"
+
+
+class Invalid(BidproofError):
+    """The request is malformed, and would be refused again."""
+
+    code = "invalid"
+
+
+class Forbidden(BidproofError):
+    """The caller may not do this."""
+
+    code = "forbidden"
+
+
+class NotFound(BidproofError):
+    """The request names something that does not exist."""
+
+    code = "not_found"
+
+
+class Conflict(BidproofError):
+    """The request contradicts what has already happened."""
+
+    code = "conflict"
+
+
+class TooLarge(BidproofError):
+    """The request passes a stated limit."""
+
+    code = "too_large"
+
+
+class Unavailable(BidproofError):
+    """The market cannot answer now. Repeating the request is safe."""
+
+    code = "unavailable"
+
+
+class SetupError(BidproofError):
+    """This machine or deployment lacks something, or holds something it cannot use."""
+
+    code = "setup"
+
+
+_BY_CODE = {kind.code: kind for kind in BidproofError.__subclasses__()}
+
+
+def from_refusal(code: str, message: str) -> BidproofError:
+    return _BY_CODE.get(code, BidproofError)(message)
+
+
+def from_validation(error: ValidationError) -> Invalid:
+    """Name the first few faults by their place, without echoing the values."""
+    faults = []
+    for fault in error.errors(include_input=False, include_url=False)[:3]:
+        place = ".".join(str(part)[:60] for part in fault["loc"])
+        unknown = fault["type"] == "extra_forbidden"
+        reason = "unknown field" if unknown else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{place}: {reason}" if place else reason)
+    return Invalid("; ".join(faults))

@@ -1,0 +1,20 @@
+"""The sizes past which bidproof refuses."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+MAX_VALUE_BYTES = 4 * MIB
+MAX_NESTING = 64
+MAX_NEEDS = 1000
+MAX_NEEDS_BYTES = 64 * MIB
+MAX_ID_CHARS = 200
+MAX_TEXT_CHARS = 2000
+MAX_PRICE = 10**12
+MAX_SECONDS = 30 * 24 * 3600
+
+# The server's `max_payload`: one value of the largest size, with room for its envelope.
+MAX_MESSAGE_BYTES = 8 * MIB
+# A larger input is left out of awards, and fetched by the agent that holds the work.
+MAX_INLINE_BYTES = 8 * KIB
+# Tasks, ids or events in one request or reply.
+MAX_PAGE_ITEMS = 1000

@@ -1,0 +1,116 @@
+"""What requesters and admins ask of the market, and its replies."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from bidproof.limits import MAX_PAGE_ITEMS
+from bidproof.models import Capability, Id, Message, Name, Text, Written
+from bidproof.principals import Principal
+from bidproof.tasks import Status, Task
+from bidproof.views import AgentView, Event, Notice, TaskSummary, TaskView
+
+Position = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE_ITEMS, strict=True)]
+# One's own id or, for an admin, `requester/id`.
+TaskName = Text
+
+
+class Submit(Written):
+    """Adds all of these tasks, or none."""
+
+    tasks: list[Task] = Field(max_length=MAX_PAGE_ITEMS)
+
+
+class Submitted(Message):
+    id: str
+    status: str
+    created: bool = Field(description="False if the ledger already had this task")
+
+
+class SubmitReply(Message):
+    tasks: list[Submitted]
+
+
+class Precheck(Written):
+    """Is refused just as a submit of tasks with these fingerprints and needs would be."""
+
+    fingerprints: dict[Id, Id] = Field(max_length=MAX_PAGE_ITEMS)
+    needs: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
+
+
+class OneTask(Written):
+    id: TaskName
+
+
+class Cancellation(Message):
+    won: bool = Field(description="False if the task had already ended in another way")
+    status: str
+
+
+class Get(Written):
+    ids: list[TaskName] = Field(max_length=MAX_PAGE_ITEMS)
+    settled_only: bool = False
+
+
+class GetReply(Message):
+    tasks: dict[str, TaskView]
+    unknown: list[str]
+    left_out: list[str] = Field(description="These did not fit: ask for them again")
+
+
+class TaskFilter(Written):
+    status: Status | None = None
+    capability: Capability | None = None
+    submission: Id | None = None
+    requester: Name | None = None
+
+
+class ListTasks(TaskFilter):
+    before: Position | None = None
+    limit: PageSize = 100
+
+
+class TaskPage(Message):
+    tasks: list[TaskSummary] = Field(description="Newest first")
+    next: int | None = Field(description="Pass as `before` for the next page")
+
+
+class Progress(Message):
+    """How far a set of tasks has come."""
+
+    counts: dict[str, int] = Field(description="Tasks by status")
+    waiting: list[str] = Field(description="Why some of them wait")
+
+
+class ListEvents(Written):
+    after: Position = 0
+    task: TaskName | None = None
+
+
+class EventPage(Message):
+    events: list[Event]
+
+
+class FetchNotices(Written):
+    received: list[Position] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
+
+
+class NoticePage(Message):
+    notices: list[Notice]
+
+
+class ListAgents(Written):
+    pass
+
+
+class AgentList(Message):
+    agents: list[AgentView]
+
+
+class Enroll(Principal, Written):
+    """Registers a key under a name. With the same key and role, it updates the registration."""
+
+
+class Enrolled(Message):
+    jwt: str

@@ -1,0 +1,131 @@
+"""A task as its requester writes it."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
+
+from bidproof.comparing import Compare
+from bidproof.errors import Invalid, TooLarge
+from bidproof.limits import MAX_NEEDS
+from bidproof.models import Capability, Credits, Id, Name, Score, Seconds, Text, Written
+from bidproof.values import canonical, checked, sha256
+
+Status = Literal[
+    "blocked", "pending", "running", "verifying", "disputed", "accepted", "failed", "cancelled"
+]
+FINAL = frozenset({"accepted", "failed", "cancelled"})
+# Nothing more happens to these without a person.
+SETTLED = FINAL | {"disputed"}
+
+FailureClass = Literal[
+    "policy_rejection",
+    "execution_error",
+    "invalid_output",
+    "dependency_failure",
+    "timeout",
+    "verification_rejected",
+]
+
+
+class Verify(Written):
+    """How a result is checked before it is accepted."""
+
+    method: Literal["recompute", "none"] = "recompute"
+    min_verifiers: int = Field(2, ge=1, le=100)
+    threshold: float = Field(0.5, ge=0.5, le=1)
+    max_verifiers: int = Field(5, ge=1, le=100)
+    on_tie: Literal["reject", "majority"] = "reject"
+    wait: Seconds = 600
+    compare: Compare = Compare()
+    on_dispute: Literal["decision", "fail"] = "decision"
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        if self.max_verifiers < self.min_verifiers:
+            raise ValueError(
+                f"min_verifiers is {self.min_verifiers}, so max_verifiers "
+                f"({self.max_verifiers}) must be at least that"
+            )
+        return self
+
+    @property
+    def checks(self) -> int:
+        """The fewest verdicts that a result needs."""
+        return 0 if self.method == "none" else self.min_verifiers
+
+
+def _not_a_number(deadline: Any) -> Any:
+    # Pydantic would read 3600 as a moment in 1970.
+    if str(deadline).replace(".", "", 1).isdigit():
+        raise ValueError("must be a time in RFC 3339, such as 2030-01-31T17:00:00Z")
+    return deadline
+
+
+Moment = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_not_a_number)]
+
+
+class Terms(Written):
+    """All that a task says besides its id and input."""
+
+    capability: Capability
+    needs: list[Id] = Field(default_factory=list)
+    parent: Id | None = None
+    objective: Text | None = None
+    submission: Id | None = None
+    min_score: Score = 0
+    max_price: Credits | None = None
+    agent: Name | None = None
+    pool: Name | None = None
+    priority: int = Field(0, ge=-(10**9), le=10**9)
+    timeout: Seconds = Field(600, gt=0)
+    deadline: Moment | None = None
+    max_rounds: int = Field(5, ge=1, le=100)
+    verify: Verify = Verify()
+
+    @model_validator(mode="after")
+    def _check_needs(self) -> Self:
+        if len(self.needs) > MAX_NEEDS:
+            raise TooLarge(f"needs names {len(self.needs):,} tasks; the limit is {MAX_NEEDS:,}")
+        if len(set(self.needs)) < len(self.needs):
+            raise ValueError("needs names a task twice")
+        return self
+
+
+class Task(Terms):
+    """One piece of work. The same id with the same content is the same task."""
+
+    id: Id = Field(default_factory=lambda: uuid.uuid4().hex)
+    input: Any = None
+
+    @model_validator(mode="after")
+    def _check_input(self) -> Self:
+        self.canonical_input  # noqa: B018 - spelling it is the check
+        return self
+
+    @cached_property
+    def canonical_input(self) -> bytes:
+        return checked(self.input, "input")
+
+    @cached_property
+    def stated_terms(self) -> dict[str, Any]:
+        """The terms that differ from their defaults, so that a new field changes no old task."""
+        return self.model_dump(mode="json", exclude={"id", "input"}, exclude_defaults=True)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Names the content: all but the id, and the batch that it came in."""
+        terms = {key: value for key, value in self.stated_terms.items() if key != "submission"}
+        return sha256(canonical(terms) + self.canonical_input)
+
+
+def needed_first(needs: Mapping[str, Sequence[str]]) -> list[str]:
+    """Order ids so that each follows those that it needs. A cycle is refused."""
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        cycle = " -> ".join(map(repr, error.args[1][::-1][:10]))
+        raise Invalid(f"needs form a cycle: {cycle}") from None

@@ -1,0 +1,109 @@
+"""What the market shows of its tasks and agents."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from bidproof.models import Message
+from bidproof.principals import Principal
+from bidproof.tasks import SETTLED
+
+
+class TaskError(Message):
+    """Why a task failed or is disputed."""
+
+    failure_class: str
+    message: str
+
+
+class Answer(Message):
+    """What one agent said."""
+
+    agent: str
+    owner: str
+    round: int
+    output: Any
+    result_hash: str
+
+
+class TaskSummary(Message):
+    """Where a task stands."""
+
+    id: str
+    requester: str
+    capability: str
+    status: str
+    round: int
+    revision: int
+    agent: str | None = None
+    basis: str | None = None
+    cost: int = 0
+    error: TaskError | None = None
+    submission: str | None = None
+    waiting: str | None = Field(None, description="Why the task waits, if it does")
+
+    @property
+    def settled(self) -> bool:
+        """Whether the task is final or disputed."""
+        return self.status in SETTLED
+
+
+class TaskView(TaskSummary):
+    """A task with its input and, once it is settled, what the agents answered."""
+
+    input: Any = None
+    output: Any = None
+    result_hash: str | None = None
+    verifiers: list[str] = Field(default_factory=list)
+    answers: list[Answer] = Field(default_factory=list, description="Given where they differ")
+    unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
+    baseline: str | None = None
+    needs: list[str] = Field(default_factory=list)
+    parent: str | None = None
+    objective: str | None = None
+
+
+class Event(Message):
+    """One step in the life of a task. Pass `cursor` to `Client.events` to resume after it."""
+
+    cursor: int
+    at: datetime
+    requester: str
+    task: str
+    type: str
+    status: str
+    round: int
+    detail: dict[str, Any]
+
+
+class Notice(Message):
+    """Tells an owner that a result of one of its agents was accepted."""
+
+    number: int
+    at: datetime
+    agent: str
+    requester: str
+    task: str
+    parent: str | None
+    objective: str | None
+    baseline: str
+
+
+class CapabilityView(Message):
+    """An agent's offer and record for one capability."""
+
+    score: float
+    offered: bool
+    price: int | None
+    accepted: int
+    rejected: int
+    failed: int
+
+
+class AgentView(Message):
+    principal: Principal
+    online: bool
+    slots: int
+    held: int
+    capabilities: dict[str, CapabilityView]

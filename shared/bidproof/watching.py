@@ -1,0 +1,123 @@
+"""Waiting for many tasks at once, with a few requests."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import islice
+
+from nats.aio.msg import Msg
+
+from bidproof import subjects
+from bidproof.bus import Bus
+from bidproof.errors import BidproofError, NotFound, Unavailable
+from bidproof.limits import MAX_PAGE_ITEMS
+from bidproof.models import Message
+from bidproof.requests import Get, GetReply
+from bidproof.tasks import SETTLED
+from bidproof.views import TaskView
+
+# Live events may be lost, so the ledger is also asked this often.
+POLL_SECONDS = 3
+
+
+class _Settled(Message):
+    requester: str
+    task: str
+
+
+def event_subject(bus: Bus, event_type: str) -> str:
+    return subjects.events_of("*" if bus.credentials.role == "admin" else bus.name, event_type)
+
+
+def no_such_task(name: str) -> NotFound:
+    return NotFound(f"there is no task {name!r}")
+
+
+class Watcher:
+    def __init__(self, bus: Bus, get: Callable[[Get], Awaitable[GetReply]]) -> None:
+        self._bus = bus
+        self._get = get
+        self._waiters: dict[str, set[asyncio.Future[TaskView]]] = {}
+        self._to_look_up: dict[str, None] = {}
+        self._wake = asyncio.Event()
+        self._running: asyncio.Task[None] | None = None
+
+    def settled(self, name: str) -> asyncio.Future[TaskView]:
+        Get.from_python({"ids": [name]})  # a bad name must fail its own waiter alone
+        future: asyncio.Future[TaskView] = asyncio.get_running_loop().create_future()
+        future.add_done_callback(lambda _: self._forget(name, future))
+        self._waiters.setdefault(name, set()).add(future)
+        self._look_up(name)
+        self._running = self._running or asyncio.create_task(self._run())
+        return future
+
+    def close(self) -> None:
+        if self._running:
+            self._running.cancel()
+        for name in list(self._waiters):
+            self._resolve(name, Unavailable("the client was closed"))
+
+    def _forget(self, name: str, future: asyncio.Future[TaskView]) -> None:
+        self._waiters[name].discard(future)
+        if not self._waiters[name]:
+            del self._waiters[name]
+
+    def _look_up(self, name: str) -> None:
+        if name in self._waiters:
+            self._to_look_up[name] = None
+            self._wake.set()
+
+    def _look_up_all(self) -> None:
+        for name in self._waiters:
+            self._look_up(name)
+
+    async def _on_event(self, message: Msg) -> None:
+        event = _Settled.from_json(message.data)
+        self._look_up(f"{event.requester}/{event.task}")
+        if event.requester == self._bus.name:
+            self._look_up(event.task)
+
+    async def _run(self) -> None:
+        for status in SETTLED:
+            await self._bus.subscribe(event_subject(self._bus, status), self._on_event)
+        self._bus.on_reconnect.append(self._look_up_all)
+        loop = asyncio.get_running_loop()
+        while True:
+            poll_at = loop.time() + POLL_SECONDS
+            while loop.time() < poll_at:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(poll_at):
+                        await self._wake.wait()
+                if self._to_look_up:
+                    await self._ask()
+            self._look_up_all()
+
+    async def _ask(self) -> None:
+        names = list(islice(self._to_look_up, MAX_PAGE_ITEMS))
+        for name in names:
+            del self._to_look_up[name]
+        if not self._to_look_up:
+            self._wake.clear()
+        try:
+            reply = await self._get(Get(ids=names, settled_only=True))
+        except Unavailable:
+            return  # a wait outlasts an outage: the next poll asks again
+        except BidproofError as error:
+            for name in names:
+                self._resolve(name, error)
+            return
+        for name, view in reply.tasks.items():
+            self._resolve(name, view)
+        for name in reply.unknown:
+            self._resolve(name, no_such_task(name))
+        for name in reply.left_out:
+            self._look_up(name)
+
+    def _resolve(self, name: str, outcome: TaskView | BidproofError) -> None:
+        for future in self._waiters.get(name, ()):
+            if future.done():
+                continue
+            if isinstance(outcome, TaskView):
+                future.set_result(outcome)
+            else:
+                future.set_exception(outcome)
