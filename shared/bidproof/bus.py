@@ -52,11 +52,11 @@ class Done(Message):
 
 
 class _Nats(Nats):
-    def _build_message(self, sid: int, subject: bytes, reply: bytes, *rest: Any) -> Any:  # type: ignore[override]
+    def _build_message(self, sid: int, subject: bytes, reply: bytes, *rest: Any) -> Any:
         # A sender chooses these bytes, and nats-py's reader dies on any that are not UTF-8.
         if not (subject.isascii() and reply.isascii()):
             return None
-        return super()._build_message(sid, subject, reply, *rest)  # type: ignore[arg-type]
+        return super()._build_message(sid, subject, reply, *rest)
 
 
 class Bus:
@@ -116,12 +116,11 @@ class Bus:
             await self.nats.publish(subject, body, reply, headers)
 
     async def reply(self, subject: str, body: bytes) -> None:
-        if len(body) <= MAX_BODY_BYTES:
-            return await self.publish(subject, body)
         starts = range(0, len(body), MAX_BODY_BYTES)
         for place, start in enumerate(starts, 1):
             part = body[start : start + MAX_BODY_BYTES]
-            await self.publish(subject, part, {PART_HEADER: f"{place}/{len(starts)}"})
+            headers = {PART_HEADER: f"{place}/{len(starts)}"} if len(starts) > 1 else None
+            await self.publish(subject, part, headers)
 
     async def say(
         self, verb: str, body: bytes, reply: type[M], *, patience: float, signed: bool = False

@@ -1,0 +1,1 @@
+"""What every service runs on. Not for users of bidproof: these names may change."""

@@ -1,0 +1,65 @@
+"""What a service is told when it starts."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, ValidationError
+
+from bidproof.errors import SetupError, from_validation
+from bidproof.models import Message
+
+SERVICES = ("ledger", "auctioneer", "verifier")
+
+
+class Tuning(Message):
+    """Each field is read from the environment, as in `BIDPROOF_LEASE_SECONDS`."""
+
+    heartbeat_seconds: float = Field(2, gt=0)
+    lease_seconds: float = Field(10, gt=0)
+    bid_window_seconds: float = Field(2, gt=0)
+    # The pause before the second round; it doubles with each later one.
+    backoff_seconds: float = Field(0.5, ge=0)
+    # How many like tasks are in the market at once. The rest wait in the ledger's backlog.
+    lane_window: int = Field(2000, ge=1)
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        given = {name: os.environ.get(f"BIDPROOF_{name.upper()}") for name in cls.model_fields}
+        try:
+            tuning = cls.model_validate({name: value for name, value in given.items() if value})
+        except ValidationError as error:
+            raise SetupError(f"a BIDPROOF_ setting is wrong: {from_validation(error)}") from None
+        if tuning.lease_seconds < 3 * tuning.heartbeat_seconds:
+            raise SetupError("BIDPROOF_LEASE_SECONDS must be at least three heartbeats")
+        return tuning
+
+
+@dataclass(frozen=True)
+class ServiceFolder:
+    """The secrets of one service."""
+
+    path: Path
+
+    @property
+    def creds(self) -> Path:
+        return self.path / "nats.creds"
+
+    @property
+    def account_seed(self) -> Path:
+        """The ledger's alone: the key that signs principals' credentials."""
+        return self.path / "account.seed"
+
+    @property
+    def first_admin(self) -> Path:
+        """The ledger's alone: the `Principal`, as JSON, that an empty registry starts with."""
+        return self.path / "admin.json"
+
+
+@dataclass(frozen=True)
+class Config:
+    nats_url: str
+    database_url: str
+    folder: ServiceFolder
+    tuning: Tuning
