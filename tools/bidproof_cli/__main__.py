@@ -1,0 +1,3 @@
+from bidproof_cli.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""The `bidproof` command."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from bidproof.errors import BidproofError
+from bidproof_cli.terminal import printable
+
+EXIT_ERROR = 2
+
+# Summaries are kept here so that `--help` need not import every command, and the services with it.
+_SECTIONS = {
+    "Get work done": {
+        "run": "Start a market with your agents, do a file of tasks, and stop.",
+        "submit": "Submit a file of tasks to a running market.",
+        "cancel": "Stop a task.",
+    },
+    "Look": {
+        "status": "Tell the whole story of a task.",
+        "tasks": "List tasks, newest first.",
+        "agents": "List agents, their offers and their records.",
+        "notices": "Fetch the notices of your agents' accepted work.",
+    },
+    "Run a market": {
+        "dev": "Run the whole system on this machine.",
+        "agent": "Run an agent.",
+        "enroll": "Register a principal and write its credentials.",
+        "init": "Make the keys and configuration of a deployment.",
+        "serve": "Run services of a deployment.",
+    },
+}
+
+
+class _Commands(click.Group):
+    """Imports a command when it is called, and ends it without a traceback."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in _SECTIONS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(
+            import_module(f"bidproof_cli.commands.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, summaries in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(8), text) for name, text in summaries.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except BidproofError as error:
+            click.echo(f"bidproof: {printable(str(error))}", err=True)
+            ctx.exit(EXIT_ERROR)
+        except KeyboardInterrupt:
+            ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            # Python flushes once more as it exits, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + signal.SIGPIPE)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="bidproof", message="%(package)s %(version)s")
+def bidproof() -> None:
+    """Hand work to agents that cannot be trusted one by one, and get results that can be."""
+
+
+def main() -> None:
+    bidproof(prog_name="bidproof")
