@@ -1,0 +1,108 @@
+"""The keys and configuration that a new deployment starts with."""
+
+import nkeys
+
+from bidproof import authority
+from bidproof.errors import Conflict, SetupError
+from bidproof.identity import Credentials, Key, write_secret
+from bidproof.limits import MAX_MESSAGE_BYTES
+from bidproof.principals import Principal
+from bidproof.runtime.config import SERVICES, ServiceFolder
+from bidproof.settings import Home
+
+NATS_CONF = "nats.conf"
+LOOPBACK = "127.0.0.1"
+
+# Written first and removed last: while it is there, none of the keys has ever been used.
+_UNFINISHED = ".unfinished"
+_ENTRIES = (NATS_CONF, "admin.creds", "keys", "services")
+
+_NATS_CONF = """\
+# Start nats-server in this folder: paths are relative, so that the folder can move.
+listen: "{address}"
+max_payload: {max_payload}
+jetstream {{ store_dir: "nats" }}
+
+operator: "{operator}"
+resolver {{ type: full, dir: "nats/accounts" }}
+resolver_preload {{
+  {system}: "{system_jwt}"
+  {account}: "{account_jwt}"
+}}
+"""
+
+
+def exists(home: Home) -> bool:
+    """Whether the folder holds a deployment, or what is left of one that was once whole."""
+    if (home.path / _UNFINISHED).exists():
+        return False
+    return any((home.path / entry).exists() for entry in _ENTRIES)
+
+
+def init(home: Home, *, host: str = LOOPBACK, port: int = 4222) -> None:
+    """Make a deployment whose nats-server listens on `host` and `port`."""
+    if exists(home):
+        raise Conflict(
+            f"{home.path} already holds a deployment, and new keys would lock everyone out of it. "
+            "Choose another folder"
+        )
+    try:
+        home.path.mkdir(0o700, parents=True, exist_ok=True)
+        (home.path / _UNFINISHED).touch()
+        account = _write_server(home, _address(host, port))
+        _write_users(home, account)
+        write_nats_url(home, LOOPBACK if host in ("0.0.0.0", "::") else host, port)
+        (home.path / _UNFINISHED).unlink()
+    except OSError as error:
+        raise SetupError(f"cannot write to {home.path}: {error.strerror}") from None
+
+
+def write_nats_url(home: Home, host: str, port: int) -> None:
+    write_secret(home.nats_url_file, f"nats://{_address(host, port)}\n")
+
+
+def _address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _write_server(home: Home, address: str) -> Key:
+    """Write whom nats-server trusts, and return the account that the market lives in."""
+    operator = Key.generate(nkeys.PREFIX_BYTE_OPERATOR)
+    system = Key.generate(nkeys.PREFIX_BYTE_ACCOUNT)
+    account = Key.generate(nkeys.PREFIX_BYTE_ACCOUNT)
+    system_user = Key.generate()
+
+    keys = home.path / "keys"
+    keys.mkdir(0o700, exist_ok=True)
+    write_secret(keys / "operator.seed", operator.seed)
+    write_secret(keys / "system.seed", system.seed)
+    system_user_jwt = authority.user_jwt(system, system_user.public, "system", {})
+    Credentials(system_user_jwt, system_user).write(keys / "system.creds")
+
+    configuration = _NATS_CONF.format(
+        address=address,
+        max_payload=MAX_MESSAGE_BYTES,
+        operator=authority.operator_jwt(operator, system.public),
+        system=system.public,
+        system_jwt=authority.account_jwt(operator, system.public, "system", jetstream=False),
+        account=account.public,
+        account_jwt=authority.account_jwt(operator, account.public, "market", jetstream=True),
+    )
+    (home.path / NATS_CONF).write_text(configuration)
+    return account
+
+
+def _write_users(home: Home, account: Key) -> None:
+    for service in SERVICES:
+        folder = ServiceFolder(home.of_service(service))
+        folder.path.mkdir(0o700, parents=True, exist_ok=True)
+        key = Key.generate()
+        Credentials(authority.service_jwt(account, key.public, service), key).write(folder.creds)
+
+    key = Key.generate()
+    admin = Principal(name="admin", role="admin", owner="admin", public_key=key.public)
+    Credentials(authority.principal_jwt(account, admin), key).write(home.admin_creds)
+
+    ledger = ServiceFolder(home.of_service("ledger"))
+    write_secret(ledger.account_seed, account.seed)
+    write_secret(ledger.first_admin, admin.to_json().decode())
