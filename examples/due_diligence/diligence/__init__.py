@@ -1,0 +1,1 @@
+"""Due diligence on one company, computed from a table of companies."""
