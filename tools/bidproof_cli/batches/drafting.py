@@ -1,0 +1,52 @@
+"""Turns one row of a file into the fields of a task, with the command's options beneath."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bidproof.errors import Invalid
+from bidproof_cli.files.task_columns import task_fields
+from bidproof_cli.terminal import shortened
+
+
+@dataclass(frozen=True)
+class Drafter:
+    terms: dict[str, Any]
+    id_column: str | None = None
+
+    def draft(self, row: Any, *, from_table: bool) -> dict[str, Any]:
+        """With a capability among the terms, the row is an input. Otherwise it is a whole task."""
+        if "capability" in self.terms:
+            fields = {**self.terms, "input": row}
+        else:
+            fields = self._whole_task(task_fields(row) if from_table else row)
+        if self.id_column is not None:
+            fields["id"] = _id_in(row, self.id_column)
+        return fields
+
+    def _whole_task(self, row: Any) -> dict[str, Any]:
+        if not isinstance(row, dict) or "capability" not in row:
+            raise Invalid("this row names no capability. Pass --capability if each row is an input")
+        fields = {**self.terms, **row}
+        if isinstance(row.get("verify"), dict):
+            fields["verify"] = {**self.terms.get("verify", {}), **row["verify"]}
+        for key in fields.keys() & {"id", "parent"}:
+            fields[key] = _as_id(fields[key])
+        if isinstance(fields.get("needs"), list):
+            fields["needs"] = [_as_id(need) for need in fields["needs"]]
+        return fields
+
+
+def _id_in(row: Any, column: str) -> str:
+    if not isinstance(row, dict) or column not in row:
+        names = shortened(", ".join(row), 200) if isinstance(row, dict) else "no columns"
+        raise Invalid(f"--id-column names {column!r}, but this row has {names}")
+    id = _as_id(row[column])
+    if not isinstance(id, str) or not id.strip():
+        raise Invalid(
+            f"{column!r} is {shortened(repr(id), 40)}, but an id must be text or a whole number"
+        )
+    return id.strip()
+
+
+def _as_id(value: Any) -> Any:
+    return str(value) if type(value) is int else value

@@ -1,0 +1,43 @@
+"""The ids that rows get in the ledger. Equal ids are what lets a second run resume the first."""
+
+import uuid
+from dataclasses import dataclass
+
+from bidproof.limits import MAX_ID_CHARS
+from bidproof.values import sha256
+
+_CONTENT_DIGITS = 20
+_TAG_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Naming:
+    """`salt` and `nonce` both set a batch's ids apart; a salt also covers earlier batches."""
+
+    salt: str = ""
+    nonce: str = ""
+
+    @classmethod
+    def of(cls, salt: str, *, fresh: bool) -> "Naming":
+        return cls(salt, uuid.uuid4().hex if fresh else "")
+
+    @property
+    def keeps_ids(self) -> bool:
+        return not (self.salt or self.nonce)
+
+    def by_content(self, fingerprint: str, occurrence: int) -> str:
+        digest = self._digest(fingerprint)[:_CONTENT_DIGITS]
+        return digest if occurrence == 1 else f"{digest}-{occurrence}"
+
+    def of_row(self, given: str) -> str:
+        """The id of a row that the user named."""
+        if self.keeps_ids:
+            return given
+        return f"{given[: MAX_ID_CHARS - _TAG_DIGITS - 1]}~{self._digest(given)[:_TAG_DIGITS]}"
+
+    def of_earlier_task(self, given: str) -> str:
+        """The id of a task outside the file, which `--fresh` does not do anew."""
+        return Naming(self.salt).of_row(given)
+
+    def _digest(self, text: str) -> str:
+        return sha256(f"{self.salt}\0{self.nonce}\0{text}".encode(errors="surrogatepass"))

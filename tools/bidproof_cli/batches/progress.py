@@ -1,0 +1,68 @@
+"""Shows on standard error how far a batch has come, and why it waits."""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Self
+
+import click
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from bidproof_cli.terminal import printable
+
+_SECONDS_BETWEEN_LINES = 10
+_MAX_REASONS = 5
+
+
+class Meter:
+    """A bar on a terminal. Elsewhere, a line now and then, and each new reason for waiting."""
+
+    def __init__(self, verb: str, total: int) -> None:
+        self._verb = verb
+        self._total = total
+        self._reasons: Sequence[str] = ()
+        self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
+        console = Console(stderr=True)
+        self._bar = Progress(
+            TextColumn(verb),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            console=console,
+        )
+        self._step = self._bar.add_task(verb, total=total)
+        self._live = None
+        if sys.stderr.isatty() and console.is_interactive:
+            self._live = Live(self._bar, console=console, transient=True, redirect_stdout=False)
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def make_room(self) -> None:
+        """Take the bar off the screen until the next `show`, so that a result can be printed."""
+        if self._live:
+            self._live.stop()
+
+    def show(self, done: int, reasons: Sequence[str] = ()) -> None:
+        lines = [f"waiting: {printable(reason)}" for reason in reasons[:_MAX_REASONS]]
+        if self._live:
+            self._bar.update(self._step, completed=done)
+            self._live.update(Group(self._bar, *(Text(line, "yellow") for line in lines)))
+            self._live.start()
+            return
+        for line in lines:
+            if line not in self._reasons:
+                click.echo(line, err=True)
+        self._reasons = lines
+        if time.monotonic() >= self._line_due:
+            self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            click.echo(f"{done:,} of {self._total:,} {self._verb}", err=True)

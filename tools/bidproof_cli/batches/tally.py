@@ -1,0 +1,52 @@
+"""Counts outcomes as they pass, for the closing summary."""
+
+from collections import Counter
+
+from bidproof.views import TaskView
+from bidproof_cli.terminal import counted, printable, shortened
+
+# Messages may all differ, so only this many are told apart.
+_MAX_CAUSES_KEPT = 1000
+_MAX_CAUSES_SHOWN = 5
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._statuses: Counter[str] = Counter()
+        self._causes: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._unverified = 0
+
+    @property
+    def count(self) -> int:
+        return self._statuses.total()
+
+    @property
+    def not_accepted(self) -> int:
+        return self.count - self._statuses["accepted"]
+
+    def add(self, view: TaskView, line: int) -> None:
+        self._statuses[view.status] += 1
+        self._unverified += view.basis == "unverified"
+        if view.status == "accepted":
+            return
+        cause = view.status
+        if view.error:
+            cause += f" ({view.error.failure_class}): {shortened(view.error.message, 400)}"
+        if cause in self._causes or len(self._causes) < _MAX_CAUSES_KEPT:
+            self._causes[cause] += 1
+            self._examples.setdefault(cause, f"line {line}, task {view.id}")
+
+    def summary(self) -> list[str]:
+        accepted = f"{self._statuses['accepted']:,} of {counted(self.count, 'task')} accepted"
+        if self._unverified:
+            accepted += f" ({self._unverified:,} unverified)"
+        others = [f"{n:,} {status}" for status, n in self._statuses.items() if status != "accepted"]
+        lines = [", ".join([accepted, *others])]
+        shown = self._causes.most_common(_MAX_CAUSES_SHOWN)
+        for cause, count in shown:
+            lines.append(f"  {count:,} {cause}")
+            lines.append(f"    {'first at' if count > 1 else 'at'} {self._examples[cause]}")
+        if rest := self.not_accepted - sum(count for _, count in shown):
+            lines.append(f"  {rest:,} more, each with its `error` in the results")
+        return [printable(line) for line in lines]

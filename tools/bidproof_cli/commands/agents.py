@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+
+import click
+
+from bidproof.client import Client
+from bidproof.views import AgentView, CapabilityView
+from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.terminal import aligned, json_line
+
+_AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")
+_CAPABILITY_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "ACCEPTED", "REJECTED", "FAILED")
+
+
+@click.command()
+@json_option
+def agents(as_json: bool) -> None:
+    """List agents, their offers and their records."""
+    found = with_client(Client.agents)
+    if as_json:
+        for agent in found:
+            click.echo(json_line(agent.model_dump(mode="json")))
+    elif found:
+        rows = [row for agent in found for row in _rows(agent)]
+        click.echo("\n".join(aligned([_AGENT_COLUMNS + _CAPABILITY_COLUMNS, *rows])))
+    else:
+        click.echo("No agents yet. Add one with `bidproof enroll` or `dev --agents`.", err=True)
+
+
+def _rows(agent: AgentView) -> Iterator[tuple[object, ...]]:
+    state = ("online", f"{agent.held}/{agent.slots}") if agent.online else ("offline", None)
+    who = (agent.principal.name, agent.principal.owner, *state)
+    if not agent.capabilities:
+        yield *who, *(None for _ in _CAPABILITY_COLUMNS)
+    for name, offer in agent.capabilities.items():
+        record = (offer.accepted, offer.rejected, offer.failed)
+        yield *who, name, f"{offer.score:g}", _price(offer), *record
+
+
+def _price(offer: CapabilityView) -> int | str | None:
+    if not offer.offered:
+        return None
+    return "sealed" if offer.price is None else offer.price

@@ -1,0 +1,26 @@
+import sys
+
+import click
+
+from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.terminal import json_line, printable
+
+EXIT_TOO_LATE = 1
+
+
+@click.command()
+@click.argument("id")
+@json_option
+def cancel(id: str, as_json: bool) -> None:
+    """Stop a task, and fail those that need it.
+
+    Exits with 1 if the task had already been accepted or had failed.
+    """
+    outcome = with_client(lambda client: client.cancel(id))
+    if as_json:
+        click.echo(json_line({"id": id, **outcome.model_dump()}))
+    elif outcome.won:
+        click.echo(printable(f"{id} is cancelled"))
+    else:
+        click.echo(printable(f"Too late: {id} has already ended as {outcome.status}"))
+    sys.exit(0 if outcome.won else EXIT_TOO_LATE)

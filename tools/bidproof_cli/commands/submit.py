@@ -1,0 +1,30 @@
+import sys
+from typing import Any
+
+import click
+
+from bidproof_cli.connecting import with_client
+from bidproof_cli.submitting import prepare, submit_batch, submit_options
+
+# Long enough to outlast a restart of the ledger.
+_PATIENCE_SECONDS = 60
+
+
+@click.command()
+@click.option("--wait", is_flag=True, help="Wait for the results. --out implies it.")
+@submit_options
+def submit(wait: bool, **options: Any) -> None:
+    """Submit a file of tasks to a running market.
+
+    FILE is CSV, JSON Lines, a JSON array, .xlsx, or - for standard input. With --capability each
+    row is one task's input; without, each row is a whole task. Submitting a file again resumes it.
+
+    Exits with 0 when all results are accepted, 1 when some are not, and 2 when nothing was
+    submitted.
+    """
+    wait = wait or options["out"] is not None
+    with prepare(options) as batch:
+        status = with_client(
+            lambda client: submit_batch(client, batch, wait=wait), patience=_PATIENCE_SECONDS
+        )
+    sys.exit(status)

@@ -1,0 +1,63 @@
+from collections.abc import AsyncIterator
+from typing import Any, get_args
+
+import click
+
+from bidproof.client import Client
+from bidproof.tasks import Status
+from bidproof.views import TaskSummary
+from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.terminal import aligned, json_line, shortened
+
+_TABLE_LIMIT = 50
+_HEADER = ("ID", "CAPABILITY", "STATUS", "ROUND", "AGENT", "NOTE")
+
+
+@click.command()
+@click.option("--status", type=click.Choice(get_args(Status)), help="Only with this status.")
+@click.option("--capability", metavar="CAP", help="Only for this capability.")
+@click.option("--submission", metavar="ID", help="Only of this batch.")
+@click.option("--requester", metavar="NAME", help="Only of this requester (for admins).")
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help=f"At most this many; 0 for all.  [default: {_TABLE_LIMIT}, or all with --json]",
+)
+@json_option
+def tasks(limit: int | None, as_json: bool, **filters: Any) -> None:
+    """List tasks, newest first."""
+    if limit is None:
+        limit = 0 if as_json else _TABLE_LIMIT
+
+    async def show(client: Client) -> None:
+        found = _first(limit, client.tasks(**filters))
+        if as_json:
+            async for task in found:
+                click.echo(json_line(task.model_dump(mode="json")))
+            return
+        rows = [_row(task, client.name) async for task in found]
+        if not rows:
+            click.echo("No tasks match." if any(filters.values()) else "No tasks yet.", err=True)
+            return
+        click.echo("\n".join(aligned([_HEADER, *rows])))
+        if len(rows) == limit:
+            click.echo(f"These are the newest {limit:,}; --limit 0 lists all.", err=True)
+
+    with_client(show)
+
+
+async def _first(limit: int, found: AsyncIterator[TaskSummary]) -> AsyncIterator[TaskSummary]:
+    count = 0
+    async for task in found:
+        yield task
+        count += 1
+        if count == limit:
+            return
+
+
+def _row(task: TaskSummary, viewer: str) -> tuple[object, ...]:
+    name = task.id if task.requester == viewer else f"{task.requester}/{task.id}"
+    error = task.error and f"{task.error.failure_class}: {task.error.message}"
+    note = shortened(task.waiting or error or task.basis or "", 100)
+    return name, task.capability, task.status, task.round, task.agent, note

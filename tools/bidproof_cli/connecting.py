@@ -1,0 +1,30 @@
+"""What the commands that ask a running market have in common."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import click
+
+from bidproof import logs
+from bidproof.client import Client
+
+T = TypeVar("T")
+
+# A person at a prompt would rather hear that the market is down than wait for it.
+_PATIENCE_SECONDS = 10
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one value a line.")
+
+
+def with_client(
+    action: Callable[[Client], Awaitable[T]], *, patience: float = _PATIENCE_SECONDS
+) -> T:
+    """Connect to the market that the environment names, and do one thing there."""
+
+    async def connected() -> T:
+        async with Client.connect(patience=patience) as client:
+            return await action(client)
+
+    logs.configure("error")
+    return asyncio.run(connected())

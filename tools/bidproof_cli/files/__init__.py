@@ -1,0 +1,1 @@
+"""Files of tasks as people save them, and files of results."""

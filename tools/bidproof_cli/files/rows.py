@@ -1,0 +1,41 @@
+"""What every reader is told, and what it gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from bidproof.errors import Invalid
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says about a file, where it cannot speak for itself."""
+
+    format: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header_line: int | None = None
+    sheet: str | None = None
+
+
+class Row(NamedTuple):
+    line: int
+    value: Any
+
+
+@dataclass
+class Contents:
+    """The rows of an open file. Those of a table are dicts of text, by column name."""
+
+    rows: Iterator[Row]
+    is_table: bool = False
+    separator: str = ","
+    # Each choice that a reader made for the user, to be shown. Complete once `rows` is spent.
+    notes: list[str] = field(default_factory=list)
+
+
+class BadLine(Invalid):
+    """A fault at one line of a file, or one row of a sheet."""
+
+    def __init__(self, line: int, reason: object) -> None:
+        super().__init__(f"line {line}: {reason}")

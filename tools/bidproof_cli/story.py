@@ -1,0 +1,150 @@
+"""The life of one task, told for a person."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bidproof.views import Event, TaskView
+from bidproof_cli.terminal import aligned, counted, json_line, printable, shortened
+
+_MAX_VALUE_CHARS = 2000
+_BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
+
+
+def story(view: TaskView, events: Sequence[Event]) -> str:
+    """Where a task stands, how it got there, and what came of it. Safe to print."""
+    sections = [_standing(view), _history(events), _answers(view), _outcome(view)]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def _standing(view: TaskView) -> list[str]:
+    facts = {
+        "task": view.id,
+        "status": f"{view.status} ({view.basis})" if view.basis else view.status,
+        "waiting": view.waiting,
+        "error": view.error and f"{view.error.failure_class}: {view.error.message}",
+        "capability": view.capability,
+        "requester": view.requester,
+        "submission": view.submission,
+        "parent": view.parent,
+        "objective": view.objective,
+        "needs": ", ".join(view.needs),
+        "input": _value(view.input),
+    }
+    return _labelled(facts)
+
+
+def _outcome(view: TaskView) -> list[str]:
+    if view.status != "accepted":
+        return []
+    facts = {
+        "output": _value(view.output),
+        "unverified": ", ".join(view.unverified),
+        "agent": view.agent,
+        "verifiers": ", ".join(view.verifiers),
+        "cost": view.cost and counted(view.cost, "credit"),
+        "result hash": view.result_hash,
+        "baseline": view.baseline,
+    }
+    return _labelled(facts)
+
+
+def _answers(view: TaskView) -> list[str]:
+    rows = [
+        (answer.agent, f"round {answer.round}", _value(answer.output)) for answer in view.answers
+    ]
+    return ["The answers differ:", *_indented(aligned(rows), 2)] if rows else []
+
+
+def _history(events: Sequence[Event]) -> list[str]:
+    lines = []
+    day = None
+    for event in events:
+        at = event.at.astimezone()
+        if at.date() != day:
+            day = at.date()
+            lines.append(f"{at:%Y-%m-%d (%Z)}")
+        try:
+            headline, details = _headline(event), _bids(event) + _votes(event)
+        except (KeyError, TypeError, ValueError):  # from a ledger of another version
+            headline, details = _as_it_came(event), []
+        lines += [f"  {at:%H:%M:%S}  {headline}", *_indented(details, 14)]
+    return lines
+
+
+def _headline(event: Event) -> str:
+    detail = event.detail
+    match event.type:
+        case "submitted" | "cancelled":
+            return event.type
+        case "released":
+            return "released: all that it needs is accepted"
+        case "awarded":
+            return (
+                f"round {event.round}: awarded to {detail['agent']} for "
+                f"{counted(detail['price'], 'credit')}, of {counted(detail['bidders'], 'bidder')}"
+            )
+        case "delivered":
+            return f"{detail['agent']} delivered a result"
+        case "postponed":
+            return (
+                f"{detail['agent']} postponed it by {detail['retry_after']:g} s: "
+                f"{detail['message']}"
+            )
+        case "abandoned":
+            return f"{detail['agent']} gave no result {_cause(detail)}"
+        case "rejected":
+            return f"the result of {detail['agent']} was rejected: {detail['message']}"
+        case "accepted":
+            return f"the result of {detail['agent']} was accepted ({detail['basis']})"
+        case "disputed" | "failed":
+            return f"{event.type} {_cause(detail)}"
+        case _:
+            return _as_it_came(event)
+
+
+def _bids(event: Event) -> list[str]:
+    if not (bids := event.detail.get("bids")):
+        return []
+    header = [*(column.replace("_", " ") for column in _BID_COLUMNS), "bid"]
+    rows = [
+        [*(_figure(bid[name]) for name in _BID_COLUMNS), "sealed" if bid["sealed"] else "standing"]
+        for bid in bids
+    ]
+    left_out = event.detail.get("bidders", 0) - len(bids)
+    return aligned([header, *rows]) + ([f"and {left_out:,} more"] if left_out > 0 else [])
+
+
+def _votes(event: Event) -> list[str]:
+    lines = []
+    for vote in event.detail.get("votes") or ():
+        owner = f" (of {vote['owner']})" if vote["owner"] != vote["agent"] else ""
+        kept = f", by its answer in round {vote['round']}" if vote["round"] < event.round else ""
+        lines.append(f"{vote['agent']}{owner} {'agrees' if vote['agrees'] else 'disagrees'}{kept}")
+    return lines
+
+
+def _cause(detail: dict[str, Any]) -> str:
+    return f"({detail['failure_class']}): {detail['message']}"
+
+
+def _as_it_came(event: Event) -> str:
+    return f"{event.type} {_value(event.detail)}" if event.detail else event.type
+
+
+def _figure(value: Any) -> Any:
+    return f"{value:.2f}" if isinstance(value, float) else value
+
+
+def _value(value: Any) -> str:
+    text = json_line(value)
+    if len(text) <= _MAX_VALUE_CHARS:
+        return text
+    return f"{shortened(text, _MAX_VALUE_CHARS)} (--json shows all {len(text):,} characters)"
+
+
+def _labelled(facts: dict[str, Any]) -> list[str]:
+    return [f"{label:<13}{fact}" for label, fact in facts.items() if fact]
+
+
+def _indented(lines: list[str], spaces: int) -> list[str]:
+    return [" " * spaces + line for line in lines]
