@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from bidproof import Failure, Job, Need, NotFound, Report
+from bidproof import Failure, Invalid, Job, Need, NotFound, Report
 
 CHECKOUT = Path(__file__).parents[2]
 sys.path.insert(0, str(CHECKOUT / "examples" / "due_diligence"))
 
 import honest  # noqa: E402
 import liar  # noqa: E402
+from companies import read_companies  # noqa: E402
 from diligence.plan import plan  # noqa: E402
 from diligence.table import FIGURES  # noqa: E402
 
@@ -208,6 +209,43 @@ def test_every_company_gets_a_report_whose_evidence_holds(table):
     for row in rows:
         report = study(row["Symbol"], rows)["executive_synthesis"]
         assert report.findings[-1].endswith("cited cells match the table."), row["Symbol"]
+
+
+def test_a_table_saved_with_a_title_semicolons_and_decimal_commas_reads_the_same(tmp_path):
+    saved = MADE_UP.read_text().replace(",", ";").replace(".", ",")
+    path = tmp_path / "my companies.csv"
+    path.write_text(f"Watch list\n\n{saved}", encoding="utf-8-sig", newline="\r\n")
+    assert read_companies(path) == read_companies(MADE_UP)
+
+
+def test_formatted_numbers_are_read_as_numbers(tmp_path):
+    path = tmp_path / "formatted.csv"
+    path.write_text(
+        MADE_UP.read_text().replace("12600000000", '"$12,600,000,000"').replace("0.018", "1.8%")
+    )
+    assert read_companies(path) == read_companies(MADE_UP)
+
+
+def test_one_stray_decimal_comma_changes_no_other_cell(tmp_path):
+    path = tmp_path / "stray.csv"
+    path.write_text(MADE_UP.read_text().replace("84.00", '"84,5"'))
+    first, *others = read_companies(path)
+    assert (first["Price"], others) == ("84,5", read_companies(MADE_UP)[1:])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("EBITDA", "Profit", "no column for EBITDA"),
+        ("COGS", "ANVL", "2 rows have the symbol ANVL"),
+        ("COGS", "", "a row has no symbol"),
+    ],
+)
+def test_an_unusable_table_is_refused_with_the_reason(tmp_path, old, new, reason):
+    path = tmp_path / "broken.csv"
+    path.write_text(MADE_UP.read_text().replace(old, new))
+    with pytest.raises(Invalid, match=rf"broken\.csv: .*{reason}"):
+        read_companies(path)
 
 
 @pytest.fixture(scope="module")
