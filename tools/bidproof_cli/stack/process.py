@@ -8,26 +8,29 @@ import signal
 import subprocess
 import sys
 import time
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from bidproof.errors import SetupError
+from bidproof.limits import MIB
 
 _POLL_SECONDS = 0.005
 _START_SECONDS = 120
-_STOP_SECONDS = 10
 _LEFTOVER_SECONDS = 30
+_MAX_LOG_BYTES = 16 * MIB
 _TAIL_BYTES = 4000
 _TAIL_LINES = 12
 _PR_SET_PDEATHSIG = 1
 
 
-class Process:
+class Process(ABC):
     """It belongs to no event loop: one may start it, and another stop it."""
 
     stop_signal = signal.SIGTERM
+    stop_seconds = 30
     # What it is sent when its parent dies without having stopped it.
     orphan_signal = signal.SIGKILL
 
@@ -37,8 +40,9 @@ class Process:
         self._child: subprocess.Popen[bytes] | None = None
         self._log_start = 0
 
+    @abstractmethod
     async def start(self) -> None:
-        raise NotImplementedError
+        """Start it, or start it again after it has ended."""
 
     @property
     def pid(self) -> int | None:
@@ -59,23 +63,28 @@ class Process:
         """Ask it to end, and kill it if it does not."""
         self._signal(self.stop_signal)
         try:
-            await _until(lambda: not self.running, _STOP_SECONDS)
+            await _until(lambda: not self.running, self.stop_seconds)
         finally:
             await self.kill()
 
     async def kill(self) -> None:
         """End it as a crash would."""
         self._signal(signal.SIGKILL)
-        await _until(lambda: not self.running, _STOP_SECONDS)
+        await _until(lambda: not self.running, self.stop_seconds)
 
     def failure(self, what_happened: str) -> SetupError:
-        """An error that quotes what the process said last."""
-        lines = self._said()[-_TAIL_BYTES:].decode(errors="replace").splitlines()[-_TAIL_LINES:]
-        quoted = "".join(f"\n  {line}" for line in lines) or " (nothing)"
-        return SetupError(f"{self.name} {what_happened}. The end of {self.log}:{quoted}")
+        """An error whose notes are the last lines that the process logged."""
+        error = SetupError(f"{self.name} {what_happened}; its log is {self.log}")
+        for line in (
+            self._said()[-_TAIL_BYTES:].decode(errors="replace").splitlines()[-_TAIL_LINES:]
+        ):
+            error.add_note(f"{self.name} | {line}")
+        return error
 
     def _spawn(self, argv: Sequence[str | Path], **options: Any) -> None:
         self.log.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if self.log.exists() and self.log.stat().st_size > _MAX_LOG_BYTES:
+            self.log.replace(self.log.with_suffix(".old"))
         with self.log.open("ab") as log:
             self._log_start = log.tell()
             self._child = subprocess.Popen(

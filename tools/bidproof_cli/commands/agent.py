@@ -1,0 +1,39 @@
+"""`bidproof agent`: the executor of one agent."""
+
+import asyncio
+import signal
+import sys
+from pathlib import Path
+
+import click
+
+from bidproof import logs
+from bidproof_cli.foreground import TARGET, until_signalled
+
+
+@click.command()
+@click.argument("target", type=TARGET)
+@click.option(
+    "--creds",
+    type=click.Path(path_type=Path),
+    envvar="BIDPROOF_CREDS",
+    required=True,
+    help="The agent's credentials, from `bidproof enroll`.",
+)
+@click.option("--slots", type=click.IntRange(1, 100_000), help="How many jobs to run at once.")
+def agent(target: Path, creds: Path, slots: int | None) -> None:
+    """Run the `agent` that the .py file TARGET defines.
+
+    On SIGTERM or Ctrl-C it takes no more work, and exits when it has finished what it holds.
+    A second signal abandons that work to other agents.
+    """
+    from bidproof_executor.loading import load_agent
+
+    from bidproof_executor import serve
+
+    logs.configure()
+    finish = asyncio.Event()
+    serving = serve(load_agent(target), creds=creds, slots=slots, stop=finish)
+    outcome = until_signalled(serving, finish=finish)
+    if isinstance(outcome, signal.Signals):
+        sys.exit(128 + outcome)

@@ -1,0 +1,37 @@
+"""`bidproof dev`: the whole system in the foreground."""
+
+from pathlib import Path
+
+import click
+
+from bidproof import logs
+from bidproof.settings import Home
+from bidproof_cli.foreground import agent_options, quoting_logs, say, say_notes, until_signalled
+from bidproof_cli.stack.market import LocalMarket
+from bidproof_cli.targets.lineup import Lineup, line_up
+from bidproof_cli.terminal import counted, printable
+
+
+@click.command()
+@agent_options(required=False)
+def dev(targets: tuple[Path, ...], copies: int) -> None:
+    """Run the whole system on this machine, until Ctrl-C.
+
+    Its state is kept in BIDPROOF_DIR (default .bidproof), where the other commands find it.
+    A line that starts with `ready` tells when it takes work.
+    """
+    logs.configure("error")
+    with quoting_logs():
+        until_signalled(_keep_running(Home.from_environment(), line_up(targets, copies)))
+
+
+async def _keep_running(home: Home, lineup: Lineup) -> None:
+    async with LocalMarket.running(home, lineup.agents, say) as market:
+        for remark in lineup.remarks:
+            say(remark)
+        agents = counted(len(lineup.agents), "agent")
+        click.echo(printable(f"ready at {market.nats_url} with {agents}; logs in {market.logs}"))
+        while True:
+            failure = await market.failures.get()
+            say_notes(failure)
+            say(str(failure))

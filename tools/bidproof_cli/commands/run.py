@@ -1,0 +1,65 @@
+"""`bidproof run`: start a market, do a file of tasks, and stop."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bidproof import logs
+from bidproof.client import Client
+from bidproof.settings import Home
+from bidproof.tasks import SETTLED
+from bidproof_cli.foreground import agent_options, quoting_logs, say, until_signalled
+from bidproof_cli.stack.market import LocalMarket
+from bidproof_cli.submitting import Batch, prepare, submit_batch, submit_options
+from bidproof_cli.targets.lineup import Lineup, line_up
+from bidproof_cli.targets.policy import check_satisfiable
+from bidproof_cli.terminal import counted
+
+# No other agent will ever join, so a long wait for a verifier is time lost.
+_VERIFY_DEFAULTS = {"wait": 30}
+
+
+@click.command()
+@submit_options
+@agent_options(required=True)
+def run(targets: tuple[Path, ...], copies: int, **options: Any) -> None:
+    """Start a market with your agents, do the tasks in FILE, write the results, and stop.
+
+    Its state is kept in BIDPROOF_DIR (default .bidproof). Run it again to resume: accepted results
+    are reused for as long as the agents' code is unchanged.
+
+    Exits with 0 when all tasks are accepted, 1 when some are not, and 2 on an error.
+    """
+    logs.configure("error")
+    with quoting_logs():
+        lineup = line_up(targets, copies)
+        # The pool keeps unfinished tasks from agents of another definition, and so from their runs.
+        options["pool"] = options["pool"] or lineup.pool
+        with prepare(options, salt=lineup.definition, verify_defaults=_VERIFY_DEFAULTS) as batch:
+            for terms in batch.demands:
+                check_satisfiable(terms, lineup.agents)
+            outcome = until_signalled(_do(batch, lineup))
+    if isinstance(outcome, signal.Signals):
+        say("stopped; run the same command again to resume")
+        sys.exit(128 + outcome)
+    sys.exit(outcome)
+
+
+async def _do(batch: Batch, lineup: Lineup) -> int:
+    async with LocalMarket.running(Home.from_environment(), lineup.agents, say) as market:
+        for remark in lineup.remarks:
+            say(remark)
+        if others := await _unfinished(market.admin) - await _unfinished(market.admin, batch):
+            say(
+                f"the market also holds {counted(others, 'unfinished task')} from before, which "
+                "this run does not wait for or count; only the agents they were meant for do them"
+            )
+        return await market.while_healthy(submit_batch(market.admin, batch, wait=True))
+
+
+async def _unfinished(admin: Client, batch: Batch | None = None) -> int:
+    progress = await admin.progress(batch.submission if batch else None)
+    return sum(count for status, count in progress.counts.items() if status not in SETTLED)

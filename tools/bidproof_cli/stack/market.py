@@ -1,0 +1,157 @@
+"""The local market of `dev` and `run`: servers, services and agents, on the state in one folder."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bidproof.client import Client
+from bidproof.errors import SetupError
+from bidproof.identity import write_secret
+from bidproof.runtime.config import SERVICES, Tuning
+from bidproof.settings import Home
+from bidproof_cli import deployment
+from bidproof_cli.stack import readiness
+from bidproof_cli.stack.command import Command
+from bidproof_cli.stack.nats_server import NatsServer
+from bidproof_cli.stack.ports import free_port
+from bidproof_cli.stack.postgres import Postgres
+from bidproof_cli.stack.process import Process, claimed, try_lock
+from bidproof_cli.stack.supervisor import Supervisor
+from bidproof_cli.targets.lineup import LocalAgent
+
+T = TypeVar("T")
+
+_READY_SECONDS = 120
+
+
+class LocalMarket:
+    """Open one with `LocalMarket.running`."""
+
+    def __init__(self, home: Home, supervisor: Supervisor, nats_url: str, admin: Client) -> None:
+        self.admin = admin
+        self.nats_url = nats_url
+        self.logs = home.path / "logs"
+        self.failures = supervisor.failures
+        self._home = home
+        self._supervisor = supervisor
+
+    @classmethod
+    @asynccontextmanager
+    async def running(
+        cls, home: Home, agents: Sequence[LocalAgent], report: Callable[[str], None]
+    ) -> AsyncIterator["LocalMarket"]:
+        """Yield once every service answers and every agent is online. Leave no process behind."""
+        Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
+        with _sole_use(home):
+            if not deployment.exists(home):
+                deployment.init(home)
+            async with Supervisor(report) as supervisor:
+                nats_url, database_url = await _start_servers(home, supervisor)
+                async with Client.connect(nats_url, home.admin_creds) as admin:
+                    market = cls(home, supervisor, nats_url, admin)
+                    await market.while_healthy(market._start_services(database_url))
+                    await market.while_healthy(market._start_agents(agents))
+                    yield market
+
+    async def while_healthy(self, work: Coroutine[Any, Any, T]) -> T:
+        """Do the work, but fail as soon as a process keeps dying."""
+        working = asyncio.create_task(work)
+        failing = asyncio.create_task(self.failures.get())
+        try:
+            await asyncio.wait((working, failing), return_when=asyncio.FIRST_COMPLETED)
+            if not working.done():
+                raise failing.result()
+            return working.result()
+        finally:
+            working.cancel()
+            failing.cancel()
+            await asyncio.wait((working, failing))
+
+    async def _start_services(self, database_url: str) -> None:
+        services = {
+            name: self._command(name, ["serve", name], BIDPROOF_DATABASE_URL=database_url)
+            for name in SERVICES
+        }
+        await self._supervisor.start(*services.values())
+        for name, process in services.items():
+            await _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
+
+    async def _start_agents(self, agents: Sequence[LocalAgent]) -> None:
+        processes = {agent.name: await self._enrolled(agent) for agent in agents}
+        await self._supervisor.start(*processes.values())
+        for name, process in processes.items():
+            await _in_time(process, readiness.online(name, self.admin))
+
+    async def _enrolled(self, agent: LocalAgent) -> Command:
+        creds = self._home.path / "agents" / f"{agent.name}.creds"
+        creds.parent.mkdir(0o700, exist_ok=True)
+        await self.admin.enroll(
+            agent.name,
+            "agent",
+            creds,
+            owner=agent.owner,
+            capabilities=dict.fromkeys(agent.prices, 1.0),
+            pools=agent.pools,
+        )
+        return self._command(agent.name, ["agent", agent.target], BIDPROOF_CREDS=str(creds))
+
+    def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
+        settings |= {"BIDPROOF_DIR": str(self._home.path), "BIDPROOF_NATS_URL": self.nats_url}
+        return Command(name, self.logs / f"{name}.log", arguments, settings)
+
+
+@contextmanager
+def _sole_use(home: Home) -> Iterator[None]:
+    try:
+        if not home.path.exists():
+            home.path.mkdir(0o700, parents=True, exist_ok=True)
+            (home.path / ".gitignore").write_text("*\n")  # it is about to hold keys
+        lock = (home.path / "lock").open("a+")
+    except OSError as error:
+        raise SetupError(
+            f"cannot write to {home.path}: {error.strerror}. Set BIDPROOF_DIR to another folder"
+        ) from None
+    with lock:
+        if not try_lock(lock.fileno()):
+            lock.seek(0)
+            raise SetupError(
+                f"another `bidproof dev` or `run` (process {lock.read()}) is using {home.path}. "
+                "Stop it, give it work with `bidproof submit`, or set another BIDPROOF_DIR"
+            )
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
+        yield
+
+
+async def _start_servers(home: Home, supervisor: Supervisor) -> tuple[str, str]:
+    """Return the URLs of the bus and of the database."""
+    nats = NatsServer(home, await _kept_port(home.path / "nats"))
+    if database_url := os.environ.get("BIDPROOF_DATABASE_URL"):
+        await readiness.check_database(database_url)
+        await supervisor.start(nats)
+    else:
+        folder = home.path / "postgres"
+        postgres = Postgres(folder, await _kept_port(folder), log=home.path / "logs/postgres.log")
+        database_url = postgres.url
+        await supervisor.start(nats, postgres)
+    deployment.write_nats_url(home, deployment.LOOPBACK, nats.port)
+    return nats.url, database_url
+
+
+async def _kept_port(folder: Path) -> int:
+    """The port that the server of this folder had last time, unless something else has taken it."""
+    kept = folder / "port"
+    async with claimed(folder):  # or a leftover, still on its way out, would seem to have taken it
+        port = free_port(int(kept.read_text()) if kept.exists() else None)
+    write_secret(kept, str(port))
+    return port
+
+
+async def _in_time(process: Process, getting_ready: Coroutine[Any, Any, None]) -> None:
+    try:
+        await asyncio.wait_for(getting_ready, _READY_SECONDS)
+    except TimeoutError:
+        raise process.failure(f"was not ready after {_READY_SECONDS} s") from None

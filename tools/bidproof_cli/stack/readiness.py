@@ -1,0 +1,59 @@
+"""Asking the parts of a market whether they are there, as a client would."""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+from bidproof import subjects
+from bidproof.bus import Bus, Done
+from bidproof.client import Client
+from bidproof.errors import BidproofError, SetupError, Unavailable
+from bidproof.identity import Credentials
+
+_POLL_SECONDS = 0.03
+_ANSWER_SECONDS = 5
+
+# A verb that only this service hears. Sent empty, it is refused, and a refusal is an answer.
+_KNOCKS = {"ledger": "get", "auctioneer": "result", "verifier": "verdict"}
+
+
+async def answers(service: str, nats_url: str, creds: Path) -> None:
+    """Return once the service answers."""
+    bus = Bus(nats_url, Credentials.read(creds))
+    await bus.open(patience=None)
+    knock = subjects.said_by(bus.name, _KNOCKS[service])
+    try:
+        while not await _answered(bus, knock):
+            await asyncio.sleep(_POLL_SECONDS)
+    finally:
+        await bus.close()
+
+
+async def online(agent: str, admin: Client) -> None:
+    """Return once the market has heard the agent's offer."""
+    while True:
+        with suppress(Unavailable):
+            if any(view.online and view.principal.name == agent for view in await admin.agents()):
+                return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def check_database(url: str) -> None:
+    """Services wait out an outage in silence, so a wrong address would look like a hang."""
+    import asyncpg  # only a database that is not our own needs checking
+
+    try:
+        connection = await asyncpg.connect(url, timeout=_ANSWER_SECONDS)
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise SetupError(
+            f"BIDPROOF_DATABASE_URL cannot be used: {str(error) or 'no answer'}"
+        ) from None
+    await connection.close()
+
+
+async def _answered(bus: Bus, subject: str) -> bool:
+    try:
+        await bus.ask(subject, b"{}", Done, _ANSWER_SECONDS)
+    except BidproofError as error:
+        return not isinstance(error, Unavailable)
+    return True

@@ -1,0 +1,1 @@
+"""What `--agents` names: which agents a target describes, and what they can do."""
