@@ -12,6 +12,8 @@ from bidproof_cli.terminal import counted, shortened
 
 # The layout of a table is judged from this many of its first records.
 SAMPLE_RECORDS = 100
+# Of a title that no empty row sets off from the header.
+_MAX_TITLE_LINES = 2
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 _OR_NAME_THE_HEADER = "If the column names are on another line, pass --header-line"
@@ -67,14 +69,20 @@ def _starts_a_table(
     width_above = max(len(each.filled) for each in above)
     if len(set(names)) < len(names) or any(map(_NUMBER_OR_DATE.fullmatch, names)):
         return False
-    if is_set_off and all(each.filled[0].rstrip().endswith(":") for each in above):
-        return len(names) > 1
+    if is_set_off and len(names) > 1 and all(map(_is_labelled_detail, above)):
+        return True
     as_wide = sum(len(each.cells) >= len(names) for each in below)
     if len(names) <= width_above or 2 * as_wide <= len(below):
         return False
     # Under a lone column's name, "Smith, John" is a cell that lacks its quotes, not a header.
     is_prose = any(cell.startswith(" ") for cell in record.filled)
-    return is_set_off or (width_above == 1 and not is_prose)
+    return is_set_off or (width_above == 1 and len(above) <= _MAX_TITLE_LINES and not is_prose)
+
+
+def _is_labelled_detail(record: Record) -> bool:
+    """Whether a record reads like `Exported by:,Ann`."""
+    label, *values = (cell.rstrip() for cell in record.filled)
+    return label.endswith(":") and not any(value.endswith(":") for value in values)
 
 
 def named_rows(
@@ -91,7 +99,10 @@ def named_rows(
             f"took line {header.line} as the header, and skipped {counted(len(skipped), 'line')} "
             f"above it, from {_quoted(skipped[0])}. --header-line chooses another"
         )
-    columns = _columns(header, sample)
+    below = [record for record in sample if record.line > header.line and record.filled]
+    if len(below) > 2 and _holds_units(below[0], below[1:]):
+        notes.append(f"line {below[0].line} looks like a row of units, but is read as a task")
+    columns = _columns(header, below)
     width = max(columns) + 1
     last = None
     for record in records:
@@ -107,16 +118,25 @@ def named_rows(
         last = record
         yield Row(record.line, {name: cells[place] for place, name in columns.items()})
     if last and _TOTAL.fullmatch(last.filled[0]):
-        notes.append(f"line {last.line} looks like a row of totals, and is a task like the others")
+        notes.append(f"line {last.line} looks like a row of totals, but is read as a task")
 
 
-def _columns(header: Record, sample: Sequence[Record]) -> dict[int, str]:
+def _holds_units(first: Record, rest: Sequence[Record]) -> bool:
+    """Whether a row has words only, and only in columns that otherwise hold numbers."""
+    return all(
+        not _NUMBER_OR_DATE.fullmatch(cell.strip())
+        and all(_NUMBER_OR_DATE.fullmatch("".join(row.cells[place : place + 1])) for row in rest)
+        for place, cell in enumerate(first.cells)
+        if cell.strip()
+    )
+
+
+def _columns(header: Record, below: Sequence[Record]) -> dict[int, str]:
     """Column names by their place."""
     columns = {place: cell.strip() for place, cell in enumerate(header.cells) if cell.strip()}
     if any("\0" in name for name in columns.values()):
         raise BadLine(header.line, "holds NUL bytes. For UTF-16, pass --encoding utf-16-le")
-    below = (record for record in sample if record.line > header.line)
-    if 0 not in columns and any(record.cells and record.cells[0].strip() for record in below):
+    if 0 not in columns and any(record.cells[0].strip() for record in below):
         columns = {0: "column_1", **columns}  # pandas and R leave their index unnamed
     [(name, count)] = Counter(columns.values()).most_common(1)
     if count > 1:

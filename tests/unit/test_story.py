@@ -1,0 +1,72 @@
+from datetime import UTC, datetime
+
+from bidproof import Event, TaskView
+from bidproof_cli.story import story
+
+
+def view(**fields):
+    basics = {"id": "t", "requester": "ann", "capability": "count", "round": 2, "revision": 1}
+    return TaskView.from_python(basics | fields)
+
+
+def event(type, round=1, **detail):
+    at = datetime(2030, 1, 31, tzinfo=UTC)
+    return Event(
+        cursor=1, at=at, requester="ann", task="t", type=type, status="", round=round, detail=detail
+    )
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def test_the_story_tells_bids_verdicts_and_answers():
+    bid = {"agent": "liar", "price": 0, "seconds": None, "score": 1.0, "reputation": 0.5}
+    vote = {"agent": "bob", "owner": "acme", "round": 1, "agrees": False}
+    answer = {"agent": "liar", "owner": "liar", "round": 1, "output": 9, "result_hash": "h"}
+    told = story(
+        view(status="accepted", basis="consensus", output=4, answers=[answer], unverified=["/why"]),
+        [
+            event(
+                "awarded",
+                agent="liar",
+                price=0,
+                bidders=3,
+                bids=[bid | {"expected_cost": 4.25, "sealed": True}],
+            ),
+            event("rejected", agent="liar", message="0 of 1 agree", votes=[vote]),
+            event("accepted", 2, agent="cy", basis="consensus", votes=[vote | {"agrees": True}]),
+        ],
+    )
+    for part in (
+        "status accepted (consensus)",
+        "round 1: awarded to liar for 0 credits",
+        "liar 0 - 1.00 0.50 4.25 sealed and 2 more",
+        "rejected: 0 of 1 agree bob (of acme) disagrees",
+        "bob (of acme) agrees, by its answer in round 1",
+        "The answers differ: liar round 1 9",
+        "output 4 unverified /why",
+    ):
+        assert part in words(told)
+
+
+def test_a_task_that_waits_says_why():
+    assert "waiting no agent is online" in words(
+        story(view(status="pending", waiting="no agent is online"), [])
+    )
+
+
+def test_events_of_another_version_are_shown_as_they_came():
+    told = story(view(status="paused"), [event("paused", by="ann"), event("awarded", to="bob")])
+    assert 'paused {"by": "ann"}' in told
+    assert 'awarded {"to": "bob"}' in told
+
+
+def test_what_an_agent_wrote_cannot_steer_the_terminal_or_forge_a_line():
+    message = "[red]\x1b[2J\nstatus accepted"
+    told = story(
+        view(status="pending"),
+        [event("abandoned", agent="a", failure_class="execution_error", message=message)],
+    )
+    assert r"[red]\u001b[2J\nstatus accepted" in told
+    assert all(line.isprintable() for line in told.split("\n"))
