@@ -38,7 +38,8 @@ def prepare(
         naming = Naming.of(salt, fresh=bool(options.get("fresh")))
         batch = on_failure.enter_context(Batch(naming, out, submission))
         try:
-            with open_rows(file, hints_of(options)) as contents:
+            with open_rows(file, hints_of(options)) as contents, Meter("rows read") as meter:
+                contents.rows = meter.counting(contents.rows)
                 batch.fill(contents, Drafter(terms, options.get("id_column")))
         except BidproofError as error:
             raise Invalid(f"{name}: {error}") from None

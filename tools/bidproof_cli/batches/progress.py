@@ -2,8 +2,8 @@
 
 import sys
 import time
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Iterator, Sequence
+from typing import Self, TypeVar
 
 import click
 from rich.console import Console, Group
@@ -13,6 +13,9 @@ from rich.text import Text
 
 from bidproof_cli.terminal import printable
 
+T = TypeVar("T")
+
+_ITEMS_BETWEEN_UPDATES = 1000
 _SECONDS_BETWEEN_LINES = 10
 _MAX_REASONS = 5
 
@@ -20,7 +23,7 @@ _MAX_REASONS = 5
 class Meter:
     """A bar on a terminal. Elsewhere, a line now and then, and each new reason for waiting."""
 
-    def __init__(self, verb: str, total: int) -> None:
+    def __init__(self, verb: str, total: int | None = None) -> None:
         self._verb = verb
         self._total = total
         self._reasons: Sequence[str] = ()
@@ -39,8 +42,6 @@ class Meter:
             self._live = Live(self._bar, console=console, transient=True, redirect_stdout=False)
 
     def __enter__(self) -> Self:
-        if self._live:
-            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -51,6 +52,12 @@ class Meter:
         """Take the bar off the screen until the next `show`, so that a result can be printed."""
         if self._live:
             self._live.stop()
+
+    def counting(self, items: Iterator[T]) -> Iterator[T]:
+        for done, item in enumerate(items, 1):
+            yield item
+            if done % _ITEMS_BETWEEN_UPDATES == 0:
+                self.show(done)
 
     def show(self, done: int, reasons: Sequence[str] = ()) -> None:
         lines = [f"waiting: {printable(reason)}" for reason in reasons[:_MAX_REASONS]]
@@ -65,4 +72,5 @@ class Meter:
         self._reasons = lines
         if time.monotonic() >= self._line_due:
             self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
-            click.echo(f"{done:,} of {self._total:,} {self._verb}", err=True)
+            of_total = f" of {self._total:,}" if self._total else ""
+            click.echo(f"{done:,}{of_total} {self._verb}", err=True)
