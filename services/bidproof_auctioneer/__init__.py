@@ -1,0 +1,1 @@
+"""The auctioneer: offers, auctions, awards, and leases on execution."""

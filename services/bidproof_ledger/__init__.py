@@ -1,0 +1,1 @@
+"""The ledger: tasks, their dependencies and history, and the registry of principals."""

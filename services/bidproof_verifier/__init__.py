@@ -1,0 +1,1 @@
+"""The verifier: the draw of verifiers, their leases, verdicts, consensus and reputation."""

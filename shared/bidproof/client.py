@@ -143,7 +143,7 @@ class Client:
 
     async def progress(self, submission: str | None = None) -> Progress:
         """Count the tasks of a submission, or all, by status, and say why some wait."""
-        query = requests.TaskFilter.from_python({"submission": submission})
+        query = requests.AskProgress.from_python({"submission": submission})
         return await self._say("progress", query, Progress)
 
     async def history(self, id: str) -> list[Event]:

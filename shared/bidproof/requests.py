@@ -59,14 +59,11 @@ class GetReply(Message):
     left_out: list[str] = Field(description="These did not fit: ask for them again")
 
 
-class TaskFilter(Written):
+class ListTasks(Written):
     status: Status | None = None
     capability: Capability | None = None
     submission: Id | None = None
     requester: Name | None = None
-
-
-class ListTasks(TaskFilter):
     before: Position | None = None
     limit: PageSize = 100
 
@@ -74,6 +71,10 @@ class ListTasks(TaskFilter):
 class TaskPage(Message):
     tasks: list[TaskSummary] = Field(description="Newest first")
     next: int | None = Field(description="Pass as `before` for the next page")
+
+
+class AskProgress(Written):
+    submission: Id | None = None
 
 
 class Progress(Message):

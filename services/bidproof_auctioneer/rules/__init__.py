@@ -1,0 +1,37 @@
+"""The auctioneer's rules, by what sets each off."""
+
+from bidproof.runtime import hiring, internal
+from bidproof.runtime.rules import AGENTS, Command, Rules, Step
+from bidproof.work import Bid, FailureReport, Offer, Result
+from bidproof_auctioneer.rules import bidding, dispatch, explaining, runs
+from bidproof_auctioneer.rules.market import Market
+
+
+def _on_tick(market: Market, step: Step) -> None:
+    market.roster.sweep(step.now)
+    runs.take_back(market, step, market.leases.expired(step.now))
+    bidding.close_overdue(market, step)
+    dispatch.wake_rested(market, step)
+
+
+RULES: Rules[Market] = Rules(
+    commands={
+        "offer": Command(Offer, runs.on_offer, AGENTS),
+        "bid": Command(Bid, bidding.on_bid, AGENTS),
+        "result": Command(Result, runs.on_result, AGENTS, signed=True),
+        "failure": Command(FailureReport, runs.on_failure, AGENTS),
+    },
+    messages={
+        internal.Order: runs.on_order,
+        internal.Closed: runs.on_closed,
+        internal.Reputation: runs.on_reputation,
+        internal.Registered: hiring.on_registered,
+    },
+    questions={
+        internal.WhyWaiting: explaining.why_waiting,
+        internal.WhatIsHeld: hiring.what_is_held,
+    },
+    on_resume=hiring.on_resume,
+    on_tick=_on_tick,
+    after_batch=dispatch.dispatch,
+)

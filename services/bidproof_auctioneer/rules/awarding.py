@@ -1,0 +1,85 @@
+"""Who may have a task, and which of them gets it."""
+
+import heapq
+from collections.abc import Iterable, Mapping
+from statistics import median
+
+from bidproof.runtime.hiring import assignment
+from bidproof.runtime.internal import Awarded, Order, ScoredBid
+from bidproof.runtime.leases import Lease
+from bidproof.runtime.roster import Seller
+from bidproof.runtime.rules import Step
+from bidproof.work import Award, Bid
+from bidproof_auctioneer.rules.market import Auction, Market
+from bidproof_auctioneer.rules.scoring import scored
+
+_RIVALS_KEPT = 7
+
+
+def audience(market: Market, auction: Auction, now: float) -> list[Seller]:
+    """Those who may have it now. An agent that gave it back gets it only if no other can."""
+    shunned = auction.order.shunned
+    willing = [s for s in market.roster.eligible(auction.order) if s.name not in auction.declined]
+    fresh = [seller for seller in willing if seller.name not in shunned]
+    return fresh or [seller for seller in willing if shunned[seller.name] <= now]
+
+
+class Ranking:
+    """The bids for tasks with the same terms: cheapest, then least busy, then longest idle."""
+
+    def __init__(
+        self, market: Market, order: Order, sellers: Iterable[Seller], sealed: Mapping[str, Bid]
+    ) -> None:
+        self._market = market
+        self._requester = order.brief.requester
+        self._heap: list[tuple[float, int, int, str, Seller, ScoredBid]] = []
+        capability = order.brief.capability
+        prices = [seller.quote.price for seller in market.roster.sellers(capability).values()]
+        checks_cost = order.verify.checks * max(1, median(prices or [1]))
+        for seller in sellers:
+            terms = sealed.get(seller.name) if seller.quote.ask else seller.quote
+            if terms is None or terms.price is None or market.room(seller, self._requester) <= 0:
+                continue
+            score = seller.principal.capabilities[capability]
+            reputation = market.record(seller.name, capability).reputation
+            price, seconds, asked = terms.price, terms.seconds, seller.quote.ask
+            bid = scored(seller.name, price, seconds, score, reputation, checks_cost, asked)
+            self._enter(seller, bid)
+
+    def award(self, step: Step, auction: Auction, auction_id: str) -> bool:
+        """Give the task to the best bidder that still has room, if any has."""
+        market, order = self._market, auction.order
+        while self._heap:
+            *_, seller, bid = heapq.heappop(self._heap)
+            if market.room(seller, self._requester) > 0:
+                break
+        else:
+            return False
+        # The k smallest of a heap lie in its first k levels.
+        rivals = heapq.nsmallest(_RIVALS_KEPT, self._heap[: 2**_RIVALS_KEPT])
+        lease = market.leases.grant(order, auction_id, seller, bid.price, step.now)
+        market.start_run(auction, lease)
+        market.turn += 1
+        market.agent_turn[seller.name] = market.requester_turn[self._requester] = market.turn
+        tell_award(market, step, lease)
+        awarded = Awarded(
+            number=order.number,
+            attempt=order.attempt,
+            work=lease.work,
+            bidders=len(self._heap) + 1,
+            bids=[bid, *(rival[-1] for rival in rivals)],
+        )
+        step.send("ledger", awarded)
+        step.log("debug", "awarded", task=order.brief.task, agent=seller.name)
+        self._enter(seller, bid)
+        return True
+
+    def _enter(self, seller: Seller, bid: ScoredBid) -> None:
+        busy = self._market.leases.held_by(seller.name)
+        turn = self._market.agent_turn[seller.name]
+        heapq.heappush(self._heap, (bid.expected_cost, busy, turn, seller.name, seller, bid))
+
+
+def tell_award(market: Market, step: Step, lease: Lease) -> None:
+    order = market.auctions[lease.task].order
+    step.tell(lease.agent, "award", Award(**assignment(market, order, lease)))

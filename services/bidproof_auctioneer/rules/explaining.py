@@ -1,0 +1,91 @@
+"""What the auctioneer can tell a person: why a task waits, and who is in the market."""
+
+from collections.abc import Callable
+from math import ceil
+
+from bidproof.principals import Principal
+from bidproof.runtime.internal import Order, Reasons, WhyWaiting
+from bidproof.runtime.roster import Seller, may_see
+from bidproof.views import AgentView, CapabilityView
+from bidproof_auctioneer.rules.awarding import audience
+from bidproof_auctioneer.rules.market import Auction, Market
+
+
+def why_waiting(market: Market, now: float, question: WhyWaiting) -> Reasons:
+    auctions = (market.auctions.get(number) for number in question.numbers)
+    return Reasons(
+        reasons={a.number: _reason(market, a, now) for a in auctions if a and not a.lease}
+    )
+
+
+def describe(market: Market, principal: Principal) -> AgentView:
+    presence = market.roster.online.get(principal.name)
+    capabilities = {}
+    for capability, score in principal.capabilities.items():
+        seller = market.roster.sellers(capability).get(principal.name)
+        record = market.record(principal.name, capability)
+        capabilities[capability] = CapabilityView(
+            score=score,
+            offered=seller is not None,
+            price=seller.quote.price if seller and not seller.quote.ask else None,
+            accepted=record.accepted,
+            rejected=record.rejected,
+            failed=record.failed,
+        )
+    return AgentView(
+        principal=principal,
+        online=presence is not None and presence.offer.slots > 0,
+        slots=presence.offer.slots if presence else 0,
+        held=len(presence.offer.awards) + len(presence.offer.verifications) if presence else 0,
+        capabilities=capabilities,
+    )
+
+
+def _reason(market: Market, auction: Auction, now: float) -> str:
+    order = auction.order
+    capability = order.brief.capability
+    if auction.bidding:
+        return f"waiting for sealed bids from {', '.join(sorted(auction.bidding.awaited)[:5])}"
+    if not market.roster.eligible(order):
+        return _why_nobody_may_win(market, order)
+    if now < order.not_before:
+        return (
+            f"backing off after a failed run; the next starts in {ceil(order.not_before - now)} s"
+        )
+    sellers = audience(market, auction, now)
+    if not sellers and auction.declined:
+        return f"every agent for {capability} passed, stayed silent or bid above max_price"
+    if not sellers:
+        return f"the agents for {capability} asked to be tried again later"
+    for seller in sellers:
+        if market.leases.room(seller) > 0 and market.room(seller, order.brief.requester) <= 0:
+            cap = market.exposure.cap(seller.owner, capability)
+            return (
+                f"the agents of {seller.owner} may have {cap} unverified results for "
+                f"{capability}, and wait for those to be checked"
+            )
+    return f"waiting for a free slot at an agent for {capability} ({len(sellers)} online)"
+
+
+def _why_nobody_may_win(market: Market, order: Order) -> str:
+    brief = order.brief
+    capability = brief.capability
+    sellers = list(market.roster.sellers(capability).values())
+    if not sellers:
+        return f"no agent that offers {capability} is online"
+    conditions: list[tuple[Callable[[Seller], bool], str]] = [
+        (lambda s: order.agent in (None, s.name), f"is named {order.agent}"),
+        (lambda s: may_see(s.principal, order), f"is in the pool {order.pool}"),
+        (
+            lambda s: s.principal.capabilities[capability] >= brief.min_score,
+            f"has the min_score of {brief.min_score:g}",
+        ),
+        (lambda s: s.owner not in order.barred, "is left whose owner has not been rejected on it"),
+    ]
+    for holds, wording in conditions:
+        if not (sellers := [seller for seller in sellers if holds(seller)]):
+            return f"no online agent for {capability} {wording}"
+    cheapest = min(seller.quote.price for seller in sellers)
+    return (
+        f"the cheapest agent for {capability} asks {cheapest}, and max_price is {brief.max_price}"
+    )

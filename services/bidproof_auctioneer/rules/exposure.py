@@ -1,0 +1,65 @@
+"""Caps how much of a requester's work can rest on one owner's unverified results."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from bidproof.runtime.tables import Table
+
+FIRST_CAP = 8
+_LEAST_CAP = 4
+_GREATEST_CAP = 4096
+_GROWTH_PER_ACCEPTANCE = 2
+
+
+@dataclass(slots=True)
+class Allowance:
+    key: str
+    cap: int = FIRST_CAP
+
+
+@dataclass(slots=True)
+class Stake:
+    """One award that has not yet been accepted or rejected."""
+
+    number: int
+    owner: str
+    capability: str
+    requester: str
+
+
+class Exposure:
+    """Counted per requester, so that one whose tasks cannot be verified holds up no other."""
+
+    def __init__(self) -> None:
+        self.allowances: Table[str, Allowance] = Table("allowances", Allowance, "key")
+        self.delivered: Table[int, Stake] = Table("unverified", Stake, "number")
+        self._stakes: dict[int, Stake] = {}
+        self._open: Counter[tuple[str, str, str]] = Counter()
+
+    def cap(self, owner: str, capability: str) -> int:
+        allowance = self.allowances.get(f"{owner}/{capability}")
+        return allowance.cap if allowance else FIRST_CAP
+
+    def room(self, owner: str, capability: str, requester: str) -> int:
+        return self.cap(owner, capability) - self._open[owner, capability, requester]
+
+    def open(self, stake: Stake) -> None:
+        self._stakes[stake.number] = stake
+        self._open[stake.owner, stake.capability, stake.requester] += 1
+
+    def deliver(self, number: int) -> None:
+        """From here on no lease stands for the stake, so it needs a row of its own."""
+        self.delivered.put(self._stakes[number])
+
+    def close(self, number: int, *, succeeded: bool | None) -> None:
+        """End a stake. The owner's cap grows with a success, and halves with a failure."""
+        if (stake := self._stakes.pop(number, None)) is None:
+            return
+        self.delivered.drop(number)
+        self._open[stake.owner, stake.capability, stake.requester] -= 1
+        if succeeded is None:
+            return
+        cap = self.cap(stake.owner, stake.capability)
+        grown = cap + _GROWTH_PER_ACCEPTANCE if succeeded else cap // 2
+        if (grown := min(max(grown, _LEAST_CAP), _GREATEST_CAP)) != cap:
+            self.allowances.put(Allowance(f"{stake.owner}/{stake.capability}", grown))

@@ -1,0 +1,117 @@
+"""The auctioneer's state."""
+
+import heapq
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from bidproof.runtime.config import Tuning
+from bidproof.runtime.hiring import Hirer
+from bidproof.runtime.internal import Order
+from bidproof.runtime.leases import Lease
+from bidproof.runtime.roster import Seller
+from bidproof.runtime.tables import Table
+from bidproof.work import Bid
+from bidproof_auctioneer.rules.exposure import Exposure, Stake
+from bidproof_auctioneer.rules.scoring import Record
+
+
+@dataclass(slots=True, eq=False)
+class Auction:
+    """A task that is in a line, resting, open for bids, or leased."""
+
+    number: int
+    order: Order
+    lease: Lease | None = None
+    bidding: "Bidding | None" = None
+    # Those that were asked and made no usable bid. They are asked again after a rest.
+    declined: frozenset[str] = frozenset()
+    rests: int = 0
+    rest_until: float = 0
+
+    @property
+    def terms(self) -> Hashable:
+        """Equal for tasks that the same agents may win."""
+        order, brief = self.order, self.order.brief
+        return (
+            (brief.requester, brief.capability, brief.min_score, brief.max_price),
+            (order.pool, order.agent, order.verify.checks, *order.barred),
+            (*order.shunned,),
+            self.declined,
+        )
+
+
+@dataclass(slots=True)
+class Bidding:
+    id: str
+    closes_at: float
+    invited: set[str]
+    awaited: set[str]
+    bids: dict[str, Bid] = field(default_factory=dict)
+
+
+@dataclass(order=True, slots=True)
+class Place:
+    """Higher priority first, then older first."""
+
+    rank: tuple[int, int]
+    auction: Auction = field(compare=False)
+
+
+class Market(Hirer):
+    def __init__(self, tuning: Tuning, deployment: str) -> None:
+        super().__init__(tuning, deployment)
+        self.auctions: Table[int, Auction] = Table("auctions", Auction, "number")
+        self.records: Table[str, Record] = Table("records", Record, "key")
+        self.exposure = Exposure()
+        self.lines: dict[Hashable, list[Place]] = {}
+        self.resting: dict[int, Auction] = {}
+        self.rested_at_version = 0
+        self.open: dict[str, Auction] = {}
+        # They let an auction close without answering, so the next ones do not wait for them.
+        self.tardy: set[str] = set()
+        self.running: Counter[str] = Counter()
+        self.turn = 0
+        self.requester_turn: Counter[str] = Counter()
+        self.agent_turn: Counter[str] = Counter()
+
+    def restore(self) -> None:
+        super().restore()
+        for stake in self.exposure.delivered.values():
+            self.exposure.open(stake)
+        for lease in self.leases.by_work.values():
+            self.start_run(self.auctions[lease.task], lease)
+        for auction in self.auctions.values():
+            if auction.lease is None:
+                self.line_up(auction)
+
+    def line_up(self, auction: Auction) -> None:
+        place = Place((-auction.order.priority, auction.number), auction)
+        heapq.heappush(self.lines.setdefault(auction.terms, []), place)
+
+    def rest(self, auction: Auction, until: float) -> None:
+        auction.rest_until = until
+        self.resting[auction.number] = auction
+
+    def start_run(self, auction: Auction, lease: Lease) -> None:
+        requester = auction.order.brief.requester
+        auction.lease = lease
+        self.running[requester] += 1
+        self.exposure.open(Stake(auction.number, lease.owner, lease.capability, requester))
+
+    def remove(self, auction: Auction) -> None:
+        """Forget a task. Its place in a line is skipped when it comes up."""
+        self.auctions.drop(auction.number)
+        self.resting.pop(auction.number, None)
+        if auction.bidding:
+            del self.open[auction.bidding.id]
+        if auction.lease:
+            self.running[auction.order.brief.requester] -= 1
+
+    def room(self, seller: Seller, requester: str) -> int:
+        trusted_with = self.exposure.room(seller.owner, seller.capability, requester)
+        return min(self.leases.room(seller), trusted_with)
+
+    def record(self, agent: str, capability: str) -> Record:
+        key = f"{agent}/{capability}"
+        return self.records.get(key) or self.records.remember(Record(key))

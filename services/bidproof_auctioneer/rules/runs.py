@@ -1,0 +1,100 @@
+"""A run, from the ledger's order to the agent's result or its loss."""
+
+from bidproof.bus import Done, Refusal
+from bidproof.errors import BidproofError
+from bidproof.runtime.hiring import inspect
+from bidproof.runtime.internal import Abandoned, Closed, Delivered, Order, Reputation
+from bidproof.runtime.leases import Lease, Lost
+from bidproof.runtime.rules import Request, Step
+from bidproof.tasks import FailureClass
+from bidproof.values import storable
+from bidproof.work import FailureReport, Offer, Result, Welcome
+from bidproof_auctioneer.rules.awarding import tell_award
+from bidproof_auctioneer.rules.market import Auction, Market
+
+
+def on_order(market: Market, step: Step, order: Order) -> None:
+    market.line_up(market.auctions.put(Auction(order.number, order)))
+
+
+def on_offer(market: Market, step: Step, request: Request[Offer]) -> Welcome:
+    agent, offer = request.sender.name, request.body
+    market.roster.hear(agent, offer, step.now)
+    lost, unheard = market.leases.heartbeat(step, agent, offer.process, offer.awards)
+    take_back(market, step, lost)
+    for lease in unheard:
+        tell_award(market, step, lease)
+    return Welcome(
+        heartbeat_seconds=market.tuning.heartbeat_seconds,
+        lease_seconds=market.tuning.lease_seconds,
+        principal=request.sender,
+    )
+
+
+def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Refusal:
+    lease = market.leases.require(request.sender.name, request.body.work)
+    auction = market.auctions[lease.task]
+    result = inspect(market, auction.order, lease, request)
+    market.leases.release(lease)
+    if isinstance(result, BidproofError):
+        _abandon(market, step, lease, "invalid_output", storable(str(result)))
+        return Refusal.of(result)
+    market.remove(auction)
+    market.exposure.deliver(lease.task)
+    market.records.put(market.record(lease.agent, lease.capability)).delivered += 1
+    step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
+    return Done()
+
+
+def on_failure(market: Market, step: Step, request: Request[FailureReport]) -> Done | None:
+    report = request.body
+    if report.stage != "execution":
+        return None
+    lease = market.leases.require(request.sender.name, report.work)
+    market.leases.release(lease)
+    _abandon(market, step, lease, report.failure_class, report.message, report.retry_after)
+    return Done()
+
+
+def on_closed(market: Market, step: Step, closed: Closed) -> None:
+    if auction := market.auctions.get(closed.number):
+        market.remove(auction)
+        if auction.lease:
+            market.leases.revoke(step, auction.lease)
+    market.exposure.close(closed.number, succeeded=closed.accepted)
+
+
+def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
+    record = market.records.put(market.record(reputation.agent, reputation.capability))
+    record.accepted, record.rejected = reputation.accepted, reputation.rejected
+
+
+def take_back(market: Market, step: Step, lost: Lost) -> None:
+    for lease, reason in lost:
+        market.leases.revoke(step, lease)
+        _abandon(market, step, lease, "timeout", reason)
+
+
+def _abandon(
+    market: Market,
+    step: Step,
+    lease: Lease,
+    failure_class: FailureClass,
+    message: str,
+    retry_after: float | None = None,
+) -> None:
+    auction = market.auctions[lease.task]
+    market.remove(auction)
+    at_fault = retry_after is None
+    market.exposure.close(lease.task, succeeded=False if at_fault else None)
+    if at_fault:
+        market.records.put(market.record(lease.agent, lease.capability)).failed += 1
+    abandoned = Abandoned(
+        number=lease.task,
+        attempt=auction.order.attempt,
+        agent=lease.agent,
+        failure_class=failure_class,
+        message=message,
+        retry_after=retry_after,
+    )
+    step.send("ledger", abandoned)

@@ -1,0 +1,24 @@
+"""The auctioneer, as the runtime runs it."""
+
+from bidproof.requests import AgentList, ListAgents
+from bidproof.runtime.definition import Query, Reader, Service
+from bidproof.runtime.rules import EVERYONE, Request
+from bidproof_auctioneer.rules import RULES
+from bidproof_auctioneer.rules.explaining import describe
+from bidproof_auctioneer.rules.market import Market
+
+
+async def _agents(reader: Reader[Market], request: Request[ListAgents]) -> AgentList:
+    market = reader.state
+    agents = (principal for _, principal in sorted(market.principals.items()))
+    return AgentList(agents=[describe(market, agent) for agent in agents if agent.role == "agent"])
+
+
+SERVICE = Service(
+    name="auctioneer",
+    peers=("ledger", "verifier"),
+    new_state=lambda config, deployment: Market(config.tuning, deployment),
+    rules=RULES,
+    # Not for agents: a record that moves would tell them how a round has gone.
+    queries={"agents": Query(ListAgents, _agents, EVERYONE - {"agent"})},
+)

@@ -1,0 +1,184 @@
+"""An agent's presence in the market: its heartbeat, its bids, and the work that it holds."""
+
+import asyncio
+import uuid
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from nats.aio.msg import Msg
+
+from bidproof import subjects
+from bidproof.agent import Agent, SealedBid
+from bidproof.bus import Bus, Done
+from bidproof.errors import BidproofError, Unavailable
+from bidproof.logs import origin
+from bidproof.work import Announcement, Award, Bid, Cancel, Offer, Verification, Welcome
+from bidproof_executor import rules
+from bidproof_executor.calling import Caller
+from bidproof_executor.jobs import Held, Workshop
+
+# A repeat of an award may cross its answer on the way.
+_FINISHED_REMEMBERED = 10_000
+_BID_SECONDS = 10
+_RETRY_SECONDS = 0.1
+
+log = structlog.get_logger()
+
+
+class Presence:
+    def __init__(self, agent: Agent, slots: int, bus: Bus, caller: Caller) -> None:
+        self._agent = agent
+        self._slots = slots
+        self._bus = bus
+        self._caller = caller
+        self._workshop = Workshop(agent, slots, bus, caller)
+        self._process = uuid.uuid4().hex
+        self._welcome: Welcome | None = None
+        self._welcomed = asyncio.Event()
+        self._held: dict[str, tuple[Held, asyncio.Task[None]]] = {}
+        self._finished: dict[str, None] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._offer_now = asyncio.Event()
+        self._offered_queues: dict[str, int] = {}
+        self._leaving = False
+
+    def leave(self) -> None:
+        """Take no more work. `run` returns once the work that is held has been answered."""
+        self._leaving = True
+        self._offer_now.set()
+
+    async def run(self) -> None:
+        listeners = {
+            "award": self._on_award,
+            "verification": self._on_verification,
+            "announcement": self._on_announcement,
+            "cancel": self._on_cancel,
+        }
+        for kind, listener in listeners.items():
+            await self._bus.subscribe(subjects.told_to(self._bus.name, kind), listener)
+        self._bus.on_reconnect.append(self._offer_now.set)
+        try:
+            await self._beat()
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _beat(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            self._offer_now.clear()
+            leaving, began = self._leaving, loop.time()
+            heartbeat = self._welcome.heartbeat_seconds if self._welcome else 1
+            try:
+                self._note(await self._offer(timeout=heartbeat))
+            except Unavailable:
+                if self._bus.nats.is_closed:
+                    raise
+                heartbeat = _RETRY_SECONDS
+            if leaving and not self._held:
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(began + heartbeat):
+                    await self._offer_now.wait()
+
+    async def _offer(self, timeout: float) -> Welcome:
+        self._offered_queues = {name: self._queue_length(name) for name in self._agent.skills}
+        holding: dict[bool, Any] = {False: {}, True: {}}
+        for held, _ in self._held.values():
+            holding[held.verifying][held.work] = "running" if held.running else "queued"
+        offer = Offer(
+            process=self._process,
+            slots=0 if self._leaving else self._slots,
+            capabilities={
+                name: skill.quote.model_copy(
+                    update={"ask": name in self._agent.bidders, "queue": self._offered_queues[name]}
+                )
+                for name, skill in self._agent.skills.items()
+            },
+            awards=holding[False],
+            verifications=holding[True],
+        )
+        subject = subjects.said_by(self._bus.name, "offer")
+        return await self._bus.ask(subject, offer.to_json(), Welcome, timeout)
+
+    def _note(self, welcome: Welcome) -> None:
+        if self._welcome is None:
+            log.info("agent_online", agent=self._bus.name, capabilities=sorted(self._agent.skills))
+            if unregistered := self._agent.skills.keys() - welcome.principal.capabilities.keys():
+                log.warning("not_enrolled_for", capabilities=sorted(unregistered))
+            self._offer_now.set()  # the heartbeat may be shorter than was assumed
+        self._welcome = welcome
+        self._welcomed.set()
+
+    def _queue_length(self, capability: str) -> int:
+        slots = min(self._slots, self._agent.skills[capability].quote.slots)
+        return rules.queue_length(slots, self._workshop.seconds_per_job.get(capability))
+
+    async def _on_award(self, message: Msg) -> None:
+        self._take(Award.from_json(message.data))
+
+    async def _on_verification(self, message: Msg) -> None:
+        self._take(Verification.from_json(message.data))
+
+    def _take(self, award: Award) -> None:
+        work = rules.work_of(award)
+        if award.process == self._process and work not in self._held and work not in self._finished:
+            held = Held(work, award)
+            task = self._spawn(self._do(held))
+            task.add_done_callback(lambda _: self._let_go(held))
+            self._held[work] = (held, task)
+
+    async def _do(self, held: Held) -> None:
+        await self._welcomed.wait()
+        assert self._welcome
+        await self._workshop.do(held, self._welcome.principal)
+
+    def _let_go(self, held: Held) -> None:
+        del self._held[held.work]
+        self._finished[held.work] = None
+        if len(self._finished) > 2 * _FINISHED_REMEMBERED:
+            self._finished = dict.fromkeys(list(self._finished)[_FINISHED_REMEMBERED:])
+        capability = held.award.announcement.capability
+        if self._leaving and not self._held:
+            self._offer_now.set()
+        elif (offered := self._offered_queues.get(capability)) is not None:
+            # A large change of pace is worth an early offer.
+            if not offered / 4 <= self._queue_length(capability) <= offered * 4:
+                self._offer_now.set()
+
+    async def _on_cancel(self, message: Msg) -> None:
+        for work in Cancel.from_json(message.data).work:
+            if work in self._held:
+                self._held[work][1].cancel()
+
+    async def _on_announcement(self, message: Msg) -> None:
+        self._spawn(self._bid(Announcement.from_json(message.data)))
+
+    async def _bid(self, announcement: Announcement) -> None:
+        bid = Bid(auction=announcement.auction, price=None)
+        if bidder := self._agent.bidders.get(announcement.capability):
+            try:
+                terms, error, _ = await self._caller.call(bidder, announcement, _BID_SECONDS)
+                if error:
+                    raise RuntimeError from error
+                named = vars(terms) if isinstance(terms, SealedBid) else {"price": terms}
+                bid = Bid(auction=announcement.auction, **named)
+            except Exception as error:
+                cause = origin(error.__cause__ or error)
+                log.warning("bidder_failed", task=announcement.task, error=cause)
+        with suppress(BidproofError):  # the auction has closed without it
+            await self._bus.say("bid", bid.to_json(), Done, patience=_BID_SECONDS)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("job_crashed", error=origin(error))

@@ -1,0 +1,100 @@
+"""What an executor checks before and after it runs a handler, and what it signs."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from bidproof.agent import Failure
+from bidproof.errors import BidproofError
+from bidproof.principals import Principal
+from bidproof.values import canonical, checked, sha256
+from bidproof.work import Award, Need, Verification, work_id
+
+# Enough queued work to stay busy while the next awards are on their way.
+_QUEUE_SECONDS = 0.25
+_LONGEST_QUEUE = 256
+
+
+def work_of(award: Award) -> str:
+    return work_id(award.auction, award.task, award.round, award.agent)
+
+
+def check_award(award: Award, me: Principal, deployment: str, handlers: Collection[str]) -> None:
+    """Refuse work that this agent was not properly given, or may not do."""
+    announced, capability = award.announcement, award.announcement.capability
+    score = me.capabilities.get(capability)
+    verifying = isinstance(award, Verification)
+    if (award.auction, award.task, award.round) != (
+        announced.auction,
+        announced.task,
+        announced.round,
+    ):
+        problem = "the award does not match its announcement"
+    elif (award.agent, award.deployment) != (me.name, deployment):
+        problem = f"the award is not for {me.name} in this deployment"
+    elif score is None:
+        problem = f"{me.name} is not registered for {capability}"
+    elif score < announced.min_score and not verifying:
+        problem = f"{me.name} scores {score:g} for {capability}, below {announced.min_score:g}"
+    elif capability not in handlers:
+        problem = f"{me.name} has no handler for {capability}"
+    elif isinstance(award, Verification) and award.method != "recompute":
+        problem = f"{me.name} cannot verify by {award.method}"
+    else:
+        return
+    raise Failure(problem, "policy_rejection")
+
+
+def check_inputs(award: Award, input: Any, needs: Sequence[Need]) -> None:
+    """Refuse inputs that are not exactly those that the award names."""
+    required = [need.id for need in award.needs]
+    received = [need.id for need in needs]
+    if len(set(required)) < len(required) or len(set(received)) < len(received):
+        problem = "a required input is repeated"
+    elif missing := set(required) - set(received):
+        problem = f"the required input {min(missing)!r} is missing"
+    elif [sha256(canonical(n.output)) for n in needs] != [n.result_hash for n in award.needs]:
+        problem = "the required inputs are not the results that the award names"
+    elif sha256(canonical(input)) != award.announcement.input_hash:
+        problem = "the input does not have the hash that the award names"
+    else:
+        return
+    raise Failure(problem, "dependency_failure")
+
+
+def answer_body(award: Award, work: str, output: Any) -> bytes:
+    """The bytes to sign. A handler supplies the output alone, and the rest is set here."""
+    try:
+        if isinstance(output, BaseModel):
+            output = output.model_dump(mode="json", by_alias=True)
+        checked(output, "output")
+    except (BidproofError, ValueError) as error:
+        raise Failure(str(error), "invalid_output") from None
+    return to_json(
+        {
+            "kind": "verdict" if isinstance(award, Verification) else "result",
+            "deployment": award.deployment,
+            "requester": award.announcement.requester,
+            "task": award.task,
+            "round": award.round,
+            "agent": award.agent,
+            "auction": award.auction,
+            "work": work,
+            "input_hash": award.announcement.input_hash,
+            "needs": award.needs,
+            "output": output,
+        }
+    )
+
+
+def queue_length(slots: int, seconds_per_job: float | None) -> int:
+    """How many jobs to hold beyond the slots: none unless they are quick.
+
+    A power of two, so that small changes in speed do not change the offer.
+    """
+    if seconds_per_job is None or seconds_per_job > _QUEUE_SECONDS / 2:
+        return 0
+    jobs = min(int(slots * _QUEUE_SECONDS / max(seconds_per_job, 1e-6)), _LONGEST_QUEUE)
+    return 1 << jobs.bit_length() >> 1

@@ -1,0 +1,101 @@
+"""Runs an agent. The connection lives on a thread of its own, out of reach of any handler."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+
+import uvloop
+
+from bidproof.agent import Agent
+from bidproof.bus import Bus
+from bidproof.errors import Invalid
+from bidproof.identity import Credentials
+from bidproof.settings import find_credentials, find_nats_url
+from bidproof_executor.calling import Caller
+from bidproof_executor.presence import Presence
+
+
+async def serve(
+    agent: Agent,
+    url: str | None = None,
+    creds: str | Path | None = None,
+    *,
+    slots: int | None = None,
+    stop: asyncio.Event | None = None,
+) -> None:
+    """Work in the market until `stop` is set and the held work is done, or until cancelled."""
+    slots = agent.slots if slots is None else slots
+    credentials = find_credentials(creds)
+    _check(agent, slots, credentials)
+    thread = _BusThread(agent, slots, find_nats_url(url), credentials)
+    thread.start()
+    ended = asyncio.wrap_future(thread.ended)
+    stopping = asyncio.create_task((stop or asyncio.Event()).wait())
+    stopping.add_done_callback(lambda task: thread.tell(abandon=task.cancelled()))
+    try:
+        await asyncio.shield(ended)
+    finally:
+        stopping.cancel()
+        thread.tell(abandon=True)
+        await asyncio.wait([ended])
+
+
+def _check(agent: Agent, slots: int, credentials: Credentials) -> None:
+    if credentials.role != "agent":
+        raise Invalid(
+            f"{credentials.name} has the role {credentials.role}; an agent needs credentials "
+            "from `bidproof enroll NAME --role agent`"
+        )
+    if not agent.skills:
+        raise Invalid("the agent has no handlers; add one with @agent.handler(CAPABILITY)")
+    if idle := agent.bidders.keys() - agent.skills.keys():
+        raise Invalid(f"the agent has a bidder for {min(idle)}, but no handler")
+    if slots < 1:
+        raise Invalid("an agent needs at least one slot")
+
+
+class _BusThread(threading.Thread):
+    def __init__(self, agent: Agent, slots: int, url: str, credentials: Credentials) -> None:
+        super().__init__(name=f"bidproof-{credentials.name}", daemon=True)
+        self.ended: Future[None] = Future()
+        self._loop = uvloop.new_event_loop()
+        self._bus = Bus(url, credentials)
+        self._caller = Caller(asyncio.get_running_loop())
+        self._presence = Presence(agent, slots, self._bus, self._caller)
+        self._main: asyncio.Task[None] | None = None
+        self._connected = False
+
+    def tell(self, *, abandon: bool) -> None:
+        """Ask the agent to finish its work and leave, or to drop it."""
+        with suppress(RuntimeError):  # it has ended already
+            self._loop.call_soon_threadsafe(self._end, abandon)
+
+    def run(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                self._main = runner.get_loop().create_task(self._serve())
+                try:
+                    with suppress(asyncio.CancelledError):
+                        self._loop.run_until_complete(self._main)
+                finally:
+                    self._loop.run_until_complete(self._bus.close())
+        except Exception as error:
+            self.ended.set_exception(error)
+        else:
+            self.ended.set_result(None)
+        finally:
+            self._caller.close()
+
+    async def _serve(self) -> None:
+        await self._bus.open(patience=None)
+        self._connected = True
+        await self._presence.run()
+
+    def _end(self, abandon: bool) -> None:
+        assert self._main
+        if not abandon and self._connected:
+            self._presence.leave()
+        elif not self._main.cancelling():
+            self._main.cancel()

@@ -1,0 +1,142 @@
+-- What a requester wrote. It never changes, so a change of status does not copy it.
+CREATE TABLE specs (
+    number bigint PRIMARY KEY,
+    requester text NOT NULL,
+    id text NOT NULL,
+    capability text NOT NULL,
+    submission text,
+    fingerprint text NOT NULL,
+    -- JSON as text and bytes: jsonb would refuse \u0000 and rewrite numbers.
+    terms_json text NOT NULL,
+    input_json bytea NOT NULL,
+    input_hash text NOT NULL,
+    CONSTRAINT one_task_per_id UNIQUE (requester, id)
+);
+CREATE INDEX specs_by_submission ON specs (submission, number) WHERE submission IS NOT NULL;
+
+-- Where each task stands.
+CREATE TABLE tasks (
+    number bigint PRIMARY KEY,
+    status text NOT NULL CONSTRAINT status_is_known CHECK (status IN (
+        'blocked', 'pending', 'running', 'verifying', 'disputed', 'accepted', 'failed', 'cancelled'
+    )),
+    in_market boolean NOT NULL,
+    revision int NOT NULL,
+    round int NOT NULL,
+    attempt int NOT NULL,
+    unmet_needs int NOT NULL CONSTRAINT needs_are_counted CHECK (unmet_needs >= 0),
+    needs_bytes bigint NOT NULL,
+    has_dependants boolean NOT NULL,
+    barred json NOT NULL,
+    shunned json NOT NULL,
+    agent text,
+    owner text,
+    work text,
+    result_hash text,
+    output_bytes int NOT NULL,
+    answers_bytes bigint NOT NULL,
+    verifiers json NOT NULL,
+    contested boolean NOT NULL,
+    basis text,
+    cost bigint NOT NULL,
+    error json,
+    -- How many results had been accepted once this one was: the state that its baseline names.
+    baseline_at bigint,
+    CONSTRAINT accepted_has_a_basis CHECK ((status = 'accepted') = (basis IS NOT NULL))
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX tasks_not_accepted ON tasks (status, number) WHERE status <> 'accepted';
+
+-- Each result and verdict, byte for byte as it was signed.
+CREATE TABLE answers (
+    task bigint NOT NULL,
+    work text NOT NULL,
+    kind text NOT NULL,
+    agent text NOT NULL,
+    owner text NOT NULL,
+    round int NOT NULL,
+    price bigint NOT NULL,
+    result_hash text NOT NULL,
+    body bytea NOT NULL,
+    signature text NOT NULL,
+    PRIMARY KEY (task, work)
+);
+
+-- Each task's history, and each requester's stream. One writer numbers them, in commit order.
+CREATE TABLE events (
+    cursor bigint PRIMARY KEY,
+    at timestamptz NOT NULL,
+    task bigint NOT NULL,
+    requester text NOT NULL,
+    type text NOT NULL,
+    status text NOT NULL,
+    round int NOT NULL,
+    detail json NOT NULL
+);
+CREATE INDEX events_by_task ON events (task);
+CREATE INDEX events_by_requester ON events (requester, cursor);
+
+CREATE TABLE needs (
+    dependant bigint NOT NULL,
+    place int NOT NULL,
+    need bigint NOT NULL,
+    PRIMARY KEY (dependant, place)
+);
+CREATE INDEX needs_by_need ON needs (need);
+
+-- The needs that are still open, keyed `need/dependant`.
+CREATE TABLE waits (
+    key text PRIMARY KEY,
+    need bigint NOT NULL,
+    dependant bigint NOT NULL
+);
+CREATE INDEX waits_by_need ON waits (need);
+
+-- Tasks that have ended, and whose dependants have not all been told.
+CREATE TABLE ended (
+    number bigint PRIMARY KEY
+);
+
+-- Tasks that the same agents could run and verify share a lane, and its window in the market.
+CREATE TABLE lanes (
+    key text PRIMARY KEY,
+    in_market int NOT NULL CONSTRAINT market_is_counted CHECK (in_market >= 0),
+    backlog bigint NOT NULL CONSTRAINT backlog_is_counted CHECK (backlog >= 0)
+);
+
+CREATE TABLE backlog (
+    number bigint PRIMARY KEY,
+    lane text NOT NULL,
+    priority int NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+CREATE INDEX backlog_in_order ON backlog (lane, priority DESC, number);
+
+CREATE TABLE deadlines (
+    number bigint PRIMARY KEY,
+    at double precision NOT NULL
+);
+CREATE INDEX deadlines_in_order ON deadlines (at);
+
+-- Keyed `requester/submission`. Tasks outside any submission count under the empty name.
+CREATE TABLE submissions (
+    key text PRIMARY KEY,
+    requester text NOT NULL,
+    name text NOT NULL,
+    counts json NOT NULL
+);
+
+CREATE TABLE notices (
+    number bigint PRIMARY KEY,
+    owner text NOT NULL,
+    at timestamptz NOT NULL,
+    agent text NOT NULL,
+    requester text NOT NULL,
+    task text NOT NULL,
+    parent text,
+    objective text
+);
+CREATE INDEX notices_by_owner ON notices (owner, number);
+
+CREATE TABLE counters (
+    name text PRIMARY KEY,
+    value bigint NOT NULL
+);

@@ -1,0 +1,106 @@
+-- The ledger's reads. Its writes are the runtime's, derived from what the rules changed.
+
+-- name: tasks_by_number
+-- Whole records for the rules: a large input is left out, and the results it needs are named.
+SELECT tasks.*, requester, id, capability, submission, fingerprint, terms_json, input_hash,
+    CASE WHEN octet_length(input_json) <= $2 THEN input_json END AS input_json,
+    ARRAY(
+        SELECT needed.result_hash FROM needs JOIN tasks needed ON needed.number = needs.need
+        WHERE dependant = tasks.number AND tasks.unmet_needs = 0 ORDER BY place
+    ) AS need_hashes
+FROM unnest($1::bigint[]) AS wanted (number)
+CROSS JOIN LATERAL (SELECT * FROM specs WHERE specs.number = wanted.number OFFSET 0) specs
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = wanted.number OFFSET 0) tasks
+
+-- name: numbers_in_market
+SELECT number FROM tasks
+WHERE status <> 'accepted' AND status IN ('pending', 'running', 'verifying') AND in_market
+
+-- name: specs_by_id
+-- OFFSET 0 keeps each lookup an index probe, however small the table was when this was planned.
+SELECT found.* FROM unnest($1::text[], $2::text[]) AS wanted (requester, id)
+CROSS JOIN LATERAL (
+    SELECT number, requester, id, fingerprint FROM specs
+    WHERE specs.requester = wanted.requester AND specs.id = wanted.id OFFSET 0
+) found
+
+-- name: front_of_backlog
+SELECT front.number FROM unnest($1::text[], $2::int[]) AS room (lane, places)
+CROSS JOIN LATERAL (
+    SELECT number FROM backlog WHERE backlog.lane = room.lane
+    ORDER BY priority DESC, number LIMIT room.places
+) front
+
+-- name: waits_on
+SELECT * FROM waits WHERE need = ANY($1) LIMIT $2
+
+-- name: next_deadlines
+SELECT * FROM deadlines ORDER BY at LIMIT $1
+
+-- name: submissions_by_key
+SELECT * FROM submissions WHERE key = ANY($1)
+
+-- name: oldest_notices
+SELECT * FROM notices WHERE owner = $1 ORDER BY number LIMIT $2
+
+-- name: heads_by_id
+-- All of a task but its payloads, and the size of those.
+SELECT tasks.*, specs.* FROM unnest($1::text[], $2::text[]) AS wanted (requester, id)
+CROSS JOIN LATERAL (
+    SELECT number, requester, id, capability, submission, terms_json,
+        octet_length(input_json) AS input_bytes
+    FROM specs WHERE specs.requester = wanted.requester AND specs.id = wanted.id OFFSET 0
+) specs
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET 0) tasks
+
+-- name: inputs
+SELECT number, input_json FROM specs WHERE number = ANY($1)
+
+-- name: answers_of
+-- For each task the one answer named, or all of them where none is.
+SELECT found.* FROM unnest($1::bigint[], $2::text[]) AS wanted (task, work)
+CROSS JOIN LATERAL (
+    SELECT task, work, agent, owner, round, result_hash, body FROM answers
+    WHERE answers.task = wanted.task AND (wanted.work IS NULL OR answers.work = wanted.work)
+    ORDER BY round, kind, agent
+) found
+
+-- name: list_tasks
+SELECT tasks.*, requester, id, capability, submission, terms_json
+FROM tasks JOIN specs USING (number)
+WHERE ($1::text IS NULL OR requester = $1)
+    AND ($2::text IS NULL OR status = $2)
+    AND ($3::text IS NULL OR capability = $3)
+    AND ($4::text IS NULL OR submission = $4)
+    AND ($5::bigint IS NULL OR (tasks.number < $5 AND specs.number < $5))
+ORDER BY number DESC LIMIT $6
+
+-- name: counts_of_submissions
+SELECT counts FROM submissions
+WHERE ($1::text IS NULL OR requester = $1) AND ($2::text IS NULL OR name = $2)
+
+-- name: open_needs
+-- A few of the tasks that each of these still waits for.
+SELECT blocked.number, still.id, still.status FROM unnest($1::bigint[]) AS blocked (number)
+CROSS JOIN LATERAL (
+    SELECT id, status FROM needs
+    JOIN tasks ON tasks.number = need JOIN specs ON specs.number = need
+    WHERE dependant = blocked.number AND status <> 'accepted' ORDER BY place LIMIT 3
+) still
+
+-- name: events_after
+SELECT events.*, (SELECT id FROM specs WHERE number = task) AS id FROM events
+WHERE cursor > $1 AND ($2::text IS NULL OR requester = $2) AND ($3::bigint IS NULL OR task = $3)
+ORDER BY cursor LIMIT $4
+
+-- name: needed_results
+-- From place $2 on, the results that fit in $3 bytes, and at least one.
+SELECT id, capability, agent, round, basis, result_hash,
+    (SELECT body FROM answers WHERE task = number AND answers.work = sized.work) AS body
+FROM (
+    SELECT place, need AS number, id, capability, agent, round, basis, result_hash, work,
+        sum(output_bytes) OVER (ORDER BY place) AS bytes_so_far
+    FROM needs JOIN tasks ON tasks.number = need JOIN specs ON specs.number = need
+    WHERE dependant = $1 AND place >= $2
+) sized
+WHERE place = $2 OR bytes_so_far <= $3 ORDER BY place

@@ -1,0 +1,31 @@
+"""Which tasks a principal may read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bidproof.errors import Forbidden
+from bidproof.principals import Principal
+from bidproof.runtime.definition import Reader
+from bidproof_ledger.rules.book import Book, meanings
+from bidproof_ledger.store import SQL, columns
+
+
+def visible_requester(sender: Principal, wanted: str | None = None) -> str | None:
+    """Whose tasks a query covers. None, for an admin, is everyone's."""
+    if sender.role == "admin":
+        return wanted
+    if wanted not in (None, sender.name):
+        raise Forbidden(f"only an admin may see the tasks of {wanted}")
+    return sender.name
+
+
+async def heads(reader: Reader[Book], sender: Principal, names: Sequence[str]) -> dict[str, Any]:
+    """The row of each task that exists, by the name that it was asked for under."""
+    wanted = [(name, meaning) for name in names for meaning in meanings(sender, name)]
+    rows = await reader.fetch(SQL["heads_by_id"], *columns(meaning for _, meaning in wanted))
+    by_id = {(row["requester"], row["id"]): row for row in rows}
+    found: dict[str, Any] = {}
+    for name, meaning in wanted:
+        if meaning in by_id:
+            found.setdefault(name, by_id[meaning])
+    return found

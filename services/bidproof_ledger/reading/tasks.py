@@ -1,0 +1,132 @@
+"""Tasks as their requester sees them."""
+
+import json
+from collections import Counter, defaultdict
+from typing import Any
+
+from pydantic_core import from_json
+
+from bidproof import requests
+from bidproof.bus import Done
+from bidproof.limits import MIB
+from bidproof.runtime.definition import Reader
+from bidproof.runtime.rules import Request
+from bidproof.tasks import SETTLED
+from bidproof.views import Answer, TaskSummary, TaskView
+from bidproof_ledger.reading import waiting
+from bidproof_ledger.reading.lookup import heads, visible_requester
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.records import baseline_name, parse_terms
+from bidproof_ledger.rules.submitting import check_fit
+from bidproof_ledger.store import SQL, columns
+
+_REPLY_BYTES = 4 * MIB
+
+
+async def get(reader: Reader[Book], request: Request[requests.Get]) -> requests.GetReply:
+    query = request.body
+    found = await heads(reader, request.sender, query.ids)
+    shown: dict[str, Any] = {}
+    left_out = []
+    size = 0
+    for name, row in found.items():
+        if query.settled_only and row["status"] not in SETTLED:
+            continue
+        if size < _REPLY_BYTES:
+            shown[name] = row
+            size += row["input_bytes"] + row["answers_bytes"] + len(row["terms_json"])
+        else:
+            left_out.append(name)
+    views = await _views(reader, list(shown.values())) if shown else []
+    return requests.GetReply(
+        tasks=dict(zip(shown, views, strict=True)),
+        unknown=[name for name in query.ids if name not in found],
+        left_out=left_out,
+    )
+
+
+async def list_tasks(
+    reader: Reader[Book], request: Request[requests.ListTasks]
+) -> requests.TaskPage:
+    query = request.body
+    requester = visible_requester(request.sender, query.requester)
+    filters = (requester, query.status, query.capability, query.submission, query.before)
+    rows = await reader.fetch(SQL["list_tasks"], *filters, query.limit)
+    reasons = await waiting.reasons(reader, rows)
+    return requests.TaskPage(
+        tasks=[TaskSummary(**_summary(row), waiting=reasons.get(row["number"])) for row in rows],
+        next=rows[-1]["number"] if len(rows) == query.limit else None,
+    )
+
+
+async def progress(
+    reader: Reader[Book], request: Request[requests.AskProgress]
+) -> requests.Progress:
+    scope = (visible_requester(request.sender), request.body.submission)
+    counts: Counter[str] = Counter()
+    for row in await reader.fetch(SQL["counts_of_submissions"], *scope):
+        counts += json.loads(row["counts"])
+    return requests.Progress(counts=counts, waiting=await waiting.typical_reasons(reader, *scope))
+
+
+async def precheck(reader: Reader[Book], request: Request[requests.Precheck]) -> Done:
+    check = request.body
+    ids = ((request.sender.name, id) for id in (*check.fingerprints, *check.needs))
+    rows = await reader.fetch(SQL["specs_by_id"], *columns(ids))
+    check_fit(check.fingerprints.items(), check.needs, {r["id"]: r["fingerprint"] for r in rows})
+    return Done()
+
+
+async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:
+    inputs = dict(await reader.fetch(SQL["inputs"], [row["number"] for row in rows]))
+    # While a task is open its answers are shown to nobody.
+    settled = {row["number"]: row for row in rows if row["status"] in SETTLED}
+    only = [row["work"] if _is_unanimous(row) else None for row in settled.values()]
+    answers: defaultdict[int, dict[str, Answer]] = defaultdict(dict)
+    for answer in await reader.fetch(SQL["answers_of"], list(settled), only):
+        output = from_json(answer["body"])["output"]
+        answers[answer["task"]][answer["work"]] = Answer(**answer, output=output)
+    reasons = await waiting.reasons(reader, rows)
+    return [
+        _view(row, inputs[row["number"]], answers[row["number"]], reasons.get(row["number"]))
+        for row in rows
+    ]
+
+
+def _is_unanimous(row: Any) -> bool:
+    return row["status"] == "accepted" and not row["contested"]
+
+
+def _view(row: Any, input_json: bytes, answers: dict[str, Answer], reason: str | None) -> TaskView:
+    terms = parse_terms(row["terms_json"])
+    accepted: dict[str, Any] = {}
+    if row["status"] == "accepted":
+        output = answers[row["work"]].output
+        whole = terms.verify.method == "none"
+        accepted = {
+            "output": output,
+            "result_hash": row["result_hash"],
+            "baseline": baseline_name(row["id"]),
+            "unverified": [] if whole else terms.verify.compare.unverified(output),
+        }
+    return TaskView(
+        **_summary(row),
+        **accepted,
+        waiting=reason,
+        input=from_json(input_json),
+        verifiers=from_json(row["verifiers"]),
+        answers=[] if _is_unanimous(row) else list(answers.values()),
+        needs=terms.needs,
+        parent=terms.parent,
+        objective=terms.objective,
+    )
+
+
+def _summary(row: Any) -> dict[str, Any]:
+    plain = ("id", "requester", "capability", "submission", "status", "round", "revision", "agent")
+    return {
+        **{name: row[name] for name in plain},
+        "basis": row["basis"],
+        "cost": row["cost"] if row["status"] == "accepted" else 0,
+        "error": row["error"] and json.loads(row["error"]),
+    }

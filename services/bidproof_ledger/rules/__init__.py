@@ -1,0 +1,39 @@
+"""The ledger's rules, by what sets each off."""
+
+from bidproof import requests
+from bidproof.runtime import internal
+from bidproof.runtime.rules import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
+from bidproof_ledger.rules import (
+    dependencies,
+    endings,
+    lanes,
+    notices,
+    registry,
+    rounds,
+    submitting,
+)
+from bidproof_ledger.rules.book import Book
+
+
+def _after_batch(book: Book, step: Step) -> None:
+    endings.fail_overdue(book, step)
+    dependencies.tell_dependants(book, step)
+    lanes.admit_from_backlog(book, step)
+
+
+RULES: Rules[Book] = Rules(
+    commands={
+        "submit": Command(requests.Submit, submitting.on_submit, REQUESTERS),
+        "cancel": Command(requests.OneTask, endings.on_cancel, REQUESTERS),
+        "notices": Command(requests.FetchNotices, notices.on_fetch, EVERYONE),
+        "enroll": Command(requests.Enroll, registry.on_enroll, ADMINS),
+    },
+    messages={
+        internal.Awarded: rounds.on_awarded,
+        internal.Delivered: rounds.on_delivered,
+        internal.Abandoned: rounds.on_abandoned,
+        internal.Outcome: rounds.on_outcome,
+    },
+    on_resume=registry.enroll_first_admin,
+    after_batch=_after_batch,
+)

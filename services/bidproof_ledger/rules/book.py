@@ -1,0 +1,126 @@
+"""The ledger's state. Only the tasks in the market stay in memory between batches."""
+
+from dataclasses import dataclass, field
+
+from bidproof.errors import NotFound
+from bidproof.identity import Key
+from bidproof.limits import MAX_INLINE_BYTES
+from bidproof.principals import Principal
+from bidproof.runtime.config import Tuning
+from bidproof.runtime.state import State
+from bidproof.runtime.tables import Journal, Table
+from bidproof_ledger.rules import records
+from bidproof_ledger.rules.records import Submission, TaskRecord, submission_key
+
+TaskId = tuple[str, str]  # requester and id
+
+_SUBMISSIONS_KEPT = 1000
+
+
+def meanings(sender: Principal, name: str) -> list[TaskId]:
+    """The tasks that a name could mean, likeliest first. Only an admin can name another's."""
+    requester, slash, id = name.partition("/")
+    qualified = slash and (sender.role == "admin" or requester == sender.name)
+    return [(sender.name, name), (requester, id)] if qualified else [(sender.name, name)]
+
+
+@dataclass
+class Fetched:
+    """What was read for the batch at hand, besides the tasks that its messages name."""
+
+    backlog_front: list[TaskRecord] = field(default_factory=list)
+    overdue: list[TaskRecord] = field(default_factory=list)
+    waits: list[records.Wait] = field(default_factory=list)
+    # Ended tasks that have no open waits besides those.
+    ended: list[int] = field(default_factory=list)
+
+
+class Book(State):
+    def __init__(
+        self, tuning: Tuning, deployment: str, account: Key, first_admin: Principal
+    ) -> None:
+        super().__init__(tuning, deployment)
+        self.account = account
+        self.first_admin = first_admin
+
+        self.specs = Journal("specs", TaskRecord)
+        self.answers = Journal("answers", records.AnswerRow)
+        self.events = Journal("events", records.EventRow)
+        self.needs = Journal("needs", records.NeedRow)
+
+        self.counters: Table[str, records.Counter] = Table("counters", records.Counter, "name")
+        self.lanes: Table[str, records.Lane] = Table("lanes", records.Lane, "key")
+        self.ended: Table[int, records.Ended] = Table("ended", records.Ended, "number")
+
+        self.tasks: Table[int, TaskRecord] = Table("tasks", TaskRecord, "number", resident=False)
+        self.submissions: Table[str, Submission] = Table(
+            "submissions", Submission, "key", resident=False
+        )
+        self.backlog: Table[int, records.Queued] = Table(
+            "backlog", records.Queued, "number", resident=False
+        )
+        self.waits: Table[str, records.Wait] = Table("waits", records.Wait, "key", resident=False)
+        self.deadlines: Table[int, records.Deadline] = Table(
+            "deadlines", records.Deadline, "number", resident=False
+        )
+        self.notices: Table[int, records.KeptNotice] = Table(
+            "notices", records.KeptNotice, "number", resident=False
+        )
+
+        self.has_read_market = False
+        self.next_deadline = 0.0
+        self.by_id: dict[TaskId, TaskRecord] = {}
+        self.fetched = Fetched()
+        self._visiting: list[TaskRecord] = []
+
+    def hold(self, task: TaskRecord) -> TaskRecord:
+        """Have a task in memory, for this batch at least."""
+        task = self.by_id[task.requester, task.id] = self.tasks.remember(task)
+        self._visiting.append(task)
+        return task
+
+    def changed(self, task: TaskRecord) -> None:
+        self._visiting.append(self.tasks.put(task))
+
+    def named(self, sender: Principal, name: str) -> TaskRecord:
+        for meaning in meanings(sender, name):
+            if task := self.by_id.get(meaning):
+                return task
+        raise NotFound(f"there is no task {name!r}")
+
+    def submission_of(self, task: TaskRecord) -> Submission:
+        key = submission_key(task.requester, task.submission)
+        return self.submissions.get(key) or self.submissions.remember(
+            Submission(key, task.requester, task.submission or "")
+        )
+
+    def count(self, name: str) -> int:
+        """The next number of a series. A rollback takes it back, so a series has no gaps."""
+        counter = self.counters.put(self.counters.get(name) or records.Counter(name))
+        counter.value += 1
+        return counter.value
+
+    def lanes_with_room(self) -> dict[str, int]:
+        window = self.tuning.lane_window
+        return {
+            lane.key: min(window - lane.in_market, lane.backlog)
+            for lane in self.lanes.values()
+            if lane.backlog and lane.in_market < window
+        }
+
+    def has_chores(self, now: float) -> bool:
+        return bool(self.ended or now >= self.next_deadline or self.lanes_with_room())
+
+    def trim(self) -> None:
+        for task in self._visiting:
+            if not task.in_market:
+                self.tasks.pop(task.number, None)
+                self.by_id.pop((task.requester, task.id), None)
+            elif task.input_json and len(task.input_json) > MAX_INLINE_BYTES:
+                task.input_json = None
+        self._visiting = []
+        self.fetched = Fetched()
+        for table in (self.backlog, self.waits, self.deadlines, self.notices):
+            table.clear()
+        if len(self.submissions) > _SUBMISSIONS_KEPT:
+            self.submissions.clear()

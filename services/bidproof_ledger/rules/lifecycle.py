@@ -1,0 +1,66 @@
+"""The statuses that a task passes through. Each change is an event."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from bidproof import subjects
+from bidproof.runtime.rules import Step
+from bidproof.tasks import Status
+from bidproof.views import Event
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.records import EventRow, TaskRecord
+
+NEXT: dict[Status, set[Status]] = {
+    "blocked": {"pending", "failed", "cancelled"},
+    "pending": {"running", "failed", "cancelled"},
+    "running": {"verifying", "pending", "failed", "cancelled"},
+    "verifying": {"accepted", "pending", "disputed", "failed", "cancelled"},
+    "disputed": {"failed", "cancelled"},
+    "accepted": set(),
+    "failed": set(),
+    "cancelled": set(),
+}
+
+_LOG_LEVELS = {"submitted": "debug", "released": "debug", "awarded": "debug", "delivered": "debug"}
+# The rest of an event's detail may quote a payload.
+_LOGGED = ("agent", "basis", "failure_class")
+
+
+def move(
+    book: Book, step: Step, task: TaskRecord, status: Status, event: str, /, **detail: Any
+) -> None:
+    assert status in NEXT[task.status], f"{task.status} cannot become {status}"
+    tally(book, task, -1)
+    task.status = status
+    tally(book, task, +1)
+    record(book, step, task, event, **detail)
+
+
+def tally(book: Book, task: TaskRecord, change: int) -> None:
+    counts = book.submissions.put(book.submission_of(task)).counts
+    counts[task.status] = counts.get(task.status, 0) + change
+
+
+def record(book: Book, step: Step, task: TaskRecord, event: str, /, **detail: Any) -> None:
+    book.changed(task)
+    at = datetime.fromtimestamp(step.now, UTC)
+    cursor = book.count("events")
+    row = EventRow(cursor, at, task.number, task.requester, event, task.status, task.round, detail)
+    book.events.add(row)
+    step.publish(subjects.events_of(task.requester, event), as_event(row, task.id))
+    logged = {name: detail[name] for name in _LOGGED if name in detail}
+    level = _LOG_LEVELS.get(event, "info")
+    step.log(level, event, task=task.id, requester=task.requester, round=task.round, **logged)
+
+
+def as_event(row: EventRow, task_id: str) -> Event:
+    return Event(
+        cursor=row.cursor,
+        at=row.at,
+        requester=row.requester,
+        task=task_id,
+        type=row.type,
+        status=row.status,
+        round=row.round,
+        detail=row.detail,
+    )

@@ -1,0 +1,170 @@
+"""The rows that the ledger keeps."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from bidproof.tasks import Status, Terms
+from bidproof.values import sha256
+from bidproof.views import TaskError
+
+
+@lru_cache(maxsize=256)
+def parse_terms(terms_json: str) -> Terms:
+    return Terms.model_validate_json(terms_json)
+
+
+@lru_cache(maxsize=256)
+def lane_of(requester: str, terms_json: str) -> str:
+    """Tasks share a lane when whatever holds up one would hold up the others."""
+    shared = {"capability", "submission", "min_score", "max_price", "agent", "pool", "verify"}
+    terms = parse_terms(terms_json).model_dump_json(include=shared, exclude_defaults=True)
+    return sha256(f"{requester} {terms}".encode())[:24]
+
+
+def submission_key(requester: str, submission: str | None) -> str:
+    return f"{requester}/{submission or ''}"
+
+
+def baseline_name(task_id: str) -> str:
+    return f"verified_{task_id}"
+
+
+@dataclass(slots=True, eq=False)
+class TaskRecord:
+    """A row of `specs` and its row of `tasks`."""
+
+    number: int
+    requester: str
+    id: str
+    capability: str
+    submission: str | None
+    fingerprint: str
+    terms_json: str
+    input_json: bytes | None  # None once a large input is stored
+    input_hash: str
+
+    status: Status = "blocked"
+    in_market: bool = False
+    revision: int = 1
+    round: int = 1
+    attempt: int = 0
+    unmet_needs: int = 0
+    needs_bytes: int = 0
+    has_dependants: bool = False
+    barred: list[str] = field(default_factory=list)
+    shunned: dict[str, float] = field(default_factory=dict)
+
+    # The latest run, and what came of it.
+    agent: str | None = None
+    owner: str | None = None
+    work: str | None = None
+    result_hash: str | None = None
+    output_bytes: int = 0
+    answers_bytes: int = 0
+    verifiers: list[str] = field(default_factory=list)
+    contested: bool = False
+    basis: str | None = None
+    cost: int = 0
+    error: TaskError | None = None
+    baseline_at: int | None = None
+
+    need_hashes: list[str] = field(default_factory=list)
+    terms: Terms = field(init=False)
+    lane: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.terms = parse_terms(self.terms_json)
+        self.lane = lane_of(self.requester, self.terms_json)
+
+
+@dataclass(slots=True)
+class AnswerRow:
+    task: int
+    work: str
+    kind: str
+    agent: str
+    owner: str
+    round: int
+    price: int
+    result_hash: str
+    body: bytes
+    signature: str
+
+
+@dataclass(slots=True)
+class EventRow:
+    cursor: int
+    at: datetime
+    task: int
+    requester: str
+    type: str
+    status: str
+    round: int
+    detail: dict[str, Any]
+
+
+@dataclass(slots=True)
+class NeedRow:
+    dependant: int
+    place: int
+    need: int
+
+
+@dataclass(slots=True)
+class Wait:
+    key: str
+    need: int
+    dependant: int
+
+
+@dataclass(slots=True)
+class Ended:
+    number: int
+
+
+@dataclass(slots=True)
+class Lane:
+    key: str
+    in_market: int = 0
+    backlog: int = 0
+
+
+@dataclass(slots=True)
+class Queued:
+    number: int
+    lane: str
+    priority: int
+
+
+@dataclass(slots=True)
+class Deadline:
+    number: int
+    at: float
+
+
+@dataclass(slots=True)
+class Submission:
+    key: str
+    requester: str
+    name: str
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class KeptNotice:
+    number: int
+    owner: str
+    at: datetime
+    agent: str
+    requester: str
+    task: str
+    parent: str | None
+    objective: str | None
+
+
+@dataclass(slots=True)
+class Counter:
+    name: str
+    value: int = 0

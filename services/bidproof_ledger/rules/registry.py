@@ -1,0 +1,41 @@
+"""The registry of principals. The other services keep copies."""
+
+from bidproof.authority import principal_jwt
+from bidproof.errors import Conflict
+from bidproof.principals import Principal
+from bidproof.requests import Enroll, Enrolled
+from bidproof.runtime.config import SERVICES
+from bidproof.runtime.internal import Registered
+from bidproof.runtime.rules import Request, Step
+from bidproof_ledger.rules.book import Book
+
+
+def on_enroll(book: Book, step: Step, request: Request[Enroll]) -> Enrolled:
+    principal = Principal(**vars(request.body))
+    for known in book.principals.values():
+        same_name, same_key = known.name == principal.name, known.public_key == principal.public_key
+        if same_key and not same_name:
+            raise Conflict(f"this key belongs to {known.name}; each principal needs its own")
+        if same_name and not same_key:
+            raise Conflict(
+                f"{known.name} is enrolled with another key. To update it, give the file that "
+                "holds its credentials; otherwise choose a new name"
+            )
+        if same_name and known.role != principal.role:
+            raise Conflict(f"{known.name} has the role {known.role}, which cannot change")
+    if book.principals.get(principal.name) != principal:
+        _register(book, step, principal)
+    return Enrolled(jwt=principal_jwt(book.account, principal))
+
+
+def enroll_first_admin(book: Book, step: Step) -> None:
+    if not book.principals:
+        _register(book, step, book.first_admin)
+
+
+def _register(book: Book, step: Step, principal: Principal) -> None:
+    book.principals.put(principal)
+    for service in SERVICES:
+        if service != "ledger":
+            step.send(service, Registered(principal=principal))
+    step.log("info", "enrolled", principal=principal.name, role=principal.role)

@@ -1,0 +1,80 @@
+"""Adding tasks: all of a request or none, and the same task any number of times."""
+
+from collections.abc import Iterable, Mapping
+
+from pydantic_core import to_json
+
+from bidproof.errors import Conflict, NotFound
+from bidproof.requests import Submit, SubmitReply, Submitted
+from bidproof.runtime.rules import Request, Step
+from bidproof.tasks import FINAL, Task, needed_first
+from bidproof.values import sha256
+from bidproof_ledger.rules import dependencies, endings, lanes, lifecycle
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.records import Deadline, TaskRecord
+
+
+def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
+    requester, tasks = request.sender.name, request.body.tasks
+    given = {task.id: task for task in tasks}
+    outside = [id for task in tasks for id in task.needs if id not in given]
+    stored = {
+        id: known.fingerprint
+        for id in (*given, *outside)
+        if (known := book.by_id.get((requester, id)))
+    }
+    taken = {**{id: task.fingerprint for id, task in given.items()}, **stored}
+    check_fit(((task.id, task.fingerprint) for task in tasks), outside, taken)
+    # Urgent tasks go first, so that they find room in the market.
+    new = sorted((t for t in given.values() if t.id not in stored), key=lambda t: -t.priority)
+    if any(task.needs for task in new):
+        order = needed_first({task.id: task.needs for task in new})
+        new = [given[id] for id in order if id not in stored]
+    for task in new:
+        _add(book, step, requester, task)
+    return SubmitReply(
+        tasks=[
+            Submitted(id=id, status=book.by_id[requester, id].status, created=id not in stored)
+            for id in (task.id for task in tasks)
+        ]
+    )
+
+
+def check_fit(
+    fingerprints: Iterable[tuple[str, str]], needs: Iterable[str], taken: Mapping[str, str]
+) -> None:
+    """Refuse an id that is taken by other content, or a need that names no task."""
+    for id, fingerprint in fingerprints:
+        if taken.get(id, fingerprint) != fingerprint:
+            raise Conflict(f"the id {id!r} is taken by a task with other content; choose a new id")
+    for id in needs:
+        if id not in taken:
+            raise NotFound(f"needs names {id!r}, but there is no such task; submit it first")
+
+
+def _add(book: Book, step: Step, requester: str, given: Task) -> None:
+    task = TaskRecord(
+        number=book.count("tasks"),
+        requester=requester,
+        id=given.id,
+        capability=given.capability,
+        submission=given.submission,
+        fingerprint=given.fingerprint,
+        terms_json=to_json(given.stated_terms).decode(),
+        input_json=to_json(given.input),
+        input_hash=sha256(given.canonical_input),
+        status="blocked" if given.needs else "pending",
+        unmet_needs=len(given.needs),
+    )
+    book.specs.add(book.hold(task))
+    lifecycle.tally(book, task, +1)
+    lifecycle.record(book, step, task, "submitted")
+    if given.needs:
+        dependencies.link(book, step, task)
+    else:
+        lanes.enqueue(book, step, task)
+    if given.deadline and task.status not in FINAL:
+        deadline = book.deadlines.put(Deadline(task.number, given.deadline.timestamp()))
+        book.next_deadline = min(book.next_deadline, deadline.at)
+        if deadline.at <= step.now:
+            endings.miss_deadline(book, step, task)

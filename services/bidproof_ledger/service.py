@@ -1,0 +1,26 @@
+"""The ledger, as the runtime runs it."""
+
+from bidproof.identity import Key
+from bidproof.principals import Principal
+from bidproof.runtime.config import Config
+from bidproof.runtime.definition import Service
+from bidproof_ledger.reading import QUERIES
+from bidproof_ledger.rules import RULES
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.store import prefetch
+
+
+def _open_book(config: Config, deployment: str) -> Book:
+    account = Key(config.folder.account_seed.read_text().strip())
+    first_admin = Principal.from_json(config.folder.first_admin.read_bytes())
+    return Book(config.tuning, deployment, account, first_admin)
+
+
+SERVICE = Service(
+    name="ledger",
+    peers=("auctioneer", "verifier"),
+    new_state=_open_book,
+    rules=RULES,
+    queries=QUERIES,
+    prefetch=prefetch,
+)

@@ -1,0 +1,44 @@
+"""The verifier's rules, by what sets each off."""
+
+from bidproof.runtime import hiring, internal
+from bidproof.runtime.rules import AGENTS, Command, Rules, Step
+from bidproof.work import FailureReport, Offer, Verdict
+from bidproof_verifier.rules import drawing, judging, reputation, verdicts
+from bidproof_verifier.rules.court import Court
+
+
+def _on_tick(court: Court, step: Step) -> None:
+    court.roster.sweep(step.now)
+    verdicts.take_back(court, step, court.leases.expired(step.now))
+    drawing.replace_absent(court, step)
+    judging.give_up_waiting(court, step)
+
+
+def _after_batch(court: Court, step: Step) -> None:
+    for case in list(court.stirred.values()):
+        court.starved.pop(case.number, None)
+        judging.judge(court, step, case)
+    court.stirred.clear()
+    drawing.ask_summoned(court, step)
+    reputation.publish_changes(court, step)
+
+
+RULES: Rules[Court] = Rules(
+    commands={
+        "verdict": Command(Verdict, verdicts.on_verdict, AGENTS, signed=True),
+        "offer": Command(Offer, verdicts.on_offer, AGENTS, overheard=True),
+        "failure": Command(FailureReport, verdicts.on_failure, AGENTS, overheard=True),
+    },
+    messages={
+        internal.Check: verdicts.on_check,
+        internal.Closed: verdicts.on_closed,
+        internal.Registered: hiring.on_registered,
+    },
+    questions={
+        internal.WhyWaiting: judging.why_waiting,
+        internal.WhatIsHeld: hiring.what_is_held,
+    },
+    on_resume=hiring.on_resume,
+    on_tick=_on_tick,
+    after_batch=_after_batch,
+)

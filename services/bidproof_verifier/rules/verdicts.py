@@ -1,0 +1,84 @@
+"""A case, from the result that opens it to each verifier's verdict or its loss."""
+
+from bidproof.bus import Done, Refusal
+from bidproof.errors import BidproofError, Conflict
+from bidproof.runtime.hiring import inspect
+from bidproof.runtime.internal import Check, Closed
+from bidproof.runtime.leases import Lease, Lost
+from bidproof.runtime.rules import Request, Step
+from bidproof.values import storable
+from bidproof.work import FailureReport, Offer, Verdict
+from bidproof_verifier.rules.court import Case, Court
+from bidproof_verifier.rules.drawing import tell_verification
+from bidproof_verifier.rules.judging import dismiss_verifiers
+
+_LEAST_POSTPONEMENT_SECONDS = 0.1
+
+
+def on_check(court: Court, step: Step, check: Check) -> None:
+    order, result = check.order, check.result
+    earlier = court.cases.get(order.number)
+    case = Case(order.number, order, result.owner, answers=earlier.answers if earlier else {})
+    court.keep(court.cases.put(case), result)
+
+
+def on_offer(court: Court, step: Step, request: Request[Offer]) -> None:
+    agent, offer = request.sender.name, request.body
+    court.roster.hear(agent, offer, step.now)
+    lost, unheard = court.leases.heartbeat(step, agent, offer.process, offer.verifications)
+    take_back(court, step, lost)
+    for lease in unheard:
+        tell_verification(court, step, lease)
+
+
+def on_verdict(court: Court, step: Step, request: Request[Verdict]) -> Done | Refusal:
+    lease = court.leases.require(request.sender.name, request.body.work)
+    case = court.cases[lease.task]
+    verdict = inspect(court, case.order, lease, request)
+    court.leases.release(lease)
+    if isinstance(verdict, BidproofError):
+        _count_failure(court, lease, f"{lease.agent} failed: {verdict}")
+        return Refusal.of(verdict)
+    court.unseat(case, lease.owner)
+    court.keep(case, verdict)
+    return Done()
+
+
+def on_failure(court: Court, step: Step, request: Request[FailureReport]) -> Done | Refusal | None:
+    report = request.body
+    if report.stage != "verification":
+        return None
+    try:
+        lease = court.leases.require(request.sender.name, report.work)
+    except Conflict as conflict:
+        return Refusal.of(conflict)
+    court.leases.release(lease)
+    case = court.cases[lease.task]
+    seat = case.seats[lease.owner]
+    ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
+    if report.retry_after is None or ask_again_at > seat.drawn_at + case.order.verify.wait:
+        _count_failure(court, lease, f"{lease.agent} failed: {report.message}")
+    else:
+        seat.lease, seat.not_before = None, ask_again_at
+        court.summoned[lease.agent][case.number] = case
+    return Done()
+
+
+def on_closed(court: Court, step: Step, closed: Closed) -> None:
+    if case := court.cases.get(closed.number):
+        dismiss_verifiers(court, step, case)
+        court.forget(case)
+
+
+def take_back(court: Court, step: Step, lost: Lost) -> None:
+    for lease, reason in lost:
+        court.leases.revoke(step, lease)
+        _count_failure(court, lease, reason)
+
+
+def _count_failure(court: Court, lease: Lease, reason: str) -> None:
+    """A verifier that fails has not voted."""
+    case = court.cases.put(court.cases[lease.task])
+    case.failures[lease.owner] = case.failures.get(lease.owner, 0) + 1
+    case.last_failure = storable(reason[:300])
+    court.unseat(case, lease.owner)

@@ -1,0 +1,60 @@
+"""What a service gives the runtime."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+from bidproof import subjects
+from bidproof.bus import Bus
+from bidproof.models import Message
+from bidproof.principals import Role
+from bidproof.runtime import internal
+from bidproof.runtime.config import Config
+from bidproof.runtime.rules import M, Request, Rules, S
+from bidproof.runtime.storage import SILENCE_SECONDS, Storage
+
+_QUESTION_SECONDS = 2
+
+
+@dataclass
+class Reader(Generic[S]):
+    """What a query may use. It runs beside the batches, and changes nothing."""
+
+    state: S
+    storage: Storage
+    bus: Bus
+
+    async def fetch(self, query: str, *arguments: Any) -> list[Any]:
+        async with self.storage.readers.acquire(timeout=SILENCE_SECONDS) as connection:
+            return await connection.fetch(query, *arguments)
+
+    async def ask(self, service: str, question: internal.Internal, reply: type[M]) -> M:
+        subject = subjects.internal("question", service)
+        return await self.bus.ask(subject, internal.encode(question), reply, _QUESTION_SECONDS)
+
+
+@dataclass(frozen=True)
+class Query(Generic[S]):
+    """A verb that only reads."""
+
+    model: type[Message]
+    answer: Callable[[Reader[S], Request[Any]], Awaitable[Message]]
+    roles: frozenset[Role]
+
+
+@dataclass(frozen=True)
+class Service(Generic[S]):
+    name: str
+    # The services that send to this one.
+    peers: Sequence[str]
+    new_state: Callable[[Config, str], S]
+    rules: Rules[S]
+    queries: Mapping[str, Query[S]] = field(default_factory=dict)
+    # Reads the rows that a batch needs and that are not in memory.
+    prefetch: (
+        Callable[[Storage, S, Sequence[Message | Request[Any]], float], Awaitable[None]] | None
+    ) = None
+
+    @property
+    def package(self) -> str:
+        return f"bidproof_{self.name}"

@@ -1,0 +1,131 @@
+"""Where requests come in: who speaks, whether they may, and where the reply may go."""
+
+import asyncio
+import re
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any, Generic
+
+import asyncpg
+import structlog
+from nats.aio.msg import Msg
+
+from bidproof import subjects
+from bidproof.bus import Refusal
+from bidproof.errors import BidproofError, Forbidden, Invalid, Unavailable
+from bidproof.identity import SIGNATURE_HEADER, check_signature
+from bidproof.logs import origin
+from bidproof.models import Message
+from bidproof.principals import Principal
+from bidproof.runtime import internal
+from bidproof.runtime.definition import Query, Reader, Service
+from bidproof.runtime.engine import Called
+from bidproof.runtime.rules import Command, Request, S
+
+_QUERIES_PER_PRINCIPAL = 64
+_STRANGERS = 64
+_INBOX_TAIL = re.compile(r"(\.[\w-]{1,64}){1,4}", re.ASCII)
+
+log = structlog.get_logger()
+
+
+def own_inbox(name: str, reply: str) -> str:
+    """The reply subject if it is the sender's own. Any other would let it write to others."""
+    prefix = subjects.inbox_of(name)
+    return reply if reply.startswith(prefix) and _INBOX_TAIL.fullmatch(reply, len(prefix)) else ""
+
+
+class Desk(Generic[S]):
+    def __init__(
+        self, service: Service[S], reader: Reader[S], deliver: Callable[[Called], None]
+    ) -> None:
+        self._service = service
+        self._reader = reader
+        self._bus = reader.bus
+        self._deliver = deliver
+        self._routes: dict[str, Command[S] | Query[S]] = {
+            **service.rules.commands,
+            **service.queries,
+        }
+        self._answering: set[asyncio.Task[None]] = set()
+        self._open_queries: Counter[str] = Counter()
+        # From principals so new that the ledger's word of them is still on its way.
+        self._strangers: deque[Msg] = deque(maxlen=_STRANGERS)
+
+    async def open(self) -> None:
+        for verb in self._routes:
+            await self._bus.subscribe(subjects.said_by("*", verb), self._on_request)
+        await self._bus.subscribe(
+            subjects.internal("question", self._service.name), self._on_question
+        )
+
+    def close(self) -> None:
+        for task in self._answering:
+            task.cancel()
+
+    async def admit_strangers(self) -> None:
+        for _ in range(len(self._strangers)):
+            await self._on_request(self._strangers.popleft())
+
+    async def _on_request(self, message: Msg) -> None:
+        *_, name, verb = message.subject.split(".")
+        sender = self._reader.state.principals.get(name)
+        if sender is None:
+            self._strangers.append(message)
+            return
+        route = self._routes[verb]
+        reply_to = own_inbox(name, message.reply)
+        try:
+            request = _admit(route, verb, sender, message)
+            if isinstance(route, Command):
+                self._deliver(Called(verb, request, reply_to))
+            elif reply_to:
+                self._start_query(route, request, reply_to)
+        except BidproofError as error:
+            log.debug("request_refused", principal=name, verb=verb, code=error.code)
+            if reply_to and not (isinstance(route, Command) and route.overheard):
+                await self._bus.reply(reply_to, Refusal.of(error).to_json())
+
+    def _start_query(self, query: Query[S], request: Request[Any], reply_to: str) -> None:
+        if self._open_queries[request.sender.name] >= _QUERIES_PER_PRINCIPAL:
+            raise Unavailable(f"the limit is {_QUERIES_PER_PRINCIPAL} queries at once; slow down")
+        self._open_queries[request.sender.name] += 1
+        task = asyncio.create_task(self._answer(query, request, reply_to))
+        self._answering.add(task)
+        task.add_done_callback(self._answering.discard)
+
+    async def _answer(self, query: Query[S], request: Request[Any], reply_to: str) -> None:
+        reply: Message
+        try:
+            reply = await query.answer(self._reader, request)
+        except BidproofError as error:
+            reply = Refusal.of(error)
+        except Exception as error:
+            log.error("query_failed", service=self._service.name, error=origin(error))
+            kind = Invalid if isinstance(error, asyncpg.DataError) else Unavailable
+            reply = Refusal.of(kind(f"the {self._service.name} could not answer; see its log"))
+        finally:
+            self._open_queries[request.sender.name] -= 1
+        await self._bus.reply(reply_to, reply.to_json())
+
+    async def _on_question(self, message: Msg) -> None:
+        question = internal.decode(message.data)
+        answer = self._service.rules.questions[type(question)]
+        reply = answer(self._reader.state, time.time(), question)
+        await self._bus.reply(message.reply, reply.to_json())
+
+
+def _admit(
+    route: Command[S] | Query[S], verb: str, sender: Principal, message: Msg
+) -> Request[Any]:
+    if sender.role not in route.roles:
+        raise Forbidden(
+            f"{sender.name} has the role {sender.role}; `{verb}` needs "
+            + " or ".join(sorted(route.roles))
+        )
+    signature = ""
+    if isinstance(route, Command) and route.signed:
+        signature = (message.headers or {}).get(SIGNATURE_HEADER, "")
+        check_signature(sender.public_key, message.data, signature)
+    return Request(sender, route.model.from_json(message.data or b"{}"), message.data, signature)

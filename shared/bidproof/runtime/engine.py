@@ -1,0 +1,149 @@
+"""Applies a batch of arrivals to a service's state. No I/O: the caller stores and publishes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from random import Random
+from typing import Any, Generic
+
+from bidproof import subjects
+from bidproof.bus import Refusal
+from bidproof.errors import BidproofError, Invalid
+from bidproof.models import Message
+from bidproof.runtime import internal
+from bidproof.runtime.links import Confirm, Parcel
+from bidproof.runtime.rules import Request, Rules, S, Step
+from bidproof.runtime.state import SetAside
+
+PULSE_SECONDS = 0.25
+
+
+@dataclass(slots=True)
+class Called:
+    """A principal's command, already parsed and authenticated."""
+
+    verb: str
+    request: Request[Any]
+    reply_to: str
+
+
+@dataclass
+class Posted:
+    """One numbered message from another service."""
+
+    peer: str
+    number: int
+    line: bytes
+
+    @cached_property
+    def message(self) -> Message:
+        return internal.decode(self.line)
+
+
+@dataclass(slots=True)
+class Confirmed:
+    peer: str
+    confirm: Confirm
+
+
+@dataclass(slots=True)
+class Pulse:
+    """Sent by a service to itself over the bus, so that time passes only while it can hear."""
+
+
+@dataclass(slots=True)
+class Poison:
+    """An arrival that made a rule or a write fail."""
+
+    arrival: Called | Posted
+    reason: str
+
+
+Arrival = Called | Posted | Confirmed | Pulse | Poison
+
+
+@dataclass
+class Effects:
+    """What may leave the service once its changes are committed."""
+
+    step: Step
+    parcels: list[Parcel] = field(default_factory=list)
+    replies: list[tuple[str, Message]] = field(default_factory=list)
+
+
+class Engine(Generic[S]):
+    def __init__(
+        self, name: str, peers: Sequence[str], rules: Rules[S], state: S, random: Random
+    ) -> None:
+        self.name = name
+        self.state = state
+        self._peers = peers
+        self._rules = rules
+        self._random = random
+        self._pulse_at: float | None = None
+
+    def run(self, batch: Sequence[Arrival], now: float) -> Effects:
+        step = Step(now, self._random)
+        effects = Effects(step)
+        if self._pulse_at is None:
+            self._resume(step)
+            effects.parcels += self.state.links.unconfirmed()
+        pulsed = False
+        for arrival in batch:
+            match arrival:
+                case Called():
+                    self._command(effects, arrival)
+                case Posted() if self.state.links.accept(arrival.peer, arrival.number):
+                    self._rules.messages[type(arrival.message)](self.state, step, arrival.message)
+                case Confirmed():
+                    effects.parcels += self.state.links.confirmed(arrival.peer, arrival.confirm)
+                case Poison():
+                    self._set_aside(effects, arrival)
+                case Pulse():
+                    pulsed = True
+        if pulsed:
+            self._tick(step, self._pulse_at or now)
+        self._rules.after_batch(self.state, step)
+        for peer, messages in step.sent.items():
+            effects.parcels += self.state.links.pack(
+                peer, list(map(internal.encode, messages)), now
+            )
+        return effects
+
+    def _command(self, effects: Effects, called: Called) -> None:
+        command = self._rules.commands[called.verb]
+        try:
+            reply = command.rule(self.state, effects.step, called.request)
+        except BidproofError as error:
+            reply = None if command.overheard else Refusal.of(error)
+        if reply is not None and called.reply_to:
+            effects.replies.append((called.reply_to, reply))
+
+    def _resume(self, step: Step) -> None:
+        self._pulse_at = step.now
+        self._rules.on_resume(self.state, step)
+
+    def _tick(self, step: Step, previous: float) -> None:
+        longest_gap = max(self.state.tuning.heartbeat_seconds, 2 * PULSE_SECONDS)
+        if not 0 <= step.now - previous <= longest_gap:
+            self._resume(step)
+        self._pulse_at = step.now
+        self._rules.on_tick(self.state, step)
+        for peer in self._peers:
+            if confirm := self.state.links.confirmation(peer, step.now):
+                step.publish(subjects.internal("confirm", peer, self.name), confirm)
+
+    def _set_aside(self, effects: Effects, poison: Poison) -> None:
+        arrival = poison.arrival
+        if isinstance(arrival, Posted):
+            if not self.state.links.accept(arrival.peer, arrival.number):
+                return
+            source, body = subjects.internal("parcel", self.name, arrival.peer), arrival.line
+        else:
+            source = subjects.said_by(arrival.request.sender.name, arrival.verb)
+            body = arrival.request.raw
+            if arrival.reply_to and not self._rules.commands[arrival.verb].overheard:
+                error = Invalid(f"the {self.name} could not process this request, and set it aside")
+                effects.replies.append((arrival.reply_to, Refusal.of(error)))
+        self.state.set_aside.add(SetAside(source, body, poison.reason))
+        effects.step.log("error", "message_set_aside", source=source, reason=poison.reason)

@@ -1,0 +1,178 @@
+"""What services say to each other. Each is stored in an outbox, so fields may only be added."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import Field
+from pydantic_core import from_json
+
+from bidproof.models import Message
+from bidproof.principals import Principal
+from bidproof.tasks import FailureClass, Verify
+from bidproof.work import Brief, Lineage
+
+_KINDS: dict[bytes, type["Internal"]] = {}
+
+
+class Internal(Message):
+    """Travels as its class name, a space and its JSON."""
+
+    def __init_subclass__(cls) -> None:
+        _KINDS[cls.__name__.encode()] = cls
+
+
+def encode(message: Message) -> bytes:
+    body = message.__pydantic_serializer__.to_json(message, exclude_defaults=True)
+    return b"%b %b" % (type(message).__name__.encode(), body)
+
+
+def decode(line: bytes) -> Message:
+    kind, _, body = line.partition(b" ")
+    return _KINDS[kind].model_validate_json(body)
+
+
+class Registered(Internal):
+    """Ledger to all: a principal is new, or has changed."""
+
+    principal: Principal
+
+
+class Order(Internal):
+    """Ledger to auctioneer: find an agent to run this task."""
+
+    number: int
+    attempt: int = Field(description="Grows with each order for the task, and dates the replies")
+    brief: Brief
+    needs: list[Lineage] = Field(default_factory=list)
+    verify: Verify = Verify()
+    pool: str | None = None
+    agent: str | None = None
+    priority: int = 0
+    not_before: float = 0
+    barred: list[str] = Field(default_factory=list, description="Owners with a rejected result")
+    shunned: dict[str, float] = Field(
+        default_factory=dict,
+        description="Agents that gave it back. Each is a last resort, and not before its time",
+    )
+
+
+class SignedAnswer(Message):
+    """A result or a verdict exactly as it came, with what the receiving service knew of it."""
+
+    work: str
+    kind: Literal["result", "verdict"]
+    agent: str
+    owner: str
+    round: int
+    price: int
+    result_hash: str
+    body: str
+    signature: str
+
+    @cached_property
+    def output(self) -> Any:
+        return from_json(self.body)["output"]
+
+
+class ScoredBid(Message):
+    agent: str
+    price: int
+    seconds: float
+    score: float
+    reputation: float
+    expected_cost: float
+    sealed: bool
+
+
+class Reply(Internal):
+    """About one attempt at a task. The ledger ignores it if the task has moved on."""
+
+    number: int
+    attempt: int
+
+
+class Awarded(Reply):
+    """Auctioneer to ledger."""
+
+    work: str
+    bidders: int
+    bids: list[ScoredBid] = Field(description="The winner first")
+
+
+class Delivered(Reply):
+    """Auctioneer to ledger: the holder's result is well formed and properly signed."""
+
+    result: SignedAnswer
+
+
+class Abandoned(Reply):
+    """Auctioneer to ledger: the run ended without a result."""
+
+    agent: str
+    failure_class: FailureClass
+    message: str
+    retry_after: float | None = None
+
+
+class Check(Internal):
+    """Ledger to verifier: have this result checked."""
+
+    order: Order
+    result: SignedAnswer
+
+
+class Vote(Message):
+    work: str
+    agent: str
+    owner: str
+    round: int
+    price: int
+    agrees: bool
+
+
+class Outcome(Reply):
+    """Verifier to ledger: how a round ended."""
+
+    status: Literal["accepted", "rejected", "disputed"]
+    basis: str | None = None
+    failure_class: FailureClass = "verification_rejected"
+    message: str = ""
+    votes: list[Vote]
+    verdicts: list[SignedAnswer] = Field(description="Those that were given in this round")
+
+
+class Closed(Internal):
+    """Ledger to auctioneer or verifier: stop all work on this task, and forget it."""
+
+    number: int
+    accepted: bool | None = Field(None, description="How its result was judged, if it was")
+
+
+class Reputation(Internal):
+    """Verifier to auctioneer: how an agent's results for a capability have fared."""
+
+    agent: str
+    capability: str
+    accepted: int = 0
+    rejected: int = 0
+
+
+class WhyWaiting(Internal):
+    """Asked by the ledger."""
+
+    numbers: list[int]
+
+
+class Reasons(Message):
+    reasons: dict[int, str]
+
+
+class WhatIsHeld(Internal):
+    """Asked by the ledger, before it lets an agent fetch anything."""
+
+    agent: str
+    work: str
+
+
+class Held(Message):
+    number: int | None

@@ -1,0 +1,140 @@
+"""Work that agents hold, for as long as their heartbeats show it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from bidproof.errors import Conflict
+from bidproof.runtime.config import Tuning
+from bidproof.runtime.internal import Order
+from bidproof.runtime.roster import Seller
+from bidproof.runtime.rules import Step
+from bidproof.runtime.tables import Table
+from bidproof.work import Cancel, work_id
+
+# Work may queue at its agent behind longer jobs. Past this its `timeout` runs regardless.
+_MAX_QUEUE_SECONDS = 600
+
+
+@dataclass(slots=True)
+class Lease:
+    work: str
+    task: int
+    auction: str
+    agent: str
+    owner: str
+    process: str
+    capability: str
+    price: int
+    timeout: float
+    granted_at: float
+    told_at: float = 0
+    expires_at: float = 0
+    overdue_at: float = 0
+
+
+Lost = list[tuple[Lease, str]]
+
+
+class Leases:
+    def __init__(self, tuning: Tuning) -> None:
+        self.by_work: Table[str, Lease] = Table("leases", Lease, "work")
+        self._tuning = tuning
+        self._by_agent: defaultdict[str, dict[str, Lease]] = defaultdict(dict)
+        self._load: Counter[tuple[str, str]] = Counter()
+
+    def restore(self) -> None:
+        for lease in self.by_work.values():
+            self._index(lease)
+
+    def held_by(self, agent: str) -> int:
+        return len(self._by_agent[agent])
+
+    def room(self, seller: Seller) -> int:
+        """How many more jobs an agent can be given, counting those that it offers to queue."""
+        free = seller.slots - len(self._by_agent[seller.name])
+        free_for_capability = seller.quote.slots - self._load[seller.name, seller.capability]
+        return min(free, free_for_capability) + seller.quote.queue
+
+    def grant(self, order: Order, auction: str, seller: Seller, price: int, now: float) -> Lease:
+        brief = order.brief
+        lease = Lease(
+            work=work_id(auction, brief.task, brief.round, seller.name),
+            task=order.number,
+            auction=auction,
+            agent=seller.name,
+            owner=seller.owner,
+            process=seller.process,
+            capability=brief.capability,
+            price=price,
+            timeout=brief.timeout,
+            granted_at=now,
+            told_at=now,
+        )
+        self._renew(lease, now, restart_timeout=True)
+        self._index(self.by_work.put(lease))
+        return lease
+
+    def find(self, agent: str, work: str) -> Lease | None:
+        return self._by_agent[agent].get(work)
+
+    def require(self, agent: str, work: str) -> Lease:
+        if lease := self.find(agent, work):
+            return lease
+        raise Conflict(
+            f"{agent} does not hold {work}: it was answered already, taken back, or never given"
+        )
+
+    def release(self, lease: Lease) -> None:
+        self.by_work.drop(lease.work)
+        del self._by_agent[lease.agent][lease.work]
+        self._load[lease.agent, lease.capability] -= 1
+
+    def revoke(self, step: Step, lease: Lease) -> None:
+        """Release a lease, and tell its agent to stop."""
+        self.release(lease)
+        step.tell(lease.agent, "cancel", Cancel(work=[lease.work]))
+
+    def heartbeat(
+        self, step: Step, agent: str, process: str, holding: Mapping[str, str]
+    ) -> tuple[Lost, list[Lease]]:
+        """Renew what an agent shows. Return the leases it has lost, and those to tell it again."""
+        held = self._by_agent[agent]
+        lost: Lost = []
+        unheard = []
+        for lease in held.values():
+            if lease.process != process:
+                lost.append((lease, f"{agent} restarted while it held the work"))
+            elif lease.work in holding:
+                queued = holding[lease.work] == "queued"
+                patient = step.now - lease.granted_at < _MAX_QUEUE_SECONDS
+                self._renew(lease, step.now, restart_timeout=queued and patient)
+            elif step.now - lease.told_at >= self._tuning.heartbeat_seconds / 2:
+                lease.told_at = step.now
+                unheard.append(lease)
+        if stale := [work for work in holding if work not in held]:
+            step.tell(agent, "cancel", Cancel(work=stale))
+        return lost, unheard
+
+    def expired(self, now: float) -> Lost:
+        lost: Lost = []
+        for lease in self.by_work.values():
+            if now > lease.expires_at:
+                lost.append((lease, f"{lease.agent} went silent while it held the work"))
+            elif now > lease.overdue_at:
+                lost.append((lease, f"{lease.agent} ran past the timeout of {lease.timeout:g} s"))
+        return lost
+
+    def resume(self, now: float) -> None:
+        """An outage of ours does not cost agents their leases."""
+        for lease in self.by_work.values():
+            self._renew(lease, now, restart_timeout=True)
+
+    def _renew(self, lease: Lease, now: float, *, restart_timeout: bool) -> None:
+        lease.expires_at = now + self._tuning.lease_seconds
+        if restart_timeout:
+            lease.overdue_at = lease.expires_at + lease.timeout
+
+    def _index(self, lease: Lease) -> None:
+        self._by_agent[lease.agent][lease.work] = lease
+        self._load[lease.agent, lease.capability] += 1

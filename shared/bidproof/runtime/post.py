@@ -1,0 +1,84 @@
+"""Carries parcels between services over JetStream, which holds them while a receiver is away."""
+
+from collections.abc import Callable
+
+from nats.aio.msg import Msg
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from bidproof import subjects
+from bidproof.bus import Bus
+from bidproof.limits import MIB
+from bidproof.runtime.engine import Arrival, Confirmed, Posted
+from bidproof.runtime.links import Confirm, Parcel
+
+_FRAME_BYTES = MIB
+# The outbox still holds whatever a stream drops.
+_STREAM_BYTES = 256 * MIB
+
+
+class Post:
+    def __init__(self, bus: Bus, service: str, deliver: Callable[[Arrival], None]) -> None:
+        self._bus = bus
+        self._service = service
+        self._deliver = deliver
+        self._stream = f"BIDPROOF_{service.upper()}"
+        self._delivery_subject = subjects.internal("delivery", service)
+        self._unfinished: dict[str, tuple[int, list[bytes]]] = {}
+
+    async def open(self) -> None:
+        await self._bus.subscribe(self._delivery_subject, self._on_frame)
+        await self._bus.subscribe(
+            subjects.internal("confirm", self._service, "*"), self._on_confirm
+        )
+        await self.repair()
+
+    async def repair(self) -> None:
+        """Make the stream and its consumer if they are gone, which looks just like quiet."""
+        jetstream = self._bus.nats.jetstream()
+        try:
+            await jetstream.consumer_info(self._stream, self._service)
+        except NotFoundError:
+            await jetstream.add_stream(
+                name=self._stream,
+                subjects=[subjects.internal("parcel", self._service, "*")],
+                retention=api.RetentionPolicy.WORK_QUEUE,
+                max_bytes=_STREAM_BYTES,
+            )
+            await jetstream.add_consumer(
+                self._stream,
+                durable_name=self._service,
+                deliver_subject=self._delivery_subject,
+                ack_policy=api.AckPolicy.EXPLICIT,
+                ack_wait=2,
+                max_ack_pending=32,
+            )
+
+    async def send(self, parcel: Parcel) -> None:
+        subject = subjects.internal("parcel", parcel.peer, self._service)
+        starts = range(0, len(parcel.body), _FRAME_BYTES)
+        for place, start in enumerate(starts):
+            label = b"%d %d %d\n" % (parcel.first, place, len(starts))
+            await self._bus.publish(subject, label + parcel.body[start : start + _FRAME_BYTES])
+
+    async def _on_frame(self, message: Msg) -> None:
+        # Acknowledged before it is applied: the sender's outbox is what makes it safe.
+        await self._bus.publish(message.reply, b"")
+        peer = message.subject.rpartition(".")[2]
+        label, _, frame = message.data.partition(b"\n")
+        first, place, count = map(int, label.split())
+        begun, frames = self._unfinished.pop(peer, (first, []))
+        if place == 0:
+            frames = []
+        elif (begun, len(frames)) != (first, place):
+            return  # a frame was lost, and the whole parcel will come again
+        frames.append(frame)
+        if len(frames) < count:
+            self._unfinished[peer] = (first, frames)
+            return
+        for number, line in enumerate(b"".join(frames).split(b"\n"), first):
+            self._deliver(Posted(peer, number, line))
+
+    async def _on_confirm(self, message: Msg) -> None:
+        peer = message.subject.rpartition(".")[2]
+        self._deliver(Confirmed(peer, Confirm.from_json(message.data)))

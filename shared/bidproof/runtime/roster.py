@@ -1,0 +1,135 @@
+"""Which agents are online, what they offer, and which of them a task allows."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from bidproof.errors import Conflict
+from bidproof.principals import Principal
+from bidproof.runtime.internal import Order
+from bidproof.work import Offer, Quote
+
+_ABSENT_AFTER_HEARTBEATS = 3
+_ROLL_CALL_HEARTBEATS = 1.25
+
+
+@dataclass
+class Presence:
+    offer: Offer
+    heard_at: float
+    replaced: deque[str] = field(default_factory=lambda: deque(maxlen=8))
+
+
+@dataclass(frozen=True, slots=True)
+class Seller:
+    """An online agent that is registered for a capability and offers it."""
+
+    name: str
+    owner: str
+    principal: Principal
+    process: str
+    slots: int
+    capability: str
+    quote: Quote
+
+
+def may_see(principal: Principal, order: Order) -> bool:
+    registered = order.brief.capability in principal.capabilities
+    return registered and (order.pool is None or order.pool in principal.pools)
+
+
+def _may_win(principal: Principal, order: Order) -> bool:
+    return (
+        may_see(principal, order)
+        and principal.capabilities[order.brief.capability] >= order.brief.min_score
+        and order.agent in (None, principal.name)
+        and principal.owner not in order.barred
+    )
+
+
+def affordable(price: int, order: Order) -> bool:
+    return order.brief.max_price is None or price <= order.brief.max_price
+
+
+class Roster:
+    """Kept in memory only: within one heartbeat, every live agent has offered again."""
+
+    def __init__(self, registry: Mapping[str, Principal], heartbeat_seconds: float) -> None:
+        self.online: dict[str, Presence] = {}
+        # Rises with each change that could alter who may take which task.
+        self.version = 0
+        # False just after a start, while an agent's silence does not yet mean its absence.
+        self.complete = False
+        self._registry = registry
+        self._heartbeat_seconds = heartbeat_seconds
+        self._complete_at = 0.0
+        self._sellers: dict[str, dict[str, Seller]] = {}
+
+    def hear(self, name: str, offer: Offer, now: float) -> None:
+        known = self.online.get(name)
+        if known is None:
+            self.online[name] = Presence(offer, now)
+            self.changed()
+            self._call_roll(now)
+            return
+        if offer.process in known.replaced:
+            raise Conflict(f"a newer process has started with the credentials of {name}")
+        last = known.offer
+        if offer.process != last.process:
+            known.replaced.append(last.process)
+        if (offer.process, offer.slots, offer.capabilities) != (
+            last.process,
+            last.slots,
+            last.capabilities,
+        ):
+            self.changed()
+        known.offer, known.heard_at = offer, now
+
+    def resume(self, now: float) -> None:
+        for presence in self.online.values():
+            presence.heard_at = now
+        if not self.complete:
+            self._complete_at = now + _ROLL_CALL_HEARTBEATS * self._heartbeat_seconds
+            self._call_roll(now)
+
+    def sweep(self, now: float) -> None:
+        absent_since = now - _ABSENT_AFTER_HEARTBEATS * self._heartbeat_seconds
+        for name in [name for name, p in self.online.items() if p.heard_at < absent_since]:
+            del self.online[name]
+            self.changed()
+        self._call_roll(now)
+
+    def changed(self) -> None:
+        self.version += 1
+        self._sellers.clear()
+
+    def sellers(self, capability: str) -> dict[str, Seller]:
+        if capability not in self._sellers:
+            self._sellers[capability] = {
+                name: Seller(
+                    name, principal.owner, principal, offer.process, offer.slots, capability, quote
+                )
+                for name, presence in self.online.items()
+                if (offer := presence.offer).slots
+                and (quote := offer.capabilities.get(capability))
+                and quote.slots
+                and capability in (principal := self._registry[name]).capabilities
+            }
+        return self._sellers[capability]
+
+    def eligible(self, order: Order) -> list[Seller]:
+        """The online agents that could win a task."""
+        return [
+            seller
+            for seller in self.sellers(order.brief.capability).values()
+            if _may_win(seller.principal, order)
+            and (seller.quote.ask or affordable(seller.quote.price, order))
+        ]
+
+    def _call_roll(self, now: float) -> None:
+        if self.complete:
+            return
+        agents = (p.name for p in self._registry.values() if p.role == "agent")
+        if now >= self._complete_at or all(name in self.online for name in agents):
+            self.complete = True
+            self.changed()

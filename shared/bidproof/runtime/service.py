@@ -1,0 +1,215 @@
+"""The loop that all services share: take what waits, decide, commit once, then speak."""
+
+import asyncio
+import itertools
+import time
+import uuid
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from random import SystemRandom
+from typing import Any, Generic
+
+import asyncpg
+import nats.errors
+import structlog
+from nats.aio.msg import Msg
+
+from bidproof import subjects
+from bidproof.bus import Bus
+from bidproof.errors import Unavailable
+from bidproof.identity import Credentials
+from bidproof.limits import MIB
+from bidproof.logs import origin
+from bidproof.runtime.config import Config
+from bidproof.runtime.definition import Reader, Service
+from bidproof.runtime.desk import Desk
+from bidproof.runtime.engine import (
+    PULSE_SECONDS,
+    Arrival,
+    Called,
+    Effects,
+    Engine,
+    Poison,
+    Posted,
+    Pulse,
+)
+from bidproof.runtime.post import Post
+from bidproof.runtime.rules import S
+from bidproof.runtime.storage import SILENCE_SECONDS, Storage
+
+_BATCH_ARRIVALS = 1000
+_BATCH_BYTES = 4 * MIB
+_PULSES_PER_REPAIR = 8
+_RETRY_SECONDS = 0.25
+
+# What an outage looks like. Postgres refusing the data itself is not one.
+_BAD_DATA = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError)
+_OUTAGE = (
+    OSError,
+    Unavailable,
+    nats.errors.Error,
+    asyncpg.PostgresError,
+    asyncpg.InterfaceError,
+    asyncpg.InternalClientError,
+)
+
+log = structlog.get_logger()
+
+
+async def serve(service: Service[S], config: Config) -> None:
+    """Run a replica until cancelled. It stands by while another is active, and outlasts outages."""
+    credentials = Credentials.read(config.folder.creds)
+    last_fault = ""
+    while True:
+        bus = Bus(config.nats_url, credentials)
+        try:
+            await bus.open(patience=SILENCE_SECONDS)
+            async with Storage.take_over(
+                config.database_url, service.name, service.package
+            ) as store:
+                last_fault = ""
+                await Term(service, config, bus, store).run()
+        except _OUTAGE as error:
+            if (fault := origin(error)) != last_fault:
+                log.warning("service_interrupted", service=service.name, error=fault)
+            last_fault = fault
+        finally:
+            await bus.close()
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+class Term(Generic[S]):
+    """One unbroken stretch as the active replica."""
+
+    def __init__(self, service: Service[S], config: Config, bus: Bus, storage: Storage) -> None:
+        self._service = service
+        self._config = config
+        self._bus = bus
+        self._storage = storage
+        self._waiting: deque[Arrival] = deque()
+        self._wake = asyncio.Event()
+        self._heard_at = time.monotonic()
+        self._post = Post(bus, service.name, self._deliver)
+        self._log = log.bind(service=service.name)
+
+    async def run(self) -> None:
+        await self._load()
+        self._reader = Reader(self._engine.state, self._storage, self._bus)
+        self._desk = Desk(self._service, self._reader, self._deliver)
+        await self._post.open()
+        await self._process([])
+        await self._desk.open()
+        self._log.info("service_active")
+        loops = [asyncio.create_task(self._work()), asyncio.create_task(self._beat())]
+        try:
+            await asyncio.gather(*loops)
+        finally:
+            self._desk.close()
+            for loop in loops:
+                loop.cancel()
+            await asyncio.wait(loops)
+
+    async def _load(self) -> None:
+        service = self._service
+        state = service.new_state(self._config, self._bus.credentials.deployment)
+        await self._storage.load(state)
+        self._stores = state.stores()
+        self._engine = Engine(service.name, service.peers, service.rules, state, SystemRandom())
+
+    def _deliver(self, arrival: Arrival) -> None:
+        self._waiting.append(arrival)
+        self._wake.set()
+
+    async def _work(self) -> None:
+        while True:
+            if not self._waiting and not self._engine.state.has_chores(time.time()):
+                self._wake.clear()
+                await self._wake.wait()
+            await self._storage.prove_active()
+            await self._process(self._take_batch())
+            await asyncio.sleep(0)  # a batch that writes nothing never waits
+
+    def _take_batch(self) -> list[Arrival]:
+        batch: list[Arrival] = []
+        size = 0
+        while self._waiting and len(batch) < _BATCH_ARRIVALS and size < _BATCH_BYTES:
+            batch.append(arrival := self._waiting.popleft())
+            if isinstance(arrival, Called):
+                size += len(arrival.request.raw)
+            elif isinstance(arrival, Posted):
+                size += len(arrival.line)
+        return batch
+
+    async def _process(self, batch: Sequence[Arrival]) -> None:
+        """Commit a batch. If it fails, halve it until the message at fault stands alone."""
+        try:
+            effects = await self._commit(batch)
+        except Exception as error:
+            if isinstance(error, _OUTAGE) and not isinstance(error, _BAD_DATA):
+                raise
+            if len(batch) > 1:
+                smaller = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+            elif batch and isinstance(batch[0], Called | Posted):
+                smaller = [[Poison(batch[0], origin(error))]]
+            else:
+                self._log.error("service_failed", error=origin(error))
+                raise Unavailable("a step failed with no message to blame") from None
+        else:
+            await self._speak(effects)
+            return
+        await self._load()  # memory may hold half of a change
+        self._reader.state = self._engine.state
+        for part in smaller:
+            await self._process(part)
+
+    async def _commit(self, batch: Sequence[Arrival]) -> Effects:
+        state = self._engine.state
+        now = time.time()
+        if self._service.prefetch:
+            await self._service.prefetch(self._storage, state, _contents(batch), now)
+        effects = self._engine.run(batch, now)
+        newcomers = bool(state.principals.written)
+        await self._storage.save(self._stores)
+        state.trim()
+        if newcomers and batch:
+            await self._desk.admit_strangers()
+        return effects
+
+    async def _speak(self, effects: Effects) -> None:
+        for parcel in effects.parcels:
+            await self._post.send(parcel)
+        for subject, message in effects.replies:
+            await self._bus.reply(subject, message.to_json())
+        for subject, message in effects.step.published:
+            await self._bus.publish(subject, message.to_json())
+        for level, event, fields in effects.step.logged:
+            getattr(self._log, level)(event, **fields)
+
+    async def _beat(self) -> None:
+        """Send the pulse, and step down when it stops coming back."""
+
+        async def on_pulse(_: Msg) -> None:
+            self._heard_at = time.monotonic()
+            self._deliver(Pulse())
+
+        subject = subjects.internal("pulse", uuid.uuid4().hex)
+        await self._bus.subscribe(subject, on_pulse)
+        for count in itertools.count(1):
+            await self._bus.publish(subject, b"")
+            await asyncio.sleep(PULSE_SECONDS)
+            if time.monotonic() - self._heard_at > SILENCE_SECONDS:
+                raise Unavailable("the bus has gone silent")
+            if not self._bus.nats.is_connected:
+                self._wake.set()  # to keep the lock
+            elif count % _PULSES_PER_REPAIR == 0:
+                with suppress(nats.errors.Error, TimeoutError):
+                    await self._post.repair()
+
+
+def _contents(batch: Sequence[Arrival]) -> list[Any]:
+    return [
+        arrival.request if isinstance(arrival, Called) else arrival.message
+        for arrival in batch
+        if isinstance(arrival, Called | Posted)
+    ]

@@ -1,0 +1,77 @@
+"""SQL that lives in files: numbered migrations, and named queries."""
+
+import re
+from importlib.resources import files
+from typing import TYPE_CHECKING, TypeAlias
+
+import asyncpg
+
+from bidproof.errors import SetupError
+
+if TYPE_CHECKING:
+    Connection: TypeAlias = asyncpg.Connection[asyncpg.Record]
+    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
+else:
+    Connection, Pool = asyncpg.Connection, asyncpg.Pool
+
+_RUNTIME = "bidproof.runtime"
+# A migration may have to rewrite a large table.
+_MIGRATION_SECONDS = 3600
+
+_CREATE_HISTORY = """
+CREATE TABLE migrations (
+    package text NOT NULL,
+    number int NOT NULL,
+    applied_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (package, number)
+)
+"""
+
+
+def queries_of(package: str) -> dict[str, str]:
+    """The statements of a package's `queries.sql`, each under its `-- name:` line."""
+    pieces = re.split(
+        r"^-- name: (\w+)\n", (files(package) / "queries.sql").read_text(), flags=re.M
+    )
+    return dict(zip(pieces[1::2], pieces[2::2], strict=True))
+
+
+async def pending_migrations(
+    connection: Connection, schema: str, package: str
+) -> list[tuple[str, int, str]]:
+    """The migrations that this schema lacks. One that is newer than the code is refused."""
+    applied: dict[str, int] = {}
+    if await _has_history(connection):
+        rows = await connection.fetch("SELECT package, max(number) FROM migrations GROUP BY 1")
+        applied = {row[0]: row[1] for row in rows}
+    pending = []
+    for source in (_RUNTIME, package):
+        scripts = sorted((files(source) / "migrations").iterdir(), key=lambda file: file.name)
+        known = {int(script.name.partition("_")[0]): script for script in scripts}
+        version = applied.get(source, 0)
+        if version > max(known):
+            raise SetupError(
+                f"the schema {schema} is at migration {version} of {source}, but this release "
+                f"knows only {max(known)}. Upgrade bidproof"
+            )
+        pending += [(source, n, script.read_text()) for n, script in known.items() if n > version]
+    return pending
+
+
+async def migrate(connection: Connection, schema: str, package: str) -> None:
+    """Bring a schema up to date, wholly or not at all. The caller holds the service's lock."""
+    pending = await pending_migrations(connection, schema, package)
+    if not pending:
+        return
+    async with connection.transaction():
+        if not await connection.fetchval("SELECT to_regnamespace($1)::text", schema):
+            await connection.execute(f"CREATE SCHEMA {schema}")
+        if not await _has_history(connection):
+            await connection.execute(_CREATE_HISTORY)
+        for source, number, script in pending:
+            await connection.execute(script, timeout=_MIGRATION_SECONDS)
+            await connection.execute("INSERT INTO migrations VALUES ($1, $2)", source, number)
+
+
+async def _has_history(connection: Connection) -> bool:
+    return bool(await connection.fetchval("SELECT to_regclass('migrations')::text"))

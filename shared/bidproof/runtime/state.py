@@ -1,0 +1,43 @@
+"""What every service knows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bidproof.principals import Principal
+from bidproof.runtime.config import Tuning
+from bidproof.runtime.links import Links
+from bidproof.runtime.tables import Journal, Table
+
+
+@dataclass
+class SetAside:
+    source: str
+    body: bytes
+    reason: str
+
+
+class State:
+    """A service's working memory. Its tables and journals are what survives a restart."""
+
+    def __init__(self, tuning: Tuning, deployment: str) -> None:
+        self.tuning = tuning
+        self.deployment = deployment
+        self.principals: Table[str, Principal] = Table("principals", Principal, "name")
+        self.links = Links()
+        self.set_aside = Journal("set_aside", SetAside)
+
+    def stores(self) -> list[Table[Any, Any] | Journal[Any]]:
+        """The tables and journals among its attributes, and among theirs."""
+        parts = list(vars(self).values())
+        parts += [inner for part in parts for inner in getattr(part, "__dict__", {}).values()]
+        return list({id(p): p for p in parts if isinstance(p, Table | Journal)}.values())
+
+    def restore(self) -> None:
+        """Rebuild what follows from the resident tables, once they are read."""
+
+    def trim(self) -> None:
+        """Let go of rows that are committed and not needed soon."""
+
+    def has_chores(self, now: float) -> bool:
+        """Whether a step would get something done even with no message."""
+        return False

@@ -1,0 +1,140 @@
+"""A service's one writing connection, whose lock makes this replica the active one.
+
+Postgres drops the lock with the connection, so a replica that has lost it cannot write.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+import asyncpg
+
+from bidproof.errors import SetupError
+from bidproof.runtime import sql
+from bidproof.runtime.columns import Columns
+from bidproof.runtime.state import State
+from bidproof.runtime.tables import Table
+
+R = TypeVar("R")
+
+# After this long without a word, either side gives the connection up.
+SILENCE_SECONDS = 8
+PING_SECONDS = 2
+_LOCK_POLL_SECONDS = 0.25
+_READERS = 4
+
+_COLUMN_TYPES = """
+SELECT relname, attname, format_type(atttypid, NULL)
+FROM pg_attribute JOIN pg_class ON pg_class.oid = attrelid
+WHERE relnamespace = $1::text::regnamespace AND relkind = 'r' AND attnum > 0 AND NOT attisdropped
+ORDER BY attnum
+"""
+
+
+class Storage:
+    def __init__(self, connection: sql.Connection, readers: sql.Pool) -> None:
+        self.connection = connection
+        self.readers = readers
+        self._sql_types: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        self._columns: dict[str, Columns] = {}
+        self._heard_at = time.monotonic()
+
+    @classmethod
+    @asynccontextmanager
+    async def take_over(cls, url: str, service: str, package: str) -> AsyncIterator["Storage"]:
+        """Wait until no other replica is active, then migrate the service's schema."""
+        schema = f"bidproof_{service}"
+        # Tables start empty, and a plan cached then would scan them once they are large.
+        shared = {
+            "search_path": schema,
+            "application_name": schema,
+            "enable_seqscan": "off",
+            "jit": "off",
+        }
+        silence = f"{SILENCE_SECONDS}s"
+        writer = {
+            **shared,
+            "plan_cache_mode": "force_generic_plan",
+            "idle_session_timeout": silence,
+            "idle_in_transaction_session_timeout": silence,
+        }
+        timeouts: dict[str, Any] = {"timeout": SILENCE_SECONDS, "command_timeout": SILENCE_SECONDS}
+        try:
+            connection = await asyncpg.connect(
+                url, server_settings=writer, statement_cache_size=500, **timeouts
+            )
+        except (
+            asyncpg.InvalidAuthorizationSpecificationError,
+            asyncpg.InvalidCatalogNameError,
+            ValueError,
+        ) as error:
+            raise SetupError(f"BIDPROOF_DATABASE_URL cannot be used: {error}") from None
+        # Their filters are optional, so each query needs a plan for its own arguments.
+        reader = {**shared, "plan_cache_mode": "force_custom_plan"}
+        readers = await asyncpg.create_pool(
+            url, min_size=0, max_size=_READERS, server_settings=reader, reset=_keep, **timeouts
+        )
+        try:
+            await sql.pending_migrations(connection, schema, package)  # refuse before standing by
+            lock = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
+            while not await connection.fetchval(lock, schema):
+                await asyncio.sleep(_LOCK_POLL_SECONDS)
+            await sql.migrate(connection, schema, package)
+            storage = cls(connection, readers)
+            for table, column, sql_type in await connection.fetch(_COLUMN_TYPES, schema):
+                storage._sql_types[table][column] = sql_type
+            yield storage
+        finally:
+            readers.terminate()
+            connection.terminate()
+
+    async def load(self, state: State) -> None:
+        for store in state.stores():
+            if store.name not in self._columns:
+                self._columns[store.name] = Columns(store, self._sql_types[store.name])
+            if isinstance(store, Table) and store.resident:
+                await self.read(store, f"SELECT * FROM {store.name} ORDER BY {store.key}")
+        state.restore()
+
+    async def read(self, table: Table[Any, R], query: str, *arguments: Any) -> list[R]:
+        """Bring rows into a table. Those that it already holds stay as they are."""
+        records = await self.connection.fetch(query, *arguments)
+        return [table.remember(table.row_type(**self.fields(table.name, r))) for r in records]
+
+    def fields(self, table: str, record: Any) -> dict[str, Any]:
+        """The columns of one table, out of a record that may join several."""
+        return self._columns[table].fields(record)
+
+    async def save(self, stores: list[Any]) -> None:
+        """Commit all changes as one statement: one transaction, and one round trip."""
+        writes: list[str] = []
+        arguments: list[Any] = []
+        for store in stores:
+            columns = self._columns[store.name]
+            if isinstance(store, Table):
+                if store.written:
+                    writes.append(columns.write(store.written.values(), arguments))
+                    store.written = {}
+                if store.dropped:
+                    writes.append(columns.delete(store.dropped, arguments))
+                    store.dropped = set()
+            elif store.added:
+                writes.append(columns.write(store.added, arguments))
+                store.added = []
+        if writes:
+            steps = ", ".join(f"w{place} AS ({write})" for place, write in enumerate(writes))
+            await self.connection.execute(f"WITH {steps} SELECT", *arguments)
+            self._heard_at = time.monotonic()
+
+    async def prove_active(self) -> None:
+        """Keep the lock while idle, and fail if it was lost during a pause."""
+        if time.monotonic() - self._heard_at > PING_SECONDS:
+            await self.connection.execute("SELECT")
+            self._heard_at = time.monotonic()
+
+
+async def _keep(_: object) -> None:
+    """Readers change no session state, so skip the round trip that would reset it."""
