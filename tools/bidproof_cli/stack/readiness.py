@@ -5,10 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from bidproof import subjects
-from bidproof.bus import Bus, Done
+from bidproof.bus import Bus
 from bidproof.client import Client
 from bidproof.errors import BidproofError, SetupError, Unavailable
 from bidproof.identity import Credentials
+from bidproof.models import Message
 
 _POLL_SECONDS = 0.03
 _ANSWER_SECONDS = 5
@@ -53,7 +54,7 @@ async def check_database(url: str) -> None:
 
 async def _answered(bus: Bus, subject: str) -> bool:
     try:
-        await bus.ask(subject, b"{}", Done, _ANSWER_SECONDS)
+        await bus.ask(subject, b"{}", Message, _ANSWER_SECONDS)
     except BidproofError as error:
         return not isinstance(error, Unavailable)
     return True
