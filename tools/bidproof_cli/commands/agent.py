@@ -27,9 +27,8 @@ def agent(target: Path, creds: Path, slots: int | None) -> None:
     On SIGTERM or Ctrl-C it takes no more work, and exits when it has finished what it holds.
     A second signal abandons that work to other agents.
     """
-    from bidproof_executor.loading import load_agent
-
     from bidproof_executor import serve
+    from bidproof_executor.loading import load_agent
 
     logs.configure()
     finish = asyncio.Event()
