@@ -78,7 +78,7 @@ class Call:
 
 
 class Caller:
-    """An `async def` runs on the host program's loop, where its resources live; a `def` on a thread.
+    """Runs an `async def` on the host's loop, where its resources live, and a `def` on a thread.
 
     The threads are daemons, unlike the standard pool's, so a stuck handler cannot block an exit.
     """
@@ -94,7 +94,7 @@ class Caller:
     ) -> tuple[Any, BaseException | None, float]:
         """The value, the exception and the seconds taken. Raises `TimeoutError` past `timeout`."""
         call = Call(function, argument)
-        if inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(function.__call__):
+        if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
             self._host.call_soon_threadsafe(self._start_task, call)
         else:
             (self._idle.pop() if self._idle else self._new_thread()).put(call)

@@ -7,10 +7,11 @@ from typing import Any
 import structlog
 
 from bidproof.agent import Agent, Failure, Job
-from bidproof.bus import Bus, Done
+from bidproof.bus import Bus
 from bidproof.errors import BidproofError
 from bidproof.logs import origin
 from bidproof.principals import Principal
+from bidproof.replies import Done
 from bidproof.values import storable
 from bidproof.work import Award, FailureReport, Fetch, Fetched, Need, Verification
 from bidproof_executor import rules

@@ -11,9 +11,10 @@ from nats.aio.msg import Msg
 
 from bidproof import subjects
 from bidproof.agent import Agent, SealedBid
-from bidproof.bus import Bus, Done
+from bidproof.bus import Bus
 from bidproof.errors import BidproofError, Unavailable
 from bidproof.logs import origin
+from bidproof.replies import Done
 from bidproof.work import Announcement, Award, Bid, Cancel, Offer, Verification, Welcome
 from bidproof_executor import rules
 from bidproof_executor.calling import Caller
@@ -141,13 +142,14 @@ class Presence:
         self._finished[held.work] = None
         if len(self._finished) > 2 * _FINISHED_REMEMBERED:
             self._finished = dict.fromkeys(list(self._finished)[_FINISHED_REMEMBERED:])
-        capability = held.award.announcement.capability
-        if self._leaving and not self._held:
+        done = self._leaving and not self._held
+        if done or self._changed_pace(held.award.announcement.capability):
             self._offer_now.set()
-        elif (offered := self._offered_queues.get(capability)) is not None:
-            # A large change of pace is worth an early offer.
-            if not offered / 4 <= self._queue_length(capability) <= offered * 4:
-                self._offer_now.set()
+
+    def _changed_pace(self, capability: str) -> bool:
+        if (offered := self._offered_queues.get(capability)) is None:
+            return False
+        return not offered / 4 <= self._queue_length(capability) <= offered * 4
 
     async def _on_cancel(self, message: Msg) -> None:
         for work in Cancel.from_json(message.data).work:

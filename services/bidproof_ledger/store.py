@@ -67,7 +67,7 @@ async def _read_named(
 
 
 async def _read_chores(storage: Storage, book: Book, now: float) -> list[TaskRecord]:
-    """Read the backlog that has room, the tasks past their deadline, and the waits that are over."""
+    """Read the backlog that has room, the overdue tasks, and the waits that are over."""
     fetched = book.fetched
     if room := book.lanes_with_room():
         places = [min(free, _CHORES_PER_BATCH) for free in room.values()]

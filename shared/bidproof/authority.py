@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-import time
+from datetime import UTC, datetime
 from typing import Any
 
 from bidproof import subjects
@@ -56,7 +56,7 @@ def operator_jwt(operator: Key, system_account: str) -> str:
 
 def _jwt(issuer: Key, subject: str, name: str, nats: dict[str, Any]) -> str:
     claims = {
-        "iat": int(time.time()),
+        "iat": int(datetime.now(UTC).timestamp()),
         "iss": issuer.public,
         "sub": subject,
         "name": name,

@@ -6,7 +6,7 @@ import itertools
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import nats.errors
 import structlog
@@ -14,10 +14,11 @@ from nats.aio.client import Client as Nats
 from nats.aio.msg import Msg
 
 from bidproof import subjects
-from bidproof.errors import BidproofError, SetupError, TooLarge, Unavailable, from_refusal
+from bidproof.errors import SetupError, TooLarge, Unavailable, from_refusal
 from bidproof.identity import SIGNATURE_HEADER, Credentials
 from bidproof.limits import MAX_MESSAGE_BYTES, MIB
 from bidproof.models import Message
+from bidproof.replies import Refusal
 
 M = TypeVar("M", bound=Message)
 
@@ -28,27 +29,6 @@ MAX_BODY_BYTES = MAX_MESSAGE_BYTES - 4096
 _PING_SECONDS = 3
 
 log = structlog.get_logger()
-
-
-class Problem(Message):
-    code: str
-    message: str
-
-
-class Refusal(Message):
-    """The reply to a request that was not carried out."""
-
-    error: Problem
-
-    @classmethod
-    def of(cls, error: BidproofError) -> Self:
-        return cls(error=Problem(code=error.code, message=str(error)))
-
-
-class Done(Message):
-    """The reply to a request that was carried out and has nothing to tell."""
-
-    ok: bool = True
 
 
 class _Nats(Nats):

@@ -10,12 +10,13 @@ from typing import Any, Self, TypeVar
 from nats.aio.msg import Msg
 
 from bidproof import requests
-from bidproof.bus import Bus, Done
+from bidproof.bus import Bus
 from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
 from bidproof.identity import Credentials, Key, write_secret
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.models import Message
 from bidproof.principals import Role
+from bidproof.replies import Done
 from bidproof.requests import Cancellation, Progress, Submitted
 from bidproof.settings import find_credentials, find_nats_url
 from bidproof.tasks import Status, Task, needed_first

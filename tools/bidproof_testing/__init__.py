@@ -1,0 +1,1 @@
+"""Test an agent against a real market: the `market` fixture."""

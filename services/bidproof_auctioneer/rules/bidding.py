@@ -1,7 +1,7 @@
 """Sealed bids, from the agents that wish to be asked. A bid reserves no slot."""
 
-from bidproof.bus import Done
 from bidproof.errors import Conflict
+from bidproof.replies import Done
 from bidproof.runtime.hiring import announcement
 from bidproof.runtime.roster import Seller, affordable
 from bidproof.runtime.rules import Request, Step

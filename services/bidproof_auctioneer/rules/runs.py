@@ -1,7 +1,7 @@
 """A run, from the ledger's order to the agent's result or its loss."""
 
-from bidproof.bus import Done, Refusal
 from bidproof.errors import BidproofError
+from bidproof.replies import Done, Refusal
 from bidproof.runtime.hiring import inspect
 from bidproof.runtime.internal import Abandoned, Closed, Delivered, Order, Reputation
 from bidproof.runtime.leases import Lease, Lost

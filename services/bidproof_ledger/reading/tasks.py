@@ -7,8 +7,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from bidproof import requests
-from bidproof.bus import Done
 from bidproof.limits import MIB
+from bidproof.replies import Done
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
 from bidproof.tasks import SETTLED

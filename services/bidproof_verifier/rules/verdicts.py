@@ -1,7 +1,7 @@
 """A case, from the result that opens it to each verifier's verdict or its loss."""
 
-from bidproof.bus import Done, Refusal
 from bidproof.errors import BidproofError, Conflict
+from bidproof.replies import Done, Refusal
 from bidproof.runtime.hiring import inspect
 from bidproof.runtime.internal import Check, Closed
 from bidproof.runtime.leases import Lease, Lost

@@ -12,12 +12,12 @@ import structlog
 from nats.aio.msg import Msg
 
 from bidproof import subjects
-from bidproof.bus import Refusal
 from bidproof.errors import BidproofError, Forbidden, Invalid, Unavailable
 from bidproof.identity import SIGNATURE_HEADER, check_signature
 from bidproof.logs import origin
 from bidproof.models import Message
 from bidproof.principals import Principal
+from bidproof.replies import Refusal
 from bidproof.runtime import internal
 from bidproof.runtime.definition import Query, Reader, Service
 from bidproof.runtime.engine import Called

@@ -7,9 +7,9 @@ from random import Random
 from typing import Any, Generic
 
 from bidproof import subjects
-from bidproof.bus import Refusal
 from bidproof.errors import BidproofError, Invalid
 from bidproof.models import Message
+from bidproof.replies import Refusal
 from bidproof.runtime import internal
 from bidproof.runtime.links import Confirm, Parcel
 from bidproof.runtime.rules import Request, Rules, S, Step

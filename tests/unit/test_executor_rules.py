@@ -1,0 +1,104 @@
+import asyncio
+import hashlib
+import json
+
+import pytest
+
+from bidproof import Announcement, Failure, Need
+from bidproof.principals import Principal
+from bidproof.values import canonical, sha256
+from bidproof.work import Award, Lineage
+from bidproof_executor import rules
+from bidproof_executor.slots import Slots
+
+ME = Principal(name="me", role="agent", owner="o", public_key="U" * 56, capabilities={"work": 0.8})
+NEED = Need(
+    id="n",
+    result_hash=sha256(b"1"),
+    capability="c",
+    output=1,
+    agent="a",
+    round=1,
+    basis="consensus",
+)
+
+
+def award(announced=None, **changes):
+    common = {"auction": "A", "task": "t", "round": 2}
+    brief = {"requester": "r", "capability": "work", "input": 5, "timeout": 1}
+    announcement = Announcement(
+        **{**common, **brief, "input_hash": sha256(canonical(5)), **(announced or {})}
+    )
+    terms = {"deployment": "D", "agent": "me", "process": "p", "price": 1}
+    needs = [Lineage(id=NEED.id, result_hash=NEED.result_hash)]
+    return Award(**{**common, **terms, "needs": needs, "announcement": announcement, **changes})
+
+
+def test_a_proper_award_passes_and_the_executor_sets_its_lineage_and_work_id():
+    rules.check_award(award({"min_score": 0.8}), ME, "D", ["work"])
+    rules.check_inputs(award(), 5, [NEED])
+
+    body = json.loads(rules.answer_body(award(), rules.work_of(award()), {"agent": "forged"}))
+
+    assert body["work"] == "work:" + hashlib.sha256(b"A|t|2|me").hexdigest()[:20]
+    assert (body["agent"], body["output"]) == ("me", {"agent": "forged"})
+    assert body["needs"] == [{"id": "n", "result_hash": NEED.result_hash}]
+
+
+@pytest.mark.parametrize(
+    ("given", "handlers", "reason"),
+    [
+        (award(auction="B"), ["work"], "does not match"),
+        (award(task="u"), ["work"], "does not match"),
+        (award(round=3), ["work"], "does not match"),
+        (award(agent="you"), ["work"], "is not for me"),
+        (award(deployment="E"), ["work"], "is not for me"),
+        (award({"capability": "other"}), ["other"], "not registered"),
+        (award({"min_score": 0.81}), ["work"], "below 0.81"),
+        (award(), [], "no handler"),
+    ],
+)
+def test_an_improper_award_is_a_policy_rejection(given, handlers, reason):
+    with pytest.raises(Failure, match=reason) as raised:
+        rules.check_award(given, ME, "D", handlers)
+    assert raised.value.failure_class == "policy_rejection"
+
+
+@pytest.mark.parametrize(
+    ("input", "needs", "reason"),
+    [
+        (5, [], "missing"),
+        (5, [NEED, NEED], "repeated"),
+        (5, [NEED.model_copy(update={"output": 2})], "not the results"),
+        (6, [NEED], "hash"),
+    ],
+)
+def test_wrong_inputs_are_a_dependency_failure(input, needs, reason):
+    with pytest.raises(Failure, match=reason) as raised:
+        rules.check_inputs(award(), input, needs)
+    assert raised.value.failure_class == "dependency_failure"
+
+
+def test_only_quick_jobs_are_queued_beyond_the_slots():
+    assert [rules.queue_length(4, seconds) for seconds in (None, 5, 0.1, 0)] == [0, 0, 8, 256]
+
+
+async def test_a_free_slot_goes_to_a_verification_first_within_each_capabilitys_limit():
+    slots, order = Slots(2, {"a": 2, "b": 1}), []
+
+    async def job(name, capability, verifying):
+        await slots.acquire(capability, verifying=verifying)
+        order.append(name)
+        slots.release(capability)
+
+    await slots.acquire("a", verifying=False)
+    await slots.acquire("b", verifying=False)
+    waiting = [("run", "a", False), ("check b", "b", True), ("check a", "a", True)]
+    jobs = [asyncio.create_task(job(*each)) for each in waiting]
+    await asyncio.sleep(0)
+    slots.release("a")
+    await jobs[0]
+    assert order == ["check a", "run"]
+    slots.release("b")
+    await jobs[1]
+    assert order[-1] == "check b"

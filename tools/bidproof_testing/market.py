@@ -1,0 +1,200 @@
+"""A whole market for one test: its own database, nats-server, keys and services."""
+
+import asyncio
+import inspect
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+import asyncpg
+
+import bidproof_executor
+from bidproof import Agent, BidproofError, Client, TaskView
+from bidproof.principals import Role
+from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
+from bidproof.runtime.service import serve
+from bidproof.settings import Home
+from bidproof_cli import deployment
+from bidproof_cli.stack.nats_server import NatsServer
+from bidproof_cli.stack.postgres import Postgres
+from bidproof_cli.story import story
+
+# Short, so that a test of a lost agent takes seconds.
+_QUICK = {
+    "heartbeat_seconds": 0.4,
+    "lease_seconds": 2,
+    "bid_window_seconds": 1,
+    "backoff_seconds": 0.05,
+}
+_PATIENCE_SECONDS = 30
+_STORIES = 3
+
+
+async def until(condition: Callable[[], Any], timeout: float = _PATIENCE_SECONDS) -> Any:
+    """Return the first true value of a function, which may be async."""
+    async with asyncio.timeout(timeout):
+        while True:
+            value = condition()
+            if result := (await value if inspect.isawaitable(value) else value):
+                return result
+            await asyncio.sleep(0.01)
+
+
+@dataclass
+class RunningAgent:
+    name: str
+    creds: Path
+    _task: asyncio.Task[None]
+    _stop: asyncio.Event
+
+    async def stop(self) -> None:
+        """Finish the work it holds and leave, as on SIGTERM."""
+        self._stop.set()
+        await self._task
+
+    async def kill(self) -> None:
+        """Vanish without a word."""
+        await _cancel(self._task)
+
+
+class Market:
+    client: Client
+
+    def __init__(self, folder: Path, database_url: str, tuning: Tuning) -> None:
+        self.home = Home(folder)
+        self.database_url = database_url
+        self.tuning = tuning
+        self.nats = NatsServer(self.home)
+        self._services: dict[str, list[asyncio.Task[None]]] = {name: [] for name in SERVICES}
+        self._agents: list[RunningAgent] = []
+        self._closing = AsyncExitStack()
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, folder: Path, postgres: Postgres, settings: Mapping[str, float]
+    ) -> AsyncIterator[Self]:
+        if unknown := settings.keys() - Tuning.model_fields.keys():
+            raise ValueError(f"no setting is called {min(unknown)}: {list(Tuning.model_fields)}")
+        database = f"market_{uuid.uuid4().hex}"
+        market = cls(folder, postgres.url_of(database), Tuning.from_python({**_QUICK, **settings}))
+        async with market._closing as closing:
+            await _execute(postgres.url, f"CREATE DATABASE {database}")
+            closing.push_async_callback(_execute, postgres.url, f"DROP DATABASE {database} (FORCE)")
+            deployment.init(market.home, port=market.nats.port)
+            closing.push_async_callback(market.nats.stop)
+            await market.nats.start()
+            closing.push_async_callback(market._kill_all)
+            for name in SERVICES:
+                market.start_service(name)
+            market.client = await market._connect(market.home.admin_creds)
+            await market.client.agents()  # the auctioneer answers once the ledger has spoken
+            yield market
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """What a subprocess needs in order to find this market."""
+        return {"BIDPROOF_DIR": str(self.home.path), "BIDPROOF_NATS_URL": self.nats.url}
+
+    async def enroll(self, name: str, role: Role = "agent", **registration: Any) -> Path:
+        """Register a principal, its own owner by default, and return its credentials file."""
+        creds = self.home.path / "principals" / f"{name}.creds"
+        creds.parent.mkdir(exist_ok=True)
+        registration["owner"] = registration.get("owner") or name
+        await self.client.enroll(name, role, creds, **registration)
+        return creds
+
+    async def add_client(self, name: str, role: Role = "requester", **registration: Any) -> Client:
+        return await self._connect(await self.enroll(name, role, **registration))
+
+    async def add_agent(
+        self,
+        agent: Agent,
+        name: str | None = None,
+        *,
+        score: float = 1,
+        slots: int | None = None,
+        **registration: Any,
+    ) -> RunningAgent:
+        """Enrol an agent for all its capabilities, start it, and return once it is online."""
+        name = name or f"agent-{len(self._agents) + 1}"
+        registration.setdefault("capabilities", dict.fromkeys(agent.skills, score))
+        creds, stop = await self.enroll(name, **registration), asyncio.Event()
+        serving = bidproof_executor.serve(agent, self.nats.url, creds, slots=slots, stop=stop)
+        running = RunningAgent(name, creds, asyncio.create_task(serving), stop)
+        self._agents.append(running)
+
+        async def online() -> bool:
+            if running._task.done():
+                running._task.result()
+            return any(a.online and a.principal.name == name for a in await self.client.agents())
+
+        await until(online)
+        return running
+
+    async def add_agents(self, agent: Agent, count: int = 3) -> Sequence[RunningAgent]:
+        """Start copies of an agent under separate owners. Three can run and verify a task."""
+        return [await self.add_agent(agent) for _ in range(count)]
+
+    def start_service(self, name: str) -> None:
+        """Start a replica. If one is running already, the new one stands by."""
+        folder = ServiceFolder(self.home.of_service(name))
+        config = Config(self.nats.url, self.database_url, folder, self.tuning)
+        service = import_module(f"bidproof_{name}.service").SERVICE
+        self._services[name].append(asyncio.create_task(serve(service, config)))
+
+    async def kill_service(self, name: str) -> None:
+        """End a service's oldest replica wherever it is, with all that it has in memory."""
+        await _cancel(self._services[name].pop(0))
+
+    async def reaches(self, id: str, status: str) -> TaskView:
+        """Wait until a task has a status."""
+
+        async def reached() -> TaskView | None:
+            task = await self.client.get(id)
+            return task if task.status == status else None
+
+        task: TaskView = await until(reached)
+        return task
+
+    async def stories(self) -> str:
+        """What happened to the latest tasks, those that were not accepted first."""
+        told = []
+        try:
+            async with asyncio.timeout(5), aclosing(self.client.tasks()) as listed:
+                tasks = sorted(
+                    [task async for task in listed], key=lambda t: t.status == "accepted"
+                )
+                for task in tasks[:_STORIES]:
+                    name = f"{task.requester}/{task.id}"
+                    told.append(story(await self.client.get(name), await self.client.history(name)))
+        except (BidproofError, TimeoutError):
+            told.append("The ledger does not answer.")
+        return "\n\n".join(told)
+
+    async def _connect(self, creds: Path) -> Client:
+        return await self._closing.enter_async_context(Client.connect(self.nats.url, creds))
+
+    async def _kill_all(self) -> None:
+        services = [replica for replicas in self._services.values() for replica in replicas]
+        await asyncio.gather(*(agent.kill() for agent in self._agents), *map(_cancel, services))
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    """End a task, and raise what it died of if it had died already."""
+    task.cancel()
+    await asyncio.wait([task])
+    if not task.cancelled():
+        task.result()
+
+
+async def _execute(url: str, statement: str) -> None:
+    connection = await asyncpg.connect(url)
+    try:
+        await connection.execute(statement)
+    finally:
+        await connection.close()
