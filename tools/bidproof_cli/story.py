@@ -81,7 +81,7 @@ def _headline(event: Event) -> str:
         case "awarded":
             return (
                 f"round {event.round}: awarded to {detail['agent']} for "
-                f"{counted(detail['price'], 'credit')}, of {counted(detail['bidders'], 'bidder')}"
+                f"{counted(detail['price'], 'credit')} ({counted(detail['bidders'], 'bidder')})"
             )
         case "delivered":
             return f"{detail['agent']} delivered a result"

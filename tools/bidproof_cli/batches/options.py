@@ -41,8 +41,15 @@ _OPTIONS = (
     click.option("--objective", metavar="TEXT", help="The goal that these contribute to."),
     click.option("--format", type=click.Choice(FORMATS), help="If FILE's name does not tell."),
     click.option("--encoding", metavar="NAME", help="Such as cp1252.  [default: utf-8]"),
-    click.option("--separator", metavar="CHAR", callback=_one_character, help="Of CSV cells."),
-    click.option("--header-line", type=click.IntRange(1), metavar="N", help="Has column names."),
+    click.option(
+        "--separator",
+        metavar="CHAR",
+        callback=_one_character,
+        help="Between CSV cells, such as ';' or tab.",
+    ),
+    click.option(
+        "--header-line", type=click.IntRange(1), metavar="N", help="The line with the column names."
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
 )
 

@@ -1,5 +1,6 @@
 """Shows on standard error how far a batch has come, and why it waits."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,7 @@ class Meter:
     def __init__(self, verb: str, total: int | None = None) -> None:
         self._verb = verb
         self._total = total
-        self._reasons: Sequence[str] = ()
+        self._told: set[str] = set()
         self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
         console = Console(stderr=True)
         self._bar = Progress(
@@ -66,11 +67,14 @@ class Meter:
             self._live.update(Group(self._bar, *(Text(line, "yellow") for line in lines)))
             self._live.start()
             return
-        for line in lines:
-            if line not in self._reasons:
-                click.echo(line, err=True)
-        self._reasons = lines
-        if time.monotonic() >= self._line_due:
+        is_due = time.monotonic() >= self._line_due
+        if is_due:
             self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
             of_total = f" of {self._total:,}" if self._total else ""
             click.echo(f"{done:,}{of_total} {self._verb}", err=True)
+        # A reason is not new just because a count or a countdown in it has moved.
+        current = {re.sub(r"\d+", "", line): line for line in lines}
+        for gist, line in current.items():
+            if is_due or gist not in self._told:
+                click.echo(line, err=True)
+        self._told = set(current) if is_due else self._told | set(current)
