@@ -3,11 +3,11 @@
 import asyncio
 import json
 import threading
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import asyncpg
 
-from bidproof import Agent, subjects
+from bidproof import Agent, Unavailable, subjects
 from bidproof.bus import Bus
 from bidproof.identity import Credentials
 from bidproof.replies import Done
@@ -119,22 +119,23 @@ class RawAgent:
         self.holding = {"awards": {}, "verifications": {}}
         self._heartbeat = None
 
-    async def say(self, verb, body, reply=Done, signed=False):
+    async def say(self, verb, body, reply=Done, signed=False, patience=10):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        return await self.bus.say(verb, body, reply, patience=10, signed=signed)
+        return await self.bus.say(verb, body, reply, patience=patience, signed=signed)
 
-    async def offer(self, slots=4, **quote):
+    async def offer(self, slots=4, patience=10, **quote):
         terms = Quote(**{"slots": slots, "price": 1, **quote})
         offer = Offer(
             process=self.process, slots=slots, capabilities={"work": terms}, **self.holding
         )
-        return await self.say("offer", offer.to_json(), Welcome)
+        return await self.say("offer", offer.to_json(), Welcome, patience=patience)
 
     async def keep_offering(self, **terms):
         async def beat():
             for _ in range(1000):
-                await asyncio.sleep(welcome.heartbeat_seconds)
-                await self.offer(**terms)
+                await asyncio.sleep(welcome.heartbeat_seconds / 2)
+                with suppress(Unavailable):
+                    await self.offer(**terms, patience=0)
 
         welcome = await self.offer(**terms)
         self._heartbeat = asyncio.create_task(beat())

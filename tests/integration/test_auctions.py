@@ -250,7 +250,9 @@ async def test_a_liar_that_bids_0_and_claims_10000_slots_does_not_buy_the_market
     await market.reaches(f"t{FIRST_CAP - 1}", "verifying")
     assert len(lies) == FIRST_CAP
 
+    await market.kill_service("verifier")  # or the first two alone would end in disputes
     await market.add_agents(echo(price=3), 4)
+    market.start_service("verifier")
 
     done = await run_all(market.client, tasks(200, verify={}))
     assert [task.output for task in done] == list(range(200))

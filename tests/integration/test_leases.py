@@ -149,3 +149,17 @@ async def test_an_outage_of_ours_does_not_cost_agents_their_leases(market, down)
     await market.client.wait("t", timeout=30)
     assert await event_types(market, "t") == ONCE
     assert len(gate.started) == 1
+
+
+async def test_work_lost_in_a_restart_of_everything_costs_no_round(market):
+    gate = Gate()
+    agent = await market.add_agent(agent_of(gate), "phoenix")
+    await market.client.submit("work", id="t", verify=UNCHECKED, max_rounds=1)
+    await gate.holds()
+    await market.kill_service("auctioneer")
+    await agent.kill()
+
+    market.start_service("auctioneer")
+    await market.add_agent(echo(), "phoenix")
+
+    assert (await market.client.wait("t", timeout=30)).status == "accepted"

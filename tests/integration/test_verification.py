@@ -4,6 +4,7 @@ from support import (
     Gate,
     agent_of,
     echo,
+    elapse,
     event_types,
     events_of,
     raw_agent,
@@ -258,3 +259,17 @@ async def test_verdicts_and_leases_survive_a_restart_of_the_verifier(market):
     assert (await market.client.wait("t", timeout=30)).status == "accepted"
     assert (len(runs), len(gate.started)) == (2, 1)
     assert "rejected" not in await event_types(market, "t")
+
+
+async def test_time_in_which_the_verifier_was_down_is_not_time_waited_for_verifiers(market):
+    await market.add_agents(echo(), 2)
+    await market.client.submit("work", id="t", verify={"wait": 3})
+    await waiting_reason(market, "t", "1 is online")
+
+    await market.kill_service("verifier")
+    await elapse(3)
+    market.start_service("verifier")
+    await waiting_reason(market, "t", "1 is online")
+    await market.add_agent(echo())
+
+    assert (await market.client.wait("t", timeout=30)).status == "accepted"

@@ -72,7 +72,8 @@ def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
 def take_back(market: Market, step: Step, lost: Lost) -> None:
     for lease, reason in lost:
         market.leases.revoke(step, lease)
-        _abandon(market, step, lease, "timeout", reason)
+        # What was lost while we were down too, as when a whole machine restarts, is nobody's fault.
+        _abandon(market, step, lease, "timeout", reason, None if lease.witnessed else 0)
 
 
 def _abandon(

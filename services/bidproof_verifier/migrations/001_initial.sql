@@ -6,8 +6,7 @@ CREATE TABLE cases (
     "order" json NOT NULL,
     executor text NOT NULL,
     is_open boolean NOT NULL,
-    failures json NOT NULL,
-    starved_since double precision
+    failures json NOT NULL
 );
 
 -- Keyed `task/owner`: an owner has one answer per task, across all rounds.

@@ -7,6 +7,13 @@ from bidproof_verifier.rules import drawing, judging, reputation, verdicts
 from bidproof_verifier.rules.court import Court
 
 
+def _on_resume(court: Court, step: Step) -> None:
+    hiring.on_resume(court, step)
+    for case in court.cases.values():
+        if case.starved_since is not None:
+            case.starved_since = step.now  # no verifier could have turned up while we were away
+
+
 def _on_tick(court: Court, step: Step) -> None:
     court.roster.sweep(step.now)
     verdicts.take_back(court, step, court.leases.expired(step.now))
@@ -38,7 +45,7 @@ RULES: Rules[Court] = Rules(
         internal.WhyWaiting: judging.why_waiting,
         internal.WhatIsHeld: hiring.what_is_held,
     },
-    on_resume=hiring.on_resume,
+    on_resume=_on_resume,
     on_tick=_on_tick,
     after_batch=_after_batch,
 )

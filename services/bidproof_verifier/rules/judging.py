@@ -73,11 +73,10 @@ def _fill_seats(court: Court, step: Step, case: Case, wanted: int) -> None:
     while court.roster.complete and len(case.seats) < wanted and draw(court, step, case):
         pass
     if len(case.seats) >= wanted:
-        if case.starved_since is not None:
-            court.cases.put(case).starved_since = None
+        case.starved_since = None
         return
     if case.starved_since is None:
-        court.cases.put(case).starved_since = step.now
+        case.starved_since = step.now
     if court.roster.complete and _has_waited_enough(case, step.now):
         message = f"{_shortage(case)}; no other came within {case.order.verify.wait:g} s"
         _conclude(court, step, case, status="disputed", failure_class="timeout", message=message)

@@ -31,6 +31,8 @@ class Lease:
     told_at: float = 0
     expires_at: float = 0
     overdue_at: float = 0
+    # False for one read back at a start, until its agent shows it again.
+    witnessed: bool = False
 
 
 Lost = list[tuple[Lease, str]]
@@ -70,6 +72,7 @@ class Leases:
             timeout=brief.timeout,
             granted_at=now,
             told_at=now,
+            witnessed=True,
         )
         self._renew(lease, now, restart_timeout=True)
         self._index(self.by_work.put(lease))
@@ -106,6 +109,7 @@ class Leases:
             if lease.process != process:
                 lost.append((lease, f"{agent} restarted while it held the work"))
             elif lease.work in holding:
+                lease.witnessed = True
                 queued = holding[lease.work] == "queued"
                 patient = step.now - lease.granted_at < _MAX_QUEUE_SECONDS
                 self._renew(lease, step.now, restart_timeout=queued and patient)
