@@ -61,7 +61,10 @@ class Meter:
                 self.show(done)
 
     def show(self, done: int, reasons: Sequence[str] = ()) -> None:
-        lines = [f"waiting: {printable(reason)}" for reason in reasons[:_MAX_REASONS]]
+        lines = [
+            printable(reason if reason.startswith("waiting") else f"waiting: {reason}")
+            for reason in reasons[:_MAX_REASONS]
+        ]
         if self._live:
             self._bar.update(self._step, completed=done)
             self._live.update(Group(self._bar, *(Text(line, "yellow") for line in lines)))
