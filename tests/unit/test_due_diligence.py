@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bidproof import Failure, Invalid, Job, Need, NotFound, Report
+from bidproof import Failure, Invalid, Job, Need, NotFound, Report, TaskView
 
 CHECKOUT = Path(__file__).parents[2]
 sys.path.insert(0, str(CHECKOUT / "examples" / "due_diligence"))
@@ -14,6 +14,7 @@ sys.path.insert(0, str(CHECKOUT / "examples" / "due_diligence"))
 import honest  # noqa: E402
 import liar  # noqa: E402
 from companies import read_companies  # noqa: E402
+from demo import conclude  # noqa: E402
 from diligence.plan import plan  # noqa: E402
 from diligence.table import FIGURES  # noqa: E402
 
@@ -209,6 +210,35 @@ def test_every_company_gets_a_report_whose_evidence_holds(table):
     for row in rows:
         report = study(row["Symbol"], rows)["executive_synthesis"]
         assert report.findings[-1].endswith("cited cells match the table."), row["Symbol"]
+
+
+@pytest.mark.parametrize(
+    ("lies_in", "basis", "verdict"),
+    [
+        (None, "consensus", "VERIFIED: all 5 tasks"),
+        (None, "unverified", "NOT VERIFIED: market_research is accepted, without a consensus"),
+        ("operating_risk", "consensus", "NOT VERIFIED: the table contradicts what operating_risk"),
+    ],
+)
+def test_the_demo_shows_a_report_only_with_consensus_and_true_evidence(
+    capsys, lies_in, basis, verdict
+):
+    common = {"requester": "admin", "status": "accepted", "round": 1, "revision": 1}
+    done = {
+        capability: TaskView(
+            id=capability,
+            capability=capability,
+            basis=basis,
+            input={"symbol": "ANVL"},
+            output=report.model_dump(),
+            **common,
+        )
+        for capability, report in study("ANVL", lies_in=lies_in).items()
+    }
+    verified = conclude(done)
+    said = capsys.readouterr().out
+    assert said.splitlines()[-1].startswith(verdict)
+    assert verified == verdict.startswith("VERIFIED") == ("Due diligence" in said)
 
 
 def test_a_table_saved_with_a_title_semicolons_and_decimal_commas_reads_the_same(tmp_path):
