@@ -31,8 +31,7 @@ _TASK_SECONDS = 120
 )
 @click.option("--symbol", help="The company to study. The default is the first in the table.")
 def main(companies: Path, symbol: str | None) -> None:
-    # Being told to stop must clean up just as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    clean_up_when_told_to_stop()
     try:
         rows = read_companies(companies)
         tasks = plan(rows, symbol or rows[0]["Symbol"])
@@ -43,6 +42,13 @@ def main(companies: Path, symbol: str | None) -> None:
         click.echo(f"demo: {error}", err=True)
         sys.exit(EXIT_ERROR)
     sys.exit(0 if verified else EXIT_NOT_VERIFIED)
+
+
+def clean_up_when_told_to_stop() -> None:
+    """Treat `kill` and a closed terminal as Ctrl-C, which a background job would ignore."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 async def demonstrate(tasks: list[Task]) -> bool:
