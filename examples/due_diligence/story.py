@@ -9,8 +9,7 @@ import click
 from diligence.table import EVIDENCE_ID
 from diligence.wording import counted, listed
 
-from bidproof import Event, Report, TaskView
-from bidproof.views import AgentView
+from bidproof import AgentView, Event, Report, TaskView
 
 _WIDTH = min(max(shutil.get_terminal_size((100, 24)).columns, 60), 100)
 _LABEL_WIDTH = 15

@@ -1,37 +1,39 @@
 """One piece of held work, from its award to the market's reply."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import structlog
 
-from bidproof.agent import Agent, Failure, Job
+from bidproof.agent import Agent
 from bidproof.bus import Bus
 from bidproof.errors import BidproofError
+from bidproof.job import Failure, Job
 from bidproof.logs import origin
 from bidproof.principals import Principal
 from bidproof.replies import Done
 from bidproof.values import storable
-from bidproof.work import Award, FailureReport, Fetch, Fetched, Need, Verification
+from bidproof.work import Award, FailureReport, Verification
 from bidproof_executor import rules
 from bidproof_executor.calling import Caller
+from bidproof_executor.materials import Materials, new_job
 from bidproof_executor.slots import Slots
 
 _NEWEST_WEIGHT = 0.2
+_LONGEST_TURN_SECONDS = 3600
 
 log = structlog.get_logger()
 
 
-@dataclass(eq=False)
 class Held:
-    work: str
-    award: Award
-    running: bool = False
-    verifying: bool = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.verifying = isinstance(self.award, Verification)
+    def __init__(self, work: str, award: Award) -> None:
+        self.work = work
+        self.award = award
+        self.job = new_job(award)
+        self.verifying = isinstance(award, Verification)
+        # Only while the handler runs: fetching and uploading do not count toward the timeout.
+        self.running = False
 
 
 class Workshop:
@@ -39,7 +41,7 @@ class Workshop:
         self._agent = agent
         self._bus = bus
         self._caller = caller
-        self._slots = Slots(slots, {name: s.quote.slots for name, s in agent.skills.items()})
+        self._slots = Slots(slots, {name: quote.slots for name, quote in agent.quotes.items()})
         self.seconds_per_job: dict[str, float] = {}
 
     async def do(self, held: Held, me: Principal) -> None:
@@ -48,80 +50,64 @@ class Workshop:
             body = await self._answer(held, me)
             verb, signed = "verdict" if held.verifying else "result", True
         except Failure as failure:
-            body, verb, signed = self._report(held, failure).to_json(), "failure", False
+            body, verb, signed = _report(held, failure).to_json(), "failure", False
+        finally:
+            held.job.stopped.set()
+            if held.job.scratch:
+                held.job.scratch.cleanup()
         try:
             await self._bus.say(verb, body, Done, patience=math.inf, signed=signed)
         except BidproofError as refusal:
             log.warning("answer_refused", task=held.award.task, work=held.work, code=refusal.code)
 
     async def _answer(self, held: Held, me: Principal) -> bytes:
-        award = held.award
-        capability = award.announcement.capability
-        rules.check_award(award, me, self._bus.credentials.deployment, self._agent.skills)
-        await self._slots.acquire(capability, verifying=held.verifying)
+        award, job = held.award, held.job
+        skills = self._agent.reviewers if rules.is_review(award) else self._agent.skills
+        rules.check_award(award, me, self._bus.credentials.deployment, skills)
+        skill = skills[job.capability]
+        materials = Materials(self._bus, award, held.work, job)
+        await self._slots.acquire(job.capability, verifying=held.verifying)
         try:
-            job = await self._job(held)
+            await materials.bring_in()
+            waited = 0.0
+            if skill.wait_turn:
+                _, waited = await self._call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
             held.running = True
-            output = await self._run(job, award.announcement.timeout)
+            returned, seconds = await self._call(skill.handler, job, job.timeout)
+            self._note_speed(job.capability, waited + seconds)
         finally:
-            self._slots.release(capability)
-        return rules.answer_body(award, held.work, output)
+            held.running = False
+            self._slots.release(job.capability)
+        output = rules.as_output(award, returned)
+        return rules.answer_body(award, held.work, output, await materials.send_files(), job.tokens)
 
-    async def _job(self, held: Held) -> Job:
-        award, brief = held.award, held.award.announcement
-        input = (await self._fetch(held, "input")).input if brief.input_omitted else brief.input
-        needs: list[Need] = []
-        while len(needs) < len(award.needs):
-            if not (page := (await self._fetch(held, "needs", len(needs))).needs):
-                break
-            needs += page
-        rules.check_inputs(award, input, needs)
-        return Job(
-            input=input,
-            needs=needs,
-            id=brief.task,
-            requester=brief.requester,
-            capability=brief.capability,
-            round=brief.round,
-            agent=award.agent,
-            parent=brief.parent,
-            objective=brief.objective,
-        )
-
-    async def _fetch(self, held: Held, part: Any, offset: int = 0) -> Fetched:
-        request = Fetch(work=held.work, part=part, offset=offset).to_json()
+    async def _call(
+        self, function: Callable[[Job], Any], job: Job, timeout: float
+    ) -> tuple[Any, float]:
         try:
-            return await self._bus.say("fetch", request, Fetched, patience=math.inf)
-        except BidproofError as error:
-            raise Failure(f"cannot fetch its {part}: {error}", "dependency_failure") from None
-
-    async def _run(self, job: Job, timeout: float) -> Any:
-        handler = self._agent.skills[job.capability].handler
-        try:
-            output, error, seconds = await self._caller.call(handler, job, timeout)
+            returned, error, seconds = await self._caller.call(function, job, timeout)
         except TimeoutError:
             self._note_speed(job.capability, timeout)
             raise Failure(f"the handler ran past its timeout of {timeout:g} s", "timeout") from None
-        finally:
-            job.stopped.set()
         if isinstance(error, Failure):
             raise error
         if error is not None:
             log.warning("handler_raised", task=job.id, error=origin(error))
             raise Failure(f"{type(error).__name__}: {error}")
-        self._note_speed(job.capability, seconds)
-        return output
+        return returned, seconds
 
     def _note_speed(self, capability: str, seconds: float) -> None:
         usual = self.seconds_per_job.get(capability, seconds)
         self.seconds_per_job[capability] = usual + _NEWEST_WEIGHT * (seconds - usual)
 
-    def _report(self, held: Held, failure: Failure) -> FailureReport:
-        log.info("gave_back", task=held.award.task, failure_class=failure.failure_class)
-        return FailureReport(
-            work=held.work,
-            stage="verification" if held.verifying else "execution",
-            failure_class=failure.failure_class,
-            message=storable(str(failure)),
-            retry_after=failure.retry_after,
-        )
+
+def _report(held: Held, failure: Failure) -> FailureReport:
+    log.info("gave_back", task=held.award.task, failure_class=failure.failure_class)
+    return FailureReport(
+        work=held.work,
+        stage="verification" if held.verifying else "execution",
+        failure_class=failure.failure_class,
+        message=storable(str(failure)),
+        tokens=held.job.tokens,
+        retry_after=failure.retry_after,
+    )

@@ -31,6 +31,7 @@ log = structlog.get_logger()
 class Presence:
     def __init__(self, agent: Agent, slots: int, bus: Bus, caller: Caller) -> None:
         self._agent = agent
+        self._quotes = agent.quotes
         self._slots = slots
         self._bus = bus
         self._caller = caller
@@ -86,7 +87,7 @@ class Presence:
                     await self._offer_now.wait()
 
     async def _offer(self, timeout: float) -> Welcome:
-        self._offered_queues = {name: self._queue_length(name) for name in self._agent.skills}
+        self._offered_queues = {name: self._queue_length(name) for name in self._quotes}
         holding: dict[bool, Any] = {False: {}, True: {}}
         for held, _ in self._held.values():
             holding[held.verifying][held.work] = "running" if held.running else "queued"
@@ -94,28 +95,31 @@ class Presence:
             process=self._process,
             slots=0 if self._leaving else self._slots,
             capabilities={
-                name: skill.quote.model_copy(
-                    update={"ask": name in self._agent.bidders, "queue": self._offered_queues[name]}
-                )
-                for name, skill in self._agent.skills.items()
+                name: quote.model_copy(update={"queue": self._offered_queues[name]})
+                for name, quote in self._quotes.items()
             },
             awards=holding[False],
             verifications=holding[True],
+            progress={
+                work: held.job.last_progress
+                for work, (held, _) in self._held.items()
+                if held.job.last_progress and not held.verifying
+            },
         )
         subject = subjects.said_by(self._bus.name, "offer")
         return await self._bus.ask(subject, offer.to_json(), Welcome, timeout)
 
     def _note(self, welcome: Welcome) -> None:
         if self._welcome is None:
-            log.info("agent_online", agent=self._bus.name, capabilities=sorted(self._agent.skills))
-            if unregistered := self._agent.skills.keys() - welcome.principal.capabilities.keys():
+            log.info("agent_online", agent=self._bus.name, capabilities=sorted(self._quotes))
+            if unregistered := self._quotes.keys() - welcome.principal.capabilities.keys():
                 log.warning("not_enrolled_for", capabilities=sorted(unregistered))
             self._offer_now.set()  # the heartbeat may be shorter than was assumed
         self._welcome = welcome
         self._welcomed.set()
 
     def _queue_length(self, capability: str) -> int:
-        slots = min(self._slots, self._agent.skills[capability].quote.slots)
+        slots = min(self._slots, self._quotes[capability].slots)
         return rules.queue_length(slots, self._workshop.seconds_per_job.get(capability))
 
     async def _on_award(self, message: Msg) -> None:

@@ -1,16 +1,18 @@
 """What an executor checks before and after it runs a handler, and what it signs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from bidproof.agent import Failure
 from bidproof.errors import BidproofError
+from bidproof.files import FileRef, content_hash
+from bidproof.job import Failure
 from bidproof.principals import Principal
-from bidproof.values import canonical, checked, sha256
-from bidproof.work import Award, Need, Verification, work_id
+from bidproof.schemas import check_output
+from bidproof.values import canonical, checked
+from bidproof.work import Award, Need, Review, Verification, work_id
 
 # Enough queued work to stay busy while the next awards are on their way.
 _QUEUE_SECONDS = 0.25
@@ -19,6 +21,10 @@ _LONGEST_QUEUE = 256
 
 def work_of(award: Award) -> str:
     return work_id(award.auction, award.task, award.round, award.agent)
+
+
+def is_review(award: Award) -> bool:
+    return isinstance(award, Verification) and award.method == "review"
 
 
 def check_award(award: Award, me: Principal, deployment: str, handlers: Collection[str]) -> None:
@@ -39,8 +45,10 @@ def check_award(award: Award, me: Principal, deployment: str, handlers: Collecti
     elif score < announced.min_score and not verifying:
         problem = f"{me.name} scores {score:g} for {capability}, below {announced.min_score:g}"
     elif capability not in handlers:
-        problem = f"{me.name} has no handler for {capability}"
-    elif isinstance(award, Verification) and award.method != "recompute":
+        problem = (
+            f"{me.name} has no {'reviewer' if is_review(award) else 'handler'} for {capability}"
+        )
+    elif isinstance(award, Verification) and award.method not in ("recompute", "review"):
         problem = f"{me.name} cannot verify by {award.method}"
     else:
         return
@@ -55,23 +63,50 @@ def check_inputs(award: Award, input: Any, needs: Sequence[Need]) -> None:
         problem = "a required input is repeated"
     elif missing := set(required) - set(received):
         problem = f"the required input {min(missing)!r} is missing"
-    elif [sha256(canonical(n.output)) for n in needs] != [n.result_hash for n in award.needs]:
+    elif [_hash(n.output, n.files) for n in needs] != [n.result_hash for n in award.needs]:
         problem = "the required inputs are not the results that the award names"
-    elif sha256(canonical(input)) != award.announcement.input_hash:
+    elif _hash(input, award.announcement.files) != award.announcement.input_hash:
         problem = "the input does not have the hash that the award names"
     else:
         return
     raise Failure(problem, "dependency_failure")
 
 
-def answer_body(award: Award, work: str, output: Any) -> bytes:
-    """The bytes to sign. A handler supplies the output alone, and the rest is set here."""
+def check_reviewed(request: Verification, output: Any, files: Mapping[str, FileRef]) -> None:
+    if _hash(output, files) != request.result_hash:
+        raise Failure("the result is not the one that the request names", "dependency_failure")
+
+
+def as_output(award: Award, returned: Any) -> Any:
+    """What a handler or reviewer returned, as JSON that the market will take."""
     try:
-        if isinstance(output, BaseModel):
-            output = output.model_dump(mode="json", by_alias=True)
-        checked(output, "output")
+        if is_review(award) and isinstance(returned, bool):
+            returned = Review(approved=returned)
+        if isinstance(returned, BaseModel):
+            returned = returned.model_dump(mode="json", by_alias=True)
+        checked(returned, "output")
+        if is_review(award):
+            return Review.from_python(returned).model_dump()
+        check_output(award.announcement.output_schema, returned)
     except (BidproofError, ValueError) as error:
         raise Failure(str(error), "invalid_output") from None
+    return returned
+
+
+def answer_body(
+    award: Award,
+    work: str,
+    output: Any,
+    files: Mapping[str, FileRef] | None = None,
+    tokens: int = 0,
+) -> bytes:
+    """The bytes to sign. A handler supplies the content alone, and the rest is set here."""
+    optional = {
+        "needs": award.needs,
+        "files": files,
+        "tokens": tokens,
+        "result_hash": isinstance(award, Verification) and award.result_hash,
+    }
     return to_json(
         {
             "kind": "verdict" if isinstance(award, Verification) else "result",
@@ -83,8 +118,8 @@ def answer_body(award: Award, work: str, output: Any) -> bytes:
             "auction": award.auction,
             "work": work,
             "input_hash": award.announcement.input_hash,
-            "needs": award.needs,
             "output": output,
+            **{name: value for name, value in optional.items() if value},
         }
     )
 
@@ -98,3 +133,7 @@ def queue_length(slots: int, seconds_per_job: float | None) -> int:
         return 0
     jobs = min(int(slots * _QUEUE_SECONDS / max(seconds_per_job, 1e-6)), _LONGEST_QUEUE)
     return 1 << jobs.bit_length() >> 1
+
+
+def _hash(value: Any, files: Mapping[str, FileRef]) -> str:
+    return content_hash(canonical(value), files)

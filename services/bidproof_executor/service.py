@@ -48,7 +48,7 @@ def _check(agent: Agent, slots: int, credentials: Credentials) -> None:
             f"{credentials.name} has the role {credentials.role}; an agent needs credentials "
             "from `bidproof enroll NAME --role agent`"
         )
-    if not agent.skills:
+    if not agent.quotes:
         raise Invalid("the agent has no handlers; add one with @agent.handler(CAPABILITY)")
     if idle := agent.bidders.keys() - agent.skills.keys():
         raise Invalid(f"the agent has a bidder for {min(idle)}, but no handler")

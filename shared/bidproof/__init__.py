@@ -1,6 +1,6 @@
 """A work market for agents that cannot be trusted one by one."""
 
-from bidproof.agent import Agent, Failure, Job, SealedBid
+from bidproof.agent import Agent, SealedBid
 from bidproof.client import Client
 from bidproof.comparing import Compare
 from bidproof.errors import (
@@ -13,13 +13,17 @@ from bidproof.errors import (
     TooLarge,
     Unavailable,
 )
+from bidproof.files import FileRef
+from bidproof.job import Failure, Job, NeededResult
 from bidproof.report import Report
+from bidproof.submissions import SubmissionView
 from bidproof.tasks import Task, Verify
-from bidproof.views import Event, Notice, TaskView
-from bidproof.work import Announcement, Need
+from bidproof.views import AgentView, Event, Notice, TaskView
+from bidproof.work import Announcement, Review
 
 __all__ = [
     "Agent",
+    "AgentView",
     "Announcement",
     "BidproofError",
     "Client",
@@ -27,15 +31,18 @@ __all__ = [
     "Conflict",
     "Event",
     "Failure",
+    "FileRef",
     "Forbidden",
     "Invalid",
     "Job",
-    "Need",
+    "NeededResult",
     "NotFound",
     "Notice",
     "Report",
+    "Review",
     "SealedBid",
     "SetupError",
+    "SubmissionView",
     "Task",
     "TaskView",
     "TooLarge",

@@ -1,54 +1,21 @@
-"""How an agent is written: handlers by capability, and what they receive and may raise."""
+"""How an agent is written: its handlers, reviewers and bidders, by capability."""
 
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, TypeVar, get_args
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from bidproof.errors import BidproofError, Invalid
-from bidproof.limits import MAX_SECONDS
-from bidproof.tasks import FailureClass
-from bidproof.work import Announcement, Need, Offer, Quote
+from bidproof.errors import Invalid
+from bidproof.job import Job
+from bidproof.work import Announcement, Offer, Quote
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 DEFAULT_SLOTS = 4
+_NO_LIMIT = 100_000
 
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    """One run of a handler. It looks the same whether the run executes or verifies."""
-
-    input: Any
-    needs: list[Need] = field(default_factory=list)
-    id: str = ""
-    requester: str = ""
-    capability: str = ""
-    round: int = 1
-    agent: str = ""
-    parent: str | None = None
-    objective: str | None = None
-    stopped: threading.Event = field(default_factory=threading.Event)
-
-
-class Failure(BidproofError):
-    """Raised by a handler to give its job back.
-
-    With `retry_after`, in seconds, this costs the task no round and the agent no reputation.
-    """
-
-    def __init__(
-        self,
-        message: str = "",
-        failure_class: FailureClass = "execution_error",
-        *,
-        retry_after: float | None = None,
-    ) -> None:
-        if failure_class not in get_args(FailureClass):
-            raise ValueError(f"failure_class must be one of {', '.join(get_args(FailureClass))}")
-        super().__init__(message)
-        self.failure_class = failure_class
-        self.retry_after = None if retry_after is None else min(max(retry_after, 0), MAX_SECONDS)
+Handler = Callable[[Job], Any]
+Bidder = Callable[[Announcement], Any]
+WaitTurn = Callable[[Job], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -59,14 +26,11 @@ class SealedBid:
     seconds: float = 0
 
 
-Handler = Callable[[Job], Any]
-Bidder = Callable[[Announcement], Any]
-
-
 @dataclass(frozen=True)
 class Skill:
     handler: Handler
     quote: Quote
+    wait_turn: WaitTurn | None = None
 
 
 class Agent:
@@ -75,6 +39,7 @@ class Agent:
     def __init__(self, *, slots: int = DEFAULT_SLOTS) -> None:
         self.slots = slots
         self.skills: dict[str, Skill] = {}
+        self.reviewers: dict[str, Skill] = {}
         self.bidders: dict[str, Bidder] = {}
 
     def handler(
@@ -85,20 +50,27 @@ class Agent:
         seconds: float = 0,
         slots: int | None = None,
         version: str = "1",
+        wait_turn: WaitTurn | None = None,
     ) -> Callable[[F], F]:
-        """Register a `def` or `async def` that takes a `Job` and returns JSON or a model."""
-        terms = {"price": price, "seconds": seconds, "version": version}
-        terms["slots"] = 100_000 if slots is None else slots
-        offer = {"process": "-", "slots": self.slots, "capabilities": {capability: terms}}
-        quote = Offer.from_python(offer).capabilities[capability]
+        """Register a `def` or `async def` that takes a `Job` and returns JSON or a model.
 
-        def register(function: F) -> F:
-            if capability in self.skills:
-                raise Invalid(f"this agent already has a handler for {capability}")
-            self.skills[capability] = Skill(function, quote)
-            return function
+        `wait_turn` is awaited before each run, outside its timeout: the place for a rate limit.
+        """
+        quote = self._quote(capability, slots, price=price, seconds=seconds, version=version)
+        return _adding(self.skills, "handler", capability, quote, wait_turn)
 
-        return register
+    def reviewer(
+        self,
+        capability: str,
+        *,
+        price: int = 1,
+        slots: int | None = None,
+        version: str = "1",
+        wait_turn: WaitTurn | None = None,
+    ) -> Callable[[F], F]:
+        """Register a function that judges `job.result`, and returns a `Review` or a bool."""
+        quote = self._quote(capability, slots, price=None, review_price=price, version=version)
+        return _adding(self.reviewers, "reviewer", capability, quote, wait_turn)
 
     def bidder(self, capability: str) -> Callable[[F], F]:
         """Price each task: return credits or a `SealedBid` for an announcement, or None to pass."""
@@ -108,3 +80,30 @@ class Agent:
             return function
 
         return register
+
+    @property
+    def quotes(self) -> dict[str, Quote]:
+        """Its terms for each capability that it executes, reviews, or both."""
+        quotes = {name: reviewer.quote for name, reviewer in self.reviewers.items()}
+        for name, skill in self.skills.items():
+            review_price = quotes[name].review_price if name in quotes else None
+            terms = {"review_price": review_price, "ask": name in self.bidders}
+            quotes[name] = skill.quote.model_copy(update=terms)
+        return quotes
+
+    def _quote(self, capability: str, slots: int | None, **terms: Any) -> Quote:
+        terms["slots"] = _NO_LIMIT if slots is None else slots
+        offer = {"process": "-", "slots": self.slots, "capabilities": {capability: terms}}
+        return Offer.from_python(offer).capabilities[capability]
+
+
+def _adding(
+    skills: dict[str, Skill], kind: str, capability: str, quote: Quote, wait_turn: WaitTurn | None
+) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        if capability in skills:
+            raise Invalid(f"this agent already has a {kind} for {capability}")
+        skills[capability] = Skill(function, quote, wait_turn)
+        return function
+
+    return register

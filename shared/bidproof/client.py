@@ -9,9 +9,10 @@ from typing import Any, Self, TypeVar
 
 from nats.aio.msg import Msg
 
-from bidproof import requests
+from bidproof import requests, transfer
 from bidproof.bus import Bus
 from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
+from bidproof.files import FileRef
 from bidproof.identity import Credentials, Key, write_secret
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.models import Message
@@ -19,9 +20,12 @@ from bidproof.principals import Role
 from bidproof.replies import Done
 from bidproof.requests import Cancellation, Progress, Submitted
 from bidproof.settings import find_credentials, find_nats_url
+from bidproof.steering import Submission
+from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task, needed_first
-from bidproof.views import AgentView, Event, Notice, TaskSummary, TaskView
+from bidproof.views import Account, AgentView, Event, Notice, TaskSummary, TaskView
 from bidproof.watching import POLL_SECONDS, Watcher, event_subject, no_such_task
+from bidproof.work import Chunk
 
 M = TypeVar("M", bound=Message)
 
@@ -55,7 +59,15 @@ class Client:
             await bus.close()
 
     async def submit(self, capability: str, input: Any = None, **terms: Any) -> Submitted:
-        """Add one task. `terms` are the other fields of `Task`, such as `id` and `verify`."""
+        """Add one task. `terms` are the other fields of `Task`, such as `id` and `verify`.
+
+        `files` may map names to paths, which are uploaded first.
+        """
+        if isinstance(files := terms.get("files"), Mapping):
+            terms["files"] = {
+                name: await self.upload(file) if isinstance(file, str | Path) else file
+                for name, file in files.items()
+            }
         task = Task.from_python({"capability": capability, "input": input, **terms})
         return (await self.submit_many([task]))[0]
 
@@ -88,6 +100,21 @@ class Client:
             check = requests.Precheck(fingerprints=dict(pairs[page]), needs=list(needs[page]))
             await self._say("precheck", check, Done)
 
+    async def upload(self, path: str | Path) -> FileRef:
+        """Store a file for tasks to name in `files`. An interrupted upload resumes."""
+        file = await asyncio.to_thread(FileRef.of, Path(path))
+        await transfer.upload(self._bus, Path(path), file, self._patience)
+        return file
+
+    async def download(self, id: str, file: FileRef, path: str | Path) -> None:
+        """Save one of a task's `files` or `output_files`, or a file of one of its `answers`."""
+
+        async def chunk_at(offset: int) -> Chunk:
+            request = requests.Download(id=id, sha256=file.sha256, offset=offset)
+            return await self._say("download", request, Chunk)
+
+        await transfer.download(chunk_at, file, Path(path))
+
     async def get(self, id: str) -> TaskView:
         """A task as it stands now, with the reason if it waits."""
         reply = await self._say("get", requests.Get.from_python({"ids": [id]}), requests.GetReply)
@@ -116,6 +143,26 @@ class Client:
     async def cancel(self, id: str) -> Cancellation:
         """Stop a task. `won` is false if it had already been accepted or had failed."""
         return await self._say("cancel", requests.OneTask.from_python({"id": id}), Cancellation)
+
+    async def retry(self, id: str) -> requests.Retried:
+        """Do a failed, disputed or cancelled task again, as a new revision."""
+        return await self._say("retry", requests.OneTask.from_python({"id": id}), requests.Retried)
+
+    def submission(self, name: str) -> Submission:
+        """The handle by which one of this principal's submissions is limited, paused or read."""
+        return Submission(name, self._bus, self._patience)
+
+    async def submissions(self) -> AsyncGenerator[SubmissionView]:
+        """This principal's submissions, by name."""
+        query = requests.ListSubmissions()
+        while page := (await self._say("submissions", query, requests.SubmissionPage)).submissions:
+            for submission in page:
+                yield submission
+            query = requests.ListSubmissions(after=page[-1].name)
+
+    async def accounts(self) -> list[Account]:
+        """The balances of this principal's owner or, for an admin, all."""
+        return (await self._say("accounts", requests.ListAccounts(), requests.AccountList)).accounts
 
     async def tasks(
         self,
@@ -213,11 +260,11 @@ class Client:
         known = Credentials.read(out) if out.exists() else None
         if known and known.name != name:
             raise Conflict(f"{out} holds the credentials of {known.name}; choose another file")
-        # The key is saved first: a name enrolled under a key that nobody kept is lost for good.
         unconfirmed = out.with_name(f".{out.name}.key")
-        if not known and not unconfirmed.exists():
-            write_secret(unconfirmed, Key.generate().seed)
-        key = known.key if known else Key(unconfirmed.read_text())
+        if known:
+            key = known.key
+        else:
+            key = Key(unconfirmed.read_text()) if unconfirmed.exists() else Key.generate()
         registration = requests.Enroll.from_python(
             {
                 "name": name,
@@ -229,6 +276,8 @@ class Client:
                 "pools": list(pools),
             }
         )
+        if not known:  # a name enrolled under a key that nobody kept would be lost for good
+            write_secret(unconfirmed, key.seed)
         enrolled = await self._say("enroll", registration, requests.Enrolled)
         Credentials(enrolled.jwt, key).write(out)
         unconfirmed.unlink(missing_ok=True)

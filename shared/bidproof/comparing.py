@@ -66,6 +66,9 @@ class Compare(Written):
         return type(left) is type(right) and bool(left == right)
 
 
+EXACT = Compare()
+
+
 def _locate(value: Any, pointer: str) -> tuple[Any, Any]:
     """The container that holds what a pointer names, and its key there."""
     container: Any = [value]

@@ -7,6 +7,9 @@ MAX_VALUE_BYTES = 4 * MIB
 MAX_NESTING = 64
 MAX_NEEDS = 1000
 MAX_NEEDS_BYTES = 64 * MIB
+MAX_FILE_BYTES = 256 * MIB
+MAX_FILES = 100
+MAX_SCHEMA_BYTES = 64 * KIB
 MAX_ID_CHARS = 200
 MAX_TEXT_CHARS = 2000
 MAX_PRICE = 10**12
@@ -16,5 +19,6 @@ MAX_SECONDS = 30 * 24 * 3600
 MAX_MESSAGE_BYTES = 8 * MIB
 # A larger input is left out of awards, and fetched by the agent that holds the work.
 MAX_INLINE_BYTES = 8 * KIB
+FILE_CHUNK_BYTES = MIB
 # Tasks, ids or events in one request or reply.
 MAX_PAGE_ITEMS = 1000

@@ -4,11 +4,14 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bidproof.files import Sha256
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Capability, Id, Message, Name, Text, Written
 from bidproof.principals import Principal
+from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task
-from bidproof.views import AgentView, Event, Notice, TaskSummary, TaskView
+from bidproof.views import Account, AgentView, Event, Notice, TaskSummary, TaskView
+from bidproof.work import Offset
 
 Position = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 PageSize = Annotated[int, Field(ge=1, le=MAX_PAGE_ITEMS, strict=True)]
@@ -48,6 +51,11 @@ class Cancellation(Message):
     status: str
 
 
+class Retried(Message):
+    revision: int
+    status: str
+
+
 class Get(Written):
     ids: list[TaskName] = Field(max_length=MAX_PAGE_ITEMS)
     settled_only: bool = False
@@ -75,6 +83,34 @@ class TaskPage(Message):
 
 class AskProgress(Written):
     submission: Id | None = None
+
+
+class OneSubmission(Written):
+    submission: Id
+
+
+class ListSubmissions(Written):
+    after: Id | None = None
+
+
+class SubmissionPage(Message):
+    submissions: list[SubmissionView] = Field(description="By name")
+
+
+class ListAccounts(Written):
+    pass
+
+
+class AccountList(Message):
+    accounts: list[Account]
+
+
+class Download(Written):
+    """Asks for a chunk of a file of a task, or of one of its answers."""
+
+    id: TaskName
+    sha256: Sha256
+    offset: Offset = 0
 
 
 class Progress(Message):

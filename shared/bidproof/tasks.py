@@ -6,12 +6,14 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
 
-from bidproof.comparing import Compare
+from bidproof.comparing import EXACT, Compare
 from bidproof.errors import Invalid, TooLarge
+from bidproof.files import Files
 from bidproof.limits import MAX_NEEDS
 from bidproof.models import Capability, Credits, Id, Name, Score, Seconds, Text, Written
+from bidproof.schemas import Schema, check_schema
 from bidproof.values import canonical, checked, sha256
 
 Status = Literal[
@@ -34,13 +36,13 @@ FailureClass = Literal[
 class Verify(Written):
     """How a result is checked before it is accepted."""
 
-    method: Literal["recompute", "none"] = "recompute"
+    method: Literal["recompute", "review", "both", "none"] = "recompute"
     min_verifiers: int = Field(2, ge=1, le=100)
     threshold: float = Field(0.5, ge=0.5, le=1)
     max_verifiers: int = Field(5, ge=1, le=100)
     on_tie: Literal["reject", "majority"] = "reject"
     wait: Seconds = 600
-    compare: Compare = Compare()
+    compare: Compare = Field(default_factory=lambda: EXACT)
     on_dispute: Literal["decision", "fail"] = "decision"
 
     @model_validator(mode="after")
@@ -54,8 +56,20 @@ class Verify(Written):
 
     @property
     def checks(self) -> int:
-        """The fewest verdicts that a result needs."""
-        return 0 if self.method == "none" else self.min_verifiers
+        """The fewest runs that checking a result takes."""
+        return self.min_verifiers * (self.recomputes + self.reviews)
+
+    @property
+    def recomputes(self) -> bool:
+        return self.method in ("recompute", "both")
+
+    @property
+    def reviews(self) -> bool:
+        return self.method in ("review", "both")
+
+
+# Pydantic would copy a plain default for every task.
+DEFAULT_VERIFY = Verify()
 
 
 def _not_a_number(deadline: Any) -> Any:
@@ -84,7 +98,9 @@ class Terms(Written):
     timeout: Seconds = Field(600, gt=0)
     deadline: Moment | None = None
     max_rounds: int = Field(5, ge=1, le=100)
-    verify: Verify = Verify()
+    output_schema: Annotated[Schema, AfterValidator(check_schema)] | None = None
+    files: Files = Field(default_factory=dict)
+    verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
 
     @model_validator(mode="after")
     def _check_needs(self) -> Self:

@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import Field
 
+from bidproof.files import FileRef
 from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.tasks import SETTLED
+from bidproof.work import RunProgress
 
 
 class TaskError(Message):
@@ -24,7 +26,17 @@ class Answer(Message):
     owner: str
     round: int
     output: Any
+    files: dict[str, FileRef] = Field(default_factory=dict)
     result_hash: str
+
+
+class ReviewView(Message):
+    """What one reviewer said of the result of a round."""
+
+    agent: str
+    round: int
+    approved: bool
+    evidence: str
 
 
 class TaskSummary(Message):
@@ -42,6 +54,7 @@ class TaskSummary(Message):
     error: TaskError | None = None
     submission: str | None = None
     waiting: str | None = Field(None, description="Why the task waits, if it does")
+    progress: RunProgress | None = Field(None, description="What its handler last reported")
 
     @property
     def settled(self) -> bool:
@@ -54,7 +67,10 @@ class TaskView(TaskSummary):
 
     input: Any = None
     output: Any = None
+    files: dict[str, FileRef] = Field(default_factory=dict)
+    output_files: dict[str, FileRef] = Field(default_factory=dict)
     result_hash: str | None = None
+    reviews: list[ReviewView] = Field(default_factory=list)
     verifiers: list[str] = Field(default_factory=list)
     answers: list[Answer] = Field(default_factory=list, description="Given where they differ")
     unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
@@ -73,6 +89,7 @@ class Event(Message):
     task: str
     type: str
     status: str
+    revision: int
     round: int
     detail: dict[str, Any]
 
@@ -96,6 +113,7 @@ class CapabilityView(Message):
     score: float
     offered: bool
     price: int | None
+    review_price: int | None
     accepted: int
     rejected: int
     failed: int
@@ -107,3 +125,11 @@ class AgentView(Message):
     slots: int
     held: int
     capabilities: dict[str, CapabilityView]
+
+
+class Account(Message):
+    """`requester:<name>` pays and `agent:<name>` earns. All balances add up to 0."""
+
+    name: str
+    owner: str
+    balance: int

@@ -4,12 +4,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
+from bidproof.files import FileRef, Files, Sha256
+from bidproof.limits import MAX_FILE_BYTES
 from bidproof.models import Capability, Credits, Id, Message, Seconds
 from bidproof.principals import Principal
+from bidproof.schemas import Schema
 from bidproof.tasks import FailureClass
 from bidproof.values import sha256, storable
 
 Count = Annotated[int, Field(ge=0, le=100_000, strict=True)]
+Tokens = Annotated[int, Field(ge=0, le=10**9, strict=True, description="Model tokens used")]
+Offset = Annotated[int, Field(ge=0, le=MAX_FILE_BYTES, strict=True)]
+Storable = Annotated[str, AfterValidator(storable)]
 Holding = Annotated[dict[Id, Literal["running", "queued"]], Field(max_length=100_000)]
 
 
@@ -21,11 +27,21 @@ class Quote(Message):
     """An agent's terms for one capability."""
 
     slots: Count
-    price: Credits = Field(description="The standing price of one run, and of one verification")
+    price: Credits | None = Field(
+        description="Of one run or recomputation; null if it only reviews"
+    )
+    review_price: Credits | None = Field(None, description="Of one review; null if it does none")
     seconds: Seconds = Field(0, description="How long a run is expected to take")
     ask: bool = Field(False, description="Send announcements, and take only sealed bids")
     version: Id = "1"
     queue: Count = Field(0, description="Jobs it will hold beyond its slots, as they are quick")
+
+
+class RunProgress(Message):
+    """How far a long run has come. Only the task's requester sees it."""
+
+    fraction: float | None = Field(None, ge=0, le=1)
+    message: Storable = ""
 
 
 class Offer(Message):
@@ -36,6 +52,7 @@ class Offer(Message):
     capabilities: dict[Capability, Quote] = Field(max_length=1000)
     awards: Holding = Field(default_factory=dict)
     verifications: Holding = Field(default_factory=dict)
+    progress: dict[Id, RunProgress] = Field(default_factory=dict, description="By work id")
 
 
 class Welcome(Message):
@@ -56,6 +73,8 @@ class Brief(Message):
     input: Any
     input_hash: str
     input_omitted: bool = Field(False, description="The input is large: `fetch` it")
+    files: dict[str, FileRef] = Field(default_factory=dict)
+    output_schema: Schema | None = None
     parent: str | None = None
     objective: str | None = None
     min_score: float = 0
@@ -96,12 +115,16 @@ class Award(Message):
     price: int
     needs: list[Lineage]
     announcement: Announcement
+    feedback: list[str] = Field(
+        default_factory=list, description="Why reviewers rejected the last result"
+    )
 
 
 class Verification(Award):
     """Asks an agent to check a task. Its `auction` names the draw."""
 
-    method: str
+    method: str = Field(description="`recompute` or `review`")
+    result_hash: str | None = Field(None, description="For a review: the result to `fetch`")
 
 
 class Cancel(Message):
@@ -123,6 +146,8 @@ class Signed(Message):
     input_hash: str
     needs: list[Lineage] = Field(default_factory=list)
     output: Any
+    files: Files = Field(default_factory=dict, description="Each uploaded beforehand")
+    tokens: Tokens = 0
 
 
 class Result(Signed):
@@ -130,7 +155,17 @@ class Result(Signed):
 
 
 class Verdict(Signed):
+    """A recomputation's own output or, for a review, a `Review` as the output."""
+
     kind: Literal["verdict"]
+    result_hash: str | None = Field(None, description="For a review: as the request gave it")
+
+
+class Review(Message):
+    """A reviewer's judgement of a result."""
+
+    approved: bool = Field(strict=True)
+    evidence: Storable = Field("", description="The reasons, which the next executor is given")
 
 
 class FailureReport(Message):
@@ -139,7 +174,8 @@ class FailureReport(Message):
     work: Id
     stage: Literal["execution", "verification"]
     failure_class: FailureClass
-    message: Annotated[str, AfterValidator(storable)]
+    message: Storable
+    tokens: Tokens = 0
     retry_after: Seconds | None = Field(None, description="Not a fault: ask again this much later")
 
 
@@ -147,8 +183,9 @@ class Fetch(Message):
     """Asks for a part of held work that did not travel with it."""
 
     work: Id
-    part: Literal["input", "needs"]
-    offset: Count = Field(0, description="For `needs`: how many have been fetched already")
+    part: Literal["input", "needs", "result", "file"]
+    offset: Offset = Field(0, description="How many `needs`, or bytes of a `file`, to skip")
+    sha256: Sha256 | None = Field(None, description="Which file")
 
 
 class Need(Lineage):
@@ -156,11 +193,34 @@ class Need(Lineage):
 
     capability: str
     output: Any
+    files: dict[str, FileRef] = Field(default_factory=dict)
     agent: str | None
     round: int
     basis: str
 
 
-class Fetched(Message):
+class Chunk(Message):
+    data: str = Field("", description="Base64 of 1 MiB of a file, or of its remainder")
+
+
+class Fetched(Chunk):
+    """The reply to a `fetch`, with the fields of the part that was asked for."""
+
     input: Any = None
     needs: list[Need] = Field(default_factory=list, description="As many as fit in one message")
+    output: Any = Field(None, description="Of the result under review")
+    files: dict[str, FileRef] = Field(default_factory=dict, description="Of that result")
+
+
+class Upload(Message):
+    """One chunk of a file. Without `data`, it asks where to begin."""
+
+    file: FileRef
+    work: Id | None = Field(None, description="An agent uploads only for work that it holds")
+    offset: Offset = 0
+    data: str | None = None
+
+
+class Uploaded(Message):
+    complete: bool
+    offset: int = Field(description="Where the next chunk starts")

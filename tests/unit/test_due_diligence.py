@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bidproof import Failure, Invalid, Job, Need, NotFound, Report, TaskView
+from bidproof import Failure, Invalid, Job, NeededResult, NotFound, Report, TaskView
 
 CHECKOUT = Path(__file__).parents[2]
 sys.path.insert(0, str(CHECKOUT / "examples" / "due_diligence"))
@@ -35,7 +35,7 @@ def edited(symbol, cells):
 
 
 def as_need(capability, report):
-    return Need(
+    return NeededResult(
         id=capability,
         result_hash="",
         capability=capability,

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from bidproof import Announcement, Failure, Need
+from bidproof import Announcement, Failure
 from bidproof.principals import Principal
 from bidproof.values import canonical, sha256
-from bidproof.work import Award, Lineage
+from bidproof.work import Award, Lineage, Need
 from bidproof_executor import rules
 from bidproof_executor.slots import Slots
 

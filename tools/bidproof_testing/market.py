@@ -122,7 +122,7 @@ class Market:
     ) -> RunningAgent:
         """Enrol an agent for all its capabilities, start it, and return once it is online."""
         name = name or f"agent-{len(self._agents) + 1}"
-        registration.setdefault("capabilities", dict.fromkeys(agent.skills, score))
+        registration.setdefault("capabilities", dict.fromkeys(agent.quotes, score))
         creds, stop = await self.enroll(name, **registration), asyncio.Event()
         serving = bidproof_executor.serve(agent, self.nats.url, creds, slots=slots, stop=stop)
         running = RunningAgent(name, creds, asyncio.create_task(serving), stop)

@@ -28,6 +28,7 @@ def describe(market: Market, principal: Principal) -> AgentView:
             score=score,
             offered=seller is not None,
             price=seller.quote.price if seller and not seller.quote.ask else None,
+            review_price=seller.quote.review_price if seller else None,
             accepted=record.accepted,
             rejected=record.rejected,
             failed=record.failed,

@@ -61,6 +61,7 @@ def as_event(row: EventRow, task_id: str) -> Event:
         task=task_id,
         type=row.type,
         status=row.status,
+        revision=1,
         round=row.round,
         detail=row.detail,
     )

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 
 from bidproof.models import Message
 from bidproof.principals import Principal
-from bidproof.tasks import FailureClass, Verify
+from bidproof.tasks import DEFAULT_VERIFY, FailureClass, Verify
 from bidproof.work import Brief, Lineage
 
 _KINDS: dict[bytes, type["Internal"]] = {}
@@ -44,7 +44,7 @@ class Order(Internal):
     attempt: int = Field(description="Grows with each order for the task, and dates the replies")
     brief: Brief
     needs: list[Lineage] = Field(default_factory=list)
-    verify: Verify = Verify()
+    verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
     pool: str | None = None
     agent: str | None = None
     priority: int = 0
