@@ -1,0 +1,1 @@
+"""The kinds of handler that an agents file can name."""
