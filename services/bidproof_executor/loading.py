@@ -1,45 +1,62 @@
-"""Reads an agent from a Python file."""
+"""Makes an agent from a Python file, or from its table in a TOML file."""
 
-import importlib.util
-import sys
-import traceback
 from pathlib import Path
-from types import ModuleType
 
-from bidproof.agent import Agent
+from bidproof.agent import Agent, Handler, WaitTurn
 from bidproof.errors import Invalid
-from bidproof.values import sha256
+from bidproof_executor.config import HandlerTable, read_agents
+from bidproof_executor.handlers.command import CommandHandler, CommandReviewer, Program
+from bidproof_executor.handlers.llm import LlmHandler
+from bidproof_executor.handlers.pool import WorkerPool
+from bidproof_executor.modules import load_function, load_module
+
+_VERSION_CHARS = 12
 
 
-def load_agent(path: Path) -> Agent:
+def load_agent(path: Path, name: str = "") -> Agent:
+    """Of a TOML file's agents, only the one with this name has its code loaded."""
+    if path.suffix == ".toml":
+        return _from_toml(path, name)
     agent = getattr(load_module(path), "agent", None)
     if not isinstance(agent, Agent):
         raise Invalid(f"{path} defines no agent; it needs the line `agent = bidproof.Agent()`")
     return agent
 
 
-def load_module(path: Path) -> ModuleType:
-    """Run a file once, as a module that can import the files beside it."""
-    location = path.resolve()
-    # Not its own name, which may be that of a module already in use.
-    name = f"bidproof_agent_{sha256(bytes(location))[:12]}"
-    if name in sys.modules:
-        return sys.modules[name]
-    spec = importlib.util.spec_from_file_location(name, location)
-    if spec is None or not location.is_file():
-        raise Invalid(
-            f"{path} is not a Python file" if path.exists() else f"there is no file {path}"
-        )
-    if str(location.parent) not in sys.path:
-        sys.path.insert(0, str(location.parent))
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    try:
-        # From the source: cached bytecode misses an edit made within the same second.
-        exec(compile(location.read_bytes(), location, "exec"), vars(module))
-    except Exception as error:
-        del sys.modules[name]
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(location)]
-        place = f"{path}, line {lines[-1]}" if lines else str(path)
-        raise Invalid(f"cannot load {place}: {type(error).__name__}: {error}") from error
-    return module
+def _from_toml(path: Path, name: str) -> Agent:
+    tables, folder = read_agents(path), path.absolute().parent
+    if name not in tables:
+        raise Invalid(f"{path} has no [agent.{name}]; its agents are {', '.join(tables)}")
+    agent, handlers = Agent(slots=tables[name].slots), list(tables[name].handlers())
+    for section, capability, table in handlers:
+        reviewing = section == "reviewer"
+        try:
+            handler, wait_turn = _handler(table, folder, reviewing)
+            version = table.version or table.digest(folder)[:_VERSION_CHARS]
+        except Invalid as error:
+            key = f"agent.{name}.{section}.{capability}.{table.kind}"
+            raise Invalid(f"{path}: {key}: {error}") from error
+        # The market knows one number of slots per capability, for runs and reviews together.
+        limits = [each.slots for _, its, each in handlers if its == capability and each.slots]
+        register = agent.reviewer if reviewing else agent.handler
+        register(
+            capability,
+            price=table.price,
+            slots=min(limits, default=None),
+            version=version,
+            wait_turn=wait_turn,
+        )(handler)
+    return agent
+
+
+def _handler(table: HandlerTable, folder: Path, reviewing: bool) -> tuple[Handler, WaitTurn | None]:
+    if table.llm:
+        model = LlmHandler(table.llm, reviewing=reviewing)
+        return model, model.wait_turn
+    if table.command:
+        program = Program(table.command, folder, table.env, table.pass_env)
+        return CommandReviewer(program) if reviewing else CommandHandler(program), None
+    if table.processes:
+        pool = WorkerPool(*table.function_in(folder))
+        return pool, pool.wait_turn
+    return load_function(*table.function_in(folder)), None

@@ -27,14 +27,14 @@ def agent_options(*, required: bool) -> Callable[[F], F]:
         metavar="TARGET",
         multiple=True,
         required=required,
-        help="A .py file that defines `agent`. May be repeated.",
+        help="A .toml file of agents, or a .py file that defines `agent`. May be repeated.",
     )
     copies = click.option(
         "--copies",
         type=click.IntRange(1, 100),
         default=3,
         show_default=True,
-        help="How many agents to start from each file.",
+        help="How many agents to start from each .py file.",
     )
     return lambda command: targets(copies(command))
 

@@ -1,1 +1,1 @@
-"""The kinds of handler that an agents file can name."""
+"""The kinds of handler that a TOML file can name."""

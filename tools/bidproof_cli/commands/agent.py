@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from bidproof import logs
+from bidproof.identity import Credentials
 from bidproof_cli.foreground import TARGET, until_signalled
 
 
@@ -22,7 +23,7 @@ from bidproof_cli.foreground import TARGET, until_signalled
 )
 @click.option("--slots", type=click.IntRange(1, 100_000), help="How many jobs to run at once.")
 def agent(target: Path, creds: Path, slots: int | None) -> None:
-    """Run the `agent` that the .py file TARGET defines.
+    """Run the `agent` of a .py file, or the agent of a .toml file that the credentials name.
 
     On SIGTERM or Ctrl-C it takes no more work, and exits when it has finished what it holds.
     A second signal abandons that work to other agents.
@@ -32,7 +33,8 @@ def agent(target: Path, creds: Path, slots: int | None) -> None:
 
     logs.configure()
     finish = asyncio.Event()
-    serving = serve(load_agent(target), creds=creds, slots=slots, stop=finish)
+    loaded = load_agent(target, Credentials.read(creds).name)
+    serving = serve(loaded, creds=creds, slots=slots, stop=finish)
     outcome = until_signalled(serving, finish=finish)
     if isinstance(outcome, signal.Signals):
         sys.exit(128 + outcome)

@@ -29,7 +29,7 @@ def run(targets: tuple[Path, ...], copies: int, **options: Any) -> None:
     """Start a market with your agents, do the tasks in FILE, write the results, and stop.
 
     Its state is kept in BIDPROOF_DIR (default .bidproof). Run it again to resume: accepted results
-    are reused for as long as the agents' code is unchanged.
+    are reused for as long as the agents' code, prompts and models are unchanged.
 
     Exits with 0 when all tasks are accepted, 1 when some are not, and 2 on an error.
     """

@@ -93,7 +93,8 @@ class LocalMarket:
             "agent",
             creds,
             owner=agent.owner,
-            capabilities=dict.fromkeys(agent.prices, 1.0),
+            capabilities={name: agent.score(name) for name in agent.capabilities},
+            family=agent.family,
             pools=agent.pools,
         )
         return self._command(agent.name, ["agent", agent.target], BIDPROOF_CREDS=str(creds))

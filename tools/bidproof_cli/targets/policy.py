@@ -7,41 +7,76 @@ from bidproof.tasks import Terms
 from bidproof_cli.targets.lineup import LocalAgent
 from bidproof_cli.terminal import counted
 
+_ADVICE = "Add agents with --copies or --agents, or ask for less with --verify"
+
 
 def check_satisfiable(terms: Terms, agents: Sequence[LocalAgent]) -> None:
-    """Raise the reason why a task on these terms would wait for ever.
+    """Raise the reason why a task on these terms would wait for ever."""
+    executors = {agent.owner for agent in _executors(terms, agents)}
+    if terms.verify.method == "none":
+        return
+    verifiers = {agent.owner for agent in agents if _can_verify(terms, agent)}
+    needed = terms.verify.min_verifiers
+    most = max(len(verifiers - {executor}) for executor in executors)
+    if most >= needed:
+        return
 
-    `min_score` is never one: local agents are registered with a score of 1.
-    """
+    capability, limit = terms.capability, terms.max_price
+    within = "" if limit is None else f" within a max_price of {limit}"
+    if not terms.verify.reviews:
+        raise Invalid(
+            f"{capability} needs {1 + needed} independent agents, one to execute and {needed} to "
+            f"verify, but has only {counted(1 + most, 'owner')}{within}. {_ADVICE}"
+        )
+    able = "both a handler and a reviewer" if terms.verify.recomputes else "a reviewer"
+    raise Invalid(
+        f"{capability} needs {counted(needed, 'owner')} with {able} besides the executor's, "
+        f"but has {most}{within}. {_ADVICE}"
+    )
+
+
+def _executors(terms: Terms, agents: Sequence[LocalAgent]) -> list[LocalAgent]:
     capability = terms.capability
     able = [agent for agent in agents if capability in agent.prices]
     if not able:
         offered = ", ".join(sorted({name for agent in agents for name in agent.prices}))
         raise Invalid(f"no agent has a handler for {capability}; they offer {offered or 'nothing'}")
 
-    able = [agent for agent in able if terms.pool is None or terms.pool in agent.pools]
+    able = [agent for agent in able if _in_pool(terms, agent)]
     if not able:
         raise Invalid(f"no agent for {capability} is in the pool {terms.pool}. Leave the pool out")
 
-    if terms.agent and terms.agent not in (names := [agent.name for agent in able]):
+    names = ", ".join(agent.name for agent in able)
+    able = [agent for agent in able if terms.agent in (None, agent.name)]
+    if not able:
+        raise Invalid(f"only {terms.agent} may win, but the agents for {capability} are {names}")
+
+    best = max(agent.score(capability) for agent in able)
+    able = [agent for agent in able if agent.score(capability) >= terms.min_score]
+    if not able:
         raise Invalid(
-            f"only {terms.agent} may win, but the agents for {capability} are {', '.join(names)}"
+            f"min_score is {terms.min_score:g}, but the best score for {capability} is {best:g}"
         )
 
-    limit = terms.max_price
-    if limit is not None:
-        prices = {agent.name: agent.prices[capability] or 0 for agent in able}
-        lowest = prices[terms.agent] if terms.agent else min(prices.values())
-        if lowest > limit:
-            raise Invalid(f"max_price is {limit}, but a run of {capability} costs {lowest}")
-        able = [agent for agent in able if prices[agent.name] <= limit]
+    lowest = min(agent.prices[capability] or 0 for agent in able)
+    able = [agent for agent in able if _affordable(terms, agent.prices[capability])]
+    if not able:
+        raise Invalid(f"max_price is {terms.max_price}, but a run of {capability} costs {lowest}")
+    return able
 
-    owners = len({agent.owner for agent in able})
-    checks = terms.verify.checks
-    if owners < 1 + checks:
-        within = "" if limit is None else f" within a max_price of {limit}"
-        raise Invalid(
-            f"{capability} needs {1 + checks} independent agents, one to execute and {checks} to "
-            f"verify, but has only {counted(owners, 'owner')}{within}. "
-            "Add agents with --copies or --agents, or ask for less with --verify"
-        )
+
+def _can_verify(terms: Terms, agent: LocalAgent) -> bool:
+    """In `both`, one agent recomputes and then reviews."""
+    offers = [agent.prices] * terms.verify.recomputes + [agent.review_prices] * terms.verify.reviews
+    return _in_pool(terms, agent) and all(
+        terms.capability in prices and _affordable(terms, prices[terms.capability])
+        for prices in offers
+    )
+
+
+def _in_pool(terms: Terms, agent: LocalAgent) -> bool:
+    return terms.pool is None or terms.pool in agent.pools
+
+
+def _affordable(terms: Terms, price: int | None) -> bool:
+    return terms.max_price is None or (price or 0) <= terms.max_price

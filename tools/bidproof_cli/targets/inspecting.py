@@ -1,9 +1,8 @@
-"""What a `.py` target offers, and which code it is made of.
+"""What an agent offers, which Python code it is made of, and whether it loads at all.
 
-The file is loaded in a process of its own, so nothing that it imports, prints or starts stays.
+It is loaded in a process of its own, so nothing that it imports, prints or starts stays.
 """
 
-import ast
 import os
 import subprocess
 import sys
@@ -20,12 +19,14 @@ _LINES_QUOTED = 12
 
 class Program(Message):
     prices: dict[str, int | None]
+    review_prices: dict[str, int | None]
     source_hash: str
 
 
-def inspect(target: Path) -> Program:
+def inspect(target: Path, name: str = "") -> Program:
+    """Load the agent of a `.py` file, or the one of this name in a `.toml` file."""
     loader = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, target],
+        [sys.executable, "-P", "-m", __name__, target, name],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -40,17 +41,22 @@ def inspect(target: Path) -> Program:
     raise error
 
 
-def _load(target: Path) -> Program:
+def _load(target: Path, name: str) -> Program:
     from bidproof_executor.loading import load_agent
+    from bidproof_executor.sources import with_their_imports
 
-    agent = load_agent(target)
+    agent = load_agent(target, name)
     prices = {
         capability: None if capability in agent.bidders else skill.quote.price
         for capability, skill in agent.skills.items()
     }
-    sources = _with_their_imports({target, *_local_modules()}, target.resolve().parent)
+    review_prices = {name: skill.quote.review_price for name, skill in agent.reviewers.items()}
+    program = {target} if target.suffix == ".py" else set()
+    sources = with_their_imports({*program, *_local_modules()}, target.resolve().parent)
     hashes = sorted(sha256(source.read_bytes()) for source in sources)
-    return Program(prices=prices, source_hash=sha256("".join(hashes).encode()))
+    return Program(
+        prices=prices, review_prices=review_prices, source_hash=sha256("".join(hashes).encode())
+    )
 
 
 def _local_modules() -> Iterator[Path]:
@@ -64,42 +70,11 @@ def _local_modules() -> Iterator[Path]:
             yield file
 
 
-def _with_their_imports(files: set[Path], root: Path) -> set[Path]:
-    """Follow import statements too: one inside a handler has not run yet."""
-    found: set[Path] = set()
-    waiting = list(files)
-    while waiting:
-        if (file := waiting.pop().resolve()) not in found:
-            found.add(file)
-            for module in _imported_by(file, root):
-                waiting += filter(Path.is_file, (Path(f"{module}.py"), module / "__init__.py"))
-    return found
-
-
-def _imported_by(file: Path, root: Path) -> Iterator[Path]:
-    """Where each module and package that a file names would be, if it were local."""
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError:
-        return  # the handler that imports it will say so
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            start, package = root, ""
-        elif isinstance(node, ast.ImportFrom):
-            start = file.joinpath(*[".."] * node.level).resolve() if node.level else root
-            package = node.module or ""
-        else:
-            continue
-        for alias in node.names:
-            parts = f"{package}.{alias.name}".strip(".").split(".")
-            yield from (start.joinpath(*parts[: depth + 1]) for depth in range(len(parts)))
-
-
 def _main() -> None:
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answer:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         try:
-            answer.write(_load(Path(sys.argv[1])).to_json())
+            answer.write(_load(Path(sys.argv[1]), sys.argv[2]).to_json())
         except BidproofError as error:
             print(error, flush=True)
     os._exit(0)  # without waiting for any thread that the file started

@@ -1,0 +1,102 @@
+"""A worker process: loads one Python function, then runs it for one job after another.
+
+Jobs arrive pickled, from the agent. What goes back is lines of JSON, as the agent has not imported
+the classes of the user's code.
+"""
+
+import asyncio
+import inspect
+import json
+import os
+import pickle
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from bidproof.agent import Handler
+from bidproof.errors import BidproofError
+from bidproof.job import Failure, Job
+from bidproof.values import checked, storable
+from bidproof_executor.modules import load_function
+
+
+class _RelayedJob(Job):
+    """Tells the agent of tokens and progress at once, as the process may be killed at any time."""
+
+    def __init__(self, fields: dict[str, Any], folder: Path, send: Callable[..., None]) -> None:
+        super().__init__(**fields)
+        self._folder = folder
+        self._send = send
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # A thread that outlives its job must not speak for the next one.
+        if hasattr(self, "_send") and not self.stopped.is_set():
+            if name == "tokens":
+                self._send(tokens=value)
+            elif name == "last_progress" and value:
+                self._send(progress=value.model_dump())
+
+
+def _outcome(function: Handler, job: Job, runner: asyncio.Runner) -> dict[str, Any]:
+    try:
+        returned = function(job)
+        if inspect.iscoroutine(returned):
+            returned = runner.run(returned)
+    except Failure as failure:
+        return _failed(str(failure), failure.failure_class, failure.retry_after)
+    except BaseException as error:
+        return _failed(f"{type(error).__name__}: {error}")
+    finally:
+        job.stopped.set()
+    try:
+        if isinstance(returned, BaseModel):
+            returned = returned.model_dump(mode="json", by_alias=True)
+        checked(returned, "output")
+    except (BidproofError, ValueError) as error:
+        return _failed(str(error), "invalid_output")
+    return {"output": returned}
+
+
+def _failed(
+    message: str, failure_class: str = "execution_error", retry_after: float | None = None
+) -> dict[str, Any]:
+    failure = {"failure_class": failure_class, "retry_after": retry_after}
+    return {"failure": {"message": storable(message), **failure}}
+
+
+def _serve(agent: socket.socket, file: Path, name: str) -> None:
+    lock = threading.Lock()
+
+    def send(**message: Any) -> None:
+        with lock:
+            agent.sendall(json.dumps(message).encode() + b"\n")
+
+    try:
+        function = load_function(file, name)
+    except BidproofError as error:
+        send(**_failed(str(error)))
+        return
+    send(output=None)
+    jobs, runner = agent.makefile("rb"), asyncio.Runner()
+    while True:
+        fields, folder = pickle.load(jobs)
+        send(**_outcome(function, _RelayedJob(fields, folder, send), runner))
+
+
+if __name__ == "__main__":
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)
+    with suppress(EOFError, ConnectionError):  # the agent has gone
+        _serve(connection, Path(sys.argv[2]), sys.argv[3])
+    os._exit(0)  # without waiting for any thread that the function started
