@@ -72,11 +72,16 @@ class Chat:
     def _connected(self) -> "openai.AsyncOpenAI":
         import openai
 
+        key = self._key or "none"
         self._client = self._client or openai.AsyncOpenAI(
             base_url=self._settings.base_url,
+            api_key=key,
             # Left out, these would come from OPENAI_* variables meant for another server.
-            api_key=self._key or "none",
-            default_headers={"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit},
+            default_headers={
+                "Authorization": f"Bearer {key}",
+                "OpenAI-Organization": openai.omit,
+                "OpenAI-Project": openai.omit,
+            },
             max_retries=0,
             timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
