@@ -119,7 +119,13 @@ class Program:
             stdin.write(to_json(job.input) + b"\n")
             stdin.seek(0)
             return ProcessGroup(
-                self._argv, cwd=job.folder, env=variables, stdin=stdin, stdout=PIPE, stderr=stderr
+                self._argv,
+                scratch=job.folder,
+                cwd=job.folder,
+                env=variables,
+                stdin=stdin,
+                stdout=PIPE,
+                stderr=stderr,
             )
 
     def failure(self, status: int, said: "Capture") -> Failure:
@@ -196,7 +202,7 @@ class CommandHandler:
 
 
 class CommandReviewer:
-    """Exit status 0 approves and 1 rejects, as with a test suite. What it prints is the evidence."""
+    """Exit status 0 approves and 1 rejects, as with a test suite. Its output is the evidence."""
 
     def __init__(self, program: Program) -> None:
         self._program = program

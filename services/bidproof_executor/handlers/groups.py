@@ -1,6 +1,7 @@
 """A child process and all that it starts, which end together and never outlive the agent."""
 
 import asyncio
+import json
 import signal
 import subprocess
 import sys
@@ -30,24 +31,28 @@ class _Reaper:
                 start_new_session=True,
             )
 
-    def tell(self, group: int) -> None:
+    def tell(self, group: int, *, running: bool, scratch: Path | None = None) -> None:
         assert self._process and self._process.stdin
         with suppress(BrokenPipeError):
-            self._process.stdin.write(b"%d\n" % group)
+            self._process.stdin.write(
+                json.dumps([group, running, scratch], default=str).encode() + b"\n"
+            )
 
 
 _REAPER = _Reaper()
 
 
 class ProcessGroup:
-    """When its leader exits, the rest are killed."""
+    """When its leader exits, the rest are killed. If the agent dies, `scratch` is removed too."""
 
-    def __init__(self, argv: Sequence[str | Path], **options: Any) -> None:
+    def __init__(
+        self, argv: Sequence[str | Path], *, scratch: Path | None = None, **options: Any
+    ) -> None:
         _REAPER.ensure_running()
         self.leader: subprocess.Popen[bytes] = subprocess.Popen(
             argv, start_new_session=True, **options
         )
-        _REAPER.tell(self.leader.pid)
+        _REAPER.tell(self.leader.pid, running=True, scratch=scratch)
         self.status: Future[int] = Future()
         self.status.set_running_or_notify_cancel()  # so no waiter's cancellation reaches it
         threading.Thread(target=self._watch, name="bidproof-child", daemon=True).start()
@@ -62,7 +67,7 @@ class ProcessGroup:
     def _watch(self) -> None:
         status = self.leader.wait()
         reaper.end_group(self.leader.pid)
-        _REAPER.tell(-self.leader.pid)
+        _REAPER.tell(self.leader.pid, running=False)
         self.status.set_result(status)
 
 

@@ -1,10 +1,12 @@
 """A small process that ends an agent's process groups once the agent is gone, however it went.
 
-It reads a group's id when the group starts, and the id negated when it ends. The system closes its
-input when the agent dies.
+It reads a line of JSON when a group starts and when it ends. The system closes its input when the
+agent dies.
 """
 
+import json
 import os
+import shutil
 import signal
 import sys
 from contextlib import suppress
@@ -19,14 +21,16 @@ def _main() -> None:
     # A service manager signals every process at once, and the agent may then work on for long.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    groups: set[int] = set()
-    for group in map(int, sys.stdin):
-        if group > 0:
-            groups.add(group)
+    scratch_by_group: dict[int, str | None] = {}
+    for group, running, scratch in map(json.loads, sys.stdin):
+        if running:
+            scratch_by_group[group] = scratch
         else:
-            groups.discard(-group)
-    for group in groups:
+            scratch_by_group.pop(group, None)
+    for group in scratch_by_group:
         end_group(group)
+    for scratch in filter(None, scratch_by_group.values()):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 if __name__ == "__main__":
