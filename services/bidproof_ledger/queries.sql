@@ -38,7 +38,7 @@ SELECT * FROM waits WHERE need = ANY($1) LIMIT $2
 SELECT * FROM deadlines ORDER BY at LIMIT $1
 
 -- name: submissions_by_key
-SELECT * FROM submissions WHERE key = ANY($1)
+SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions WHERE key = ANY($1)
 
 -- name: oldest_notices
 SELECT * FROM notices WHERE owner = $1 ORDER BY number LIMIT $2
@@ -57,11 +57,12 @@ CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET
 SELECT number, input_json FROM specs WHERE number = ANY($1)
 
 -- name: answers_of
--- For each task the one answer named, or all of them where none is.
-SELECT found.* FROM unnest($1::bigint[], $2::text[]) AS wanted (task, work)
+-- For each task the one answer named, or all of its revision where none is.
+SELECT found.* FROM unnest($1::bigint[], $2::int[], $3::text[]) AS wanted (task, revision, work)
 CROSS JOIN LATERAL (
-    SELECT task, work, agent, owner, round, result_hash, body FROM answers
-    WHERE answers.task = wanted.task AND (wanted.work IS NULL OR answers.work = wanted.work)
+    SELECT task, work, kind, agent, owner, round, result_hash, body FROM answers
+    WHERE answers.task = wanted.task AND answers.revision = wanted.revision
+        AND (wanted.work IS NULL OR answers.work = wanted.work)
     ORDER BY round, kind, agent
 ) found
 
@@ -104,3 +105,75 @@ FROM (
     WHERE dependant = $1 AND place >= $2
 ) sized
 WHERE place = $2 OR bytes_so_far <= $3 ORDER BY place
+
+-- name: result_of
+SELECT body FROM tasks JOIN answers ON task = number AND answers.work = tasks.work
+WHERE number = $1
+
+-- name: page_of_submission
+SELECT number, (SELECT status FROM tasks WHERE tasks.number = specs.number) FROM specs
+WHERE requester = $1 AND submission = $2 AND number > $3 AND number <= $4
+ORDER BY number LIMIT $5
+
+-- name: submissions_after
+SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions
+WHERE requester = $1 AND name > $2 ORDER BY name LIMIT $3
+
+-- name: accounts_of
+SELECT * FROM accounts WHERE $1::text IS NULL OR owner = $1 ORDER BY name
+
+-- name: uploaded
+SELECT principal, sha256, size
+FROM unnest($1::text[], $2::text[]) AS wanted (principal, sha256)
+JOIN uploads USING (principal, sha256) WHERE complete
+
+-- name: open_upload
+INSERT INTO uploads (principal, sha256, size) VALUES ($1, $2, $3)
+ON CONFLICT (principal, sha256, size) DO UPDATE SET touched_at = now()
+RETURNING blob, received, complete
+
+-- name: append_chunk
+-- Of two copies of a chunk, one finds the upload at its offset.
+WITH grown AS (
+    UPDATE uploads SET received = received + octet_length($3::bytea)
+    WHERE blob = $1 AND received = $2 RETURNING blob
+)
+INSERT INTO chunks SELECT blob, $2, $3 FROM grown
+
+-- name: chunk_of_blob
+SELECT data FROM chunks WHERE blob = $1 AND start = $2
+
+-- name: complete_upload
+-- The first copy of a content becomes the file, and the chunks of any other are dropped.
+WITH done AS (
+    UPDATE uploads SET complete = true WHERE blob = $1 AND NOT complete RETURNING sha256, blob
+), kept AS (
+    INSERT INTO files SELECT sha256, blob FROM done ON CONFLICT DO NOTHING RETURNING blob
+)
+DELETE FROM chunks WHERE blob IN (SELECT blob FROM done EXCEPT SELECT blob FROM kept)
+
+-- name: drop_uploads
+-- One upload that is unfinished, and any that was abandoned a day ago.
+WITH dropped AS (
+    DELETE FROM uploads
+    WHERE NOT complete AND (blob = $1 OR touched_at < now() - interval '1 day') RETURNING blob
+), emptied AS (
+    DELETE FROM chunks WHERE blob IN (SELECT blob FROM dropped)
+)
+SELECT blob FROM dropped WHERE blob = $1
+
+-- name: chunk_of_file
+SELECT data FROM files JOIN chunks USING (blob) WHERE sha256 = $1 AND start = $2
+
+-- name: files_of_work
+-- What the holder of a task may read: its files, those of its needs and, if $2, of its result.
+SELECT terms_json, ARRAY(
+    SELECT files FROM tasks JOIN answers ON task = tasks.number AND answers.work = tasks.work
+    WHERE tasks.number = ANY(
+        ARRAY(SELECT need FROM needs WHERE dependant = $1) || CASE WHEN $2 THEN $1::bigint END
+    )
+) AS answer_files
+FROM specs WHERE number = $1
+
+-- name: files_of_answers
+SELECT files FROM answers WHERE task = $1

@@ -8,10 +8,11 @@ from typing import Any
 from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.models import Message
 from bidproof.requests import FetchNotices, OneTask, Submit
-from bidproof.runtime.internal import Delivered, Outcome, Reply
+from bidproof.runtime.internal import Delivered, Outcome, Reply, Used
 from bidproof.runtime.rules import Request
 from bidproof.runtime.sql import queries_of
 from bidproof.runtime.storage import Storage
+from bidproof.submissions import Steer
 from bidproof_ledger.rules.book import Book, TaskId, meanings
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.rules.records import TaskRecord, submission_key
@@ -22,7 +23,7 @@ _CHORES_PER_BATCH = 500
 
 
 def columns(ids: Iterable[TaskId]) -> tuple[list[str], list[str]]:
-    """Task ids as the two arrays that the queries take."""
+    """Pairs, such as task ids, as the two arrays that the queries take."""
     pairs = list(ids)
     return [requester for requester, _ in pairs], [id for _, id in pairs]
 
@@ -32,18 +33,35 @@ async def prefetch(
 ) -> None:
     if not book.has_read_market:
         await _read_tasks(storage, book, await _numbers(storage, "numbers_in_market"))
+        await _read_submissions(storage, book, {lane.submission for lane in book.lanes.values()})
         book.has_read_market = True
     tasks = await _read_named(storage, book, batch)
     tasks += await _read_chores(storage, book, now)
+    tasks += await _read_sweep(storage, book)
     submissions = {submission_key(task.requester, task.submission) for task in tasks}
+    files: set[tuple[str, str]] = set()
     for item in batch:
         match item:
-            case Request(body=Submit(tasks=given)):
-                submissions |= {submission_key(item.sender.name, t.submission) for t in given}
+            case Delivered(result=result):
+                files |= {(result.agent, file.sha256) for file in result.files.values()}
+            case Used(uses=uses):
+                submissions |= {use.submission for use in uses}
+            case Request(body=Submit(tasks=given), sender=sender):
+                submissions |= {submission_key(sender.name, t.submission) for t in given}
+                files |= {(sender.name, file.sha256) for t in given for file in t.files.values()}
+            case Request(body=Steer(submission=name)):
+                submissions.add(submission_key(item.sender.name, name))
             case Request(body=FetchNotices(received=received)):
                 most = len(received) + NOTICES_PER_PAGE
                 await storage.read(book.notices, SQL["oldest_notices"], item.sender.owner, most)
-    if missing := submissions - book.submissions.keys():
+    await _read_submissions(storage, book, submissions)
+    if files:
+        rows = await storage.connection.fetch(SQL["uploaded"], *columns(files))
+        book.fetched.uploaded = {(row["principal"], row["sha256"], row["size"]) for row in rows}
+
+
+async def _read_submissions(storage: Storage, book: Book, keys: set[str]) -> None:
+    if missing := keys - book.submissions.keys():
         await storage.read(book.submissions, SQL["submissions_by_key"], missing)
 
 
@@ -61,9 +79,38 @@ async def _read_named(
                 named.update((item.sender.name, id) for t in given for id in (t.id, *t.needs))
             case Request(body=OneTask(id=name)):
                 named.update(meanings(item.sender, name))
-    if missing := named - book.by_id.keys():
+    tasks = await _read_by_id(storage, book, named)
+    if any(isinstance(item, Request) and isinstance(item.body, OneTask) for item in batch):
+        tasks += await _read_needs(storage, book, tasks)
+    return tasks
+
+
+async def _read_sweep(storage: Storage, book: Book) -> list[TaskRecord]:
+    fetched = book.fetched
+    fetched.sweep = sweep = next(iter(book.sweeps.values()), None)
+    if not sweep:
+        return []
+    requester, _, name = sweep.key.partition("/")
+    span = (sweep.after, sweep.until, _CHORES_PER_BATCH)
+    page = await storage.connection.fetch(SQL["page_of_submission"], requester, name, *span)
+    fetched.swept_until = page[-1]["number"] if len(page) == _CHORES_PER_BATCH else sweep.until
+    matching = [row["number"] for row in page if row["status"] in sweep.statuses]
+    fetched.swept = await _read_tasks(storage, book, matching)
+    return fetched.swept + await _read_needs(storage, book, fetched.swept)
+
+
+async def _read_needs(storage: Storage, book: Book, tasks: list[TaskRecord]) -> list[TaskRecord]:
+    """What these would need if they were retried."""
+    ended = (task for task in tasks if task.status != "accepted" and not task.in_market)
+    return await _read_by_id(
+        storage, book, {(t.requester, id) for t in ended for id in t.terms.needs}
+    )
+
+
+async def _read_by_id(storage: Storage, book: Book, ids: set[TaskId]) -> list[TaskRecord]:
+    if missing := ids - book.by_id.keys():
         await _read_tasks(storage, book, await _numbers(storage, "specs_by_id", *columns(missing)))
-    return [task for id in named if (task := book.by_id.get(id))]
+    return [task for id in ids if (task := book.by_id.get(id))]
 
 
 async def _read_chores(storage: Storage, book: Book, now: float) -> list[TaskRecord]:

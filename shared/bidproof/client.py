@@ -122,6 +122,10 @@ class Client:
             raise no_such_task(id)
         return reply.tasks[id]
 
+    async def look_up(self, ids: Sequence[str]) -> requests.GetReply:
+        """Up to 1,000 tasks as they stand now."""
+        return await self._say("get", requests.Get(ids=list(ids)), requests.GetReply)
+
     async def wait(self, id: str, timeout: float | None = None) -> TaskView:
         """Return the task once it is final or disputed. Raises `TimeoutError` after `timeout`."""
         return await asyncio.wait_for(self._watcher.settled(id), timeout)

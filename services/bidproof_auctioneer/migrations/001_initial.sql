@@ -14,6 +14,7 @@ CREATE TABLE leases (
     owner text NOT NULL,
     process text NOT NULL,
     capability text NOT NULL,
+    method text NOT NULL,
     price bigint NOT NULL CONSTRAINT price_is_not_negative CHECK (price >= 0),
     timeout double precision NOT NULL,
     granted_at double precision NOT NULL

@@ -14,6 +14,11 @@ def _on_tick(market: Market, step: Step) -> None:
     dispatch.wake_rested(market, step)
 
 
+def _after_batch(market: Market, step: Step) -> None:
+    dispatch.dispatch(market, step)
+    market.report_use(step)
+
+
 RULES: Rules[Market] = Rules(
     commands={
         "offer": Command(Offer, runs.on_offer, AGENTS),
@@ -23,6 +28,7 @@ RULES: Rules[Market] = Rules(
     },
     messages={
         internal.Order: runs.on_order,
+        internal.Recall: runs.on_recall,
         internal.Closed: runs.on_closed,
         internal.Reputation: runs.on_reputation,
         internal.Registered: hiring.on_registered,
@@ -33,5 +39,5 @@ RULES: Rules[Market] = Rules(
     },
     on_resume=hiring.on_resume,
     on_tick=_on_tick,
-    after_batch=dispatch.dispatch,
+    after_batch=_after_batch,
 )

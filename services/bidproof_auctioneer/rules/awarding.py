@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from statistics import median
 
 from bidproof.runtime.hiring import assignment
-from bidproof.runtime.internal import Awarded, Order, ScoredBid
+from bidproof.runtime.internal import Awarded, Order, Returned, ScoredBid
 from bidproof.runtime.leases import Lease
 from bidproof.runtime.roster import Seller
 from bidproof.runtime.rules import Step
@@ -34,8 +34,9 @@ class Ranking:
         self._requester = order.brief.requester
         self._heap: list[tuple[float, int, int, str, Seller, ScoredBid]] = []
         capability = order.brief.capability
-        prices = [seller.quote.price for seller in market.roster.sellers(capability).values()]
-        checks_cost = order.verify.checks * max(1, median(prices or [1]))
+        self._check_prices = _check_prices(market, order)
+        usual_check = max(1, median(self._check_prices.values() or [1]))
+        checks_cost = order.verify.min_verifiers * usual_check if order.verify.checks else 0
         for seller in sellers:
             terms = sealed.get(seller.name) if seller.quote.ask else seller.quote
             if terms is None or terms.price is None or market.room(seller, self._requester) <= 0:
@@ -55,9 +56,17 @@ class Ranking:
                 break
         else:
             return False
+        if (
+            order.credits is not None
+            and (cost := self._most_it_could_cost(order, seller, bid)) > order.credits
+        ):
+            self._enter(seller, bid)
+            give_back(market, step, auction, cost)
+            return True
         # The k smallest of a heap lie in its first k levels.
         rivals = heapq.nsmallest(_RIVALS_KEPT, self._heap[: 2**_RIVALS_KEPT])
-        lease = market.leases.grant(order, auction_id, seller, bid.price, step.now)
+        lease = market.leases.grant(step, order, auction_id, seller, "execute", bid.price)
+        market.count_use(order, runs=1)
         market.start_run(auction, lease)
         market.turn += 1
         market.agent_turn[seller.name] = market.requester_turn[self._requester] = market.turn
@@ -74,6 +83,15 @@ class Ranking:
         self._enter(seller, bid)
         return True
 
+    def _most_it_could_cost(self, order: Order, seller: Seller, bid: ScoredBid) -> int:
+        """The run and its checks, should the draw pick the dearest verifiers."""
+        if not order.verify.checks:
+            return bid.price
+        others = (price for owner, price in self._check_prices.items() if owner != seller.owner)
+        dearest = heapq.nlargest(order.verify.min_verifiers, others)
+        absent = order.verify.min_verifiers - len(dearest)
+        return bid.price + sum(dearest) + absent * max(dearest, default=bid.price)
+
     def _enter(self, seller: Seller, bid: ScoredBid) -> None:
         busy = self._market.leases.held_by(seller.name)
         turn = self._market.agent_turn[seller.name]
@@ -82,4 +100,21 @@ class Ranking:
 
 def tell_award(market: Market, step: Step, lease: Lease) -> None:
     order = market.auctions[lease.task].order
-    step.tell(lease.agent, "award", Award(**assignment(market, order, lease)))
+    step.tell(
+        lease.agent, "award", Award(feedback=order.feedback, **assignment(market, order, lease))
+    )
+
+
+def give_back(market: Market, step: Step, auction: Auction, credits: int = 0) -> None:
+    market.remove(auction)
+    step.send(
+        "ledger", Returned(number=auction.number, attempt=auction.order.attempt, credits=credits)
+    )
+
+
+def _check_prices(market: Market, order: Order) -> dict[str, int]:
+    """The most that a verification by each owner would cost."""
+    return {
+        owner: max(sum(filter(None, seller.check_prices(order.verify))) for seller in sellers)
+        for owner, sellers in market.roster.panel(order).items()
+    }

@@ -46,9 +46,7 @@ def _close(market: Market, step: Step, auction: Auction, bidding: Bidding) -> No
     del market.open[bidding.id]
     auction.bidding = None
     usable = {
-        agent: bid
-        for agent, bid in bidding.bids.items()
-        if bid.price is not None and affordable(bid.price, auction.order)
+        agent: bid for agent, bid in bidding.bids.items() if affordable(bid.price, auction.order)
     }
     ranking = Ranking(market, auction.order, audience(market, auction, step.now), usable)
     if not ranking.award(step, auction, bidding.id):

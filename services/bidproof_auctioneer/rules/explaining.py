@@ -12,10 +12,15 @@ from bidproof_auctioneer.rules.market import Auction, Market
 
 
 def why_waiting(market: Market, now: float, question: WhyWaiting) -> Reasons:
-    auctions = (market.auctions.get(number) for number in question.numbers)
-    return Reasons(
-        reasons={a.number: _reason(market, a, now) for a in auctions if a and not a.lease}
-    )
+    reasons, progress = {}, {}
+    for auction in filter(None, map(market.auctions.get, question.numbers)):
+        if not (lease := auction.lease):
+            reasons[auction.number] = _reason(market, auction, now)
+        elif (
+            holder := market.roster.online.get(lease.agent)
+        ) and lease.work in holder.offer.progress:
+            progress[auction.number] = holder.offer.progress[lease.work]
+    return Reasons(reasons=reasons, progress=progress)
 
 
 def describe(market: Market, principal: Principal) -> AgentView:
@@ -71,7 +76,7 @@ def _reason(market: Market, auction: Auction, now: float) -> str:
 def _why_nobody_may_win(market: Market, order: Order) -> str:
     brief = order.brief
     capability = brief.capability
-    sellers = list(market.roster.sellers(capability).values())
+    sellers = [s for s in market.roster.sellers(capability).values() if s.quote.price is not None]
     if not sellers:
         return f"no agent that offers {capability} is online"
     conditions: list[tuple[Callable[[Seller], bool], str]] = [
@@ -86,7 +91,7 @@ def _why_nobody_may_win(market: Market, order: Order) -> str:
     for holds, wording in conditions:
         if not (sellers := [seller for seller in sellers if holds(seller)]):
             return f"no online agent for {capability} {wording}"
-    cheapest = min(seller.quote.price for seller in sellers)
+    cheapest = min(seller.quote.price or 0 for seller in sellers)
     return (
         f"the cheapest agent for {capability} asks {cheapest}, and max_price is {brief.max_price}"
     )

@@ -35,7 +35,13 @@ class Auction:
         order, brief = self.order, self.order.brief
         return (
             (brief.requester, brief.capability, brief.min_score, brief.max_price),
-            (order.pool, order.agent, order.verify.checks, *order.barred),
+            (
+                order.pool,
+                order.agent,
+                order.verify.method,
+                order.verify.min_verifiers,
+                *order.barred,
+            ),
             (*order.shunned,),
             self.declined,
         )

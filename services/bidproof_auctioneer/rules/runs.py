@@ -3,18 +3,23 @@
 from bidproof.errors import BidproofError
 from bidproof.replies import Done, Refusal
 from bidproof.runtime.hiring import inspect
-from bidproof.runtime.internal import Abandoned, Closed, Delivered, Order, Reputation
+from bidproof.runtime.internal import Abandoned, Closed, Delivered, Order, Recall, Reputation
 from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FailureClass
 from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Result, Welcome
-from bidproof_auctioneer.rules.awarding import tell_award
+from bidproof_auctioneer.rules.awarding import give_back, tell_award
 from bidproof_auctioneer.rules.market import Auction, Market
 
 
 def on_order(market: Market, step: Step, order: Order) -> None:
     market.line_up(market.auctions.put(Auction(order.number, order)))
+
+
+def on_recall(market: Market, step: Step, recall: Recall) -> None:
+    if (auction := market.auctions.get(recall.number)) and not auction.lease:
+        give_back(market, step, auction)
 
 
 def on_offer(market: Market, step: Step, request: Request[Offer]) -> Welcome:
@@ -52,6 +57,7 @@ def on_failure(market: Market, step: Step, request: Request[FailureReport]) -> D
         return None
     lease = market.leases.require(request.sender.name, report.work)
     market.leases.release(lease)
+    market.count_use(market.auctions[lease.task].order, tokens=report.tokens)
     _abandon(market, step, lease, report.failure_class, report.message, report.retry_after)
     return Done()
 

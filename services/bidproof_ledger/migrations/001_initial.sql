@@ -29,9 +29,15 @@ CREATE TABLE tasks (
     has_dependants boolean NOT NULL,
     barred json NOT NULL,
     shunned json NOT NULL,
+    feedback json NOT NULL,
+    is_early boolean NOT NULL,
+    reserved_credits bigint NOT NULL,
+    reserved_runs int NOT NULL,
+    wanted json,
     agent text,
     owner text,
     work text,
+    price bigint NOT NULL,
     result_hash text,
     output_bytes int NOT NULL,
     answers_bytes bigint NOT NULL,
@@ -51,11 +57,13 @@ CREATE TABLE answers (
     task bigint NOT NULL,
     work text NOT NULL,
     kind text NOT NULL,
+    revision int NOT NULL,
     agent text NOT NULL,
     owner text NOT NULL,
     round int NOT NULL,
     price bigint NOT NULL,
     result_hash text NOT NULL,
+    files json NOT NULL,
     body bytea NOT NULL,
     signature text NOT NULL,
     PRIMARY KEY (task, work)
@@ -69,6 +77,7 @@ CREATE TABLE events (
     requester text NOT NULL,
     type text NOT NULL,
     status text NOT NULL,
+    revision int NOT NULL,
     round int NOT NULL,
     detail json NOT NULL
 );
@@ -87,7 +96,8 @@ CREATE INDEX needs_by_need ON needs (need);
 CREATE TABLE waits (
     key text PRIMARY KEY,
     need bigint NOT NULL,
-    dependant bigint NOT NULL
+    dependant bigint NOT NULL,
+    revision int NOT NULL
 );
 CREATE INDEX waits_by_need ON waits (need);
 
@@ -99,6 +109,9 @@ CREATE TABLE ended (
 -- Tasks that the same agents could run and verify share a lane, and its window in the market.
 CREATE TABLE lanes (
     key text PRIMARY KEY,
+    submission text NOT NULL,
+    round_credits bigint NOT NULL,
+    round_runs int NOT NULL,
     in_market int NOT NULL CONSTRAINT market_is_counted CHECK (in_market >= 0),
     backlog bigint NOT NULL CONSTRAINT backlog_is_counted CHECK (backlog >= 0)
 );
@@ -121,8 +134,73 @@ CREATE TABLE submissions (
     key text PRIMARY KEY,
     requester text NOT NULL,
     name text NOT NULL,
-    counts json NOT NULL
+    counts json NOT NULL,
+    limits json NOT NULL,
+    paused text,
+    size bigint NOT NULL,
+    early_failures int NOT NULL,
+    spent bigint NOT NULL,
+    runs bigint NOT NULL,
+    tokens bigint NOT NULL,
+    reserved_credits bigint NOT NULL CONSTRAINT credits_are_counted CHECK (reserved_credits >= 0),
+    reserved_runs bigint NOT NULL CONSTRAINT runs_are_counted CHECK (reserved_runs >= 0),
+    rounds_open int NOT NULL,
+    rounds_done bigint NOT NULL,
+    agents json NOT NULL
 );
+CREATE INDEX submissions_by_name ON submissions (requester, name);
+
+-- A cancel or retry that is working through a submission's tasks.
+CREATE TABLE sweeps (
+    key text PRIMARY KEY,
+    action text NOT NULL,
+    statuses json NOT NULL,
+    after bigint NOT NULL,
+    until bigint NOT NULL
+);
+
+CREATE TABLE accounts (
+    name text PRIMARY KEY,
+    owner text NOT NULL,
+    balance bigint NOT NULL
+);
+
+-- Double entry: each row is taken from one account and given to another.
+CREATE TABLE transfers (
+    task bigint NOT NULL,
+    work text NOT NULL,
+    payer text NOT NULL,
+    payee text NOT NULL,
+    amount bigint NOT NULL CONSTRAINT amount_is_positive CHECK (amount > 0),
+    CONSTRAINT paid_once PRIMARY KEY (task, work, payer)
+);
+
+-- Each content once. `blob` names its chunks.
+CREATE TABLE files (
+    sha256 text PRIMARY KEY,
+    blob uuid NOT NULL
+);
+
+CREATE TABLE chunks (
+    blob uuid NOT NULL,
+    start bigint NOT NULL,
+    data bytea NOT NULL,
+    PRIMARY KEY (blob, start)
+);
+ALTER TABLE chunks ALTER data SET STORAGE EXTERNAL;
+
+-- A principal may attach only what it has sent in full: knowing a hash must not be enough.
+CREATE TABLE uploads (
+    principal text NOT NULL,
+    sha256 text NOT NULL,
+    size bigint NOT NULL,
+    blob uuid NOT NULL UNIQUE DEFAULT gen_random_uuid(),
+    received bigint NOT NULL DEFAULT 0,
+    complete boolean NOT NULL DEFAULT false,
+    touched_at timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (principal, sha256, size)
+);
+CREATE INDEX uploads_unfinished ON uploads (touched_at) WHERE NOT complete;
 
 CREATE TABLE notices (
     number bigint PRIMARY KEY,

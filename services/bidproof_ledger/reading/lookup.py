@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bidproof.errors import Forbidden
+from bidproof.errors import Forbidden, NotFound
 from bidproof.principals import Principal
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.rules.book import Book, meanings
@@ -29,3 +29,9 @@ async def heads(reader: Reader[Book], sender: Principal, names: Sequence[str]) -
         if meaning in by_id:
             found.setdefault(name, by_id[meaning])
     return found
+
+
+async def head(reader: Reader[Book], sender: Principal, name: str) -> Any:
+    if row := (await heads(reader, sender, [name])).get(name):
+        return row
+    raise NotFound(f"there is no task {name!r}")

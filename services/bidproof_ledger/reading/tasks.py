@@ -12,9 +12,11 @@ from bidproof.replies import Done
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
 from bidproof.tasks import SETTLED
-from bidproof.views import Answer, TaskSummary, TaskView
+from bidproof.views import Answer, ReviewView, TaskSummary, TaskView
+from bidproof.work import Review
 from bidproof_ledger.reading import waiting
 from bidproof_ledger.reading.lookup import heads, visible_requester
+from bidproof_ledger.reading.payloads import content
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import baseline_name, parse_terms
 from bidproof_ledger.rules.submitting import check_fit
@@ -52,9 +54,9 @@ async def list_tasks(
     requester = visible_requester(request.sender, query.requester)
     filters = (requester, query.status, query.capability, query.submission, query.before)
     rows = await reader.fetch(SQL["list_tasks"], *filters, query.limit)
-    reasons = await waiting.reasons(reader, rows)
+    news = await waiting.news(reader, rows)
     return requests.TaskPage(
-        tasks=[TaskSummary(**_summary(row), waiting=reasons.get(row["number"])) for row in rows],
+        tasks=[TaskSummary(**_summary(row), **news[row["number"]]) for row in rows],
         next=rows[-1]["number"] if len(rows) == query.limit else None,
     )
 
@@ -80,31 +82,47 @@ async def precheck(reader: Reader[Book], request: Request[requests.Precheck]) ->
 async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:
     inputs = dict(await reader.fetch(SQL["inputs"], [row["number"] for row in rows]))
     # While a task is open its answers are shown to nobody.
-    settled = {row["number"]: row for row in rows if row["status"] in SETTLED}
-    only = [row["work"] if _is_unanimous(row) else None for row in settled.values()]
+    settled = [row for row in rows if row["status"] in SETTLED]
+    wanted = (
+        [row["number"] for row in settled],
+        [row["revision"] for row in settled],
+        [row["work"] if _is_plain(row) else None for row in settled],
+    )
     answers: defaultdict[int, dict[str, Answer]] = defaultdict(dict)
-    for answer in await reader.fetch(SQL["answers_of"], list(settled), only):
-        output = from_json(answer["body"])["output"]
-        answers[answer["task"]][answer["work"]] = Answer(**answer, output=output)
-    reasons = await waiting.reasons(reader, rows)
+    reviews: defaultdict[int, list[ReviewView]] = defaultdict(list)
+    for answer in await reader.fetch(SQL["answers_of"], *wanted):
+        said = content(answer["body"])
+        if answer["kind"] == "review":
+            review = Review.from_python(said["output"])
+            reviews[answer["task"]].append(ReviewView(**answer, **vars(review)))
+        else:
+            answers[answer["task"]][answer["work"]] = Answer(**answer, **said)
+    news = await waiting.news(reader, rows)
     return [
-        _view(row, inputs[row["number"]], answers[row["number"]], reasons.get(row["number"]))
+        _view(row, inputs[number], answers[number], reviews=reviews[number], **news[number])
         for row in rows
+        if (number := row["number"])
     ]
+
+
+def _is_plain(row: Any) -> bool:
+    """Whether the result is all there is to show."""
+    return _is_unanimous(row) and not parse_terms(row["terms_json"]).verify.reviews
 
 
 def _is_unanimous(row: Any) -> bool:
     return row["status"] == "accepted" and not row["contested"]
 
 
-def _view(row: Any, input_json: bytes, answers: dict[str, Answer], reason: str | None) -> TaskView:
+def _view(row: Any, input_json: bytes, answers: dict[str, Answer], **more: Any) -> TaskView:
     terms = parse_terms(row["terms_json"])
     accepted: dict[str, Any] = {}
     if row["status"] == "accepted":
         output = answers[row["work"]].output
-        whole = terms.verify.method == "none"
+        whole = terms.verify.method != "recompute"
         accepted = {
             "output": output,
+            "output_files": answers[row["work"]].files,
             "result_hash": row["result_hash"],
             "baseline": baseline_name(row["id"]),
             "unverified": [] if whole else terms.verify.compare.unverified(output),
@@ -112,7 +130,8 @@ def _view(row: Any, input_json: bytes, answers: dict[str, Answer], reason: str |
     return TaskView(
         **_summary(row),
         **accepted,
-        waiting=reason,
+        **more,
+        files=terms.files,
         input=from_json(input_json),
         verifiers=from_json(row["verifiers"]),
         answers=[] if _is_unanimous(row) else list(answers.values()),
@@ -127,6 +146,6 @@ def _summary(row: Any) -> dict[str, Any]:
     return {
         **{name: row[name] for name in plain},
         "basis": row["basis"],
-        "cost": row["cost"] if row["status"] == "accepted" else 0,
+        "cost": row["cost"],
         "error": row["error"] and json.loads(row["error"]),
     }

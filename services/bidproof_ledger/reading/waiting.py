@@ -8,66 +8,91 @@ from typing import Any
 from bidproof.errors import Unavailable
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.internal import Reasons, WhyWaiting
+from bidproof_ledger.reading.money import held_back, starved
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import TaskRecord, lane_of
 from bidproof_ledger.store import SQL
 
-_HOLDERS = {"pending": "auctioneer", "verifying": "verifier"}
+_HOLDERS = {"pending": "auctioneer", "running": "auctioneer", "verifying": "verifier"}
 _SAMPLES = 20
 
 
-async def reasons(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
-    """A reason for each of these tasks that waits, by number."""
-    found = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
-    if blocked := [row["number"] for row in rows if row["status"] == "blocked"]:
-        needs: defaultdict[int, list[str]] = defaultdict(list)
-        for number, id, status in await reader.fetch(SQL["open_needs"], blocked):
-            needs[number].append(f"{id!r} ({status})")
-        found |= {number: f"needs {', '.join(named)}" for number, named in needs.items()}
-    if backlog := [row for row in rows if row["status"] == "pending" and not row["in_market"]]:
-        lanes = {row["number"]: lane_of(row["requester"], row["terms_json"]) for row in backlog}
-        wanted = set(lanes.values())
-        ahead = _oldest_per_lane(t for t in reader.state.tasks.values() if t.lane in wanted)
-        theirs = await _ask_holders(reader, ((task.number, task.status) for task in ahead))
-        by_lane = {task.lane: f": {theirs[task.number]}" for task in ahead if task.number in theirs}
-        for number, lane in lanes.items():
-            found[number] = f"queued behind tasks like it{by_lane.get(lane, '')}"
+async def news(reader: Reader[Book], rows: list[Any]) -> dict[int, dict[str, Any]]:
+    """The `waiting` and `progress` of each of these tasks, by number."""
+    told = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
+    reasons = told.reasons | await _blocked(reader, rows) | await _in_backlog(reader, rows)
     for row in rows:
         if row["status"] == "disputed":
-            found[row["number"]] = "the agents could not settle it, so it waits for a person"
-    return found
+            reasons[row["number"]] = "the agents could not settle it, so it waits for a person"
+    numbers = (row["number"] for row in rows)
+    return {n: {"waiting": reasons.get(n), "progress": told.progress.get(n)} for n in numbers}
 
 
 async def typical_reasons(
     reader: Reader[Book], requester: str | None, submission: str | None
 ) -> list[str]:
-    """Why the oldest tasks of each kind wait."""
-    samples = _oldest_per_lane(
-        task
-        for task in reader.state.tasks.values()
-        if requester in (None, task.requester) and submission in (None, task.submission)
-    )
-    found = await _ask_holders(reader, ((task.number, task.status) for task in samples))
-    return sorted(set(found.values()))
+    """Why the oldest tasks of each kind wait, and how far the oldest runs have come."""
+    book = reader.state
+
+    def covers(its_requester: str, its_submission: str | None) -> bool:
+        return requester in (None, its_requester) and submission in (None, its_submission)
+
+    lanes = (lane for lane in book.lanes.values() if covers(*lane.submission.split("/", 1)))
+    lines = set(filter(None, (held_back(book, lane.key) for lane in islice(lanes, _SAMPLES))))
+    samples = _oldest_per_lane(t for t in book.tasks.values() if covers(t.requester, t.submission))
+    told = await _ask_holders(reader, ((task.number, task.status) for task in samples))
+    for task in samples:
+        if progress := told.progress.get(task.number):
+            share = "" if progress.fraction is None else f" {progress.fraction:.0%}"
+            lines.add(f"{task.id}:{share} {progress.message}".rstrip())
+    return sorted(lines | set(told.reasons.values()))
+
+
+async def _blocked(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
+    needs: defaultdict[int, list[str]] = defaultdict(list)
+    if blocked := [row["number"] for row in rows if row["status"] == "blocked"]:
+        for number, id, status in await reader.fetch(SQL["open_needs"], blocked):
+            needs[number].append(f"{id!r} ({status})")
+    return {number: f"needs {', '.join(named)}" for number, named in needs.items()}
+
+
+async def _in_backlog(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
+    backlog = (row for row in rows if row["status"] == "pending" and not row["in_market"])
+    lanes = {row["number"]: lane_of(row["requester"], row["terms_json"]) for row in backlog}
+    if not (wanted := set(lanes.values())):
+        return {}
+    ahead = _oldest_per_lane(task for task in reader.state.tasks.values() if task.lane in wanted)
+    theirs = (await _ask_holders(reader, ((task.number, task.status) for task in ahead))).reasons
+    because = {task.lane: f": {theirs[task.number]}" for task in ahead if task.number in theirs}
+    return {
+        number: held_back(reader.state, lane)
+        or f"queued behind tasks like it{because.get(lane, '')}"
+        for number, lane in lanes.items()
+    }
 
 
 def _oldest_per_lane(tasks: Iterable[TaskRecord]) -> list[TaskRecord]:
     oldest: dict[tuple[str, str], TaskRecord] = {}
     for task in tasks:
-        if task.in_market and task.status in _HOLDERS:
+        if task.in_market:
             oldest.setdefault((task.lane, task.status), task)
     return list(islice(oldest.values(), _SAMPLES))
 
 
-async def _ask_holders(reader: Reader[Book], tasks: Iterable[tuple[int, str]]) -> dict[int, str]:
+async def _ask_holders(reader: Reader[Book], tasks: Iterable[tuple[int, str]]) -> Reasons:
+    told = Reasons(reasons={})
     held: defaultdict[str, list[int]] = defaultdict(list)
     for number, status in tasks:
-        if status in _HOLDERS:
+        if limit := starved(reader.state, number):
+            told.reasons[number] = limit
+        elif status in _HOLDERS:
             held[_HOLDERS[status]].append(number)
-    found: dict[int, str] = {}
     for service, numbers in held.items():
         try:
-            found |= (await reader.ask(service, WhyWaiting(numbers=numbers), Reasons)).reasons
+            reply = await reader.ask(service, WhyWaiting(numbers=numbers), Reasons)
         except Unavailable:
-            found |= dict.fromkeys(numbers, f"the {service} does not answer; is it running?")
-    return found
+            silent = f"the {service} does not answer; is it running?"
+            reply = Reasons(reasons=dict.fromkeys(numbers, silent))
+        told.reasons.update(reply.reasons)
+        told.progress.update(reply.progress)
+    return told

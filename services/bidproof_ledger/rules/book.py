@@ -3,13 +3,16 @@
 from dataclasses import dataclass, field
 
 from bidproof.errors import NotFound
+from bidproof.files import FileRef
 from bidproof.identity import Key
 from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.principals import Principal
 from bidproof.runtime.config import Tuning
+from bidproof.runtime.internal import Reply
 from bidproof.runtime.state import State
 from bidproof.runtime.tables import Journal, Table
 from bidproof_ledger.rules import records
+from bidproof_ledger.rules.allowance import rounds_allowed
 from bidproof_ledger.rules.records import Submission, TaskRecord, submission_key
 
 TaskId = tuple[str, str]  # requester and id
@@ -33,6 +36,18 @@ class Fetched:
     waits: list[records.Wait] = field(default_factory=list)
     # Ended tasks that have no open waits besides those.
     ended: list[int] = field(default_factory=list)
+    # The next page of the first sweep: the tasks that it applies to, and where the page ends.
+    sweep: records.Sweep | None = None
+    swept: list[TaskRecord] = field(default_factory=list)
+    swept_until: int = 0
+    uploaded: set[tuple[str, str, int]] = field(default_factory=set)
+
+    def lacks(self, principal: str, files: dict[str, FileRef]) -> str | None:
+        """The name of a file that this principal has not uploaded, if there is one."""
+        missing = (
+            n for n, f in files.items() if (principal, f.sha256, f.size) not in self.uploaded
+        )
+        return next(missing, None)
 
 
 class Book(State):
@@ -47,7 +62,12 @@ class Book(State):
         self.answers = Journal("answers", records.AnswerRow)
         self.events = Journal("events", records.EventRow)
         self.needs = Journal("needs", records.NeedRow)
+        self.transfers = Journal("transfers", records.Transfer)
 
+        self.accounts: Table[str, records.AccountRow] = Table(
+            "accounts", records.AccountRow, "name"
+        )
+        self.sweeps: Table[str, records.Sweep] = Table("sweeps", records.Sweep, "key")
         self.counters: Table[str, records.Counter] = Table("counters", records.Counter, "name")
         self.lanes: Table[str, records.Lane] = Table("lanes", records.Lane, "key")
         self.ended: Table[int, records.Ended] = Table("ended", records.Ended, "number")
@@ -70,6 +90,8 @@ class Book(State):
         self.has_read_market = False
         self.next_deadline = 0.0
         self.by_id: dict[TaskId, TaskRecord] = {}
+        # Tasks whose checks wait for a limit to allow more.
+        self.wanting: dict[int, TaskRecord] = {}
         self.fetched = Fetched()
         self._visiting: list[TaskRecord] = []
 
@@ -77,10 +99,17 @@ class Book(State):
         """Have a task in memory, for this batch at least."""
         task = self.by_id[task.requester, task.id] = self.tasks.remember(task)
         self._visiting.append(task)
+        if task.wanted:
+            self.wanting[task.number] = task
         return task
 
     def changed(self, task: TaskRecord) -> None:
         self._visiting.append(self.tasks.put(task))
+
+    def current(self, reply: Reply) -> TaskRecord | None:
+        """The task that a reply is about, unless it has moved on while that was on its way."""
+        task = self.tasks.get(reply.number)
+        return task if task and task.in_market and task.attempt == reply.attempt else None
 
     def named(self, sender: Principal, name: str) -> TaskRecord:
         for meaning in meanings(sender, name):
@@ -100,16 +129,28 @@ class Book(State):
         counter.value += 1
         return counter.value
 
+    def is_cancelling(self, submission: str) -> bool:
+        return submission in self.sweeps and self.sweeps[submission].action == "cancel"
+
+    def may_start_round(self, lane: records.Lane) -> bool:
+        return self._rounds_allowed(lane) >= 1
+
+    def room_in(self, lane: records.Lane) -> int:
+        return int(min(self.tuning.lane_window - lane.in_market, self._rounds_allowed(lane)))
+
     def lanes_with_room(self) -> dict[str, int]:
-        window = self.tuning.lane_window
-        return {
-            lane.key: min(window - lane.in_market, lane.backlog)
-            for lane in self.lanes.values()
-            if lane.backlog and lane.in_market < window
-        }
+        waiting = (lane for lane in self.lanes.values() if lane.backlog)
+        return {lane.key: room for lane in waiting if (room := self.room_in(lane)) > 0}
+
+    def _rounds_allowed(self, lane: records.Lane) -> float:
+        if self.is_cancelling(lane.submission):
+            return 0
+        return rounds_allowed(self.submissions[lane.submission], lane)[0]
 
     def has_chores(self, now: float) -> bool:
-        return bool(self.ended or now >= self.next_deadline or self.lanes_with_room())
+        return bool(
+            self.ended or self.sweeps or now >= self.next_deadline or self.lanes_with_room()
+        )
 
     def trim(self) -> None:
         for task in self._visiting:
@@ -122,5 +163,6 @@ class Book(State):
         self.fetched = Fetched()
         for table in (self.backlog, self.waits, self.deadlines, self.notices):
             table.clear()
-        if len(self.submissions) > _SUBMISSIONS_KEPT:
-            self.submissions.clear()
+        if len(self.submissions) > len(self.lanes) + _SUBMISSIONS_KEPT:
+            for key in self.submissions.keys() - {lane.submission for lane in self.lanes.values()}:
+                del self.submissions[key]

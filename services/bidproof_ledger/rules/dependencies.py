@@ -10,14 +10,17 @@ from bidproof_ledger.rules.records import NeedRow, TaskRecord, Wait
 
 
 def link(book: Book, step: Step, task: TaskRecord) -> None:
-    """Tie a new task to those that it needs."""
+    """Tie a new task, or a new revision, to the tasks that it needs."""
     for place, id in enumerate(task.terms.needs):
         need = book.by_id[task.requester, id]
-        book.needs.add(NeedRow(task.number, place, need.number))
+        if task.revision == 1:
+            book.needs.add(NeedRow(task.number, place, need.number))
         if need.status in FINAL:
             _resolve(book, step, task, need)
             continue
-        book.waits.put(Wait(f"{need.number}/{task.number}", need.number, task.number))
+        book.waits.put(
+            Wait(f"{need.number}/{task.number}", need.number, task.number, task.revision)
+        )
         need.has_dependants = True
         book.changed(need)
 
@@ -25,10 +28,21 @@ def link(book: Book, step: Step, task: TaskRecord) -> None:
 def tell_dependants(book: Book, step: Step) -> None:
     """Pass endings on, one generation and a bounded number per batch."""
     for wait in book.fetched.waits:
-        book.waits.drop(wait.key)
-        _resolve(book, step, book.tasks[wait.dependant], book.tasks[wait.need])
+        task, need = book.tasks[wait.dependant], book.tasks[wait.need]
+        # Either may have been retried since the wait was read.
+        if need.status in FINAL and book.waits.get(wait.key) is wait:
+            book.waits.drop(wait.key)
+            if wait.revision == task.revision and not _is_about_to_be_cancelled(book, task):
+                _resolve(book, step, task, need)
     for number in book.fetched.ended:
         book.ended.drop(number)
+
+
+def _is_about_to_be_cancelled(book: Book, task: TaskRecord) -> bool:
+    key = book.submission_of(task).key
+    return (
+        book.is_cancelling(key) and book.sweeps[key].after < task.number <= book.sweeps[key].until
+    )
 
 
 def _resolve(book: Book, step: Step, task: TaskRecord, need: TaskRecord) -> None:

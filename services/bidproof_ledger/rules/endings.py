@@ -1,24 +1,30 @@
 """The ways in which a task leaves the market: accepted, disputed, failed or cancelled."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from bidproof.requests import Cancellation, OneTask
-from bidproof.runtime.internal import Closed
+from bidproof.runtime.internal import Closed, Vote
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FINAL, FailureClass, Status
 from bidproof.values import storable
 from bidproof.views import TaskError
-from bidproof_ledger.rules import lanes, notices
+from bidproof_ledger.rules import lanes, notices, payments, reserving
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move
-from bidproof_ledger.rules.records import Ended, TaskRecord, baseline_name
+from bidproof_ledger.rules.records import Deadline, Ended, TaskRecord, baseline_name
+
+EARLY_TASKS = 50
 
 
-def accept(book: Book, step: Step, task: TaskRecord, basis: str, **detail: Any) -> None:
+def accept(book: Book, step: Step, task: TaskRecord, basis: str, votes: Sequence[Vote]) -> None:
     task.basis = basis
+    payments.pay_for_acceptance(book, task, votes)
     task.baseline_at = book.count("acceptances")
     baseline = baseline_name(task.id)
-    _end(book, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, **detail)
+    _end(
+        book, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes
+    )
     notices.notify_owner(book, step, task, task.baseline_at)
 
 
@@ -43,19 +49,31 @@ def fail(
 
 def on_cancel(book: Book, step: Step, request: Request[OneTask]) -> Cancellation:
     task = book.named(request.sender, request.body.id)
+    cancel(book, step, task)
+    return Cancellation(won=task.status == "cancelled", status=task.status)
+
+
+def cancel(book: Book, step: Step, task: TaskRecord) -> None:
     if task.status not in FINAL:
         task.error = None
         _end(book, step, task, "cancelled")
-    return Cancellation(won=task.status == "cancelled", status=task.status)
 
 
 def fail_overdue(book: Book, step: Step) -> None:
     for task in book.fetched.overdue:
         if task.status not in FINAL:
-            miss_deadline(book, step, task)
+            _miss_deadline(book, step, task)
 
 
-def miss_deadline(book: Book, step: Step, task: TaskRecord) -> None:
+def watch_deadline(book: Book, step: Step, task: TaskRecord) -> None:
+    if task.terms.deadline and task.status not in FINAL:
+        deadline = book.deadlines.put(Deadline(task.number, task.terms.deadline.timestamp()))
+        book.next_deadline = min(book.next_deadline, deadline.at)
+        if deadline.at <= step.now:
+            _miss_deadline(book, step, task)
+
+
+def _miss_deadline(book: Book, step: Step, task: TaskRecord) -> None:
     fail(book, step, task, "timeout", f"its deadline passed while it was {task.status}")
 
 
@@ -70,6 +88,20 @@ def _give_up(
 ) -> None:
     task.error = TaskError(failure_class=failure_class, message=storable(message))
     _end(book, step, task, status, **vars(task.error), **detail)
+    if status == "failed" and task.is_early and failure_class != "dependency_failure":
+        _note_early_failure(book, step, task, task.error)
+
+
+def _note_early_failure(book: Book, step: Step, task: TaskRecord, error: TaskError) -> None:
+    submission = book.submission_of(task)
+    submission.early_failures += 1
+    most = EARLY_TASKS // 2 + 1
+    if submission.early_failures == most and submission.limits.stop_early:
+        submission.paused = storable(
+            f"paused, since {most} of its first {EARLY_TASKS} tasks failed, the last with "
+            f"{error.failure_class}: {error.message}"
+        )
+        reserving.recall(book, step, submission)
 
 
 def _end(book: Book, step: Step, task: TaskRecord, status: Status, **detail: Any) -> None:

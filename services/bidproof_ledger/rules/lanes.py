@@ -9,16 +9,18 @@ from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.runtime.internal import Order
 from bidproof.runtime.rules import Step
 from bidproof.work import Brief, Lineage
+from bidproof_ledger.rules import reserving
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import Lane, Queued, TaskRecord
 
 
 def enqueue(book: Book, step: Step, task: TaskRecord) -> None:
-    lane = book.lanes.put(book.lanes.get(task.lane) or Lane(task.lane))
+    lane = book.lanes.get(task.lane) or Lane(
+        task.lane, book.submission_of(task).key, round_runs=1 + task.terms.verify.checks
+    )
     # A task with needs always takes the backlog, since reading it back names their results.
-    if lane.backlog or lane.in_market >= book.tuning.lane_window or task.terms.needs:
-        lane.backlog += 1
-        book.backlog.put(Queued(task.number, task.lane, task.terms.priority))
+    if lane.backlog or book.room_in(lane) <= 0 or task.terms.needs:
+        _hold_back(book, task, lane)
     else:
         _admit(book, step, task, lane)
 
@@ -26,34 +28,34 @@ def enqueue(book: Book, step: Step, task: TaskRecord) -> None:
 def admit_from_backlog(book: Book, step: Step) -> None:
     for task in book.fetched.backlog_front:
         if task.status == "pending" and not task.in_market:
-            lane = book.lanes.put(book.lanes[task.lane])
-            lane.backlog -= 1
-            book.backlog.erase(task.number)
-            _admit(book, step, task, lane)
+            lane = book.lanes[task.lane]
+            if book.room_in(lane) > 0:
+                _leave_backlog(book, task, lane)
+                _admit(book, step, task, lane)
+
+
+def auction_again(book: Book, step: Step, task: TaskRecord, not_before: float = 0) -> None:
+    """Start the task's next attempt now if its submission allows, and otherwise when it does."""
+    lane = book.lanes[task.lane]
+    _leave_market(book, task, lane)
+    if book.may_start_round(lane):
+        _admit(book, step, task, lane, not_before)
+    else:
+        _hold_back(book, task, lane)
 
 
 def leave(book: Book, task: TaskRecord) -> None:
     """Give up a task's place in the market or in the backlog, if it has one."""
     if not task.in_market and task.status != "pending":
         return
-    lane = book.lanes.put(book.lanes[task.lane])
-    if task.in_market:
-        task.in_market = False
-        lane.in_market -= 1
-    else:
-        lane.backlog -= 1
-        book.backlog.erase(task.number)
+    lane = book.lanes[task.lane]
+    (_leave_market if task.in_market else _leave_backlog)(book, task, lane)
     if not (lane.in_market or lane.backlog):
         book.lanes.drop(lane.key)
 
 
-def send_to_auction(book: Book, step: Step, task: TaskRecord, not_before: float = 0) -> None:
-    task.attempt += 1
-    book.changed(task)
-    step.send("auctioneer", order_for(task, not_before))
-
-
-def order_for(task: TaskRecord, not_before: float = 0) -> Order:
+def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
+    submission = book.submission_of(task)
     terms = task.terms
     inline = task.input_json if len(task.input_json or b"") <= MAX_INLINE_BYTES else None
     brief = Brief(
@@ -64,6 +66,8 @@ def order_for(task: TaskRecord, not_before: float = 0) -> Order:
         input=inline and from_json(inline),
         input_hash=task.input_hash,
         input_omitted=inline is None,
+        files=terms.files,
+        output_schema=terms.output_schema,
         parent=terms.parent,
         objective=terms.objective,
         min_score=terms.min_score,
@@ -75,6 +79,10 @@ def order_for(task: TaskRecord, not_before: float = 0) -> Order:
         number=task.number,
         attempt=task.attempt,
         brief=brief,
+        submission=submission.key,
+        credits=None if submission.limits.budget is None else task.reserved_credits,
+        runs=task.reserved_runs if reserving.counts_runs(submission) else None,
+        feedback=task.feedback,
         needs=[Lineage(id=id, result_hash=result_hash) for id, result_hash in needs],
         verify=terms.verify,
         pool=terms.pool,
@@ -86,7 +94,25 @@ def order_for(task: TaskRecord, not_before: float = 0) -> Order:
     )
 
 
-def _admit(book: Book, step: Step, task: TaskRecord, lane: Lane) -> None:
-    lane.in_market += 1
+def _admit(book: Book, step: Step, task: TaskRecord, lane: Lane, not_before: float = 0) -> None:
+    book.lanes.put(lane).in_market += 1
     task.in_market = True
-    send_to_auction(book, step, task)
+    task.attempt += 1
+    reserving.open_round(book, task, lane)
+    step.send("auctioneer", order_for(book, task, not_before))
+
+
+def _leave_market(book: Book, task: TaskRecord, lane: Lane) -> None:
+    book.lanes.put(lane).in_market -= 1
+    task.in_market = False
+    reserving.close_round(book, task)
+
+
+def _hold_back(book: Book, task: TaskRecord, lane: Lane) -> None:
+    book.lanes.put(lane).backlog += 1
+    book.backlog.put(Queued(task.number, task.lane, task.terms.priority))
+
+
+def _leave_backlog(book: Book, task: TaskRecord, lane: Lane) -> None:
+    book.lanes.put(lane).backlog -= 1
+    book.backlog.erase(task.number)

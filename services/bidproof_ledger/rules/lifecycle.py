@@ -10,15 +10,18 @@ from bidproof.views import Event
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import EventRow, TaskRecord
 
+# As a new revision: the outcome of the last one stays in the history.
+_RETRIED: set[Status] = {"blocked", "pending"}
+
 NEXT: dict[Status, set[Status]] = {
     "blocked": {"pending", "failed", "cancelled"},
     "pending": {"running", "failed", "cancelled"},
     "running": {"verifying", "pending", "failed", "cancelled"},
     "verifying": {"accepted", "pending", "disputed", "failed", "cancelled"},
-    "disputed": {"failed", "cancelled"},
+    "disputed": {"failed", "cancelled", *_RETRIED},
     "accepted": set(),
-    "failed": set(),
-    "cancelled": set(),
+    "failed": _RETRIED,
+    "cancelled": _RETRIED,
 }
 
 _LOG_LEVELS = {"submitted": "debug", "released": "debug", "awarded": "debug", "delivered": "debug"}
@@ -45,7 +48,17 @@ def record(book: Book, step: Step, task: TaskRecord, event: str, /, **detail: An
     book.changed(task)
     at = datetime.fromtimestamp(step.now, UTC)
     cursor = book.count("events")
-    row = EventRow(cursor, at, task.number, task.requester, event, task.status, task.round, detail)
+    row = EventRow(
+        cursor,
+        at,
+        task.number,
+        task.requester,
+        event,
+        task.status,
+        task.revision,
+        task.round,
+        detail,
+    )
     book.events.add(row)
     step.publish(subjects.events_of(task.requester, event), as_event(row, task.id))
     logged = {name: detail[name] for name in _LOGGED if name in detail}
@@ -61,7 +74,7 @@ def as_event(row: EventRow, task_id: str) -> Event:
         task=task_id,
         type=row.type,
         status=row.status,
-        revision=1,
+        revision=row.revision,
         round=row.round,
         detail=row.detail,
     )

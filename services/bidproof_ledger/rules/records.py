@@ -5,6 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from bidproof.files import FileRef
+from bidproof.submissions import Limits
 from bidproof.tasks import Status, Terms
 from bidproof.values import sha256
 from bidproof.views import TaskError
@@ -55,11 +57,17 @@ class TaskRecord:
     has_dependants: bool = False
     barred: list[str] = field(default_factory=list)
     shunned: dict[str, float] = field(default_factory=dict)
+    feedback: list[str] = field(default_factory=list)
+    is_early: bool = False  # among the first of its submission
+    reserved_credits: int = 0
+    reserved_runs: int = 0
+    wanted: tuple[int, int] | None = None  # more credits and runs, for its checks
 
     # The latest run, and what came of it.
     agent: str | None = None
     owner: str | None = None
     work: str | None = None
+    price: int = 0
     result_hash: str | None = None
     output_bytes: int = 0
     answers_bytes: int = 0
@@ -70,6 +78,7 @@ class TaskRecord:
     error: TaskError | None = None
     baseline_at: int | None = None
 
+    recalled: bool = False
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)
     lane: str = field(init=False)
@@ -84,11 +93,13 @@ class AnswerRow:
     task: int
     work: str
     kind: str
+    revision: int
     agent: str
     owner: str
     round: int
     price: int
     result_hash: str
+    files: dict[str, FileRef]
     body: bytes
     signature: str
 
@@ -101,6 +112,7 @@ class EventRow:
     requester: str
     type: str
     status: str
+    revision: int
     round: int
     detail: dict[str, Any]
 
@@ -117,6 +129,7 @@ class Wait:
     key: str
     need: int
     dependant: int
+    revision: int  # of the dependant
 
 
 @dataclass(slots=True)
@@ -127,6 +140,10 @@ class Ended:
 @dataclass(slots=True)
 class Lane:
     key: str
+    submission: str
+    # What a round needs reserved. The credits are learned from the auctioneer.
+    round_runs: int
+    round_credits: int = 0
     in_market: int = 0
     backlog: int = 0
 
@@ -150,6 +167,43 @@ class Submission:
     requester: str
     name: str
     counts: dict[str, int] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    paused: str | None = None  # why
+    size: int = 0
+    early_failures: int = 0
+    spent: int = 0
+    runs: int = 0
+    tokens: int = 0
+    reserved_credits: int = 0
+    reserved_runs: int = 0
+    rounds_open: int = 0
+    rounds_done: int = 0
+    agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
+
+
+@dataclass(slots=True)
+class Sweep:
+    key: str
+    action: str
+    statuses: list[str]
+    after: int
+    until: int
+
+
+@dataclass(slots=True)
+class AccountRow:
+    name: str
+    owner: str
+    balance: int = 0
+
+
+@dataclass(slots=True)
+class Transfer:
+    task: int
+    work: str
+    payer: str
+    payee: str
+    amount: int
 
 
 @dataclass(slots=True)

@@ -9,11 +9,12 @@ from bidproof.runtime.internal import (
     Closed,
     Delivered,
     Outcome,
-    Reply,
+    Returned,
     SignedAnswer,
 )
 from bidproof.runtime.rules import Step
-from bidproof_ledger.rules import endings, lanes
+from bidproof.tasks import FailureClass
+from bidproof_ledger.rules import endings, lanes, payments
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move, record
 from bidproof_ledger.rules.records import AnswerRow, TaskRecord
@@ -23,82 +24,97 @@ _LEAST_POSTPONEMENT_SECONDS = 0.1
 
 
 def on_awarded(book: Book, step: Step, awarded: Awarded) -> None:
-    if task := _current(book, awarded):
+    if task := book.current(awarded):
         winner = awarded.bids[0]
         task.agent = winner.agent
         detail = {"work": awarded.work, "bidders": awarded.bidders, "bids": awarded.bids}
         move(book, step, task, "running", "awarded", agent=task.agent, price=winner.price, **detail)
 
 
+def on_returned(book: Book, step: Step, returned: Returned) -> None:
+    if task := book.current(returned):
+        lane = book.lanes[task.lane]
+        lane.round_credits = max(lane.round_credits, returned.credits)
+        lanes.auction_again(book, step, task)
+
+
 def on_delivered(book: Book, step: Step, delivered: Delivered) -> None:
-    if not (task := _current(book, delivered)):
+    if not (task := book.current(delivered)):
         return
     result = delivered.result
-    task.owner, task.work, task.result_hash = result.owner, result.work, result.result_hash
-    task.output_bytes = _store(book, task, result)
-    task.cost = result.price
+    if missing := book.fetched.lacks(result.agent, result.files):
+        step.send("auctioneer", Closed(number=task.number, accepted=False))
+        _lose_round(book, step, task, "invalid_output", f"its file {missing!r} was not uploaded")
+        return
+    task.owner, task.work, task.price = result.owner, result.work, result.price
+    task.result_hash, task.output_bytes = result.result_hash, _store(book, task, result)
     move(book, step, task, "verifying", "delivered", agent=result.agent)
-    if task.terms.verify.method == "none":
-        endings.accept(book, step, task, "unverified", votes=[])
+    if task.terms.verify.checks:
+        step.send("verifier", Check(order=lanes.order_for(book, task), result=result))
     else:
-        step.send("verifier", Check(order=lanes.order_for(task), result=result))
+        book.submission_of(task).rounds_done += 1
+        endings.accept(book, step, task, "unverified", votes=[])
 
 
 def on_abandoned(book: Book, step: Step, abandoned: Abandoned) -> None:
-    if not (task := _current(book, abandoned)):
+    if not (task := book.current(abandoned)):
         return
-    agent, message, retry_after = abandoned.agent, abandoned.message, abandoned.retry_after
-    if retry_after is not None:
-        task.shunned[agent] = step.now + max(retry_after, _LEAST_POSTPONEMENT_SECONDS)
-        _reopen(book, step, task, "postponed", retry_after=retry_after, message=message)
-        lanes.send_to_auction(book, step, task)
+    message, retry_after = abandoned.message, abandoned.retry_after
+    if retry_after is None:
+        _lose_round(book, step, task, abandoned.failure_class, message)
         return
-    task.shunned[agent] = 0
-    detail = {"failure_class": abandoned.failure_class, "message": message}
-    if task.round >= task.terms.max_rounds:
-        record(book, step, task, "abandoned", agent=agent, **detail)
-        endings.fail(book, step, task, abandoned.failure_class, message)
-        return
-    _reopen(book, step, task, "abandoned", **detail)
-    pause = min(book.tuning.backoff_seconds * 2 ** (task.round - 1), _LONGEST_BACKOFF_SECONDS)
-    task.round += 1
-    lanes.send_to_auction(book, step, task, step.now + pause * step.random.uniform(0.5, 1))
+    task.shunned[abandoned.agent] = step.now + max(retry_after, _LEAST_POSTPONEMENT_SECONDS)
+    _reopen(book, step, task, "postponed", retry_after=retry_after, message=message)
+    lanes.auction_again(book, step, task)
 
 
 def on_outcome(book: Book, step: Step, outcome: Outcome) -> None:
-    if not (task := _current(book, outcome)):
+    if not (task := book.current(outcome)):
         return
+    book.submission_of(task).rounds_done += 1
     for verdict in outcome.verdicts:
         _store(book, task, verdict)
     votes = outcome.votes
     task.verifiers = sorted(vote.agent for vote in votes)
     task.contested |= not all(vote.agrees for vote in votes)
     if outcome.basis:
-        task.cost += sum(vote.price for vote in votes if vote.agrees)
-        endings.accept(book, step, task, outcome.basis, votes=votes)
+        endings.accept(book, step, task, outcome.basis, votes)
         return
-    if outcome.failure_class == "verification_rejected":
-        step.send("auctioneer", Closed(number=task.number, accepted=False))
+    if outcome.refuted:
+        payments.pay_for_rejection(book, task, votes)
+    step.send("auctioneer", Closed(number=task.number, accepted=False if outcome.refuted else None))
     if outcome.status == "rejected" and task.round < task.terms.max_rounds:
         assert task.owner
         task.barred.append(task.owner)
+        task.feedback = [v.evidence for v in votes if v.evidence and not v.agrees] or task.feedback
         _reopen(book, step, task, "rejected", message=outcome.message, votes=votes)
         task.round += 1
-        lanes.send_to_auction(book, step, task)
+        lanes.auction_again(book, step, task)
         return
     ran_out = f", in the last of {task.round} rounds" if outcome.status == "rejected" else ""
     endings.dispute(book, step, task, outcome.failure_class, outcome.message + ran_out, votes=votes)
 
 
-def _current(book: Book, reply: Reply) -> TaskRecord | None:
-    """The task, unless it was cancelled or failed while this was on its way."""
-    task = book.tasks.get(reply.number)
-    return task if task and task.in_market and task.attempt == reply.attempt else None
+def _lose_round(
+    book: Book, step: Step, task: TaskRecord, failure_class: FailureClass, message: str
+) -> None:
+    assert task.agent
+    book.submission_of(task).rounds_done += 1
+    task.shunned[task.agent] = 0
+    detail = {"failure_class": failure_class, "message": message}
+    if task.round >= task.terms.max_rounds:
+        record(book, step, task, "abandoned", agent=task.agent, **detail)
+        endings.fail(book, step, task, failure_class, message)
+        return
+    _reopen(book, step, task, "abandoned", **detail)
+    pause = min(book.tuning.backoff_seconds * 2 ** (task.round - 1), _LONGEST_BACKOFF_SECONDS)
+    task.round += 1
+    lanes.auction_again(book, step, task, step.now + pause * step.random.uniform(0.5, 1))
 
 
 def _reopen(book: Book, step: Step, task: TaskRecord, event: str, **detail: Any) -> None:
     move(book, step, task, "pending", event, agent=task.agent, **detail)
-    task.agent, task.verifiers, task.cost = None, [], 0
+    task.agent, task.verifiers = None, []
 
 
 def _store(book: Book, task: TaskRecord, answer: SignedAnswer) -> int:
@@ -110,11 +126,13 @@ def _store(book: Book, task: TaskRecord, answer: SignedAnswer) -> int:
             task.number,
             answer.work,
             answer.kind,
+            task.revision,
             answer.agent,
             answer.owner,
             answer.round,
             answer.price,
             answer.result_hash,
+            answer.files,
             body,
             answer.signature,
         )

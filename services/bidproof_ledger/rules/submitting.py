@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from pydantic_core import to_json
 
 from bidproof.errors import Conflict, NotFound
+from bidproof.files import content_hash
 from bidproof.requests import Submit, SubmitReply, Submitted
 from bidproof.runtime.rules import Request, Step
-from bidproof.tasks import FINAL, Task, needed_first
-from bidproof.values import sha256
+from bidproof.tasks import Task, needed_first
 from bidproof_ledger.rules import dependencies, endings, lanes, lifecycle
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import Deadline, TaskRecord
+from bidproof_ledger.rules.records import TaskRecord
 
 
 def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
@@ -30,6 +30,9 @@ def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
     if any(task.needs for task in new):
         order = needed_first({task.id: task.needs for task in new})
         new = [given[id] for id in order if id not in stored]
+    for task in new:
+        if name := book.fetched.lacks(requester, task.files):
+            raise NotFound(f"the file {name!r} of task {task.id!r} has not been uploaded")
     for task in new:
         _add(book, step, requester, task)
     return SubmitReply(
@@ -62,19 +65,22 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
         fingerprint=given.fingerprint,
         terms_json=to_json(given.stated_terms).decode(),
         input_json=to_json(given.input),
-        input_hash=sha256(given.canonical_input),
+        input_hash=content_hash(given.canonical_input, given.files),
         status="blocked" if given.needs else "pending",
         unmet_needs=len(given.needs),
     )
     book.specs.add(book.hold(task))
+    submission = book.submission_of(task)
+    submission.size += 1
+    task.is_early = submission.size <= endings.EARLY_TASKS
     lifecycle.tally(book, task, +1)
     lifecycle.record(book, step, task, "submitted")
-    if given.needs:
+    set_going(book, step, task)
+
+
+def set_going(book: Book, step: Step, task: TaskRecord) -> None:
+    if task.terms.needs:
         dependencies.link(book, step, task)
     else:
         lanes.enqueue(book, step, task)
-    if given.deadline and task.status not in FINAL:
-        deadline = book.deadlines.put(Deadline(task.number, given.deadline.timestamp()))
-        book.next_deadline = min(book.next_deadline, deadline.at)
-        if deadline.at <= step.now:
-            endings.miss_deadline(book, step, task)
+    endings.watch_deadline(book, step, task)

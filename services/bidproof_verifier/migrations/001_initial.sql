@@ -6,10 +6,15 @@ CREATE TABLE cases (
     "order" json NOT NULL,
     executor text NOT NULL,
     is_open boolean NOT NULL,
-    failures json NOT NULL
+    failures json NOT NULL,
+    seen json NOT NULL,
+    credits bigint,
+    runs_left bigint,
+    awaits_funds boolean NOT NULL
 );
 
 -- Keyed `task/owner`: an owner has one answer per task, across all rounds.
+-- Its review of the latest result is keyed `task/owner/review`.
 CREATE TABLE answers (
     key text PRIMARY KEY,
     task bigint NOT NULL,
@@ -24,6 +29,7 @@ CREATE TABLE leases (
     owner text NOT NULL,
     process text NOT NULL,
     capability text NOT NULL,
+    method text NOT NULL,
     price bigint NOT NULL CONSTRAINT price_is_not_negative CHECK (price >= 0),
     timeout double precision NOT NULL,
     granted_at double precision NOT NULL

@@ -3,7 +3,7 @@
 from bidproof.runtime import hiring, internal
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
-from bidproof_verifier.rules import drawing, judging, reputation, verdicts
+from bidproof_verifier.rules import drawing, funding, judging, reputation, verdicts
 from bidproof_verifier.rules.court import Court
 
 
@@ -28,6 +28,7 @@ def _after_batch(court: Court, step: Step) -> None:
     court.stirred.clear()
     drawing.ask_summoned(court, step)
     reputation.publish_changes(court, step)
+    court.report_use(step)
 
 
 RULES: Rules[Court] = Rules(
@@ -38,6 +39,7 @@ RULES: Rules[Court] = Rules(
     },
     messages={
         internal.Check: verdicts.on_check,
+        internal.Granted: funding.on_granted,
         internal.Closed: verdicts.on_closed,
         internal.Registered: hiring.on_registered,
     },

@@ -1,14 +1,12 @@
 """The verifier's state."""
 
 from collections import defaultdict
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.hiring import Hirer
 from bidproof.runtime.internal import Order, SignedAnswer
 from bidproof.runtime.leases import Lease
-from bidproof.runtime.roster import Seller, affordable, may_see
 from bidproof.runtime.tables import Table
 
 
@@ -18,6 +16,8 @@ class Seat:
 
     agent: str
     owner: str
+    method: str
+    price: int
     drawn_at: float
     not_before: float = 0
     lease: Lease | None = None
@@ -30,14 +30,24 @@ class Case:
     executor: str  # the owner whose answer is the result
     is_open: bool = True
     failures: dict[str, int] = field(default_factory=dict)  # by owner
+    # Owners that have seen a result or feedback on one, and so may not recompute.
+    seen: set[str] = field(default_factory=set)
+    # What the ledger has reserved for this round, where the submission has limits.
+    credits: int | None = None
+    runs_left: int | None = None
+    awaits_funds: bool = False
     starved_since: float | None = None
     last_failure: str = ""
     answers: dict[str, SignedAnswer] = field(default_factory=dict)  # by owner
+    reviews: dict[str, SignedAnswer] = field(default_factory=dict)  # by owner
     seats: dict[str, Seat] = field(default_factory=dict)  # by owner
 
     @property
     def result(self) -> SignedAnswer:
         return self.answers[self.executor]
+
+    def shelf_for(self, answer: SignedAnswer) -> dict[str, SignedAnswer]:
+        return self.reviews if answer.kind == "review" else self.answers
 
     def seat_of(self, agent: str) -> Seat:
         return next(seat for seat in self.seats.values() if seat.agent == agent)
@@ -71,22 +81,26 @@ class Court(Hirer):
         self.starved_at_version = 0
         # The cases that each agent was drawn for and has not been asked about, oldest first.
         self.summoned: defaultdict[str, dict[int, Case]] = defaultdict(dict)
-        self._panels: dict[Hashable, dict[str, list[Seller]]] = {}
-        self._panels_version = 0
 
     def restore(self) -> None:
         super().restore()
         for kept in self.answers.values():
-            self.cases[kept.task].answers[kept.answer.owner] = kept.answer
+            self.cases[kept.task].shelf_for(kept.answer)[kept.answer.owner] = kept.answer
         for lease in self.leases.by_work.values():
-            seat = Seat(lease.agent, lease.owner, lease.granted_at, lease=lease)
+            seat = Seat(
+                lease.agent, lease.owner, lease.method, lease.price, lease.granted_at, lease=lease
+            )
             self.cases[lease.task].seats[lease.owner] = seat
         self.stirred = {number: case for number, case in self.cases.items() if case.is_open}
 
     def keep(self, case: Case, answer: SignedAnswer) -> None:
-        case.answers[answer.owner] = answer
-        self.answers.put(KeptAnswer(f"{case.number}/{answer.owner}", case.number, answer))
+        case.shelf_for(answer)[answer.owner] = answer
+        self.answers.put(KeptAnswer(_key(case, answer), case.number, answer))
         self.stirred[case.number] = case
+
+    def discard(self, case: Case, answer: SignedAnswer) -> None:
+        del case.shelf_for(answer)[answer.owner]
+        self.answers.drop(_key(case, answer))
 
     def unseat(self, case: Case, owner: str) -> None:
         seat = case.seats.pop(owner)
@@ -97,17 +111,9 @@ class Court(Hirer):
         self.cases.drop(case.number)
         self.stirred.pop(case.number, None)
         self.starved.pop(case.number, None)
-        for owner in case.answers:
-            self.answers.drop(f"{case.number}/{owner}")
+        for answer in (*case.answers.values(), *case.reviews.values()):
+            self.discard(case, answer)
 
-    def panel(self, order: Order) -> dict[str, list[Seller]]:
-        """The online agents that a task allows as verifiers, by owner."""
-        if self._panels_version != self.roster.version or len(self._panels) > 1000:
-            self._panels, self._panels_version = {}, self.roster.version
-        terms = (order.brief.capability, order.pool, order.brief.max_price)
-        if terms not in self._panels:
-            panel = self._panels[terms] = {}
-            for seller in self.roster.sellers(order.brief.capability).values():
-                if may_see(seller.principal, order) and affordable(seller.quote.price, order):
-                    panel.setdefault(seller.owner, []).append(seller)
-        return self._panels[terms]
+
+def _key(case: Case, answer: SignedAnswer) -> str:
+    return f"{case.number}/{answer.owner}{'/review' * (answer.kind == 'review')}"

@@ -8,6 +8,8 @@ from bidproof.runtime.roster import Seller
 from bidproof.runtime.rules import Step
 from bidproof.work import Verification
 from bidproof_verifier.rules.court import Case, Court, Seat
+from bidproof_verifier.rules.funding import begin_run, is_funded
+from bidproof_verifier.rules.votes import recomputations
 
 MAX_RETRIES = 3
 # How long a task waits for a busy verifier before another is drawn, if there is another.
@@ -17,11 +19,12 @@ _LOOK_AHEAD = 2000
 
 def candidates(court: Court, case: Case) -> dict[str, list[Seller]]:
     """Who could still be drawn, by owner. An owner that failed comes after all that have not."""
-    free = dict(court.panel(case.order))
-    for owner in (*case.answers, *case.seats):
+    free = dict(court.roster.panel(case.order))
+    for owner in (*case.seats, *(case.seen if case.order.verify.recomputes else ())):
         free.pop(owner, None)
-    # An agent that was moved to another owner has still answered.
-    for answer in case.answers.values():
+    for answer in (*case.answers.values(), *case.reviews.values()):
+        free.pop(answer.owner, None)
+        # An agent that was moved to another owner has still answered.
         free.pop(court.principals[answer.agent].owner, None)
     if not case.failures or not free:
         return free
@@ -35,11 +38,21 @@ def draw(court: Court, step: Step, case: Case) -> bool:
     if not free:
         return False
     owner = step.random.choice(list(free))
-    agent = step.random.choice(free[owner]).name
-    pause = court.tuning.backoff_seconds * case.failures.get(owner, 0)
-    case.seats[owner] = Seat(agent, owner, step.now, not_before=step.now + pause)
-    court.summoned[agent][case.number] = case
+    method = "recompute" if case.order.verify.recomputes else "review"
+    _seat(court, step, case, step.random.choice(free[owner]), method)
     return True
+
+
+def seat_reviews_owed(court: Court, step: Step, case: Case) -> None:
+    """Under `both`, each verifier whose own answer agrees goes on to review."""
+    panel = court.roster.panel(case.order)
+    for answer, agrees in recomputations(case, case.result):
+        owner = answer.owner
+        busy_or_done = owner in case.seats or owner in case.reviews
+        if agrees and not busy_or_done and case.failures.get(owner, 0) <= MAX_RETRIES:
+            for seller in panel.get(owner, ()):
+                if seller.name == answer.agent:
+                    _seat(court, step, case, seller, "review")
 
 
 def ask_summoned(court: Court, step: Step) -> None:
@@ -55,13 +68,9 @@ def ask_summoned(court: Court, step: Step) -> None:
                 full.add(capability)
                 if len(full) >= offered:
                     break
-            elif (
-                seat := case.seat_of(agent)
-            ).owner == seller.owner and step.now >= seat.not_before:
+            elif _may_begin(court, step, case, seat := case.seat_of(agent), seller):
                 del cases[case.number]
-                price = seller.quote.price
-                seat.lease = court.leases.grant(case.order, step.new_id(), seller, price, step.now)
-                tell_verification(court, step, seat.lease)
+                _ask(court, step, case, seat, seller)
         if not cases:
             del court.summoned[agent]
 
@@ -72,12 +81,47 @@ def replace_absent(court: Court, step: Step) -> None:
     for agent, cases in list(court.summoned.items()):
         for case in list(cases.values()):
             seat = case.seat_of(agent)
-            present = any(s.name == agent for s in court.panel(case.order).get(seat.owner, ()))
-            if not present or (seat.drawn_at < too_long_ago and draw(court, step, case)):
+            present = any(
+                s.name == agent for s in court.roster.panel(case.order).get(seat.owner, ())
+            )
+            late = seat.drawn_at < too_long_ago and not case.awaits_funds
+            if not present or (late and seat.owner not in case.answers and draw(court, step, case)):
                 court.unseat(case, seat.owner)
 
 
 def tell_verification(court: Court, step: Step, lease: Lease) -> None:
-    order = court.cases[lease.task].order
-    request = Verification(method=order.verify.method, **assignment(court, order, lease))
+    case = court.cases[lease.task]
+    request = Verification(
+        method=lease.method,
+        result_hash=case.result.result_hash if lease.method == "review" else None,
+        **assignment(court, case.order, lease),
+    )
     step.tell(lease.agent, "verification", request)
+
+
+def _seat(court: Court, step: Step, case: Case, seller: Seller, method: str) -> None:
+    price = seller.quote.review_price if method == "review" else seller.quote.price
+    assert price is not None
+    pause = court.tuning.backoff_seconds * case.failures.get(seller.owner, 0)
+    seat = Seat(seller.name, seller.owner, method, price, step.now, not_before=step.now + pause)
+    case.seats[seller.owner] = seat
+    court.summoned[seller.name][case.number] = case
+
+
+def _may_begin(court: Court, step: Step, case: Case, seat: Seat, seller: Seller) -> bool:
+    # A reviewer could pass the result to someone who has yet to recompute it.
+    if seat.method == "review" and any(other.method != "review" for other in case.seats.values()):
+        return False
+    return (
+        seat.owner == seller.owner and step.now >= seat.not_before and is_funded(court, step, case)
+    )
+
+
+def _ask(court: Court, step: Step, case: Case, seat: Seat, seller: Seller) -> None:
+    seat.lease = court.leases.grant(
+        step, case.order, step.new_id(), seller, seat.method, seat.price
+    )
+    begin_run(court, case)
+    if seat.method == "review":
+        court.cases.put(case).seen.add(seat.owner)
+    tell_verification(court, step, seat.lease)

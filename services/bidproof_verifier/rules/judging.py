@@ -3,32 +3,36 @@
 from typing import Any
 
 from bidproof import consensus
-from bidproof.runtime.internal import Outcome, Reasons, SignedAnswer, Vote, WhyWaiting
+from bidproof.runtime.internal import Outcome, Reasons, SignedAnswer, WhyWaiting
 from bidproof.runtime.rules import Step
 from bidproof.tasks import Verify
 from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.drawing import candidates, draw
+from bidproof_verifier.rules.drawing import candidates, draw, seat_reviews_owed
+from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.reputation import note_result
+from bidproof_verifier.rules.votes import recomputations, votes
 
 
 def judge(court: Court, step: Step, case: Case) -> None:
     verify = case.order.verify
-    agreeing, verdicts = _count(case, case.result, verify)
+    if verify.method == "both":
+        seat_reviews_owed(court, step, case)
+    cast = votes(case)
+    agreeing, verdicts = sum(vote.agrees for vote in cast), len(cast)
     tally = consensus.tally(agreeing, verdicts, verify)
     if tally == "too_few":
         _fill_seats(court, step, case, verify.min_verifiers - verdicts)
-        return
-    if tally != "pass" and not court.roster.complete:
+    elif case.seats:
+        pass  # all who were asked are heard
+    elif tally != "pass" and not court.roster.complete:
         court.starved[case.number] = case  # an agent that could settle it may yet show up
-        return
-    may_ask_more = tally == "tie" and verdicts < verify.max_verifiers
-    if may_ask_more and (case.seats or draw(court, step, case)):
-        return
-    if basis := consensus.basis(agreeing, verdicts, verify):
+    elif tally == "tie" and verdicts < verify.max_verifiers and draw(court, step, case):
+        pass
+    elif not (basis := consensus.basis(agreeing, verdicts, verify)):
+        _reject(court, step, case, agreeing, verdicts, refuted=tally == "fail")
+    elif is_funded(court, step, case):
         note_result(court, case, accepted=True)
         _conclude(court, step, case, status="accepted", basis=basis)
-    else:
-        _reject(court, step, case, agreeing, verdicts, tied=tally == "tie")
 
 
 def give_up_waiting(court: Court, step: Step) -> None:
@@ -58,14 +62,10 @@ def dismiss_verifiers(court: Court, step: Step, case: Case) -> None:
         court.unseat(case, seat.owner)
 
 
-def _agree(verify: Verify, one: SignedAnswer, other: SignedAnswer) -> bool:
-    return one.result_hash == other.result_hash or verify.compare.agree(one.output, other.output)
-
-
-def _count(case: Case, result: SignedAnswer, verify: Verify) -> tuple[int, int]:
-    """How many of the other owners' answers agree with this one, and how many there are."""
-    others = [answer for answer in case.answers.values() if answer is not result]
-    return sum(_agree(verify, result, answer) for answer in others), len(others)
+def _would_pass(case: Case, answer: SignedAnswer, verify: Verify) -> bool:
+    """Whether the other answers would carry this one, were it the result."""
+    agreements = [agrees for _, agrees in recomputations(case, answer)]
+    return consensus.basis(sum(agreements), len(agreements), verify) is not None
 
 
 def _fill_seats(court: Court, step: Step, case: Case, wanted: int) -> None:
@@ -90,57 +90,49 @@ def _has_waited_enough(case: Case, now: float) -> bool:
 
 def _shortage(case: Case) -> str:
     needed = case.order.verify.min_verifiers
-    found = len(case.answers) - 1 + len(case.seats)
+    found = len(votes(case)) + len(case.seats)
+    role = "verifier" if case.order.verify.recomputes else "reviewer"
     shortage = (
-        f"needs {needed} independent verifier{'s' * (needed > 1)} for "
+        f"needs {needed} independent {role}{'s' * (needed > 1)} for "
         f"{case.order.brief.capability}, {found} {'is' if found == 1 else 'are'} online"
     )
     return f"{shortage} ({case.last_failure})" if case.last_failure else shortage
 
 
 def _reject(
-    court: Court, step: Step, case: Case, agreeing: int, verdicts: int, *, tied: bool
+    court: Court, step: Step, case: Case, agreeing: int, verdicts: int, *, refuted: bool
 ) -> None:
-    if not tied:
+    if refuted:
         note_result(court, case, accepted=False)
     message = f"{agreeing} of {verdicts} verifiers agreed with {case.result.agent}"
     if _another_round_could_pass(court, case):
-        _conclude(court, step, case, status="rejected", message=message)
+        _conclude(court, step, case, status="rejected", message=message, refuted=refuted)
         return
     message += ", and no other round could pass"
     lenient = case.order.verify.model_copy(update={"on_tie": "majority"})
-    if any(consensus.basis(*_count(case, a, lenient), lenient) for a in case.answers.values()):
+    if not lenient.reviews and any(_would_pass(case, a, lenient) for a in case.answers.values()):
         message += '. With verify.on_tie set to "majority", the answer most agents gave could stand'
-    _conclude(court, step, case, status="disputed", message=message)
+    _conclude(court, step, case, status="disputed", message=message, refuted=refuted)
 
 
 def _another_round_could_pass(court: Court, case: Case) -> bool:
     verify = case.order.verify
     rivals = {seller.owner for seller in court.roster.eligible(case.order)} - {case.executor}
-    if candidates(court, case):
+    if verify.reviews or candidates(court, case):
         return bool(rivals)
     answers = (answer for owner, answer in case.answers.items() if owner in rivals)
-    return any(consensus.basis(*_count(case, answer, verify), verify) for answer in answers)
+    return any(_would_pass(case, answer, verify) for answer in answers)
 
 
 def _conclude(court: Court, step: Step, case: Case, **outcome: Any) -> None:
     order, result = case.order, case.result
-    others = [answer for answer in case.answers.values() if answer is not result]
-    votes = [
-        Vote(
-            work=answer.work,
-            agent=answer.agent,
-            owner=answer.owner,
-            round=answer.round,
-            price=answer.price,
-            agrees=_agree(order.verify, result, answer),
-        )
-        for answer in others
-    ]
-    new = [answer for answer in others if answer.round == result.round]
+    answers = (*case.answers.values(), *case.reviews.values())
+    new = [answer for answer in answers if answer.round == result.round and answer is not result]
     step.send(
         "ledger",
-        Outcome(number=case.number, attempt=order.attempt, votes=votes, verdicts=new, **outcome),
+        Outcome(
+            number=case.number, attempt=order.attempt, votes=votes(case), verdicts=new, **outcome
+        ),
     )
     dismiss_verifiers(court, step, case)
     if outcome["status"] == "rejected":

@@ -1,6 +1,6 @@
 """A case, from the result that opens it to each verifier's verdict or its loss."""
 
-from bidproof.errors import BidproofError, Conflict
+from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.replies import Done, Refusal
 from bidproof.runtime.hiring import inspect
 from bidproof.runtime.internal import Check, Closed
@@ -17,8 +17,16 @@ _LEAST_POSTPONEMENT_SECONDS = 0.1
 
 def on_check(court: Court, step: Step, check: Check) -> None:
     order, result = check.order, check.result
-    earlier = court.cases.get(order.number)
-    case = Case(order.number, order, result.owner, answers=earlier.answers if earlier else {})
+    case = Case(order.number, order, result.owner, credits=order.credits, runs_left=order.runs)
+    if earlier := court.cases.get(order.number):
+        for review in list(earlier.reviews.values()):
+            court.discard(earlier, review)
+        # Only an answer given blind can stand as a verdict.
+        if earlier.executor in earlier.seen or not order.verify.recomputes:
+            court.discard(earlier, earlier.result)
+        case.answers, case.seen = earlier.answers, earlier.seen
+    if order.feedback:
+        case.seen |= {result.owner, *(court.principals[agent].owner for agent in order.shunned)}
     court.keep(court.cases.put(case), result)
 
 
@@ -35,6 +43,8 @@ def on_verdict(court: Court, step: Step, request: Request[Verdict]) -> Done | Re
     lease = court.leases.require(request.sender.name, request.body.work)
     case = court.cases[lease.task]
     verdict = inspect(court, case.order, lease, request)
+    if lease.method == "review" and request.body.result_hash != case.result.result_hash:
+        verdict = Invalid("the review differs from its request in result_hash")
     court.leases.release(lease)
     if isinstance(verdict, BidproofError):
         _count_failure(court, lease, f"{lease.agent} failed: {verdict}")
@@ -54,6 +64,7 @@ def on_failure(court: Court, step: Step, request: Request[FailureReport]) -> Don
         return Refusal.of(conflict)
     court.leases.release(lease)
     case = court.cases[lease.task]
+    court.count_use(case.order, tokens=report.tokens)
     seat = case.seats[lease.owner]
     ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
     if report.retry_after is None or ask_again_at > seat.drawn_at + case.order.verify.wait:

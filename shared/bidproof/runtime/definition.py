@@ -18,7 +18,7 @@ _QUESTION_SECONDS = 2
 
 @dataclass
 class Reader(Generic[S]):
-    """What a query may use. It runs beside the batches, and changes nothing."""
+    """What a query may use. It runs beside the batches, and changes no state."""
 
     state: S
     storage: Storage
@@ -35,7 +35,7 @@ class Reader(Generic[S]):
 
 @dataclass(frozen=True)
 class Query(Generic[S]):
-    """A verb that only reads."""
+    """A verb that needs no turn in a batch."""
 
     model: type[Message]
     answer: Callable[[Reader[S], Request[Any]], Awaitable[Message]]

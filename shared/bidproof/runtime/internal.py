@@ -6,10 +6,11 @@ from typing import Any, Literal
 from pydantic import Field
 from pydantic_core import from_json
 
+from bidproof.files import FileRef
 from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.tasks import DEFAULT_VERIFY, FailureClass, Verify
-from bidproof.work import Brief, Lineage
+from bidproof.work import Brief, Lineage, RunProgress
 
 _KINDS: dict[bytes, type["Internal"]] = {}
 
@@ -43,12 +44,16 @@ class Order(Internal):
     number: int
     attempt: int = Field(description="Grows with each order for the task, and dates the replies")
     brief: Brief
+    submission: str = Field(description="The key that its use is counted under")
     needs: list[Lineage] = Field(default_factory=list)
     verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
     pool: str | None = None
     agent: str | None = None
     priority: int = 0
     not_before: float = 0
+    credits: int | None = Field(None, description="Reserved for the round, if there is a budget")
+    runs: int | None = Field(None, description="Reserved for the round, if runs are limited")
+    feedback: list[str] = Field(default_factory=list)
     barred: list[str] = Field(default_factory=list, description="Owners with a rejected result")
     shunned: dict[str, float] = Field(
         default_factory=dict,
@@ -60,12 +65,13 @@ class SignedAnswer(Message):
     """A result or a verdict exactly as it came, with what the receiving service knew of it."""
 
     work: str
-    kind: Literal["result", "verdict"]
+    kind: Literal["result", "verdict", "review"]
     agent: str
     owner: str
     round: int
     price: int
     result_hash: str
+    files: dict[str, FileRef] = Field(default_factory=dict)
     body: str
     signature: str
 
@@ -114,6 +120,45 @@ class Abandoned(Reply):
     retry_after: float | None = None
 
 
+class Recall(Internal):
+    """Ledger to auctioneer: return this task unless an agent holds it already."""
+
+    number: int
+
+
+class Returned(Reply):
+    """Auctioneer to ledger: it was recalled, or its round would cost more than is reserved."""
+
+    credits: int = 0
+
+
+class NeedsMore(Reply):
+    """Verifier to ledger: the checks cannot go on without this much more reserved."""
+
+    credits: int
+    runs: int
+
+
+class Granted(Reply):
+    """Ledger to verifier."""
+
+    credits: int
+    runs: int
+
+
+class Use(Message):
+    submission: str
+    number: int | None = Field(description="The task, if it has runs reserved")
+    runs: int
+    tokens: int
+
+
+class Used(Internal):
+    """Auctioneer or verifier to ledger: the runs begun and the tokens reported in one batch."""
+
+    uses: list[Use]
+
+
 class Check(Internal):
     """Ledger to verifier: have this result checked."""
 
@@ -128,6 +173,7 @@ class Vote(Message):
     round: int
     price: int
     agrees: bool
+    evidence: str | None = Field(None, description="Given by a review, and only by one")
 
 
 class Outcome(Reply):
@@ -135,6 +181,9 @@ class Outcome(Reply):
 
     status: Literal["accepted", "rejected", "disputed"]
     basis: str | None = None
+    refuted: bool = Field(
+        False, description="Rejected by the votes, not by a tie or a lack of them"
+    )
     failure_class: FailureClass = "verification_rejected"
     message: str = ""
     votes: list[Vote]
@@ -165,6 +214,7 @@ class WhyWaiting(Internal):
 
 class Reasons(Message):
     reasons: dict[int, str]
+    progress: dict[int, RunProgress] = Field(default_factory=dict)
 
 
 class WhatIsHeld(Internal):
@@ -176,3 +226,4 @@ class WhatIsHeld(Internal):
 
 class Held(Message):
     number: int | None
+    reviewing: bool = False

@@ -25,6 +25,7 @@ class Lease:
     owner: str
     process: str
     capability: str
+    method: str  # execute, recompute or review
     price: int
     timeout: float
     granted_at: float
@@ -58,8 +59,10 @@ class Leases:
         free_for_capability = seller.quote.slots - self._load[seller.name, seller.capability]
         return min(free, free_for_capability) + seller.quote.queue
 
-    def grant(self, order: Order, auction: str, seller: Seller, price: int, now: float) -> Lease:
-        brief = order.brief
+    def grant(
+        self, step: Step, order: Order, auction: str, seller: Seller, method: str, price: int
+    ) -> Lease:
+        brief, now = order.brief, step.now
         lease = Lease(
             work=work_id(auction, brief.task, brief.round, seller.name),
             task=order.number,
@@ -68,6 +71,7 @@ class Leases:
             owner=seller.owner,
             process=seller.process,
             capability=brief.capability,
+            method=method,
             price=price,
             timeout=brief.timeout,
             granted_at=now,

@@ -1,16 +1,18 @@
 """Which agents are online, what they offer, and which of them a task allows."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
 from bidproof.errors import Conflict
 from bidproof.principals import Principal
 from bidproof.runtime.internal import Order
+from bidproof.tasks import Verify
 from bidproof.work import Offer, Quote
 
 _ABSENT_AFTER_HEARTBEATS = 3
 _ROLL_CALL_HEARTBEATS = 1.25
+_PANELS_KEPT = 1000
 
 
 @dataclass
@@ -32,6 +34,10 @@ class Seller:
     capability: str
     quote: Quote
 
+    def check_prices(self, verify: Verify) -> list[int | None]:
+        """Its price for each step of a verification, or None for a step that it does not offer."""
+        return [self.quote.price] * verify.recomputes + [self.quote.review_price] * verify.reviews
+
 
 def may_see(principal: Principal, order: Order) -> bool:
     registered = order.brief.capability in principal.capabilities
@@ -47,8 +53,9 @@ def _may_win(principal: Principal, order: Order) -> bool:
     )
 
 
-def affordable(price: int, order: Order) -> bool:
-    return order.brief.max_price is None or price <= order.brief.max_price
+def affordable(price: int | None, order: Order) -> bool:
+    limit = order.brief.max_price
+    return price is not None and (limit is None or price <= limit)
 
 
 class Roster:
@@ -64,6 +71,7 @@ class Roster:
         self._heartbeat_seconds = heartbeat_seconds
         self._complete_at = 0.0
         self._sellers: dict[str, dict[str, Seller]] = {}
+        self._panels: dict[Hashable, dict[str, list[Seller]]] = {}
 
     def hear(self, name: str, offer: Offer, now: float) -> None:
         known = self.online.get(name)
@@ -102,6 +110,7 @@ class Roster:
     def changed(self) -> None:
         self.version += 1
         self._sellers.clear()
+        self._panels.clear()
 
     def sellers(self, capability: str) -> dict[str, Seller]:
         if capability not in self._sellers:
@@ -123,8 +132,22 @@ class Roster:
             seller
             for seller in self.sellers(order.brief.capability).values()
             if _may_win(seller.principal, order)
+            and seller.quote.price is not None
             and (seller.quote.ask or affordable(seller.quote.price, order))
         ]
+
+    def panel(self, order: Order) -> dict[str, list[Seller]]:
+        """The online agents that could verify a task, by owner."""
+        terms = (order.brief.capability, order.pool, order.brief.max_price, order.verify.method)
+        if terms not in self._panels:
+            if len(self._panels) > _PANELS_KEPT:
+                self._panels.clear()
+            panel = self._panels[terms] = {}
+            for seller in self.sellers(order.brief.capability).values():
+                prices = seller.check_prices(order.verify)
+                if may_see(seller.principal, order) and all(affordable(p, order) for p in prices):
+                    panel.setdefault(seller.owner, []).append(seller)
+        return self._panels[terms]
 
     def _call_roll(self, now: float) -> None:
         if self.complete:

@@ -1,0 +1,20 @@
+"""Asks the services that grant leases what an agent holds at this moment."""
+
+from bidproof.errors import Forbidden, Unavailable
+from bidproof.runtime.definition import Reader
+from bidproof.runtime.internal import Held, WhatIsHeld
+from bidproof_ledger.rules.book import Book
+
+
+async def held_task(reader: Reader[Book], agent: str, work: str) -> tuple[int, bool]:
+    """The task's number, and whether the work is a review."""
+    silent: Unavailable | None = None
+    for service in ("verifier", "auctioneer"):
+        try:
+            held = await reader.ask(service, WhatIsHeld(agent=agent, work=work), Held)
+        except Unavailable as error:
+            silent = error
+            continue
+        if held.number is not None:
+            return held.number, held.reviewing
+    raise silent or Forbidden(f"{agent} does not hold {work}")

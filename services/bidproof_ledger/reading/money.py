@@ -1,0 +1,94 @@
+"""Submissions with what they have used, and accounts."""
+
+from bidproof import requests
+from bidproof.errors import NotFound
+from bidproof.runtime.definition import Reader
+from bidproof.runtime.rules import Request
+from bidproof.submissions import AgentShare, SubmissionView
+from bidproof.views import Account
+from bidproof_ledger.rules.allowance import obstacle, rounds_allowed
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.records import Submission, submission_key
+from bidproof_ledger.store import SQL
+
+_SUBMISSIONS_PER_PAGE = 100
+
+
+async def submission(
+    reader: Reader[Book], request: Request[requests.OneSubmission]
+) -> SubmissionView:
+    key = submission_key(request.sender.name, request.body.submission)
+    found = await _views(reader, "submissions_by_key", [key])
+    if not found:
+        raise NotFound(f"there is no submission {request.body.submission!r}")
+    return found[0]
+
+
+async def submissions(
+    reader: Reader[Book], request: Request[requests.ListSubmissions]
+) -> requests.SubmissionPage:
+    page = (request.sender.name, request.body.after or "", _SUBMISSIONS_PER_PAGE)
+    return requests.SubmissionPage(submissions=await _views(reader, "submissions_after", *page))
+
+
+async def accounts(
+    reader: Reader[Book], request: Request[requests.ListAccounts]
+) -> requests.AccountList:
+    owner = None if request.sender.role == "admin" else request.sender.owner
+    rows = await reader.fetch(SQL["accounts_of"], owner)
+    return requests.AccountList(accounts=[Account(**row) for row in rows])
+
+
+def held_back(book: Book, lane_key: str) -> str | None:
+    """The pause or limit, if any, that keeps a lane's backlog out of the market."""
+    if (lane := book.lanes.get(lane_key)) and lane.backlog:
+        rounds, reason = rounds_allowed(book.submissions[lane.submission], lane)
+        return reason if rounds < 1 else None
+    return None
+
+
+def starved(book: Book, number: int) -> str | None:
+    """The limit, if any, that keeps a task's checks from going on."""
+    task = book.wanting.get(number)
+    return obstacle(book.submission_of(task), *task.wanted) if task and task.wanted else None
+
+
+async def _views(reader: Reader[Book], query: str, *arguments: object) -> list[SubmissionView]:
+    rows = await reader.fetch(SQL[query], *arguments)
+    return [
+        _view(
+            reader.state, Submission(**reader.storage.fields("submissions", row)), row["changing"]
+        )
+        for row in rows
+    ]
+
+
+def _view(book: Book, stored: Submission, changing: bool) -> SubmissionView:
+    return SubmissionView(
+        name=stored.name,
+        requester=stored.requester,
+        counts={status: count for status, count in stored.counts.items() if count},
+        limits=stored.limits,
+        spent=stored.spent,
+        reserved=stored.reserved_credits,
+        runs=stored.runs,
+        tokens=stored.tokens,
+        paused=stored.paused is not None,
+        stopped=_stopped(book, stored),
+        changing=changing,
+        agents={
+            agent: AgentShare(answers=answers, agreed=agreed, earned=earned)
+            for agent, (answers, agreed, earned) in sorted(stored.agents.items())
+        },
+    )
+
+
+def _stopped(book: Book, stored: Submission) -> str | None:
+    if book.submissions.get(stored.key) != stored:
+        return None  # it has nothing waiting, or is changing at this very moment
+    wanting = (t.number for t in book.wanting.values() if book.submission_of(t).key == stored.key)
+    starving = [reason for number in wanting if (reason := starved(book, number))]
+    if stored.rounds_open > len(starving):
+        return None
+    lanes = (lane.key for lane in book.lanes.values() if lane.submission == stored.key)
+    return next(filter(None, (*(held_back(book, lane) for lane in lanes), *starving)), None)

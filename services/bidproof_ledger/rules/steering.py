@@ -1,0 +1,91 @@
+"""Limits, pauses, cancels and retries, of a whole submission or of one task."""
+
+from bidproof.errors import Conflict, NotFound
+from bidproof.replies import Done
+from bidproof.requests import OneTask, Retried
+from bidproof.runtime.rules import Request, Step
+from bidproof.submissions import Limits, Steer
+from bidproof.tasks import SETTLED
+from bidproof_ledger.rules import endings, reserving
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.lifecycle import move
+from bidproof_ledger.rules.records import Submission, Sweep, TaskRecord, submission_key
+from bidproof_ledger.rules.submitting import set_going
+
+_NOT_FINAL = ["blocked", "pending", "running", "verifying", "disputed"]
+
+
+def on_steer(book: Book, step: Step, request: Request[Steer]) -> Done:
+    steer, requester = request.body, request.sender.name
+    key = submission_key(requester, steer.submission)
+    if key not in book.submissions and steer.action != "limit":
+        raise NotFound(f"there is no submission {steer.submission!r}")
+    if (sweep := book.sweeps.get(key)) and {sweep.action, steer.action} == {"cancel", "retry"}:
+        raise Conflict(f"a {sweep.action} of {steer.submission!r} is still under way")
+    submission = book.submissions.get(key) or Submission(key, requester, steer.submission)
+    book.submissions.put(submission)
+    match steer.action:
+        case "limit":
+            _set_limits(book, step, submission, steer.limits)
+        case "pause":
+            submission.paused = "paused; resume it to go on"
+            reserving.recall(book, step, submission)
+        case "resume":
+            submission.paused = None
+        case "cancel":
+            _start_sweep(book, key, "cancel", _NOT_FINAL)
+        case "retry":
+            submission.paused, submission.early_failures = None, 0
+            _start_sweep(book, key, "retry", list(steer.statuses))
+    return Done()
+
+
+def on_retry(book: Book, step: Step, request: Request[OneTask]) -> Retried:
+    task = book.named(request.sender, request.body.id)
+    if task.status in SETTLED - {"accepted"}:
+        retry(book, step, task)
+    elif task.revision == 1 or task.status == "accepted":  # otherwise this is a repeat
+        raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
+    return Retried(revision=task.revision, status=task.status)
+
+
+def continue_sweep(book: Book, step: Step) -> None:
+    """Apply a cancel or retry to the next page of its submission's tasks."""
+    sweep = book.fetched.sweep
+    if not sweep or book.sweeps.get(sweep.key) is not sweep:
+        return
+    for task in book.fetched.swept:
+        if task.status in sweep.statuses:
+            (endings.cancel if sweep.action == "cancel" else retry)(book, step, task)
+    book.sweeps.put(sweep).after = book.fetched.swept_until
+    if sweep.after >= sweep.until:
+        book.sweeps.drop(sweep.key)
+
+
+def retry(book: Book, step: Step, task: TaskRecord) -> None:
+    """Begin a new revision, with none of the last one's rounds, answers or bars."""
+    task.revision += 1
+    task.round, task.unmet_needs = 1, len(task.terms.needs)
+    task.needs_bytes = task.answers_bytes = task.cost = 0
+    task.barred, task.shunned, task.feedback, task.verifiers = [], {}, [], []
+    task.agent = task.owner = task.work = task.result_hash = task.error = None
+    task.contested = False
+    book.ended.drop(task.number)
+    move(book, step, task, "blocked" if task.terms.needs else "pending", "retried")
+    set_going(book, step, task)
+
+
+def _set_limits(book: Book, step: Step, submission: Submission, changes: Limits) -> None:
+    limits = submission.limits.model_copy(update=changes.model_dump(exclude_unset=True))
+    if limits == submission.limits:
+        return
+    submission.limits = limits
+    for lane in book.lanes.values():
+        if lane.submission == submission.key:
+            book.lanes.put(lane).round_credits = 0  # prices may have changed since
+    reserving.recall(book, step, submission)
+
+
+def _start_sweep(book: Book, key: str, action: str, statuses: list[str]) -> None:
+    newest = book.counters["tasks"].value if "tasks" in book.counters else 0
+    book.sweeps.put(Sweep(key, action, statuses, after=0, until=newest))

@@ -1,0 +1,41 @@
+"""Keeps a round within what the ledger has reserved for it, and asks for more when it must."""
+
+from bidproof.runtime.internal import Granted, NeedsMore
+from bidproof.runtime.rules import Step
+from bidproof_verifier.rules.court import Case, Court
+from bidproof_verifier.rules.votes import recomputations
+
+
+def is_funded(court: Court, step: Step, case: Case) -> bool:
+    """Whether all who are seated can be asked, and all who might be paid can be."""
+    credits = runs = 0
+    if case.credits is not None:
+        agreeing = [answer for answer, agrees in recomputations(case, case.result) if agrees]
+        answers = (case.result, *agreeing, *case.reviews.values())
+        owed = sum(a.price for a in answers) + sum(seat.price for seat in case.seats.values())
+        credits = max(0, owed - case.credits)
+    if case.runs_left is not None:
+        runs = max(0, sum(not seat.lease for seat in case.seats.values()) - case.runs_left)
+    if (credits or runs) and not case.awaits_funds:
+        court.cases.put(case).awaits_funds = True
+        more = NeedsMore(number=case.number, attempt=case.order.attempt, credits=credits, runs=runs)
+        step.send("ledger", more)
+    return not (credits or runs)
+
+
+def begin_run(court: Court, case: Case) -> None:
+    court.count_use(case.order, runs=1)
+    if case.runs_left is not None:
+        court.cases.put(case).runs_left = case.runs_left - 1
+
+
+def on_granted(court: Court, step: Step, granted: Granted) -> None:
+    case = court.cases.get(granted.number)
+    if not (case and case.is_open and case.order.attempt == granted.attempt):
+        return
+    court.stirred[case.number] = court.cases.put(case)
+    case.awaits_funds = False
+    if case.credits is not None:
+        case.credits += granted.credits
+    if case.runs_left is not None:
+        case.runs_left += granted.runs
