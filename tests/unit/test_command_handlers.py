@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +93,18 @@ async def test_a_reviewers_exit_status_is_its_verdict(program, job, status, appr
 async def test_a_reviewer_that_ends_otherwise_has_not_voted(program, job, script):
     with pytest.raises(Failure):
         await CommandReviewer(program(script))(job)
+
+
+@pytest.mark.parametrize(("result", "evidence"), [([1, 2], "1 passed"), ([2, 1], "1 failed")])
+async def test_the_manuals_pytest_suite_is_a_reviewer(job, tmp_path, result, evidence):
+    manual = (Path(__file__).parents[2] / "docs/toml.md").read_text()
+    (tmp_path / "checks").mkdir()
+    (tmp_path / "checks/test_sorted.py").write_text(manual.split("```python")[1].split("```")[0])
+    argv = [sys.executable, "-m", "pytest", "-q", "checks"]
+    job.result = result
+
+    suite = Program(argv, tmp_path, {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}, [])
+    review = await CommandReviewer(suite)(job)
+
+    assert review.approved == (result == [1, 2])
+    assert evidence in review.evidence

@@ -64,6 +64,11 @@ def _path_of(argument: str, folder: Path, *, is_program: bool) -> Path | None:
     return folder / argument if os.path.exists(folder / argument) else None  # noqa: PTH110
 
 
+def _anchored(argument: str, folder: Path) -> str:
+    path = _path_of(argument, folder, is_program=False)
+    return f"{path}{'/' * argument.endswith('/')}" if path else argument
+
+
 class Program:
     def __init__(
         self, argv: Sequence[str], folder: Path, env: Mapping[str, str], pass_env: Sequence[str]
@@ -78,13 +83,7 @@ class Program:
         if not found:
             problem = "is not an executable file" if "/" in self.name else "is not on the PATH"
             raise Invalid(f"{self.name!r} {problem}")
-        self._argv = [
-            Path(found).absolute(),
-            *(
-                os.path.join(folder, each) if _path_of(each, folder, is_program=False) else each  # noqa: PTH118 - keeps a final slash
-                for each in argv[1:]
-            ),
-        ]
+        self._argv = [str(Path(found).absolute()), *(_anchored(each, folder) for each in argv[1:])]
 
     async def run(
         self, job: Job, stdout: "Capture", stderr: "Capture | None" = None, **paths: Path
