@@ -65,7 +65,7 @@ class _BusThread(threading.Thread):
         self._caller = Caller(asyncio.get_running_loop())
         self._presence = Presence(agent, slots, self._bus, self._caller)
         self._main: asyncio.Task[None] | None = None
-        self._connected = False
+        self._connected = self._abandoned = False
 
     def tell(self, *, abandon: bool) -> None:
         """Ask the agent to finish its work and leave, or to drop it."""
@@ -97,5 +97,6 @@ class _BusThread(threading.Thread):
         assert self._main
         if not abandon and self._connected:
             self._presence.leave()
-        elif not self._main.cancelling():
+        elif not self._abandoned:  # not `cancelling()`, which a heartbeat's timeout also sets
+            self._abandoned = True
             self._main.cancel()
