@@ -250,6 +250,15 @@ async def test_no_turn_comes_before_retry_after_has_passed(server, model, monkey
     assert time.monotonic() - server.requests[0].at >= 0.2
 
 
+async def test_a_job_that_sits_out_a_pause_says_why(server, model):
+    server.answer, handler, job = error(429, retry_after=60), model(), ticket()
+    await failure_of(handler)
+    waiting = asyncio.create_task(handler.wait_turn(job))
+    progress = await until(lambda: job.last_progress)
+    waiting.cancel()
+    assert progress.message == f"paused, as small at {server.url} answered 429"
+
+
 async def test_turns_are_spaced_by_requests_per_minute(model):
     handler = model(requests_per_minute=1200)
     await model().wait_turn(ticket())  # the slow import is over before the clock starts

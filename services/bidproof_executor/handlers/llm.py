@@ -22,7 +22,11 @@ class LlmHandler:
         self._chat = Chat(settings)
 
     async def wait_turn(self, job: Job) -> None:
+        if self._chat.trouble:
+            job.progress(message=f"paused, as {self._chat.trouble}")
         await self._chat.wait_turn()
+        if job.last_progress:
+            job.progress(message="asking the model")
 
     async def __call__(self, job: Job) -> object:
         system, prompt = self._settings.system, self._settings.prompt

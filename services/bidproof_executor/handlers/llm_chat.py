@@ -43,6 +43,8 @@ class Chat:
         self._pace = Pace(settings.requests_per_minute)
         self._client: openai.AsyncOpenAI | None = None
         self._has_answered = False
+        # Why requests are paused, if they are.
+        self.trouble: str | None = None
 
     async def wait_turn(self) -> None:
         self._connected()  # or the slow first import would bunch up the turns that follow
@@ -112,6 +114,7 @@ class Chat:
         except openai.APIConnectionError:
             raise self._unreachable(sent_at) from None
         self._has_answered = True
+        self.trouble = None
         self._pace.recover(sent_at)
         if not (completion := Completion.read(reply)):
             said = self._quote(reply.decode(errors="replace"))
@@ -153,6 +156,7 @@ class Chat:
         self, sent_at: float, status: int | None = None, asked: float | None = None
     ) -> float:
         seconds = self._pace.slow_down(sent_at, asked)
+        self.trouble = f"{self._name} {f'answered {status}' if status else 'does not answer'}"
         log.warning("model_paused", model=self._name, status=status, seconds=round(seconds, 1))
         return seconds
 
