@@ -1,9 +1,13 @@
 import json
+import os
 import tracemalloc
 
 import pytest
 
 from bidproof import Invalid
+from bidproof.files import check_name
+from bidproof.limits import MAX_FILE_BYTES
+from bidproof_cli.files.saving import folder_name
 from bidproof_cli.submitting import prepare
 
 
@@ -122,6 +126,14 @@ def test_demands_are_the_distinct_terms_that_agents_must_meet(batch_of):
         ("[1]", {"capability": "c", "verify": "none"}, "--verify: not valid JSON"),
         ("[1]", {"capability": "c", "verify": '{"metod": 1}'}, "--verify: metod: unknown"),
         ("[1]", {"capability": "c", "max_price": -1}, "--max-price: "),
+        ("[1]", {"capability": "c", "budget": "-1"}, "--budget is '-1'"),
+        ("[1]", {"capability": "c", "max_runs": "1.5"}, "--max-runs is '1.5'"),
+        ("[1]", {"capability": "c", "output_schema": "absent"}, "--output-schema: cannot read"),
+        ("[1]", {"capability": "c", "output_schema": '{"type": 1}'}, "--output-schema: not a"),
+        ('{"capability": "c", "submission": "s"}', {"budget": "1"}, "line 1: .* would not cover"),
+        ('{"capability": "c", "files": {"a": "absent"}}', {}, "line 1: there is no file"),
+        ('{"capability": "c", "files": {"../a": "tasks"}}', {}, "line 1: .* plain file name"),
+        ([{"k": "x" * 201}], {"capability": "c", "id_column": "k"}, "line 2: id"),
         ("[1]", {"capability": "c", "encoding": "klingon"}, "--encoding klingon"),
     ],
 )
@@ -142,3 +154,80 @@ def test_memory_does_not_grow_with_the_file(tmp_path, shape):
     finally:
         tracemalloc.stop()
     assert peak < len(row) * 1000 / 2
+
+
+def test_a_row_without_terms_of_its_own_has_the_fingerprint_of_its_task(batch_of):
+    terms = {"verify": '{"wait": 1.0}', "output_schema": '{"type": "string"}', "submission": "s"}
+    with batch_of([{"b": 1.0, "a": "é"}], capability="c", **terms) as batch:
+        [entry], [[task]] = batch.spool.in_order(), batch.pages()
+    assert entry.fingerprint == task.fingerprint
+    assert task.output_schema == {"type": "string"}
+
+
+def test_a_trial_and_an_edited_file_share_the_submission_and_other_terms_do_not(tasks_of):
+    [trial] = tasks_of(["a", "b"], capability="c", limit=1, budget="5")
+    edited = tasks_of(["a", "changed", "added"], capability="c", budget="50")
+    assert edited[0] == trial
+    assert {task.submission for task in edited} == {trial.submission}
+    assert tasks_of(["a"], capability="d")[0].submission != trial.submission
+
+
+def test_a_trial_takes_along_the_later_rows_that_it_needs(tasks_of):
+    rows = "id,capability,needs\nc,x,b\nother,x,a\nb,x,a\na,x,\nlast,x,\n"
+    assert ids(tasks_of(rows, limit=1)) == ["a", "b", "c"]
+
+
+def test_a_whole_task_names_files_by_paths_beside_its_own_file(tasks_of, tmp_path):
+    (tmp_path / "scan").write_text("four")
+    [task] = tasks_of("capability,files.report.pdf,files.other\nc,scan,\n")
+    assert {name: file.size for name, file in task.files.items()} == {"report.pdf": 4}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name in ("b.txt", "a/b.txt", ".env", ".git/config"):
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_text("same")
+    return tmp_path / "in"
+
+
+def tasks_in(folder, **options):
+    with prepare({"file": str(folder), "capability": "c", **options}) as batch:
+        return [task for page in batch.pages() for task in page]
+
+
+def test_a_folder_gives_a_task_for_each_plain_file_and_says_what_it_skips(folder, capsys):
+    (folder / "loop").symlink_to(folder)
+    (folder / "empty").mkdir()
+    os.mkfifo(folder / "pipe")
+    before = tasks_in(folder)
+    assert [(task.input["name"], *task.files) for task in before] == [
+        ("a/b.txt", "b.txt"),
+        ("b.txt", "b.txt"),
+    ]
+    notes = capsys.readouterr().err
+    assert all(kind in notes for kind in ("2 hidden items", "1 link", "1 special file"))
+
+    (folder / "b.txt").write_text("edited")
+    assert [a.id == b.id for a, b in zip(before, tasks_in(folder), strict=True)] == [True, False]
+
+
+def test_a_folder_that_cannot_be_done_is_refused_with_the_reason(folder):
+    with pytest.raises(Invalid, match="--capability"):
+        tasks_in(folder, capability=None)
+    with pytest.raises(Invalid, match="take the results for tasks"):
+        tasks_in(folder, out_files=str(folder / "results"))
+    (folder / "empty").mkdir()
+    with pytest.raises(Invalid, match="holds no files"):
+        tasks_in(folder / "empty")
+    os.truncate(folder / "b.txt", MAX_FILE_BYTES + 1)
+    with pytest.raises(Invalid, match=r"b\.txt .* 256 MiB"):
+        tasks_in(folder)
+
+
+def test_any_id_names_one_folder_of_its_own():
+    hostile = ["..", ".", "../x", "a/b", "a_b", "a\\b", "/etc", "-rf", "\n", "語" * 200, "語" * 199]
+    names = {folder_name(id) for id in hostile}
+    assert len(names) == len(hostile)
+    assert all(check_name(name) and name[0] not in ".-" for name in names)
+    assert folder_name("t-17") == "t-17"

@@ -9,11 +9,10 @@ def view(**fields):
     return TaskView.from_python(basics | fields)
 
 
-def event(type, round=1, **detail):
+def event(type, round=1, revision=1, **detail):
     at = datetime(2030, 1, 31, tzinfo=UTC)
-    return Event(
-        cursor=1, at=at, requester="ann", task="t", type=type, status="", round=round, detail=detail
-    )
+    about = {"requester": "ann", "task": "t", "round": round, "revision": revision}
+    return Event(cursor=1, at=at, type=type, status="", detail=detail, **about)
 
 
 def words(text):
@@ -70,3 +69,32 @@ def test_what_an_agent_wrote_cannot_steer_the_terminal_or_forge_a_line():
     )
     assert r"[red]\u001b[2J\nstatus accepted" in told
     assert all(line.isprintable() for line in told.split("\n"))
+
+
+def test_the_story_tells_reviews_once_with_revisions_progress_and_files():
+    vote = {"agent": "bob", "owner": "bob", "round": 1, "agrees": False, "evidence": "no\ntests"}
+    reviews = [
+        {"agent": "bob", "round": 1, "approved": False, "evidence": "no\ntests"},
+        {"agent": "cy", "round": 2, "approved": True, "evidence": "fine"},
+    ]
+    told = story(
+        view(
+            status="running",
+            revision=2,
+            reviews=reviews,
+            progress={"fraction": 0, "message": "page 1"},
+            files={"a.pdf": {"sha256": "0" * 64, "size": 1234}},
+        ),
+        [
+            event("retried", revision=2),
+            event("rejected", revision=2, agent="al", message="0 of 1", votes=[vote]),
+        ],
+    )
+    for part in (
+        "revision 2 progress 0% page 1",
+        "files a.pdf (1,234 bytes",
+        "retried: revision 2 begins",
+        "bob objects | no | tests",
+        "round 2: cy approves | fine",
+    ):
+        assert words(told).count(part) == 1

@@ -18,11 +18,19 @@ _SECTIONS = {
     "Get work done": {
         "run": "Start a market with your agents, do a file of tasks, and stop.",
         "submit": "Submit a file of tasks to a running market.",
-        "cancel": "Stop a task.",
+    },
+    "Steer": {
+        "pause": "Start no more rounds of a submission.",
+        "resume": "Go on with a paused submission.",
+        "limit": "Change the budget or other limits of a submission.",
+        "retry": "Do a task again, or all that failed in a submission.",
+        "cancel": "Stop a task or a submission.",
     },
     "Look": {
         "status": "Tell the whole story of a task.",
         "tasks": "List tasks, newest first.",
+        "submissions": "List submissions, with what they have used.",
+        "accounts": "Show balances.",
         "agents": "List agents, their offers and their records.",
         "notices": "Fetch the notices of your agents' accepted work.",
     },
@@ -53,7 +61,7 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, summaries in _SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(8), text) for name, text in summaries.items()])
+                formatter.write_dl([(name.ljust(11), text) for name, text in summaries.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,9 +1,10 @@
 """The life of one task, told for a person."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bidproof.views import Event, TaskView
+from bidproof.files import FileRef
+from bidproof.views import Event, TaskSummary, TaskView
 from bidproof_cli.terminal import aligned, counted, json_line, printable, shortened
 
 _MAX_VALUE_CHARS = 2000
@@ -12,14 +13,30 @@ _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_co
 
 def story(view: TaskView, events: Sequence[Event]) -> str:
     """Where a task stands, how it got there, and what came of it. Safe to print."""
-    sections = [_standing(view), _history(events), _answers(view), _outcome(view)]
+    sections = [
+        _standing(view),
+        _history(events),
+        _reviews(view, events),
+        _answers(view),
+        _outcome(view),
+    ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def progress_of(task: TaskSummary) -> str:
+    """What the task's handler last reported, if anything."""
+    if not task.progress:
+        return ""
+    fraction, message = task.progress.fraction, task.progress.message
+    return message if fraction is None else f"{fraction:.0%} {message}".rstrip()
 
 
 def _standing(view: TaskView) -> list[str]:
     facts = {
         "task": view.id,
         "status": f"{view.status} ({view.basis})" if view.basis else view.status,
+        "revision": view.revision if view.revision > 1 else None,
+        "progress": progress_of(view),
         "waiting": view.waiting,
         "error": view.error and f"{view.error.failure_class}: {view.error.message}",
         "capability": view.capability,
@@ -29,6 +46,7 @@ def _standing(view: TaskView) -> list[str]:
         "objective": view.objective,
         "needs": ", ".join(view.needs),
         "input": _value(view.input),
+        "files": _files(view.files),
     }
     return _labelled(facts)
 
@@ -38,6 +56,7 @@ def _outcome(view: TaskView) -> list[str]:
         return []
     facts = {
         "output": _value(view.output),
+        "output files": _files(view.output_files),
         "unverified": ", ".join(view.unverified),
         "agent": view.agent,
         "verifiers": ", ".join(view.verifiers),
@@ -48,9 +67,26 @@ def _outcome(view: TaskView) -> list[str]:
     return _labelled(facts)
 
 
+def _reviews(view: TaskView, events: Sequence[Event]) -> list[str]:
+    """Those that the history has not told."""
+    told = {
+        (vote.get("agent"), vote.get("round"))
+        for event in events
+        for vote in event.detail.get("votes") or ()
+        if event.revision == view.revision and vote.get("evidence") is not None
+    }
+    lines = []
+    for review in view.reviews:
+        if (review.agent, review.round) not in told:
+            lines.append(f"round {review.round}: {review.agent} {_stance(review.approved)}")
+            lines += _quoted(review.evidence)
+    return ["Reviews:", *_indented(lines, 2)] if lines else []
+
+
 def _answers(view: TaskView) -> list[str]:
     rows = [
-        (answer.agent, f"round {answer.round}", _value(answer.output)) for answer in view.answers
+        (answer.agent, f"round {answer.round}", _value(answer.output), _files(answer.files))
+        for answer in view.answers
     ]
     return ["The answers differ:", *_indented(aligned(rows), 2)] if rows else []
 
@@ -76,6 +112,8 @@ def _headline(event: Event) -> str:
     match event.type:
         case "submitted" | "cancelled":
             return event.type
+        case "retried":
+            return f"retried: revision {event.revision} begins"
         case "released":
             return "released: all that it needs is accepted"
         case "awarded":
@@ -119,8 +157,28 @@ def _votes(event: Event) -> list[str]:
     for vote in event.detail.get("votes") or ():
         owner = f" (of {vote['owner']})" if vote["owner"] != vote["agent"] else ""
         kept = f", by its answer in round {vote['round']}" if vote["round"] < event.round else ""
-        lines.append(f"{vote['agent']}{owner} {'agrees' if vote['agrees'] else 'disagrees'}{kept}")
+        if (evidence := vote.get("evidence")) is None:
+            stance = "agrees" if vote["agrees"] else "disagrees"
+        else:
+            stance = _stance(vote["agrees"])
+        lines += [f"{vote['agent']}{owner} {stance}{kept}", *_quoted(evidence or "")]
     return lines
+
+
+def _stance(approved: bool) -> str:
+    return "approves" if approved else "objects"
+
+
+def _quoted(evidence: str) -> list[str]:
+    """Marked, so that a reviewer's lines cannot pass for the story's own."""
+    return [f"  | {line}" for line in evidence.strip().splitlines()]
+
+
+def _files(files: Mapping[str, FileRef]) -> str:
+    return ", ".join(
+        f"{name} ({counted(file.size, 'byte')}, sha256 {file.sha256[:12]})"
+        for name, file in files.items()
+    )
 
 
 def _cause(detail: dict[str, Any]) -> str:

@@ -1,23 +1,26 @@
 """From a file of tasks to a file of results: what `submit` and `run` have in common."""
 
 import sqlite3
-from collections import Counter
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import click
 
 from bidproof.client import Client
-from bidproof.errors import BidproofError, Conflict, Invalid, NotFound, SetupError
-from bidproof.tasks import SETTLED
+from bidproof.errors import BidproofError, Invalid, SetupError
+from bidproof.submissions import SubmissionView
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.collecting import Collector, identify
 from bidproof_cli.batches.drafting import Drafter
 from bidproof_cli.batches.naming import Naming
-from bidproof_cli.batches.options import hints_of, submit_options, terms_of
+from bidproof_cli.batches.options import hints_of, plan_of, submit_options, terms_of
 from bidproof_cli.batches.progress import Meter
+from bidproof_cli.batches.sending import Sender, precheck, set_limits
+from bidproof_cli.batches.standing import join_submission
 from bidproof_cli.files.reading import STDIN, open_rows
-from bidproof_cli.files.writing import STDOUT, check_destination, open_results
+from bidproof_cli.files.writing import STDOUT, open_results
+from bidproof_cli.spending import LIMIT_OPTIONS, bill, projection
 from bidproof_cli.terminal import counted, printable
 
 __all__ = ["Batch", "prepare", "submit_batch", "submit_options"]
@@ -29,90 +32,87 @@ def prepare(
     options: dict[str, Any], *, salt: str = "", verify_defaults: dict[str, Any] | None = None
 ) -> Batch:
     """Read and check the whole file, with no server. `salt` goes into every id."""
-    file, out = options["file"], options.get("out") or STDOUT
-    name = "standard input" if file == STDIN else file
+    file = options["file"]
+    name, source = ("standard input", None) if file == STDIN else (file, Path(file))
     terms = terms_of(options, verify_defaults or {})
-    submission = terms.pop("submission", None)
-    check_destination(out, file)
+    terms.pop("submission", None)
+    plan = plan_of(options)
+    drafter = Drafter(terms, options.get("id_column"))
     with ExitStack() as on_failure:
         naming = Naming.of(salt, fresh=bool(options.get("fresh")))
-        batch = on_failure.enter_context(Batch(naming, out, submission))
         try:
             with open_rows(file, hints_of(options)) as contents, Meter("rows read") as meter:
+                batch = on_failure.enter_context(Batch(source, drafter, naming, plan))
                 contents.rows = meter.counting(contents.rows)
-                batch.fill(contents, Drafter(terms, options.get("id_column")))
+                batch.fill(contents)
         except BidproofError as error:
             raise Invalid(f"{name}: {error}") from None
         except sqlite3.OperationalError as error:
             raise SetupError(f"cannot hold {name} in TMPDIR: {error}") from None
         on_failure.pop_all()
-    for note in contents.notes:
-        _say(f"{name}: {note}")
+    _say(*(f"{name}: {note}" for note in contents.notes))
     return batch
 
 
 async def submit_batch(client: Client, batch: Batch, *, wait: bool) -> int:
     """Submit a batch and write its results, or just its ids. Returns the exit status."""
-    await _precheck(client, batch)
-    sent: Counter[str] = Counter()
+    await precheck(client, batch)
+    elsewhere = await join_submission(client, batch)
+    limits = await set_limits(client, batch)
+    sender = Sender(client, batch)
     try:
-        await _send(client, batch, sent)
-        _say(_receipt(batch, sent))
-        if not wait:
-            _write_ids(batch)
-            return 0
-        tally = await Collector(client, batch).collect()
+        await sender.send()
+        _say(sender.receipt(), *limits)
+        for name, count in elsewhere.items():
+            _say(f"{counted(count, 'unfinished task')} came first in {name}, whose limits apply")
+        if wait:
+            return await _finish(client, batch, {batch.submission, *batch.named, *elsewhere})
+        _write_ids(batch)
+        if (view := await client.submission(batch.submission).get()).stopped:
+            _say(*_how_to_go_on(view, batch))
+        return 0
     except BidproofError as error:
-        if not sent:
+        if not (sent := sender.sent.total()):
             raise
         # The status for an error promises that nothing was submitted.
         _say(f"bidproof: {error}")
-        _say(f"The market has {counted(sent.total(), 'task')} of this file; run again to resume.")
+        _say(f"The market has {counted(sent, 'task')} of this file; run again to resume.")
         return EXIT_NOT_ALL_ACCEPTED
-    for line in tally.summary():
-        _say(line)
-    if batch.out != STDOUT:
-        _say(f"Results are in {batch.out}")
+
+
+async def _finish(client: Client, batch: Batch, submissions: set[str]) -> int:
+    collector = Collector(client, batch, submissions)
+    tally = await collector.collect()
+    view = await client.submission(batch.submission).get()
+    _say(*tally.summary(), *bill(view))
+    if batch.plan.out != STDOUT:
+        _say(f"Results are in {batch.plan.out}")
+    if tally.files and batch.plan.out_files:
+        _say(f"Saved {counted(tally.files, 'file')} in {batch.plan.out_files}")
+    elif tally.files:
+        _say(f"The results have {counted(tally.files, 'file')}; --out-files DIR saves them")
+    if tally.unfinished:
+        for stopped in collector.stopped:
+            _say(*_how_to_go_on(stopped, batch))
+    elif batch.count < batch.rows:
+        _say(*projection(view, batch.rows))
+        if not batch.is_fresh:
+            _say("Run again without --limit to do the rest; these results are reused")
     return EXIT_NOT_ALL_ACCEPTED if tally.not_accepted else 0
 
 
-async def _precheck(client: Client, batch: Batch) -> None:
-    """Have the ledger refuse now what it would refuse halfway through."""
-    try:
-        for page in batch.named_pages():
-            await client.precheck({task.id: task.fingerprint for task in page}, [])
-    except Conflict as error:
-        raise Conflict(f"{error}. Nothing was submitted; --fresh does the file anew") from None
-    try:
-        await client.precheck({}, list(batch.outside_needs))
-    except (Invalid, NotFound) as error:
-        lines = (line for need, line in batch.outside_needs.items() if repr(need) in str(error))
-        line = next(lines, None)
-        raise Invalid(f"line {line}: {error}" if line else str(error)) from None
-
-
-async def _send(client: Client, batch: Batch, sent: Counter[str]) -> None:
-    with Meter("submitted", batch.count - batch.repeats) as meter:
-        for page in batch.pages():
-            for task in await client.submit_many(page):
-                sent["new" if task.created else task.status] += 1
-            meter.show(sent.total())
-
-
-def _receipt(batch: Batch, sent: Counter[str]) -> str:
-    reused = sent["accepted"]
-    ended = sum(sent[status] for status in SETTLED) - reused
-    under_way = sent.total() - sent["new"] - reused - ended
-    parts = [f"{sent['new']:,} new"]
-    if reused:
-        parts.append(f"{counted(reused, 'result')} reused")
-    if under_way:
-        parts.append(f"{under_way:,} already under way")
-    if ended:
-        parts.append(f"{ended:,} not accepted earlier (--fresh does the whole file anew)")
-    if batch.repeats:
-        parts.append(f"{batch.repeats:,} with the id and content of an earlier row")
-    return f"{counted(batch.count, 'task')} in {batch.submission}: {', '.join(parts)}"
+def _how_to_go_on(view: SubmissionView, batch: Batch) -> list[str]:
+    if view.paused:
+        change = "--resume" + (", or with --retry-failed" if view.counts.get("failed") else "")
+    else:
+        limits = view.limits.model_dump(exclude_none=True)
+        change = "a higher " + " or ".join(o for name, o in LIMIT_OPTIONS.items() if name in limits)
+    if view.name != batch.submission or batch.is_fresh:
+        command = "resume" if view.paused else "limit"
+        step = f"use `bidproof {command}` on {view.name}, with the market running"
+    else:
+        step = f"run the same command with {change}"
+    return [f"Stopped: {view.stopped}", f"To go on, {step}"]
 
 
 def _write_ids(batch: Batch) -> None:
@@ -122,5 +122,6 @@ def _write_ids(batch: Batch) -> None:
             write(identify(entry, renames))
 
 
-def _say(line: str) -> None:
-    click.echo(printable(line), err=True)
+def _say(*lines: str) -> None:
+    for line in lines:
+        click.echo(printable(line), err=True)

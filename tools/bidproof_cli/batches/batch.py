@@ -3,14 +3,20 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import chain
+from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.limits import MIB
+from bidproof.models import Id, Written
 from bidproof.tasks import Task, Terms, needed_first
+from bidproof.values import canonical, checked, sha256
+from bidproof_cli.batches.attaching import Attachments
 from bidproof_cli.batches.drafting import Drafter
 from bidproof_cli.batches.naming import Naming
+from bidproof_cli.batches.plan import Plan
 from bidproof_cli.batches.spool import Entry, Spool
 from bidproof_cli.files.rows import BadLine, Contents
 
@@ -19,19 +25,34 @@ _PAGE_TASKS = 500
 _DEMAND_FIELDS = ("capability", "min_score", "max_price", "agent", "pool", "verify")
 
 
+class _Named(Written):
+    id: Id
+
+
 class Batch:
     """Use it as a context manager: it holds a temporary file."""
 
-    def __init__(self, naming: Naming, out: str, submission: str | None = None) -> None:
-        self.out = out
+    def __init__(self, source: Path | None, drafter: Drafter, naming: Naming, plan: Plan) -> None:
+        self.plan = plan
+        self.is_folder = source is not None and source.is_dir()
+        self.is_fresh = bool(naming.nonce)
+        self.submission = ""
+        # The submissions that rows name for themselves.
+        self.named: set[str] = set()
         self.separator = ","
+        # The rows of the file, and how many of them are to be done: fewer in a trial.
+        self.rows = 0
         self.count = 0
         self.repeats = 0
         self.spool = Spool()
         # The tasks outside the file that it needs, each with the first line that does.
         self.outside_needs: dict[str, int] = {}
+        # A pipe has no lasting name, and no folder.
+        self._source = source if source and (self.is_folder or source.is_file()) else None
+        base = self._source if self.is_folder else self._source and self._source.parent
+        self.attachments = Attachments(base or Path(), self.spool)
+        self._drafter = drafter
         self._naming = naming
-        self._submission = submission
         self._digest = hashlib.sha256()
         self._demands: dict[str, Terms] = {}
         self._dependants: list[int] = []
@@ -43,11 +64,6 @@ class Batch:
         self.spool.close()
 
     @property
-    def submission(self) -> str:
-        """The same for the same tasks, whatever the file is called."""
-        return self._submission or f"batch-{self._digest.hexdigest()[:12]}"
-
-    @property
     def demands(self) -> list[Terms]:
         """What the tasks ask of agents, without repeats."""
         return list(self._demands.values())
@@ -57,17 +73,32 @@ class Batch:
         """Whether an id that the user gave differs from the ledger's."""
         return not self._naming.keeps_ids and any(self.spool.with_given_ids())
 
-    def fill(self, contents: Contents, drafter: Drafter) -> None:
+    def fill(self, contents: Contents) -> None:
+        if self.is_folder and "capability" not in self._drafter.terms:
+            raise Invalid("this is a folder; pass --capability to say what to do with each file")
         self.separator = contents.separator
         dependants: dict[str, int] = {}
         for line, row in contents.rows:
             try:
-                self._add(line, drafter.draft(row, from_table=contents.is_table), dependants)
+                fields = self._drafter.draft(row, from_table=contents.is_table)
+                if self.is_folder:
+                    fields["files"] = {PurePosixPath(row["name"]).name: row["name"]}
+                self._add(line, fields, dependants)
             except BidproofError as error:
+                if self.is_folder:
+                    raise Invalid(f"{row['name']}: {error}") from None
                 raise BadLine(line, error) from None
         if not self.count:
             raise Invalid("there are no rows")
+        self.rows = self.count
+        self.submission = self.plan.submission or self._default_submission()
         self._order(dependants)
+        if self.plan.trial_rows and self.plan.trial_rows < self.rows:
+            self._shorten(self.plan.trial_rows)
+
+    def place(self, entry: Entry) -> str:
+        """Where the user finds a row."""
+        return entry.fields["input"]["name"] if self.is_folder else f"line {entry.line}"
 
     def pages(self) -> Iterator[list[Task]]:
         """Each task once, after all that it needs."""
@@ -78,27 +109,77 @@ class Batch:
         return self._paged(self.spool.with_given_ids())
 
     def _add(self, line: int, fields: dict[str, Any], dependants: dict[str, int]) -> None:
-        task = Task.from_python({"id": "unnamed", **fields})
+        if isinstance(fields.get("files"), dict):
+            fields["files"] = self.attachments.by_content(fields["files"])
+        fingerprint = self._check(fields)
         given_id = fields.pop("id", None)
         first = None
         if given_id is None:
-            occurrence = self.spool.count_occurrence(task.fingerprint)
-            id = self._naming.by_content(task.fingerprint, occurrence)
+            id = self._naming.by_content(fingerprint, self.spool.count_occurrence(fingerprint))
         else:
             id = self._naming.of_row(given_id)
             first = self.spool.named(given_id)
-        if first and first.fingerprint != task.fingerprint:
+        if first and first.fingerprint != fingerprint:
             raise Conflict(f"the id {given_id!r} is also on line {first.line}, with other content")
-        entry = Entry(line, id, given_id, task.fingerprint, json.dumps(fields))
-        position = self.spool.add(entry, has_needs=bool(task.needs), is_repeat=bool(first))
-        if task.needs and not first:
+        entry = Entry(line, id, given_id, fingerprint, json.dumps(fields))
+        has_needs = bool(fields.get("needs"))
+        position = self.spool.add(entry, has_needs=has_needs, is_repeat=bool(first))
+        if has_needs and not first:
             dependants[given_id or id] = position
         self.count += 1
         self.repeats += bool(first)
         self._digest.update(f"{id}\0".encode())
+
+    def _check(self, fields: dict[str, Any]) -> str:
+        """Refuse a row that makes no task, and return the task's fingerprint."""
+        if not fields.keys() <= {"id", "input"}:
+            return self._checked_task(fields).fingerprint
+        # The usual row has no terms of its own, and checking the same ones again doubles its cost.
+        if "id" in fields:
+            _Named.from_python({"id": fields["id"]})
+        return sha256(self._shared_terms + checked(fields["input"], "input"))
+
+    @cached_property
+    def _shared_terms(self) -> bytes:
+        return canonical(self._checked_task({}).stated_terms)
+
+    def _checked_task(self, fields: dict[str, Any]) -> Task:
+        task = Task.from_python({"id": "unnamed", **self._drafter.terms, **fields})
+        if "submission" in fields and task.submission != self.plan.submission:
+            if self.plan.limits:
+                raise Invalid(
+                    "this row sets its own submission, so the limits given would not cover it. "
+                    "Remove the field, or name the same one with --submission"
+                )
+            self.named.update(filter(None, [task.submission]))
         demand = {key: task.stated_terms[key] for key in _DEMAND_FIELDS if key in task.stated_terms}
         if (key := repr(demand)) not in self._demands:
             self._demands[key] = Terms.from_python(demand)
+        return task
+
+    def _default_submission(self) -> str:
+        """Named by where the file is, so that rows edited or added stay under the same limits.
+
+        Other terms make every task a new one. Those get a submission of their own, or raising a
+        limit for them would revive the tasks that they replace.
+        """
+        if self._source is None:
+            return self._naming.of_submission("batch", self._digest.hexdigest())
+        path = self._source.resolve()
+        terms = json.dumps(self._drafter.terms, sort_keys=True)
+        return self._naming.of_submission(path.stem, f"{path}\0{terms}")
+
+    def _shorten(self, rows: int) -> None:
+        """Keep the first rows, and the later ones that they need."""
+        needed: set[str] = set()
+        kept = []
+        for position in reversed(self._dependants):
+            entry = self.spool.at(position)
+            if position <= rows or entry.given_id in needed:
+                needed.update(entry.fields["needs"])
+                kept.append(position)
+        self._dependants = kept[::-1]
+        self.count, self.repeats = self.spool.keep_first(rows, also=needed)
 
     def _order(self, dependants: dict[str, int]) -> None:
         needs: dict[str, list[str]] = {}
@@ -123,7 +204,12 @@ class Batch:
             yield page
 
     def _task(self, entry: Entry) -> Task:
-        fields = {"submission": self.submission, **entry.fields, "id": entry.id}
+        fields = {
+            "submission": self.submission,
+            **self._drafter.terms,
+            **entry.fields,
+            "id": entry.id,
+        }
         if fields.get("needs"):
             fields["needs"] = [self._id_of(need) for need in fields["needs"]]
         if fields.get("parent"):

@@ -2,18 +2,24 @@
 
 import asyncio
 import sys
+from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import aclosing
-from typing import NoReturn
+from itertools import islice
+from typing import Any
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Unavailable
+from bidproof.submissions import SubmissionView
 from bidproof.tasks import SETTLED
 from bidproof.views import TaskView
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.batches.spool import Entry
+from bidproof_cli.batches.standing import as_they_stand, find_submission
 from bidproof_cli.batches.tally import Tally
-from bidproof_cli.files.writing import STDOUT, Result, open_results
+from bidproof_cli.files.saving import folder_name, save_files
+from bidproof_cli.files.writing import STDOUT, Result, Write, open_results
+from bidproof_cli.spending import unfinished
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 5
@@ -36,43 +42,62 @@ def identify(entry: Entry, renames: bool) -> Result:
 
 
 class Collector:
-    def __init__(self, client: Client, batch: Batch) -> None:
+    """`submissions` are those that hold the batch's unfinished tasks."""
+
+    def __init__(self, client: Client, batch: Batch, submissions: Collection[str]) -> None:
+        self.stopped: list[SubmissionView] = []
         self._client = client
         self._batch = batch
+        self._submissions = sorted(submissions)
+        self._renames = batch.renames
+        self._shares_screen = batch.plan.out == STDOUT and sys.stdout.isatty()
         self._tally = Tally()
         self._meter = Meter("done", batch.count)
         self._awaited = ""
 
     async def collect(self) -> Tally:
-        watching = asyncio.create_task(self._show_progress())
-        try:
-            with self._meter:
-                await self._write_results()
-        finally:
-            watching.cancel()
+        """Write each row once it is settled or, if the work stops first, as it stands."""
+        batch = self._batch
+        with self._meter, open_results(batch.plan.out, batch.separator) as write:
+            async with aclosing(self._client.results(batch.spool.ids())) as settled:
+                await _first_to_end(self._write(settled, write), self._watch())
+            rest = islice(batch.spool.ids(), self._tally.count, None)
+            await self._write(as_they_stand(self._client, rest), write)
         return self._tally
 
-    async def _write_results(self) -> None:
-        batch, renames = self._batch, self._batch.renames
-        shares_screen = batch.out == STDOUT and sys.stdout.isatty()
-        with open_results(batch.out, batch.separator) as write:
-            async with aclosing(self._client.results(batch.spool.ids())) as views:
-                for entry in batch.spool.in_order():
-                    self._awaited = entry.id
-                    view = await anext(views)
-                    if shares_screen:
-                        self._meter.make_room()
-                    write(identify(entry, renames) | _outcome(entry, view))
-                    self._tally.add(view, entry.line)
+    async def _write(self, views: AsyncIterator[TaskView], write: Write) -> None:
+        for entry in islice(self._batch.spool.in_order(), self._tally.count, None):
+            self._awaited = entry.id
+            view = await anext(views)
+            result = identify(entry, self._renames) | _outcome(entry, view)
+            if view.output_files:
+                result["output_files"] = await self._files(entry, view)
+            if self._shares_screen:
+                self._meter.make_room()
+            write(result)
+            self._tally.add(view, self._batch.place(entry))
 
-    async def _show_progress(self) -> NoReturn:
+    async def _files(self, entry: Entry, view: TaskView) -> Result:
+        files = {name: file.model_dump() for name, file in view.output_files.items()}
+        if root := self._batch.plan.out_files:
+            if self._batch.is_folder:
+                segments = self._batch.place(entry).split("/")
+            else:
+                segments = [folder_name(entry.given_id or entry.id)]
+            for name, path in (await save_files(self._client, view, root, segments)).items():
+                files[name]["path"] = str(path)
+        return files
+
+    async def _watch(self) -> None:
+        """Show progress, and return once nothing more will happen until someone acts."""
         done = 0
-        while True:
+        while not self.stopped:
             awaited = self._awaited
             await asyncio.sleep(_POLL_SECONDS)
             reasons: list[str] = []
             try:
                 async with asyncio.timeout(_SILENCE_SECONDS):
+                    self.stopped = await self._stopped()
                     progress = await self._client.progress(self._batch.submission)
                     done = sum(progress.counts.get(status, 0) for status in SETTLED)
                     reasons = progress.waiting
@@ -84,7 +109,26 @@ class Collector:
                 reasons = ["the market does not answer; this goes on when it is back"]
             except BidproofError as error:
                 reasons = [str(error)]
-            self._meter.show(min(max(done, self._tally.count), self._batch.count), reasons)
+            if not self.stopped:
+                self._meter.show(min(max(done, self._tally.count), self._batch.count), reasons)
+
+    async def _stopped(self) -> list[SubmissionView]:
+        """The submissions that have stopped, once none of the others has work left."""
+        views = [await find_submission(self._client, name) for name in self._submissions]
+        with_work = [view for view in views if view and unfinished(view)]
+        return with_work if all(view.stopped for view in with_work) else []
+
+
+async def _first_to_end(*work: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for task in ended:
+        task.result()
 
 
 def _outcome(entry: Entry, view: TaskView) -> Result:

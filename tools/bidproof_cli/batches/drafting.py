@@ -1,4 +1,4 @@
-"""Turns one row of a file into the fields of a task, with the command's options beneath."""
+"""Turns one row of a file into the fields that it gives a task, over the command's options."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ class Drafter:
     def draft(self, row: Any, *, from_table: bool) -> dict[str, Any]:
         """With a capability among the terms, the row is an input. Otherwise it is a whole task."""
         if "capability" in self.terms:
-            fields = {**self.terms, "input": row}
+            fields = {"input": row}
         else:
             fields = self._whole_task(task_fields(row) if from_table else row)
         if self.id_column is not None:
@@ -26,7 +26,7 @@ class Drafter:
     def _whole_task(self, row: Any) -> dict[str, Any]:
         if not isinstance(row, dict) or "capability" not in row:
             raise Invalid("this row names no capability. Pass --capability if each row is an input")
-        fields = {**self.terms, **row}
+        fields = dict(row)
         if isinstance(row.get("verify"), dict):
             fields["verify"] = {**self.terms.get("verify", {}), **row["verify"]}
         for key in fields.keys() & {"id", "parent"}:

@@ -1,5 +1,6 @@
 """The ids that rows get in the ledger. Equal ids are what lets a second run resume the first."""
 
+import re
 import uuid
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from bidproof.values import sha256
 
 _CONTENT_DIGITS = 20
 _TAG_DIGITS = 12
+_LABEL_CHARS = 40
+_SUBMISSION_DIGITS = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Naming:
     def of_earlier_task(self, given: str) -> str:
         """The id of a task outside the file, which `--fresh` does not do anew."""
         return Naming(self.salt).of_row(given)
+
+    def of_submission(self, label: str, origin: str) -> str:
+        """A name that is easy to type, and differs wherever `origin` or the ids do."""
+        plain = re.sub(r"\W+", "-", label)[:_LABEL_CHARS].strip("-") or "batch"
+        return f"{plain}-{self._digest(origin)[:_SUBMISSION_DIGITS]}"
 
     def _digest(self, text: str) -> str:
         return sha256(f"{self.salt}\0{self.nonce}\0{text}".encode(errors="surrogatepass"))

@@ -1,17 +1,19 @@
 """The options that `submit` and `run` share."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 import click
 
-from bidproof.errors import Invalid
+from bidproof.errors import Invalid, TooLarge
 from bidproof.tasks import Terms
+from bidproof_cli.batches.plan import Plan
 from bidproof_cli.files.json_rows import parse_json
-from bidproof_cli.files.reading import FORMATS
+from bidproof_cli.files.reading import FORMATS, is_folder
 from bidproof_cli.files.rows import Hints
-
-Command = TypeVar("Command", bound=Callable[..., Any])
+from bidproof_cli.files.saving import check_folder
+from bidproof_cli.files.writing import STDOUT, check_destination
+from bidproof_cli.spending import Command, limit_options, limits_given
 
 
 def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
@@ -21,14 +23,25 @@ def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> 
     return separator
 
 
-_OPTIONS = (
+_OPTIONS: tuple[Any, ...] = (
     click.argument("file"),
     click.option("--capability", metavar="CAP", help="Each row is an input for this capability."),
     click.option("--out", metavar="FILE", help="Write results here: .csv, .tsv, or JSON Lines."),
+    click.option("--out-files", metavar="DIR", help="Save the files of results here."),
+    click.option(
+        "--limit",
+        type=click.IntRange(1, 10**15),
+        metavar="N",
+        help="Try the first N rows, and project the cost of all.",
+    ),
+    limit_options,
+    click.option("--resume", is_flag=True, help="Go on with a submission that is paused."),
+    click.option("--retry-failed", is_flag=True, help="Do the rows that failed again, and resume."),
+    click.option("--output-schema", metavar="FILE|JSON", help="A JSON Schema for each output."),
     click.option("--verify", metavar="JSON", help='How to check, as in \'{"on_tie":"majority"}\'.'),
     click.option("--id-column", metavar="NAME", help="Take each task's id from this column."),
     click.option("--fresh", is_flag=True, help="Do the work anew, and reuse no result."),
-    click.option("--submission", metavar="ID", help="Name the batch, for `tasks --submission`."),
+    click.option("--submission", metavar="NAME", help="Owns the limits.  [default: from FILE]"),
     click.option("--priority", type=int, metavar="N", help="Higher goes first.  [default: 0]"),
     click.option("--timeout", type=float, metavar="SECONDS", help="For one run.  [default: 600]"),
     click.option("--deadline", metavar="TIME", help="Give up then, as in 2030-01-31T17:00:00Z."),
@@ -65,6 +78,25 @@ def hints_of(options: dict[str, Any]) -> Hints:
     return Hints(**{name: options.get(name) for name in Hints.__dataclass_fields__})
 
 
+def plan_of(options: dict[str, Any]) -> Plan:
+    file, out, out_files = options["file"], options.get("out") or STDOUT, options.get("out_files")
+    check_destination(out, file)
+    if out_files:
+        check_folder(out_files)
+    if is_folder(file):
+        _check_outside(file, "--out", None if out == STDOUT else out)
+        _check_outside(file, "--out-files", out_files)
+    return Plan(
+        out=out,
+        out_files=Path(out_files) if out_files else None,
+        submission=options.get("submission"),
+        limits=limits_given(options),
+        trial_rows=options.get("limit"),
+        retry_failed=bool(options.get("retry_failed")),
+        resume=bool(options.get("resume")),
+    )
+
+
 def terms_of(options: dict[str, Any], verify_defaults: dict[str, Any]) -> dict[str, Any]:
     """The fields that options give to every task. A fault is named by its option."""
     terms = {name: options[name] for name in Terms.model_fields if options.get(name) is not None}
@@ -76,10 +108,33 @@ def terms_of(options: dict[str, Any], verify_defaults: dict[str, Any]) -> dict[s
         raise Invalid(f"--verify: {error}") from None
     if verify := {**verify_defaults, **verify}:
         terms["verify"] = verify
+    if "output_schema" in terms:
+        terms["output_schema"] = _schema(terms["output_schema"])
     for name, value in terms.items():
         try:
             Terms.from_python({"capability": "any", name: value})
-        except Invalid as error:
+        except (Invalid, TooLarge) as error:
             reason = str(error).removeprefix(name).lstrip(".: ")
             raise Invalid(f"--{name.replace('_', '-')}: {reason}") from None
     return terms
+
+
+def _schema(given: str) -> Any:
+    try:
+        is_inline = given.lstrip().startswith("{")
+        schema = parse_json(given if is_inline else Path(given).read_text("utf-8-sig"))
+        if not isinstance(schema, dict):
+            raise Invalid('must be an object, such as {"type": "string"}')
+    except OSError as error:
+        raise Invalid(f"--output-schema: cannot read {given}: {error.strerror}") from None
+    except (Invalid, UnicodeError) as error:
+        raise Invalid(f"--output-schema: {error}") from None
+    return schema
+
+
+def _check_outside(folder: str, option: str, destination: str | None) -> None:
+    if destination and Path(destination).resolve().is_relative_to(Path(folder).resolve()):
+        raise Invalid(
+            f"{option} {destination} is inside {folder}, so the next run would take the results "
+            "for tasks. Choose a place outside it"
+        )

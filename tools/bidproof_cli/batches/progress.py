@@ -19,6 +19,8 @@ T = TypeVar("T")
 _ITEMS_BETWEEN_UPDATES = 1000
 _SECONDS_BETWEEN_LINES = 10
 _MAX_REASONS = 5
+# The ledger sends what a handler reports among the reasons, as `ID: 40% MESSAGE`.
+_HANDLER_PROGRESS = re.compile(r".+: \d+%( |$)")
 
 
 class Meter:
@@ -61,10 +63,7 @@ class Meter:
                 self.show(done)
 
     def show(self, done: int, reasons: Sequence[str] = ()) -> None:
-        lines = [
-            printable(reason if reason.startswith("waiting") else f"waiting: {reason}")
-            for reason in reasons[:_MAX_REASONS]
-        ]
+        lines = [printable(_labelled(reason)) for reason in reasons[:_MAX_REASONS]]
         if self._live:
             self._bar.update(self._step, completed=done)
             self._live.update(Group(self._bar, *(Text(line, "yellow") for line in lines)))
@@ -75,9 +74,19 @@ class Meter:
             self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
             of_total = f" of {self._total:,}" if self._total else ""
             click.echo(f"{done:,}{of_total} {self._verb}", err=True)
-        # A reason is not new just because a count or a countdown in it has moved.
-        current = {re.sub(r"\d+", "", line): line for line in lines}
+        current = {_gist(line): line for line in lines}
         for gist, line in current.items():
             if is_due or gist not in self._told:
                 click.echo(line, err=True)
         self._told = set(current) if is_due else self._told | set(current)
+
+
+def _labelled(reason: str) -> str:
+    if _HANDLER_PROGRESS.match(reason):
+        return f"running {reason}"
+    return reason if reason.startswith("waiting") else f"waiting: {reason}"
+
+
+def _gist(line: str) -> str:
+    """A line is not news just because a count in it has moved, or another task now runs."""
+    return "running" if line.startswith("running") else re.sub(r"\d+", "", line)

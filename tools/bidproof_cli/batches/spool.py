@@ -1,8 +1,10 @@
 """Keeps the rows of a batch in a temporary database, so that memory does not grow with the file."""
 
 import json
+import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 _SCHEMA = """
@@ -10,12 +12,13 @@ _SCHEMA = """
     CREATE TABLE entries (line, id, given_id, fingerprint, has_needs, is_repeat, fields);
     CREATE INDEX by_given_id ON entries (given_id) WHERE given_id IS NOT NULL;
     CREATE TABLE contents (fingerprint PRIMARY KEY, occurrences) WITHOUT ROWID;
+    CREATE TABLE files (sha256 PRIMARY KEY, path) WITHOUT ROWID;
 """
 _ENTRIES = "SELECT line, id, given_id, fingerprint, fields FROM entries"
 
 
 class Entry(NamedTuple):
-    """One row. `fields` and `fingerprint` are as the user wrote them, before any renaming."""
+    """One row. `fields` are its own, without the options'. Nothing in them is renamed yet."""
 
     line: int
     id: str
@@ -56,6 +59,24 @@ class Spool:
             (bytes.fromhex(fingerprint)[:16],),
         )
         return int(counted.fetchone()[0])
+
+    def add_file(self, sha256: str, path: Path) -> None:
+        self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?)", (sha256, bytes(path)))
+
+    def take_file(self, sha256: str) -> Path | None:
+        """Where a file is, the first time that it is asked for."""
+        taken = self._db.execute("DELETE FROM files WHERE sha256 = ? RETURNING path", (sha256,))
+        return next((Path(os.fsdecode(path)) for (path,) in taken.fetchall()), None)
+
+    def keep_first(self, rows: int, also: Iterable[str]) -> tuple[int, int]:
+        """Drop later rows, but for those given these ids. Returns the rows and repeats left."""
+        self._db.execute(
+            "DELETE FROM entries WHERE rowid > ? AND "
+            "(is_repeat OR given_id IS NULL OR given_id NOT IN (SELECT value FROM json_each(?)))",
+            (rows, json.dumps(list(also))),
+        )
+        count, repeats = self._db.execute("SELECT count(*), sum(is_repeat) FROM entries").fetchone()
+        return count, repeats
 
     def at(self, position: int) -> Entry:
         return next(self._select("WHERE rowid = ?", position))

@@ -16,6 +16,8 @@ class Tally:
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._unverified = 0
+        self.unfinished = 0
+        self.files = 0
 
     @property
     def count(self) -> int:
@@ -25,17 +27,19 @@ class Tally:
     def not_accepted(self) -> int:
         return self.count - self._statuses["accepted"]
 
-    def add(self, view: TaskView, line: int) -> None:
+    def add(self, view: TaskView, place: str) -> None:
         self._statuses[view.status] += 1
         self._unverified += view.basis == "unverified"
-        if view.status == "accepted":
+        self.unfinished += not view.settled
+        self.files += len(view.output_files)
+        if view.status == "accepted" or not view.settled:
             return
         cause = view.status
         if view.error:
             cause += f" ({view.error.failure_class}): {shortened(view.error.message, 400)}"
         if cause in self._causes or len(self._causes) < _MAX_CAUSES_KEPT:
             self._causes[cause] += 1
-            self._examples.setdefault(cause, f"line {line}, task {view.id}")
+            self._examples.setdefault(cause, f"{place}, task {view.id}")
 
     def summary(self) -> list[str]:
         accepted = f"{self._statuses['accepted']:,} of {counted(self.count, 'task')} accepted"
@@ -47,6 +51,6 @@ class Tally:
         for cause, count in shown:
             lines.append(f"  {count:,} {cause}")
             lines.append(f"    {'first at' if count > 1 else 'at'} {self._examples[cause]}")
-        if rest := self.not_accepted - sum(count for _, count in shown):
+        if rest := self.not_accepted - self.unfinished - sum(count for _, count in shown):
             lines.append(f"  {rest:,} more, each with its `error` in the results")
         return [printable(line) for line in lines]

@@ -8,7 +8,7 @@ from bidproof_cli.connecting import json_option, with_client
 from bidproof_cli.terminal import aligned, json_line
 
 _AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")
-_CAPABILITY_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "ACCEPTED", "REJECTED", "FAILED")
+_CAPABILITY_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "REVIEW", "ACCEPTED", "REJECTED", "FAILED")
 
 
 @click.command()
@@ -33,7 +33,7 @@ def _rows(agent: AgentView) -> Iterator[tuple[object, ...]]:
         yield *who, *(None for _ in _CAPABILITY_COLUMNS)
     for name, offer in agent.capabilities.items():
         record = (offer.accepted, offer.rejected, offer.failed)
-        yield *who, name, f"{offer.score:g}", _price(offer), *record
+        yield *who, name, f"{offer.score:g}", _price(offer), offer.review_price, *record
 
 
 def _price(offer: CapabilityView) -> int | str | None:

@@ -2,20 +2,28 @@ import sys
 
 import click
 
+from bidproof.steering import Submission
 from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.steering import steer
 from bidproof_cli.terminal import json_line, printable
 
 EXIT_TOO_LATE = 1
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", required=False)
+@click.option("--submission", metavar="NAME", help="Stop all its tasks that are not final.")
 @json_option
-def cancel(id: str, as_json: bool) -> None:
+def cancel(id: str | None, submission: str | None, as_json: bool) -> None:
     """Stop a task, and fail those that need it.
 
     Exits with 1 if the task had already been accepted or had failed.
     """
+    if submission is not None and id is None:
+        steer(submission, Submission.cancel, as_json)
+        return
+    if id is None or submission is not None:
+        raise click.UsageError("give either a task's ID or --submission")
     outcome = with_client(lambda client: client.cancel(id))
     if as_json:
         click.echo(json_line({"id": id, **outcome.model_dump()}))

@@ -11,18 +11,21 @@ _PATIENCE_SECONDS = 60
 
 
 @click.command()
-@click.option("--wait", is_flag=True, help="Wait for the results. --out implies it.")
+@click.option(
+    "--wait", is_flag=True, help="Wait for the results. --out, --out-files and --limit imply it."
+)
 @submit_options
 def submit(wait: bool, **options: Any) -> None:
     """Submit a file of tasks to a running market.
 
     FILE is CSV, JSON Lines, a JSON array, .xlsx, or - for standard input. With --capability each
-    row is one task's input; without, each row is a whole task. Submitting a file again resumes it.
+    row is one task's input; without, each row is a whole task. A folder gives one task for each
+    file in it. Submitting a file again resumes it.
 
     Exits with 0 when all results are accepted, 1 when some are not, and 2 when nothing was
     submitted.
     """
-    wait = wait or options["out"] is not None
+    wait = wait or any(options[name] is not None for name in ("out", "out_files", "limit"))
     with prepare(options) as batch:
         status = with_client(
             lambda client: submit_batch(client, batch, wait=wait), patience=_PATIENCE_SECONDS

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from typing import BinaryIO, TextIO
 
 from bidproof.errors import Invalid
 from bidproof_cli.files.delimited import read_delimited
+from bidproof_cli.files.folder import read_folder
 from bidproof_cli.files.json_rows import read_json_array, read_json_lines
 from bidproof_cli.files.rows import Contents, Hints
 
@@ -30,7 +32,10 @@ _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
 @contextmanager
 def open_rows(file: str, hints: Hints) -> Iterator[Contents]:
-    """Read a file, or standard input, one row at a time."""
+    """Read a file, a folder or standard input, one row at a time."""
+    if is_folder(file):
+        yield read_folder(Path(file))
+        return
     suffix = Path(file).suffix.lower()
     if suffix in _OTHER_SPREADSHEETS and not hints.format:
         raise Invalid(f"{suffix} files cannot be read; save it as .xlsx or CSV")
@@ -60,6 +65,11 @@ def open_rows(file: str, hints: Hints) -> Iterator[Contents]:
                 f"this is not {hints.encoding or 'UTF-8'} text. Name its encoding, such as "
                 "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)"
             ) from None
+
+
+def is_folder(file: str) -> bool:
+    # Unlike `Path`, this neither raises nor takes an empty name for the current folder.
+    return file != STDIN and os.path.isdir(file)  # noqa: PTH112
 
 
 def _open_seekable(file: str, stack: ExitStack) -> BinaryIO:

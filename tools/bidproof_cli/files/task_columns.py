@@ -8,6 +8,7 @@ from bidproof.errors import Invalid
 from bidproof.tasks import Task
 from bidproof_cli.files.json_rows import parse_json
 
+_JSON_FIELDS = ("input", "verify", "needs", "files", "output_schema")
 _NUMBER_FIELDS = ("min_score", "max_price", "priority", "timeout", "max_rounds")
 
 
@@ -24,6 +25,9 @@ def task_fields(cells: dict[str, str]) -> dict[str, Any]:
             )
         if field == "input" and inner:
             _put(fields, [field, ".".join(inner)], cell, column)
+        elif field == "files" and inner:
+            if cell.strip():
+                _put(fields, [field, ".".join(inner)], cell.strip(), column)
         elif cell.strip():
             try:
                 value = _setting(cell.strip()) if inner else _field(field, cell)
@@ -35,7 +39,7 @@ def task_fields(cells: dict[str, str]) -> dict[str, Any]:
 
 def _field(field: str, cell: str) -> Any:
     text = cell.strip()
-    if field in ("input", "verify", "needs") and text.startswith(("{", "[")):
+    if field in _JSON_FIELDS and text.startswith(("{", "[")):
         return parse_json(text)
     if field == "needs":
         return [id.strip() for id in re.split("[,;\n]", text) if id.strip()]

@@ -82,6 +82,10 @@ class _Table:
             outcome["error"] = f"{error['failure_class']}: {error['message']}"
         outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
         outcome["answers"] = outcome.get("answers") or None
+        if files := outcome.get("output_files"):
+            outcome["output_files"] = "\n".join(
+                file.get("path", name) for name, file in files.items()
+            )
         parts = {part: _fields(part, result.get(part)) for part in ("input", "output")}
         parts["task"] = outcome
         for part, fields in parts.items():

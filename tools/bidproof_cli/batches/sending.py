@@ -1,0 +1,87 @@
+"""Puts a batch in the market: its limits first, then each task after its files."""
+
+from collections import Counter
+from contextlib import suppress
+
+from bidproof.client import Client
+from bidproof.errors import Conflict, Invalid, NotFound
+from bidproof.tasks import SETTLED, Task
+from bidproof_cli.batches.batch import Batch
+from bidproof_cli.batches.progress import Meter
+from bidproof_cli.batches.standing import find_submission
+from bidproof_cli.spending import LIMIT_OPTIONS, limits_of
+from bidproof_cli.terminal import counted
+
+
+async def precheck(client: Client, batch: Batch) -> None:
+    """Have the ledger refuse now what it would refuse halfway through."""
+    try:
+        for page in batch.named_pages():
+            await client.precheck({task.id: task.fingerprint for task in page}, [])
+    except Conflict as error:
+        raise Conflict(f"{error}. Nothing was submitted; --fresh does the file anew") from None
+    try:
+        await client.precheck({}, list(batch.outside_needs))
+    except (Invalid, NotFound) as error:
+        lines = (line for need, line in batch.outside_needs.items() if repr(need) in str(error))
+        line = next(lines, None)
+        raise Invalid(f"line {line}: {error}" if line else str(error)) from None
+
+
+async def set_limits(client: Client, batch: Batch) -> list[str]:
+    """Returns what to tell the user. An omitted limit stays: forgetting one must not lift it."""
+    plan, submission = batch.plan, client.submission(batch.submission)
+    is_new = not await find_submission(client, batch.submission)
+    view = await submission.limit(**({"stop_early": True} if is_new else {}) | plan.limits)
+    if view.paused and (plan.resume or plan.retry_failed):
+        view = await submission.resume()
+    lines = [f"Limits: {', '.join(limits)}"] if (limits := limits_of(view)) else []
+    for name, option in LIMIT_OPTIONS.items():
+        if name not in plan.limits and (kept := getattr(view.limits, name)) is not None:
+            lines.append(f"  {option} {kept} is kept from before; {option} none lifts it")
+    return lines
+
+
+class Sender:
+    def __init__(self, client: Client, batch: Batch) -> None:
+        self._client = client
+        self._batch = batch
+        # Tasks by what became of them: new, retried, or the status that they already had.
+        self.sent: Counter[str] = Counter()
+
+    async def send(self) -> None:
+        batch = self._batch
+        with Meter("submitted", batch.count - batch.repeats) as meter:
+            for page in batch.pages():
+                await self._upload(page, meter)
+                for task in await self._client.submit_many(page):
+                    if task.status == "failed" and batch.plan.retry_failed and not task.created:
+                        with suppress(Conflict):  # it has been retried meanwhile
+                            await self._client.retry(task.id)
+                        self.sent["retried"] += 1
+                    else:
+                        self.sent["new" if task.created else task.status] += 1
+                meter.show(self.sent.total())
+
+    def receipt(self) -> str:
+        batch, sent = self._batch, self.sent
+        settled = sum(sent[status] for status in SETTLED)
+        others = {
+            "retried": sent["retried"],
+            "already submitted": sent.total() - sent["new"] - sent["retried"] - settled,
+            "failed earlier (--retry-failed tries again)": sent["failed"],
+            "disputed earlier": sent["disputed"],
+            "cancelled earlier": sent["cancelled"],
+            "with the id and content of an earlier row": batch.repeats,
+        }
+        parts = [f"{sent['new']:,} new"]
+        if sent["accepted"]:
+            parts.append(f"{counted(sent['accepted'], 'result')} reused")
+        parts += [f"{count:,} {what}" for what, count in others.items() if count]
+        return f"{counted(batch.count, 'task')} in {batch.submission}: {', '.join(parts)}"
+
+    async def _upload(self, page: list[Task], meter: Meter) -> None:
+        for done, task in enumerate(page, self.sent.total()):
+            if task.files:
+                meter.show(done)
+                await self._batch.attachments.upload(self._client, task)

@@ -1,0 +1,21 @@
+from typing import Any
+
+import click
+
+from bidproof_cli.connecting import json_option
+from bidproof_cli.spending import limit_options, limits_given
+from bidproof_cli.steering import steer
+
+
+@click.command()
+@click.argument("submission")
+@limit_options
+@json_option
+def limit(submission: str, as_json: bool, **options: Any) -> None:
+    """Change the limits of a submission. Those that you leave out stay.
+
+    Limits are totals over the submission's life. Work that one stopped goes on when it is raised.
+    """
+    if not (limits := limits_given(options)):
+        raise click.UsageError("give --budget, --max-runs, --max-tokens or --no-stop-early")
+    steer(submission, lambda found: found.limit(**limits), as_json)

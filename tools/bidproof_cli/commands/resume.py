@@ -1,0 +1,13 @@
+import click
+
+from bidproof.steering import Submission
+from bidproof_cli.connecting import json_option
+from bidproof_cli.steering import steer
+
+
+@click.command()
+@click.argument("submission")
+@json_option
+def resume(submission: str, as_json: bool) -> None:
+    """Go on with a submission that was paused, by you or by the early stop."""
+    steer(submission, Submission.resume, as_json)

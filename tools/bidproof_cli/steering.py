@@ -1,0 +1,33 @@
+"""What the commands that change a whole submission have in common."""
+
+from collections.abc import Awaitable, Callable
+
+import click
+
+from bidproof.client import Client
+from bidproof.errors import NotFound
+from bidproof.steering import Submission
+from bidproof.submissions import SubmissionView
+from bidproof_cli.connecting import with_client
+from bidproof_cli.spending import standing
+from bidproof_cli.terminal import json_line, printable
+
+
+def steer(
+    name: str, change: Callable[[Submission], Awaitable[SubmissionView]], as_json: bool
+) -> None:
+    """Change a submission that exists, and show it as it then is."""
+
+    async def changed(client: Client) -> SubmissionView:
+        submission = client.submission(name)
+        try:
+            await submission.get()  # or a limit on a mistyped name would seem to hold
+        except NotFound as error:
+            raise NotFound(f"{error}; `bidproof submissions` lists yours") from None
+        return await change(submission)
+
+    view = with_client(changed)
+    if as_json:
+        click.echo(json_line(view.model_dump(mode="json")))
+    else:
+        click.echo("\n".join(map(printable, standing(view))))
