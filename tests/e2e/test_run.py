@@ -31,8 +31,10 @@ def test_a_run_killed_halfway_leaves_nothing_and_resumes_without_redoing_accepte
     user.until(lambda: not user.alive(everything))
 
     user.write("runs.txt")
+    second = user.bidproof(*RUN)
+    second.until(lambda: "reused" in second.stderr)
     user.write("open")
-    second = user.bidproof(*RUN).exits(0)
+    second.exits(0)
 
     assert outputs(second) == [2 * n for n in range(22)]
     assert "20 results reused" in second.stderr
