@@ -25,9 +25,9 @@ def principal_jwt(account: Key, principal: Principal) -> str:
     and a new verb needs no new credentials.
     """
     name = principal.name
-    hears = [f"{subjects.inbox_of(name)}.>", subjects.told_to(name, "*")]
+    hears = [f"{subjects.inbox_of(name)}.>", subjects.told_to(name, ">")]
     if principal.role != "agent":
-        hears.append(subjects.events_of("*" if principal.role == "admin" else name, "*"))
+        hears.append(subjects.events_of("*" if principal.role == "admin" else name, ">"))
     permissions = {"pub": {"allow": [subjects.said_by(name, "*")]}, "sub": {"allow": hears}}
     return user_jwt(account, principal.public_key, name, {**permissions, "tags": [principal.role]})
 

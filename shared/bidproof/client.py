@@ -150,7 +150,8 @@ class Client:
 
     async def retry(self, id: str) -> requests.Retried:
         """Do a failed, disputed or cancelled task again, as a new revision."""
-        return await self._say("retry", requests.OneTask.from_python({"id": id}), requests.Retried)
+        request = requests.Retry(id=id, revision=(await self.get(id)).revision)
+        return await self._say("retry", request, requests.Retried)
 
     def submission(self, name: str) -> Submission:
         """The handle by which one of this principal's submissions is limited, paused or read."""

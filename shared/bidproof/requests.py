@@ -51,6 +51,10 @@ class Cancellation(Message):
     status: str
 
 
+class Retry(OneTask):
+    revision: Position = Field(description="The one to supersede, so that a repeat is harmless")
+
+
 class Retried(Message):
     revision: int
     status: str

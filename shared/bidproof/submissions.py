@@ -46,6 +46,7 @@ class SubmissionView(Message):
     reserved: int = Field(description="Credits set aside for the rounds under way")
     runs: int
     tokens: int
+    audits: int = Field(description="Accepted results that are being checked again")
     paused: bool
     stopped: str | None = Field(description="Why nothing more will happen until someone acts")
     changing: bool = Field(description="A cancel or retry is still working through its tasks")

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, mode
 from bidproof.comparing import EXACT, Compare
 from bidproof.errors import Invalid, TooLarge
 from bidproof.files import Files
-from bidproof.limits import MAX_NEEDS
+from bidproof.limits import KIB, MAX_EXPECTED_BYTES, MAX_NEEDS
 from bidproof.models import Capability, Credits, Id, Name, Score, Seconds, Text, Written
 from bidproof.schemas import Schema, check_schema
 from bidproof.values import canonical, checked, sha256
@@ -43,11 +43,14 @@ class Verify(Written):
     on_tie: Literal["reject", "majority"] = "reject"
     wait: Seconds = 600
     compare: Compare = Field(default_factory=lambda: EXACT)
+    confidence: float | None = Field(None, gt=0.5, lt=1)
     on_dispute: Literal["decision", "fail"] = "decision"
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:
-        if self.max_verifiers < self.min_verifiers:
+        if self.confidence and self.method != "recompute":
+            raise ValueError(f"confidence needs the method recompute, not {self.method}")
+        if self.max_verifiers < self.min_verifiers and not self.confidence:
             raise ValueError(
                 f"min_verifiers is {self.min_verifiers}, so max_verifiers "
                 f"({self.max_verifiers}) must be at least that"
@@ -56,7 +59,7 @@ class Verify(Written):
 
     @property
     def checks(self) -> int:
-        """The fewest runs that checking a result takes."""
+        """The runs that checking a result is expected to take."""
         return self.min_verifiers * (self.recomputes + self.reviews)
 
     @property
@@ -100,6 +103,7 @@ class Terms(Written):
     max_rounds: int = Field(5, ge=1, le=100)
     output_schema: Annotated[Schema, AfterValidator(check_schema)] | None = None
     files: Files = Field(default_factory=dict)
+    expected: Any = Field(None, description="The known right output. No agent ever sees it")
     verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
 
     @model_validator(mode="after")
@@ -108,6 +112,20 @@ class Terms(Written):
             raise TooLarge(f"needs names {len(self.needs):,} tasks; the limit is {MAX_NEEDS:,}")
         if len(set(self.needs)) < len(self.needs):
             raise ValueError("needs names a task twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_expected(self) -> Self:
+        if self.expected is None:
+            return self
+        if not self.verify.recomputes:
+            raise ValueError("expected needs the method recompute or both")
+        if len(canonical(self.expected, "expected")) > MAX_EXPECTED_BYTES:
+            raise TooLarge(f"expected passes the limit of {MAX_EXPECTED_BYTES // KIB} KiB")
+        try:
+            self.verify.compare.compared_part(self.expected)
+        except Invalid as error:
+            raise ValueError(f"expected: {error}") from None
         return self
 
 

@@ -50,6 +50,9 @@ class TaskSummary(Message):
     revision: int
     agent: str | None = None
     basis: str | None = None
+    confidence: float | None = Field(None, description="That its result, or best answer, is right")
+    auditing: bool = Field(False, description="Accepted, but being checked again")
+    flagged: bool = Field(False, description="A result that it rests on was corrected since")
     cost: int = 0
     error: TaskError | None = None
     submission: str | None = None
@@ -73,6 +76,7 @@ class TaskView(TaskSummary):
     reviews: list[ReviewView] = Field(default_factory=list)
     verifiers: list[str] = Field(default_factory=list)
     answers: list[Answer] = Field(default_factory=list, description="Given where they differ")
+    best_answer: Answer | None = Field(None, description="Of a dispute under `confidence`")
     unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
     baseline: str | None = None
     needs: list[str] = Field(default_factory=list)
@@ -107,6 +111,14 @@ class Notice(Message):
     baseline: str
 
 
+class Reliability(Message):
+    """The chance that an agent's answer is right, and the interval that it lies in."""
+
+    mean: float
+    low: float
+    high: float
+
+
 class CapabilityView(Message):
     """An agent's offer and record for one capability."""
 
@@ -117,6 +129,8 @@ class CapabilityView(Message):
     accepted: int
     rejected: int
     failed: int
+    reliability: Reliability | None
+    throttled: bool
 
 
 class AgentView(Message):

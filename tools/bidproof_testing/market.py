@@ -14,6 +14,7 @@ import asyncpg
 
 import bidproof_executor
 from bidproof import Agent, BidproofError, Client, TaskView
+from bidproof.cancelling import end
 from bidproof.principals import Role
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
 from bidproof.runtime.service import serve
@@ -186,8 +187,7 @@ class Market:
 
 async def _cancel(task: asyncio.Task[None]) -> None:
     """End a task, and raise what it died of if it had died already."""
-    task.cancel()
-    await asyncio.wait([task])
+    await end(task)
     if not task.cancelled():
         task.result()
 

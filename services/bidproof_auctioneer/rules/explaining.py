@@ -1,7 +1,6 @@
 """What the auctioneer can tell a person: why a task waits, and who is in the market."""
 
 from collections.abc import Callable
-from math import ceil
 
 from bidproof.principals import Principal
 from bidproof.runtime.internal import Order, Reasons, WhyWaiting
@@ -37,6 +36,8 @@ def describe(market: Market, principal: Principal) -> AgentView:
             accepted=record.accepted,
             rejected=record.rejected,
             failed=record.failed,
+            reliability=None,
+            throttled=False,
         )
     return AgentView(
         principal=principal,
@@ -55,9 +56,7 @@ def _reason(market: Market, auction: Auction, now: float) -> str:
     if not market.roster.eligible(order):
         return _why_nobody_may_win(market, order)
     if now < order.not_before:
-        return (
-            f"backing off after a failed run; the next starts in {ceil(order.not_before - now)} s"
-        )
+        return f"backing off, as {order.last_failure}"
     sellers = audience(market, auction, now)
     if not sellers and auction.declined:
         return f"every agent for {capability} passed, stayed silent or bid above max_price"

@@ -73,6 +73,7 @@ def _view(book: Book, stored: Submission, changing: bool) -> SubmissionView:
         reserved=stored.reserved_credits,
         runs=stored.runs,
         tokens=stored.tokens,
+        audits=0,
         paused=stored.paused is not None,
         stopped=_stopped(book, stored),
         changing=changing,

@@ -30,7 +30,7 @@ RULES: Rules[Book] = Rules(
     commands={
         "submit": Command(requests.Submit, submitting.on_submit, REQUESTERS),
         "cancel": Command(requests.OneTask, endings.on_cancel, REQUESTERS),
-        "retry": Command(requests.OneTask, steering.on_retry, REQUESTERS),
+        "retry": Command(requests.Retry, steering.on_retry, REQUESTERS),
         "steer": Command(Steer, steering.on_steer, REQUESTERS),
         "notices": Command(requests.FetchNotices, notices.on_fetch, EVERYONE),
         "enroll": Command(requests.Enroll, registry.on_enroll, ADMINS),

@@ -89,6 +89,8 @@ def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
         agent=terms.agent,
         priority=terms.priority,
         not_before=not_before,
+        last_failure=task.last_failure,
+        is_last_round=task.round >= terms.max_rounds,
         barred=task.barred,
         shunned=task.shunned,
     )

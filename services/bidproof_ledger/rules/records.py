@@ -79,6 +79,7 @@ class TaskRecord:
     baseline_at: int | None = None
 
     recalled: bool = False
+    last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)
     lane: str = field(init=False)

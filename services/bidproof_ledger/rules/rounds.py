@@ -101,6 +101,7 @@ def _lose_round(
     assert task.agent
     book.submission_of(task).rounds_done += 1
     task.shunned[task.agent] = 0
+    task.last_failure = f"{task.agent} failed: {message[:300]}"
     detail = {"failure_class": failure_class, "message": message}
     if task.round >= task.terms.max_rounds:
         record(book, step, task, "abandoned", agent=task.agent, **detail)

@@ -2,7 +2,7 @@
 
 from bidproof.errors import Conflict, NotFound
 from bidproof.replies import Done
-from bidproof.requests import OneTask, Retried
+from bidproof.requests import Retried, Retry
 from bidproof.runtime.rules import Request, Step
 from bidproof.submissions import Limits, Steer
 from bidproof.tasks import SETTLED
@@ -40,12 +40,12 @@ def on_steer(book: Book, step: Step, request: Request[Steer]) -> Done:
     return Done()
 
 
-def on_retry(book: Book, step: Step, request: Request[OneTask]) -> Retried:
+def on_retry(book: Book, step: Step, request: Request[Retry]) -> Retried:
     task = book.named(request.sender, request.body.id)
-    if task.status in SETTLED - {"accepted"}:
+    if task.revision == request.body.revision:
+        if task.status not in SETTLED - {"accepted"}:
+            raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
         retry(book, step, task)
-    elif task.revision == 1 or task.status == "accepted":  # otherwise this is a repeat
-        raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
     return Retried(revision=task.revision, status=task.status)
 
 

@@ -51,6 +51,8 @@ class Order(Internal):
     agent: str | None = None
     priority: int = 0
     not_before: float = 0
+    last_failure: str = ""
+    is_last_round: bool = False
     credits: int | None = Field(None, description="Reserved for the round, if there is a budget")
     runs: int | None = Field(None, description="Reserved for the round, if runs are limited")
     feedback: list[str] = Field(default_factory=list)

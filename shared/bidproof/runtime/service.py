@@ -17,6 +17,7 @@ from nats.aio.msg import Msg
 
 from bidproof import subjects
 from bidproof.bus import Bus
+from bidproof.cancelling import end
 from bidproof.errors import Unavailable
 from bidproof.identity import Credentials
 from bidproof.limits import MIB
@@ -103,12 +104,11 @@ class Term(Generic[S]):
         self._log.info("service_active")
         loops = [asyncio.create_task(self._work()), asyncio.create_task(self._beat())]
         try:
-            await asyncio.gather(*loops)
+            ended, _ = await asyncio.wait(loops, return_when=asyncio.FIRST_COMPLETED)
+            ended.pop().result()
         finally:
             self._desk.close()
-            for loop in loops:
-                loop.cancel()
-            await asyncio.wait(loops)
+            await end(*loops)
 
     async def _load(self) -> None:
         service = self._service
