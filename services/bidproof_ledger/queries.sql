@@ -15,6 +15,7 @@ CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = wanted.number OFFSE
 -- name: numbers_in_market
 SELECT number FROM tasks
 WHERE status <> 'accepted' AND status IN ('pending', 'running', 'verifying') AND in_market
+UNION ALL SELECT number FROM tasks WHERE auditing AND in_market
 
 -- name: specs_by_id
 -- OFFSET 0 keeps each lookup an index probe, however small the table was when this was planned.
@@ -57,11 +58,11 @@ CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET
 SELECT number, input_json FROM specs WHERE number = ANY($1)
 
 -- name: answers_of
--- For each task the one answer named, or all of its revision where none is.
+-- For each task the one answer named, or where none is, all since its last retry.
 SELECT found.* FROM unnest($1::bigint[], $2::int[], $3::text[]) AS wanted (task, revision, work)
 CROSS JOIN LATERAL (
     SELECT task, work, kind, agent, owner, round, result_hash, body FROM answers
-    WHERE answers.task = wanted.task AND answers.revision = wanted.revision
+    WHERE answers.task = wanted.task AND answers.revision >= wanted.revision
         AND (wanted.work IS NULL OR answers.work = wanted.work)
     ORDER BY round, kind, agent
 ) found
@@ -177,3 +178,25 @@ FROM specs WHERE number = $1
 
 -- name: files_of_answers
 SELECT files FROM answers WHERE task = $1
+
+-- name: latest_reliance
+SELECT task FROM reliance WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT $3
+
+-- name: dependants_of
+SELECT dependant FROM needs WHERE need = $1 AND dependant > $2 ORDER BY dependant LIMIT $3
+
+-- name: answers_to_recheck
+SELECT found.* FROM unnest($1::bigint[], $2::int[]) AS wanted (task, revision)
+CROSS JOIN LATERAL (
+    SELECT * FROM answers WHERE answers.task = wanted.task AND answers.revision >= wanted.revision
+    ORDER BY revision, round, kind
+) found
+
+-- name: exposures_of
+SELECT task, owner FROM exposures WHERE task = ANY($1)
+
+-- name: expose_needs
+INSERT INTO exposures
+SELECT need, $2 FROM needs JOIN tasks ON number = need
+WHERE dependant = $1 AND confidence IS NOT NULL
+ON CONFLICT DO NOTHING

@@ -14,6 +14,7 @@ CREATE TABLE leases (
     owner text NOT NULL,
     process text NOT NULL,
     capability text NOT NULL,
+    version text NOT NULL,
     method text NOT NULL,
     price bigint NOT NULL CONSTRAINT price_is_not_negative CHECK (price >= 0),
     timeout double precision NOT NULL,
@@ -23,6 +24,7 @@ CREATE TABLE leases (
 -- Results that were delivered and are not yet accepted or rejected.
 CREATE TABLE unverified (
     number bigint PRIMARY KEY,
+    agent text NOT NULL,
     owner text NOT NULL,
     capability text NOT NULL,
     requester text NOT NULL
@@ -34,11 +36,17 @@ CREATE TABLE allowances (
     cap int NOT NULL CONSTRAINT cap_is_positive CHECK (cap > 0)
 );
 
--- Keyed `agent/capability`. The first two counts are a copy of the verifier's.
+-- Keyed `agent/capability`. The first four values are a copy of the verifier's.
 CREATE TABLE records (
     key text PRIMARY KEY,
     accepted bigint NOT NULL,
     rejected bigint NOT NULL,
-    delivered bigint NOT NULL,
-    failed bigint NOT NULL
+    chance double precision NOT NULL,
+    reliability json,
+    failed bigint NOT NULL,
+    lately_delivered double precision NOT NULL,
+    lately_failed double precision NOT NULL,
+    streak int NOT NULL,
+    trials int NOT NULL,
+    trial_at double precision NOT NULL
 );

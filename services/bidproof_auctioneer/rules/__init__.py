@@ -10,6 +10,7 @@ from bidproof_auctioneer.rules.market import Market
 def _on_tick(market: Market, step: Step) -> None:
     market.roster.sweep(step.now)
     runs.take_back(market, step, market.leases.expired(step.now))
+    runs.forgive(market, step)
     bidding.close_overdue(market, step)
     dispatch.wake_rested(market, step)
 

@@ -1,7 +1,7 @@
 """Who may have a task, and which of them gets it."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from statistics import median
 
 from bidproof.runtime.hiring import assignment
@@ -21,14 +21,22 @@ def audience(market: Market, auction: Auction, now: float) -> list[Seller]:
     shunned = auction.order.shunned
     willing = [s for s in market.roster.eligible(auction.order) if s.name not in auction.declined]
     fresh = [seller for seller in willing if seller.name not in shunned]
-    return fresh or [seller for seller in willing if shunned[seller.name] <= now]
+    allowed = fresh or [seller for seller in willing if shunned[seller.name] <= now]
+    records = [market.record(seller.name, seller.capability) for seller in allowed]
+    if all(record.throttled for record in records):
+        return allowed
+    return [
+        seller
+        for seller, record in zip(allowed, records, strict=True)
+        if not record.throttled or (record.trial_at <= now and not auction.order.is_last_round)
+    ]
 
 
 class Ranking:
     """The bids for tasks with the same terms: cheapest, then least busy, then longest idle."""
 
     def __init__(
-        self, market: Market, order: Order, sellers: Iterable[Seller], sealed: Mapping[str, Bid]
+        self, market: Market, order: Order, sellers: Sequence[Seller], sealed: Mapping[str, Bid]
     ) -> None:
         self._market = market
         self._requester = order.brief.requester
@@ -37,14 +45,18 @@ class Ranking:
         self._check_prices = _check_prices(market, order)
         usual_check = max(1, median(self._check_prices.values() or [1]))
         checks_cost = order.verify.min_verifiers * usual_check if order.verify.checks else 0
+        throttled = {s.name for s in sellers if market.record(s.name, capability).throttled}
+        self._on_trial = throttled if len(throttled) < len(sellers) else set()
         for seller in sellers:
             terms = sealed.get(seller.name) if seller.quote.ask else seller.quote
             if terms is None or terms.price is None or market.room(seller, self._requester) <= 0:
                 continue
             score = seller.principal.capabilities[capability]
-            reputation = market.record(seller.name, capability).reputation
+            record = market.record(seller.name, capability)
+            reputation = 1 if seller.name in self._on_trial else record.reputation
+            checks = 0 if record.is_trusted_alone(order.verify.confidence) else checks_cost
             price, seconds, asked = terms.price, terms.seconds, seller.quote.ask
-            bid = scored(seller.name, price, seconds, score, reputation, checks_cost, asked)
+            bid = scored(seller.name, price, seconds, score, reputation, checks, asked)
             self._enter(seller, bid)
 
     def award(self, step: Step, auction: Auction, auction_id: str) -> bool:
@@ -80,7 +92,11 @@ class Ranking:
         )
         step.send("ledger", awarded)
         step.log("debug", "awarded", task=order.brief.task, agent=seller.name)
-        self._enter(seller, bid)
+        if seller.name in self._on_trial:
+            record = market.records.put(market.record(seller.name, seller.capability))
+            record.begin_trial(step.now, market.tuning.lease_seconds)
+        else:
+            self._enter(seller, bid)
         return True
 
     def _most_it_could_cost(self, order: Order, seller: Seller, bid: ScoredBid) -> int:

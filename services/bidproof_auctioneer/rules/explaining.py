@@ -36,8 +36,8 @@ def describe(market: Market, principal: Principal) -> AgentView:
             accepted=record.accepted,
             rejected=record.rejected,
             failed=record.failed,
-            reliability=None,
-            throttled=False,
+            reliability=record.reliability,
+            throttled=record.throttled,
         )
     return AgentView(
         principal=principal,

@@ -22,6 +22,7 @@ class Stake:
     """One award that has not yet been accepted or rejected."""
 
     number: int
+    agent: str
     owner: str
     capability: str
     requester: str
@@ -51,15 +52,16 @@ class Exposure:
         """From here on no lease stands for the stake, so it needs a row of its own."""
         self.delivered.put(self._stakes[number])
 
-    def close(self, number: int, *, succeeded: bool | None) -> None:
+    def close(self, number: int, *, succeeded: bool | None) -> Stake | None:
         """End a stake. The owner's cap grows with a success, and halves with a failure."""
         if (stake := self._stakes.pop(number, None)) is None:
-            return
+            return None
         self.delivered.drop(number)
         self._open[stake.owner, stake.capability, stake.requester] -= 1
         if succeeded is None:
-            return
+            return stake
         cap = self.cap(stake.owner, stake.capability)
         grown = cap + _GROWTH_PER_ACCEPTANCE if succeeded else cap // 2
         if (grown := min(max(grown, _LEAST_CAP), _GREATEST_CAP)) != cap:
             self.allowances.put(Allowance(f"{stake.owner}/{stake.capability}", grown))
+        return stake

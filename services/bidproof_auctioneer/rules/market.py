@@ -13,7 +13,7 @@ from bidproof.runtime.roster import Seller
 from bidproof.runtime.tables import Table
 from bidproof.work import Bid
 from bidproof_auctioneer.rules.exposure import Exposure, Stake
-from bidproof_auctioneer.rules.scoring import Record
+from bidproof_auctioneer.rules.record import Record
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +42,7 @@ class Auction:
                 order.verify.min_verifiers,
                 *order.barred,
             ),
-            (*order.shunned,),
+            (order.verify.confidence, order.is_last_round, *order.shunned),
             self.declined,
         )
 
@@ -77,6 +77,7 @@ class Market(Hirer):
         # They let an auction close without answering, so the next ones do not wait for them.
         self.tardy: set[str] = set()
         self.running: Counter[str] = Counter()
+        self.forgive_at = 0.0
         self.turn = 0
         self.requester_turn: Counter[str] = Counter()
         self.agent_turn: Counter[str] = Counter()
@@ -103,7 +104,9 @@ class Market(Hirer):
         requester = auction.order.brief.requester
         auction.lease = lease
         self.running[requester] += 1
-        self.exposure.open(Stake(auction.number, lease.owner, lease.capability, requester))
+        self.exposure.open(
+            Stake(auction.number, lease.agent, lease.owner, lease.capability, requester)
+        )
 
     def remove(self, auction: Auction) -> None:
         """Forget a task. Its place in a line is skipped when it comes up."""

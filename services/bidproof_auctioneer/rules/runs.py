@@ -46,7 +46,7 @@ def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Re
         return Refusal.of(result)
     market.remove(auction)
     market.exposure.deliver(lease.task)
-    market.records.put(market.record(lease.agent, lease.capability)).delivered += 1
+    market.records.put(market.record(lease.agent, lease.capability)).note_run(delivered=True)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
     return Done()
 
@@ -67,12 +67,22 @@ def on_closed(market: Market, step: Step, closed: Closed) -> None:
         market.remove(auction)
         if auction.lease:
             market.leases.revoke(step, auction.lease)
-    market.exposure.close(closed.number, succeeded=closed.accepted)
+    _close_stake(market, step, closed.number, closed.accepted)
 
 
 def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
     record = market.records.put(market.record(reputation.agent, reputation.capability))
     record.accepted, record.rejected = reputation.accepted, reputation.rejected
+    record.chance, record.reliability = reputation.chance, reputation.reliability
+
+
+def forgive(market: Market, step: Step) -> None:
+    """Failures fade with time too, or an agent that wins no work could never live them down."""
+    if step.now >= market.forgive_at:
+        market.forgive_at = step.now + 60
+        for record in market.records.values():
+            if record.lately_failed:
+                market.records.put(record).let_a_minute_pass()
 
 
 def take_back(market: Market, step: Step, lost: Lost) -> None:
@@ -80,6 +90,16 @@ def take_back(market: Market, step: Step, lost: Lost) -> None:
         market.leases.revoke(step, lease)
         # What was lost while we were down too, as when a whole machine restarts, is nobody's fault.
         _abandon(market, step, lease, "timeout", reason, None if lease.witnessed else 0)
+
+
+def _close_stake(market: Market, step: Step, number: int, succeeded: bool | None) -> None:
+    stake = market.exposure.close(number, succeeded=succeeded)
+    if stake and succeeded is not None:
+        record = market.records.put(market.record(stake.agent, stake.capability))
+        if succeeded:
+            record.note_success()
+        else:
+            record.note_setback(step.now, market.tuning.lease_seconds)
 
 
 def _abandon(
@@ -93,9 +113,9 @@ def _abandon(
     auction = market.auctions[lease.task]
     market.remove(auction)
     at_fault = retry_after is None
-    market.exposure.close(lease.task, succeeded=False if at_fault else None)
+    _close_stake(market, step, lease.task, False if at_fault else None)
     if at_fault:
-        market.records.put(market.record(lease.agent, lease.capability)).failed += 1
+        market.records.put(market.record(lease.agent, lease.capability)).note_run(delivered=False)
     abandoned = Abandoned(
         number=lease.task,
         attempt=auction.order.attempt,

@@ -75,15 +75,16 @@ class Chat:
         import openai
 
         key = self._key or "none"
+        # Left out, these would come from OPENAI_* variables meant for another server.
+        headers: dict[str, Any] = {
+            "Authorization": f"Bearer {key}",
+            "OpenAI-Organization": openai.omit,
+            "OpenAI-Project": openai.omit,
+        }
         self._client = self._client or openai.AsyncOpenAI(
             base_url=self._settings.base_url,
             api_key=key,
-            # Left out, these would come from OPENAI_* variables meant for another server.
-            default_headers={
-                "Authorization": f"Bearer {key}",
-                "OpenAI-Organization": openai.omit,
-                "OpenAI-Project": openai.omit,
-            },
+            default_headers=headers,
             max_retries=0,
             timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),

@@ -44,6 +44,11 @@ CREATE TABLE tasks (
     verifiers json NOT NULL,
     contested boolean NOT NULL,
     basis text,
+    confidence double precision,
+    auditing boolean NOT NULL,
+    flagged boolean NOT NULL,
+    paid json NOT NULL,
+    first_revision int NOT NULL,
     cost bigint NOT NULL,
     error json,
     -- How many results had been accepted once this one was: the state that its baseline names.
@@ -51,6 +56,7 @@ CREATE TABLE tasks (
     CONSTRAINT accepted_has_a_basis CHECK ((status = 'accepted') = (basis IS NOT NULL))
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 CREATE INDEX tasks_not_accepted ON tasks (status, number) WHERE status <> 'accepted';
+CREATE INDEX tasks_in_audit ON tasks (number) WHERE auditing;
 
 -- Each result and verdict, byte for byte as it was signed.
 CREATE TABLE answers (
@@ -60,6 +66,8 @@ CREATE TABLE answers (
     revision int NOT NULL,
     agent text NOT NULL,
     owner text NOT NULL,
+    family text,
+    version text NOT NULL,
     round int NOT NULL,
     price bigint NOT NULL,
     result_hash text NOT NULL,
@@ -90,7 +98,7 @@ CREATE TABLE needs (
     need bigint NOT NULL,
     PRIMARY KEY (dependant, place)
 );
-CREATE INDEX needs_by_need ON needs (need);
+CREATE INDEX needs_by_need ON needs (need, dependant);
 
 -- The needs that are still open, keyed `need/dependant`.
 CREATE TABLE waits (
@@ -144,6 +152,7 @@ CREATE TABLE submissions (
     tokens bigint NOT NULL,
     reserved_credits bigint NOT NULL CONSTRAINT credits_are_counted CHECK (reserved_credits >= 0),
     reserved_runs bigint NOT NULL CONSTRAINT runs_are_counted CHECK (reserved_runs >= 0),
+    audits bigint NOT NULL,
     rounds_open int NOT NULL,
     rounds_done bigint NOT NULL,
     agents json NOT NULL
@@ -159,6 +168,33 @@ CREATE TABLE sweeps (
     until bigint NOT NULL
 );
 
+-- The results accepted under `confidence` that rest on each agent, keyed `agent/capability/task`.
+CREATE TABLE reliance (
+    key text COLLATE "C" PRIMARY KEY,
+    task bigint NOT NULL
+);
+
+-- Agents that were caught, keyed `agent/capability`, whose results are still being looked up.
+CREATE TABLE suspicions (
+    key text PRIMARY KEY,
+    before bigint NOT NULL,
+    "left" int NOT NULL
+);
+
+-- Tasks that were corrected or flagged, and whose dependants have not all been told.
+CREATE TABLE corrections (
+    number bigint PRIMARY KEY,
+    changed boolean NOT NULL,
+    after bigint NOT NULL
+);
+
+-- Owners that were given a result as a need, and so can never check it again.
+CREATE TABLE exposures (
+    task bigint NOT NULL,
+    owner text NOT NULL,
+    PRIMARY KEY (task, owner)
+);
+
 CREATE TABLE accounts (
     name text PRIMARY KEY,
     owner text NOT NULL,
@@ -168,11 +204,12 @@ CREATE TABLE accounts (
 -- Double entry: each row is taken from one account and given to another.
 CREATE TABLE transfers (
     task bigint NOT NULL,
+    revision int NOT NULL,
     work text NOT NULL,
     payer text NOT NULL,
     payee text NOT NULL,
     amount bigint NOT NULL CONSTRAINT amount_is_positive CHECK (amount > 0),
-    CONSTRAINT paid_once PRIMARY KEY (task, work, payer)
+    CONSTRAINT paid_once PRIMARY KEY (task, revision, work)
 );
 
 -- Each content once. `blob` names its chunks.

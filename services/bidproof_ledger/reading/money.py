@@ -73,7 +73,10 @@ def _view(book: Book, stored: Submission, changing: bool) -> SubmissionView:
         reserved=stored.reserved_credits,
         runs=stored.runs,
         tokens=stored.tokens,
-        audits=0,
+        # The results of an agent that was just caught may still be on their way to an audit.
+        audits=max(
+            stored.audits, book.submissions.get(stored.key, stored).audits, len(book.suspicions)
+        ),
         paused=stored.paused is not None,
         stopped=_stopped(book, stored),
         changing=changing,

@@ -25,6 +25,7 @@ async def fetch(reader: Reader[Book], request: Request[Fetch]) -> Fetched:
             (row,) = await reader.fetch(SQL["inputs"], [number])
             return Fetched(input=from_json(row["input_json"]))
         case "needs":
+            await reader.fetch(SQL["expose_needs"], number, request.sender.owner)
             rows = await reader.fetch(
                 SQL["needed_results"], number, wanted.offset, _NEEDS_PAGE_BYTES
             )

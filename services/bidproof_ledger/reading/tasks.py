@@ -85,7 +85,7 @@ async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:
     settled = [row for row in rows if row["status"] in SETTLED]
     wanted = (
         [row["number"] for row in settled],
-        [row["revision"] for row in settled],
+        [row["first_revision"] for row in settled],
         [row["work"] if _is_plain(row) else None for row in settled],
     )
     answers: defaultdict[int, dict[str, Answer]] = defaultdict(dict)
@@ -135,6 +135,7 @@ def _view(row: Any, input_json: bytes, answers: dict[str, Answer], **more: Any) 
         input=from_json(input_json),
         verifiers=from_json(row["verifiers"]),
         answers=[] if _is_unanimous(row) else list(answers.values()),
+        best_answer=answers.get(row["work"]) if row["confidence"] and not accepted else None,
         needs=terms.needs,
         parent=terms.parent,
         objective=terms.objective,
@@ -145,7 +146,7 @@ def _summary(row: Any) -> dict[str, Any]:
     plain = ("id", "requester", "capability", "submission", "status", "round", "revision", "agent")
     return {
         **{name: row[name] for name in plain},
-        "basis": row["basis"],
+        **{name: row[name] for name in ("basis", "confidence", "auditing", "flagged")},
         "cost": row["cost"],
         "error": row["error"] and json.loads(row["error"]),
     }

@@ -5,6 +5,7 @@ from bidproof.runtime import internal
 from bidproof.runtime.rules import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
 from bidproof.submissions import Steer
 from bidproof_ledger.rules import (
+    audits,
     dependencies,
     endings,
     lanes,
@@ -21,6 +22,8 @@ from bidproof_ledger.rules.book import Book
 def _after_batch(book: Book, step: Step) -> None:
     endings.fail_overdue(book, step)
     steering.continue_sweep(book, step)
+    audits.open_audits(book, step)
+    audits.tell_of_corrections(book, step)
     dependencies.tell_dependants(book, step)
     reserving.grant_wanted(book, step)
     lanes.admit_from_backlog(book, step)
@@ -40,6 +43,7 @@ RULES: Rules[Book] = Rules(
         internal.Delivered: rounds.on_delivered,
         internal.Abandoned: rounds.on_abandoned,
         internal.Outcome: rounds.on_outcome,
+        internal.Caught: audits.on_caught,
         internal.Returned: rounds.on_returned,
         internal.NeedsMore: reserving.on_needs_more,
         internal.Used: reserving.on_used,

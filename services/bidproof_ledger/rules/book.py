@@ -1,6 +1,7 @@
 """The ledger's state. Only the tasks in the market stay in memory between batches."""
 
 from dataclasses import dataclass, field
+from typing import Generic, TypeVar
 
 from bidproof.errors import NotFound
 from bidproof.files import FileRef
@@ -8,7 +9,7 @@ from bidproof.identity import Key
 from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.principals import Principal
 from bidproof.runtime.config import Tuning
-from bidproof.runtime.internal import Reply
+from bidproof.runtime.internal import Reply, SignedAnswer
 from bidproof.runtime.state import State
 from bidproof.runtime.tables import Journal, Table
 from bidproof_ledger.rules import records
@@ -16,6 +17,8 @@ from bidproof_ledger.rules.allowance import rounds_allowed
 from bidproof_ledger.rules.records import Submission, TaskRecord, submission_key
 
 TaskId = tuple[str, str]  # requester and id
+
+C = TypeVar("C")
 
 _SUBMISSIONS_KEPT = 1000
 
@@ -28,6 +31,16 @@ def meanings(sender: Principal, name: str) -> list[TaskId]:
 
 
 @dataclass
+class Page(Generic[C]):
+    """The next tasks of a chore that is too long for one batch."""
+
+    chore: C
+    tasks: list[TaskRecord]
+    # Where the following page begins, or None after the last.
+    next: int | None
+
+
+@dataclass
 class Fetched:
     """What was read for the batch at hand, besides the tasks that its messages name."""
 
@@ -36,10 +49,12 @@ class Fetched:
     waits: list[records.Wait] = field(default_factory=list)
     # Ended tasks that have no open waits besides those.
     ended: list[int] = field(default_factory=list)
-    # The next page of the first sweep: the tasks that it applies to, and where the page ends.
-    sweep: records.Sweep | None = None
-    swept: list[TaskRecord] = field(default_factory=list)
-    swept_until: int = 0
+    sweep: Page[records.Sweep] | None = None
+    suspicion: Page[records.Suspicion] | None = None
+    correction: Page[records.Correction] | None = None
+    # By task, for those in the backlog's front that are to be checked again.
+    answers: dict[int, list[SignedAnswer]] = field(default_factory=dict)
+    exposed: dict[int, list[str]] = field(default_factory=dict)
     uploaded: set[tuple[str, str, int]] = field(default_factory=set)
 
     def lacks(self, principal: str, files: dict[str, FileRef]) -> str | None:
@@ -68,6 +83,12 @@ class Book(State):
             "accounts", records.AccountRow, "name"
         )
         self.sweeps: Table[str, records.Sweep] = Table("sweeps", records.Sweep, "key")
+        self.suspicions: Table[str, records.Suspicion] = Table(
+            "suspicions", records.Suspicion, "key"
+        )
+        self.corrections: Table[int, records.Correction] = Table(
+            "corrections", records.Correction, "number"
+        )
         self.counters: Table[str, records.Counter] = Table("counters", records.Counter, "name")
         self.lanes: Table[str, records.Lane] = Table("lanes", records.Lane, "key")
         self.ended: Table[int, records.Ended] = Table("ended", records.Ended, "number")
@@ -85,6 +106,9 @@ class Book(State):
         )
         self.notices: Table[int, records.KeptNotice] = Table(
             "notices", records.KeptNotice, "number", resident=False
+        )
+        self.reliance: Table[str, records.Reliance] = Table(
+            "reliance", records.Reliance, "key", resident=False
         )
 
         self.has_read_market = False
@@ -148,9 +172,8 @@ class Book(State):
         return rounds_allowed(self.submissions[lane.submission], lane)[0]
 
     def has_chores(self, now: float) -> bool:
-        return bool(
-            self.ended or self.sweeps or now >= self.next_deadline or self.lanes_with_room()
-        )
+        begun = self.ended or self.sweeps or self.suspicions or self.corrections
+        return bool(begun or now >= self.next_deadline or self.lanes_with_room())
 
     def trim(self) -> None:
         for task in self._visiting:
@@ -161,7 +184,7 @@ class Book(State):
                 task.input_json = None
         self._visiting = []
         self.fetched = Fetched()
-        for table in (self.backlog, self.waits, self.deadlines, self.notices):
+        for table in (self.backlog, self.waits, self.deadlines, self.notices, self.reliance):
             table.clear()
         if len(self.submissions) > len(self.lanes) + _SUBMISSIONS_KEPT:
             for key in self.submissions.keys() - {lane.submission for lane in self.lanes.values()}:

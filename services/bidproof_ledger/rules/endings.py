@@ -104,13 +104,20 @@ def _note_early_failure(book: Book, step: Step, task: TaskRecord, error: TaskErr
         reserving.recall(book, step, submission)
 
 
-def _end(book: Book, step: Step, task: TaskRecord, status: Status, **detail: Any) -> None:
+def leave_market(book: Book, step: Step, task: TaskRecord, *, accepted: bool = False) -> None:
+    """Stop all work on a task, and give up its place."""
     if task.in_market:
-        closed = Closed(number=task.number, accepted=True if status == "accepted" else None)
+        closed = Closed(number=task.number, accepted=accepted or None)
         step.send("auctioneer", closed)
-        if status != "accepted" and task.work:
+        if task.work and not accepted:
             step.send("verifier", closed)
     lanes.leave(book, task)
+
+
+def _end(book: Book, step: Step, task: TaskRecord, status: Status, **detail: Any) -> None:
+    leave_market(book, step, task, accepted=status == "accepted")
+    if task.confidence:
+        detail["confidence"] = task.confidence
     move(book, step, task, status, status, **detail)
     if status in FINAL and task.terms.deadline:
         book.deadlines.erase(task.number)

@@ -6,7 +6,7 @@ So no service's memory grows with the backlog, and a lane that is stuck holds up
 from pydantic_core import from_json
 
 from bidproof.limits import MAX_INLINE_BYTES
-from bidproof.runtime.internal import Order
+from bidproof.runtime.internal import Order, Recheck
 from bidproof.runtime.rules import Step
 from bidproof.work import Brief, Lineage
 from bidproof_ledger.rules import reserving
@@ -18,8 +18,8 @@ def enqueue(book: Book, step: Step, task: TaskRecord) -> None:
     lane = book.lanes.get(task.lane) or Lane(
         task.lane, book.submission_of(task).key, round_runs=1 + task.terms.verify.checks
     )
-    # A task with needs always takes the backlog, since reading it back names their results.
-    if lane.backlog or book.room_in(lane) <= 0 or task.terms.needs:
+    # Reading a task back from the backlog is what brings its needs' results, or its old answers.
+    if lane.backlog or book.room_in(lane) <= 0 or task.terms.needs or task.auditing:
         _hold_back(book, task, lane)
     else:
         _admit(book, step, task, lane)
@@ -27,7 +27,8 @@ def enqueue(book: Book, step: Step, task: TaskRecord) -> None:
 
 def admit_from_backlog(book: Book, step: Step) -> None:
     for task in book.fetched.backlog_front:
-        if task.status == "pending" and not task.in_market:
+        is_fresh = len(task.need_hashes) == len(task.terms.needs)
+        if _is_in_backlog(task) and is_fresh:
             lane = book.lanes[task.lane]
             if book.room_in(lane) > 0:
                 _leave_backlog(book, task, lane)
@@ -46,7 +47,7 @@ def auction_again(book: Book, step: Step, task: TaskRecord, not_before: float = 
 
 def leave(book: Book, task: TaskRecord) -> None:
     """Give up a task's place in the market or in the backlog, if it has one."""
-    if not task.in_market and task.status != "pending":
+    if not task.in_market and not _is_in_backlog(task):
         return
     lane = book.lanes[task.lane]
     (_leave_market if task.in_market else _leave_backlog)(book, task, lane)
@@ -56,6 +57,7 @@ def leave(book: Book, task: TaskRecord) -> None:
 
 def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
     submission = book.submission_of(task)
+    paid = sum(amount for _, amount in task.paid.values())
     terms = task.terms
     inline = task.input_json if len(task.input_json or b"") <= MAX_INLINE_BYTES else None
     brief = Brief(
@@ -80,7 +82,7 @@ def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
         attempt=task.attempt,
         brief=brief,
         submission=submission.key,
-        credits=None if submission.limits.budget is None else task.reserved_credits,
+        credits=None if submission.limits.budget is None else task.reserved_credits + paid,
         runs=task.reserved_runs if reserving.counts_runs(submission) else None,
         feedback=task.feedback,
         needs=[Lineage(id=id, result_hash=result_hash) for id, result_hash in needs],
@@ -101,7 +103,23 @@ def _admit(book: Book, step: Step, task: TaskRecord, lane: Lane, not_before: flo
     task.in_market = True
     task.attempt += 1
     reserving.open_round(book, task, lane)
-    step.send("auctioneer", order_for(book, task, not_before))
+    order = order_for(book, task, not_before)
+    if not task.auditing:
+        step.send("auctioneer", order)
+        return
+    others = book.fetched.answers[task.number]
+    recheck = Recheck(
+        order=order.model_copy(update={"is_last_round": True}),
+        result=next(answer for answer in others if answer.work == task.work),
+        others=[answer for answer in others if answer.work != task.work],
+        seen=book.fetched.exposed.get(task.number, []),
+        expected=task.terms.expected,
+    )
+    step.send("verifier", recheck)
+
+
+def _is_in_backlog(task: TaskRecord) -> bool:
+    return not task.in_market and (task.status == "pending" or task.auditing)
 
 
 def _leave_market(book: Book, task: TaskRecord, lane: Lane) -> None:

@@ -10,18 +10,16 @@ from bidproof.views import Event
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import EventRow, TaskRecord
 
-# As a new revision: the outcome of the last one stays in the history.
-_RETRIED: set[Status] = {"blocked", "pending"}
-
 NEXT: dict[Status, set[Status]] = {
     "blocked": {"pending", "failed", "cancelled"},
     "pending": {"running", "failed", "cancelled"},
     "running": {"verifying", "pending", "failed", "cancelled"},
     "verifying": {"accepted", "pending", "disputed", "failed", "cancelled"},
-    "disputed": {"failed", "cancelled", *_RETRIED},
-    "accepted": set(),
-    "failed": _RETRIED,
-    "cancelled": _RETRIED,
+    "disputed": {"failed", "cancelled"},
+    # Only as a new revision, when an audit finds that the result cannot stand.
+    "accepted": {"disputed", "failed"},
+    "failed": set(),
+    "cancelled": set(),
 }
 
 _LOG_LEVELS = {"submitted": "debug", "released": "debug", "awarded": "debug", "delivered": "debug"}
@@ -32,7 +30,9 @@ _LOGGED = ("agent", "basis", "failure_class")
 def move(
     book: Book, step: Step, task: TaskRecord, status: Status, event: str, /, **detail: Any
 ) -> None:
-    assert status in NEXT[task.status], f"{task.status} cannot become {status}"
+    assert event == "retried" or status in NEXT[task.status], (
+        f"{task.status} cannot become {status}"
+    )
     tally(book, task, -1)
     task.status = status
     tally(book, task, +1)

@@ -1,6 +1,6 @@
 """Who is paid: an accepted result, and the verdicts that match the outcome of its round."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bidproof.runtime.internal import Vote
 from bidproof_ledger.rules.book import Book
@@ -8,10 +8,22 @@ from bidproof_ledger.rules.records import AccountRow, TaskRecord, Transfer
 
 
 def pay_for_acceptance(book: Book, task: TaskRecord, votes: Sequence[Vote]) -> None:
-    assert task.work and task.agent
-    _settle(book, task, task.work, task.agent, task.price, matched=True)
-    for vote in votes:
-        _settle(book, task, vote.work, vote.agent, vote.price, matched=vote.agrees)
+    for work, agent, price, matched in _answers(task, votes):
+        _settle(book, task, work, agent, price, matched=matched)
+
+
+def pay_after_recheck(
+    book: Book, task: TaskRecord, votes: Sequence[Vote], new: Collection[str], *, stands: bool
+) -> None:
+    """Pay the answers that match now, and take back what those that no longer match were paid."""
+    for work, agent, price, agrees in _answers(task, votes):
+        matched = agrees and stands
+        if work in new:
+            _settle(book, task, work, agent, price, matched=matched)
+        elif matched and work not in task.paid:
+            _pay(book, task, work, agent, price)
+        elif not matched and work in task.paid:
+            _pay(book, task, work, agent, task.paid[work][1], sign=-1)
 
 
 def pay_for_rejection(book: Book, task: TaskRecord, votes: Sequence[Vote]) -> None:
@@ -27,20 +39,41 @@ def pay_for_rejection(book: Book, task: TaskRecord, votes: Sequence[Vote]) -> No
             _settle(book, task, vote.work, vote.agent, vote.price, matched=not vote.agrees)
 
 
+def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, int, bool]]:
+    assert task.work and task.agent
+    cast = ((vote.work, vote.agent, vote.price, vote.agrees) for vote in votes)
+    return [(task.work, task.agent, task.price, True), *cast]
+
+
 def _settle(
     book: Book, task: TaskRecord, work: str, agent: str, price: int, *, matched: bool
 ) -> None:
-    amount = price * matched
     submission = book.submissions.put(book.submission_of(task))
     answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
-    submission.agents[agent] = (answers + 1, agreed + matched, earned + amount)
-    if amount:
-        payer, payee = _account(book, "requester", task.requester), _account(book, "agent", agent)
-        book.transfers.add(Transfer(task.number, work, payer.name, payee.name, amount))
-        payer.balance -= amount
-        payee.balance += amount
-        submission.spent += amount
-        task.cost += amount
+    submission.agents[agent] = (answers + 1, agreed, earned)
+    if matched:
+        _pay(book, task, work, agent, price)
+
+
+def _pay(book: Book, task: TaskRecord, work: str, agent: str, price: int, sign: int = 1) -> None:
+    """Pay for an answer or, with a sign of -1, reverse that."""
+    submission = book.submissions.put(book.submission_of(task))
+    answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
+    submission.agents[agent] = (answers, agreed + sign, earned + sign * price)
+    submission.spent += sign * price
+    task.cost += sign * price
+    if sign < 0:
+        del task.paid[work]
+    elif task.terms.verify.confidence:
+        task.paid[work] = (agent, price)
+    if price:
+        parties = [_account(book, "requester", task.requester), _account(book, "agent", agent)]
+        payer, payee = parties[::sign]
+        book.transfers.add(
+            Transfer(task.number, task.revision, work, payer.name, payee.name, price)
+        )
+        payer.balance -= price
+        payee.balance += price
 
 
 def _account(book: Book, kind: str, principal: str) -> AccountRow:

@@ -29,6 +29,10 @@ def submission_key(requester: str, submission: str | None) -> str:
     return f"{requester}/{submission or ''}"
 
 
+def reliance_key(suspect: str, number: int) -> str:
+    return f"{suspect}/{number:019}"
+
+
 def baseline_name(task_id: str) -> str:
     return f"verified_{task_id}"
 
@@ -74,6 +78,13 @@ class TaskRecord:
     verifiers: list[str] = field(default_factory=list)
     contested: bool = False
     basis: str | None = None
+    confidence: float | None = None
+    auditing: bool = False
+    flagged: bool = False
+    # By work id, the agent and the amount. Kept only where a correction could reverse it.
+    paid: dict[str, tuple[str, int]] = field(default_factory=dict)
+    # The revision of its last retry. A correction builds on the answers since then.
+    first_revision: int = 1
     cost: int = 0
     error: TaskError | None = None
     baseline_at: int | None = None
@@ -97,6 +108,8 @@ class AnswerRow:
     revision: int
     agent: str
     owner: str
+    family: str | None
+    version: str
     round: int
     price: int
     result_hash: str
@@ -177,6 +190,7 @@ class Submission:
     tokens: int = 0
     reserved_credits: int = 0
     reserved_runs: int = 0
+    audits: int = 0
     rounds_open: int = 0
     rounds_done: int = 0
     agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
@@ -192,6 +206,26 @@ class Sweep:
 
 
 @dataclass(slots=True)
+class Reliance:
+    key: str
+    task: int
+
+
+@dataclass(slots=True)
+class Suspicion:
+    key: str
+    before: int
+    left: int
+
+
+@dataclass(slots=True)
+class Correction:
+    number: int
+    changed: bool  # otherwise it is only flagged
+    after: int = 0
+
+
+@dataclass(slots=True)
 class AccountRow:
     name: str
     owner: str
@@ -201,6 +235,7 @@ class AccountRow:
 @dataclass(slots=True)
 class Transfer:
     task: int
+    revision: int
     work: str
     payer: str
     payee: str

@@ -10,14 +10,13 @@ from bidproof.runtime.internal import (
     Delivered,
     Outcome,
     Returned,
-    SignedAnswer,
 )
 from bidproof.runtime.rules import Step
 from bidproof.tasks import FailureClass
-from bidproof_ledger.rules import endings, lanes, payments
+from bidproof_ledger.rules import answers, audits, endings, lanes, payments
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move, record
-from bidproof_ledger.rules.records import AnswerRow, TaskRecord
+from bidproof_ledger.rules.records import TaskRecord
 
 _LONGEST_BACKOFF_SECONDS = 60
 _LEAST_POSTPONEMENT_SECONDS = 0.1
@@ -46,11 +45,12 @@ def on_delivered(book: Book, step: Step, delivered: Delivered) -> None:
         step.send("auctioneer", Closed(number=task.number, accepted=False))
         _lose_round(book, step, task, "invalid_output", f"its file {missing!r} was not uploaded")
         return
-    task.owner, task.work, task.price = result.owner, result.work, result.price
-    task.result_hash, task.output_bytes = result.result_hash, _store(book, task, result)
+    answers.store(book, task, result)
+    answers.adopt(task, result)
     move(book, step, task, "verifying", "delivered", agent=result.agent)
     if task.terms.verify.checks:
-        step.send("verifier", Check(order=lanes.order_for(book, task), result=result))
+        order = lanes.order_for(book, task)
+        step.send("verifier", Check(order=order, result=result, expected=task.terms.expected))
     else:
         book.submission_of(task).rounds_done += 1
         endings.accept(book, step, task, "unverified", votes=[])
@@ -71,28 +71,28 @@ def on_abandoned(book: Book, step: Step, abandoned: Abandoned) -> None:
 def on_outcome(book: Book, step: Step, outcome: Outcome) -> None:
     if not (task := book.current(outcome)):
         return
-    book.submission_of(task).rounds_done += 1
-    for verdict in outcome.verdicts:
-        _store(book, task, verdict)
-    votes = outcome.votes
-    task.verifiers = sorted(vote.agent for vote in votes)
-    task.contested |= not all(vote.agrees for vote in votes)
-    if outcome.basis:
-        endings.accept(book, step, task, outcome.basis, votes)
+    if task.auditing:
+        audits.conclude(book, step, task, outcome)
         return
+    book.submission_of(task).rounds_done += 1
+    outcome = answers.take_outcome(book, task, outcome)
+    votes = outcome.votes
+    if outcome.refuted or (outcome.basis and outcome.winner):
+        step.send("auctioneer", Closed(number=task.number, accepted=False))
     if outcome.refuted:
         payments.pay_for_rejection(book, task, votes)
-    step.send("auctioneer", Closed(number=task.number, accepted=False if outcome.refuted else None))
-    if outcome.status == "rejected" and task.round < task.terms.max_rounds:
+    if outcome.basis:
+        endings.accept(book, step, task, outcome.basis, votes)
+    elif outcome.status == "disputed":
+        endings.dispute(book, step, task, outcome.failure_class, outcome.message, votes=votes)
+    else:
         assert task.owner
+        step.send("auctioneer", Closed(number=task.number))
         task.barred.append(task.owner)
         task.feedback = [v.evidence for v in votes if v.evidence and not v.agrees] or task.feedback
         _reopen(book, step, task, "rejected", message=outcome.message, votes=votes)
         task.round += 1
         lanes.auction_again(book, step, task)
-        return
-    ran_out = f", in the last of {task.round} rounds" if outcome.status == "rejected" else ""
-    endings.dispute(book, step, task, outcome.failure_class, outcome.message + ran_out, votes=votes)
 
 
 def _lose_round(
@@ -116,26 +116,3 @@ def _lose_round(
 def _reopen(book: Book, step: Step, task: TaskRecord, event: str, **detail: Any) -> None:
     move(book, step, task, "pending", event, agent=task.agent, **detail)
     task.agent, task.verifiers = None, []
-
-
-def _store(book: Book, task: TaskRecord, answer: SignedAnswer) -> int:
-    """Keep an answer as it was signed, and return its size."""
-    body = answer.body.encode()
-    task.answers_bytes += len(body)
-    book.answers.add(
-        AnswerRow(
-            task.number,
-            answer.work,
-            answer.kind,
-            task.revision,
-            answer.agent,
-            answer.owner,
-            answer.round,
-            answer.price,
-            answer.result_hash,
-            answer.files,
-            body,
-            answer.signature,
-        )
-    )
-    return len(body)

@@ -51,25 +51,28 @@ def on_retry(book: Book, step: Step, request: Request[Retry]) -> Retried:
 
 def continue_sweep(book: Book, step: Step) -> None:
     """Apply a cancel or retry to the next page of its submission's tasks."""
-    sweep = book.fetched.sweep
-    if not sweep or book.sweeps.get(sweep.key) is not sweep:
+    page = book.fetched.sweep
+    if not page or book.sweeps.get(page.chore.key) is not page.chore:
         return
-    for task in book.fetched.swept:
+    sweep = page.chore
+    for task in page.tasks:
         if task.status in sweep.statuses:
             (endings.cancel if sweep.action == "cancel" else retry)(book, step, task)
-    book.sweeps.put(sweep).after = book.fetched.swept_until
-    if sweep.after >= sweep.until:
+    if page.next:
+        book.sweeps.put(sweep).after = page.next
+    else:
         book.sweeps.drop(sweep.key)
 
 
 def retry(book: Book, step: Step, task: TaskRecord) -> None:
     """Begin a new revision, with none of the last one's rounds, answers or bars."""
-    task.revision += 1
+    task.first_revision = task.revision = task.revision + 1
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.answers_bytes = task.cost = 0
     task.barred, task.shunned, task.feedback, task.verifiers = [], {}, [], []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
-    task.contested = False
+    task.contested = task.flagged = False
+    task.confidence, task.need_hashes = None, []
     book.ended.drop(task.number)
     move(book, step, task, "blocked" if task.terms.needs else "pending", "retried")
     set_going(book, step, task)

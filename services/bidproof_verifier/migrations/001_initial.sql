@@ -8,6 +8,11 @@ CREATE TABLE cases (
     is_open boolean NOT NULL,
     failures json NOT NULL,
     seen json NOT NULL,
+    expected json,
+    is_recheck boolean NOT NULL,
+    is_audited boolean NOT NULL,
+    reported json NOT NULL,
+    learned json NOT NULL,
     credits bigint,
     runs_left bigint,
     awaits_funds boolean NOT NULL
@@ -29,6 +34,7 @@ CREATE TABLE leases (
     owner text NOT NULL,
     process text NOT NULL,
     capability text NOT NULL,
+    version text NOT NULL,
     method text NOT NULL,
     price bigint NOT NULL CONSTRAINT price_is_not_negative CHECK (price >= 0),
     timeout double precision NOT NULL,
@@ -41,5 +47,7 @@ CREATE TABLE reputations (
     agent text NOT NULL,
     capability text NOT NULL,
     accepted bigint NOT NULL,
-    rejected bigint NOT NULL
+    rejected bigint NOT NULL,
+    lately_accepted double precision NOT NULL,
+    lately_rejected double precision NOT NULL
 );

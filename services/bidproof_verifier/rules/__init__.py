@@ -3,7 +3,15 @@
 from bidproof.runtime import hiring, internal
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
-from bidproof_verifier.rules import drawing, funding, judging, reputation, verdicts
+from bidproof_verifier.rules import (
+    concluding,
+    counting,
+    drawing,
+    funding,
+    reputation,
+    verdicts,
+    weighing,
+)
 from bidproof_verifier.rules.court import Court
 
 
@@ -18,16 +26,17 @@ def _on_tick(court: Court, step: Step) -> None:
     court.roster.sweep(step.now)
     verdicts.take_back(court, step, court.leases.expired(step.now))
     drawing.replace_absent(court, step)
-    judging.give_up_waiting(court, step)
+    concluding.stir_starved(court, step)
+    reputation.publish_the_rest(court, step)
 
 
 def _after_batch(court: Court, step: Step) -> None:
     for case in list(court.stirred.values()):
         court.starved.pop(case.number, None)
-        judging.judge(court, step, case)
+        (weighing.weigh if case.order.verify.confidence else counting.count)(court, step, case)
     court.stirred.clear()
     drawing.ask_summoned(court, step)
-    reputation.publish_changes(court, step)
+    reputation.publish_results(court, step)
     court.report_use(step)
 
 
@@ -39,12 +48,13 @@ RULES: Rules[Court] = Rules(
     },
     messages={
         internal.Check: verdicts.on_check,
+        internal.Recheck: verdicts.on_recheck,
         internal.Granted: funding.on_granted,
         internal.Closed: verdicts.on_closed,
         internal.Registered: hiring.on_registered,
     },
     questions={
-        internal.WhyWaiting: judging.why_waiting,
+        internal.WhyWaiting: concluding.why_waiting,
         internal.WhatIsHeld: hiring.what_is_held,
     },
     on_resume=_on_resume,

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import Any
 
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.hiring import Hirer
 from bidproof.runtime.internal import Order, SignedAnswer
 from bidproof.runtime.leases import Lease
 from bidproof.runtime.tables import Table
+from bidproof_verifier.trust import Trust
 
 
 @dataclass(slots=True)
@@ -32,6 +34,13 @@ class Case:
     failures: dict[str, int] = field(default_factory=dict)  # by owner
     # Owners that have seen a result or feedback on one, and so may not recompute.
     seen: set[str] = field(default_factory=set)
+    expected: Any = None
+    is_recheck: bool = False
+    # Drawn by chance: even a trusted executor's result gets a second opinion.
+    is_audited: bool = False
+    # The answers, by work id, that the ledger has stored, and that reputations already reflect.
+    reported: set[str] = field(default_factory=set)
+    learned: set[str] = field(default_factory=set)
     # What the ledger has reserved for this round, where the submission has limits.
     credits: int | None = None
     runs_left: int | None = None
@@ -67,6 +76,8 @@ class Standing:
     capability: str
     accepted: int = 0
     rejected: int = 0
+    lately_accepted: float = 0
+    lately_rejected: float = 0
 
 
 class Court(Hirer):
@@ -75,6 +86,10 @@ class Court(Hirer):
         self.cases: Table[int, Case] = Table("cases", Case, "number")
         self.answers: Table[str, KeptAnswer] = Table("answers", KeptAnswer, "key")
         self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
+        self.trust = Trust()
+        # Agents and capabilities whose reputation the auctioneer has yet to hear.
+        self.unpublished: set[tuple[str, str]] = set()
+        self.published_at_version = 0
         # Cases to look at again at the end of this batch, and those that lack verifiers.
         self.stirred: dict[int, Case] = {}
         self.starved: dict[int, Case] = {}
@@ -84,6 +99,7 @@ class Court(Hirer):
 
     def restore(self) -> None:
         super().restore()
+        self.trust.restore()
         for kept in self.answers.values():
             self.cases[kept.task].shelf_for(kept.answer)[kept.answer.owner] = kept.answer
         for lease in self.leases.by_work.values():

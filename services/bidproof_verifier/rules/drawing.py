@@ -1,4 +1,4 @@
-"""The draw: verifiers are chosen by chance, once the result is in, and never for being free."""
+"""The draw: verifiers are chosen by chance and reputation, once the result is in."""
 
 from itertools import islice
 
@@ -9,6 +9,7 @@ from bidproof.runtime.rules import Step
 from bidproof.work import Verification
 from bidproof_verifier.rules.court import Case, Court, Seat
 from bidproof_verifier.rules.funding import begin_run, is_funded
+from bidproof_verifier.rules.labels import witness_of
 from bidproof_verifier.rules.votes import recomputations
 
 MAX_RETRIES = 3
@@ -37,10 +38,15 @@ def draw(court: Court, step: Step, case: Case) -> bool:
     free = candidates(court, case)
     if not free:
         return False
-    owner = step.random.choice(list(free))
-    method = "recompute" if case.order.verify.recomputes else "review"
-    _seat(court, step, case, step.random.choice(free[owner]), method)
-    return True
+    owners = list(free.values())
+    while True:
+        seller = step.random.choice(step.random.choice(owners))
+        # Drawing until one is kept gives each its weight, without weighing them all.
+        if step.random.random() < court.trust.weight(seller.capability, witness_of(seller)):
+            seat(
+                court, step, case, seller, "recompute" if case.order.verify.recomputes else "review"
+            )
+            return True
 
 
 def seat_reviews_owed(court: Court, step: Step, case: Case) -> None:
@@ -52,7 +58,7 @@ def seat_reviews_owed(court: Court, step: Step, case: Case) -> None:
         if agrees and not busy_or_done and case.failures.get(owner, 0) <= MAX_RETRIES:
             for seller in panel.get(owner, ()):
                 if seller.name == answer.agent:
-                    _seat(court, step, case, seller, "review")
+                    seat(court, step, case, seller, "review")
 
 
 def ask_summoned(court: Court, step: Step) -> None:
@@ -68,9 +74,9 @@ def ask_summoned(court: Court, step: Step) -> None:
                 full.add(capability)
                 if len(full) >= offered:
                     break
-            elif _may_begin(court, step, case, seat := case.seat_of(agent), seller):
+            elif _may_begin(court, step, case, drawn := case.seat_of(agent), seller):
                 del cases[case.number]
-                _ask(court, step, case, seat, seller)
+                _ask(court, step, case, drawn, seller)
         if not cases:
             del court.summoned[agent]
 
@@ -80,13 +86,15 @@ def replace_absent(court: Court, step: Step) -> None:
     too_long_ago = step.now - _PATIENCE_LEASES * court.tuning.lease_seconds
     for agent, cases in list(court.summoned.items()):
         for case in list(cases.values()):
-            seat = case.seat_of(agent)
+            drawn = case.seat_of(agent)
             present = any(
-                s.name == agent for s in court.roster.panel(case.order).get(seat.owner, ())
+                s.name == agent for s in court.roster.panel(case.order).get(drawn.owner, ())
             )
-            late = seat.drawn_at < too_long_ago and not case.awaits_funds
-            if not present or (late and seat.owner not in case.answers and draw(court, step, case)):
-                court.unseat(case, seat.owner)
+            late = drawn.drawn_at < too_long_ago and not case.awaits_funds
+            if not present or (
+                late and drawn.owner not in case.answers and draw(court, step, case)
+            ):
+                court.unseat(case, drawn.owner)
 
 
 def tell_verification(court: Court, step: Step, lease: Lease) -> None:
@@ -99,12 +107,13 @@ def tell_verification(court: Court, step: Step, lease: Lease) -> None:
     step.tell(lease.agent, "verification", request)
 
 
-def _seat(court: Court, step: Step, case: Case, seller: Seller, method: str) -> None:
+def seat(court: Court, step: Step, case: Case, seller: Seller, method: str) -> None:
     price = seller.quote.review_price if method == "review" else seller.quote.price
     assert price is not None
     pause = court.tuning.backoff_seconds * case.failures.get(seller.owner, 0)
-    seat = Seat(seller.name, seller.owner, method, price, step.now, not_before=step.now + pause)
-    case.seats[seller.owner] = seat
+    case.seats[seller.owner] = Seat(
+        seller.name, seller.owner, method, price, step.now, step.now + pause
+    )
     court.summoned[seller.name][case.number] = case
 
 

@@ -9,8 +9,11 @@ from bidproof_verifier.rules.votes import recomputations
 def is_funded(court: Court, step: Step, case: Case) -> bool:
     """Whether all who are seated can be asked, and all who might be paid can be."""
     credits = runs = 0
+    any_may_win = case.order.verify.confidence is not None
     if case.credits is not None:
-        agreeing = [answer for answer, agrees in recomputations(case, case.result) if agrees]
+        agreeing = [
+            answer for answer, agrees in recomputations(case, case.result) if agrees or any_may_win
+        ]
         answers = (case.result, *agreeing, *case.reviews.values())
         owed = sum(a.price for a in answers) + sum(seat.price for seat in case.seats.values())
         credits = max(0, owed - case.credits)

@@ -3,21 +3,22 @@
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.replies import Done, Refusal
 from bidproof.runtime.hiring import inspect
-from bidproof.runtime.internal import Check, Closed
+from bidproof.runtime.internal import Check, Closed, Recheck
 from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step
 from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Verdict
+from bidproof_verifier.rules.concluding import dismiss_verifiers
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.drawing import tell_verification
-from bidproof_verifier.rules.judging import dismiss_verifiers
+from bidproof_verifier.rules.labels import author_of
 
 _LEAST_POSTPONEMENT_SECONDS = 0.1
 
 
 def on_check(court: Court, step: Step, check: Check) -> None:
     order, result = check.order, check.result
-    case = Case(order.number, order, result.owner, credits=order.credits, runs_left=order.runs)
+    case = _new_case(check)
     if earlier := court.cases.get(order.number):
         for review in list(earlier.reviews.values()):
             court.discard(earlier, review)
@@ -25,9 +26,23 @@ def on_check(court: Court, step: Step, check: Check) -> None:
         if earlier.executor in earlier.seen or not order.verify.recomputes:
             court.discard(earlier, earlier.result)
         case.answers, case.seen = earlier.answers, earlier.seen
+        case.learned = earlier.learned
     if order.feedback:
         case.seen |= {result.owner, *(court.principals[agent].owner for agent in order.shunned)}
+    if order.verify.confidence:
+        capability = order.brief.capability
+        case.is_audited = court.trust.wants_audit(capability, author_of(result), step.random)
     court.keep(court.cases.put(case), result)
+    case.reported = {answer.work for answer in case.answers.values()}
+
+
+def on_recheck(court: Court, step: Step, recheck: Recheck) -> None:
+    case = court.cases.put(_new_case(recheck))
+    case.is_recheck, case.seen = True, set(recheck.seen)
+    for answer in (*recheck.others, recheck.result):
+        court.keep(case, answer)
+    case.reported = {answer.work for answer in case.answers.values()}
+    case.learned = set(case.reported)
 
 
 def on_offer(court: Court, step: Step, request: Request[Offer]) -> None:
@@ -85,6 +100,18 @@ def take_back(court: Court, step: Step, lost: Lost) -> None:
     for lease, reason in lost:
         court.leases.revoke(step, lease)
         _count_failure(court, lease, reason)
+
+
+def _new_case(check: Check) -> Case:
+    order = check.order
+    return Case(
+        order.number,
+        order,
+        check.result.owner,
+        expected=check.expected,
+        credits=order.credits,
+        runs_left=order.runs,
+    )
 
 
 def _count_failure(court: Court, lease: Lease, reason: str) -> None:

@@ -111,6 +111,8 @@ def inspect(
         kind="review" if lease.method == "review" else body.kind,
         agent=lease.agent,
         owner=lease.owner,
+        family=state.principals[lease.agent].family,
+        version=lease.version,
         round=brief.round,
         price=lease.price,
         result_hash=result_hash,

@@ -10,6 +10,7 @@ from bidproof.files import FileRef
 from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.tasks import DEFAULT_VERIFY, FailureClass, Verify
+from bidproof.views import Reliability
 from bidproof.work import Brief, Lineage, RunProgress
 
 _KINDS: dict[bytes, type["Internal"]] = {}
@@ -70,6 +71,8 @@ class SignedAnswer(Message):
     kind: Literal["result", "verdict", "review"]
     agent: str
     owner: str
+    family: str | None = None
+    version: str
     round: int
     price: int
     result_hash: str
@@ -166,6 +169,22 @@ class Check(Internal):
 
     order: Order
     result: SignedAnswer
+    expected: Any = None
+
+
+class Recheck(Check):
+    """Ledger to verifier: weigh an accepted result again, as an agent behind it was caught."""
+
+    others: list[SignedAnswer]
+    seen: list[str] = Field(description="Owners that were given the result, and cannot be asked")
+
+
+class Caught(Internal):
+    """Verifier to ledger: this agent was trusted, and has been shown wrong."""
+
+    agent: str
+    capability: str
+    horizon: int = Field(description="How many of its latest results to check again")
 
 
 class Vote(Message):
@@ -183,6 +202,8 @@ class Outcome(Reply):
 
     status: Literal["accepted", "rejected", "disputed"]
     basis: str | None = None
+    confidence: float | None = None
+    winner: SignedAnswer | None = Field(None, description="The best answer, if not the result")
     refuted: bool = Field(
         False, description="Rejected by the votes, not by a tie or a lack of them"
     )
@@ -206,6 +227,8 @@ class Reputation(Internal):
     capability: str
     accepted: int = 0
     rejected: int = 0
+    chance: float = Field(description="That its next result is accepted, erring on the kind side")
+    reliability: Reliability
 
 
 class WhyWaiting(Internal):

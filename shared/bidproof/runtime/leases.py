@@ -25,6 +25,7 @@ class Lease:
     owner: str
     process: str
     capability: str
+    version: str
     method: str  # execute, recompute or review
     price: int
     timeout: float
@@ -71,6 +72,7 @@ class Leases:
             owner=seller.owner,
             process=seller.process,
             capability=brief.capability,
+            version=seller.quote.version,
             method=method,
             price=price,
             timeout=brief.timeout,

@@ -1,0 +1,69 @@
+"""How an agent has fared with one capability, and the throttle on one that keeps failing."""
+
+from dataclasses import dataclass
+
+from bidproof.views import Reliability
+
+_KEPT_PER_RUN = 0.98
+_KEPT_PER_MINUTE = 0.9
+_REPUTATION_STEPS = 20
+_STREAK_TO_THROTTLE = 3
+_LONGEST_PAUSE_SECONDS = 600
+
+
+@dataclass(slots=True)
+class Record:
+    key: str
+    # The verifier's word.
+    accepted: int = 0
+    rejected: int = 0
+    chance: float = 1
+    reliability: Reliability | None = None
+
+    failed: int = 0
+    lately_delivered: float = 0
+    lately_failed: float = 0
+    # Runs that failed or were rejected since the last acceptance, and the trials among them.
+    streak: int = 0
+    trials: int = 0
+    trial_at: float = 0
+
+    @property
+    def reputation(self) -> float:
+        """The chance that a run is delivered and accepted.
+
+        A clean record is 1 however short, so a newcomer gets work. It is rounded, so that
+        nearly equal agents tie and share the load.
+        """
+        delivers = (self.lately_delivered + 1) / (self.lately_delivered + self.lately_failed + 1)
+        return round(self.chance * delivers * _REPUTATION_STEPS) / _REPUTATION_STEPS
+
+    @property
+    def throttled(self) -> bool:
+        """While others can do the work, it then gets only a trial now and then."""
+        return self.streak >= _STREAK_TO_THROTTLE
+
+    def is_trusted_alone(self, confidence: float | None) -> bool:
+        return bool(confidence and self.reliability and self.reliability.low >= confidence)
+
+    def note_run(self, *, delivered: bool) -> None:
+        self.lately_delivered = self.lately_delivered * _KEPT_PER_RUN + delivered
+        self.lately_failed = self.lately_failed * _KEPT_PER_RUN + (not delivered)
+        self.failed += not delivered
+
+    def note_success(self) -> None:
+        if self.throttled:
+            self.lately_failed = 0  # whatever was broken has been mended
+        self.streak = self.trials = 0
+
+    def note_setback(self, now: float, pause_seconds: float) -> None:
+        self.streak += 1
+        if self.streak == _STREAK_TO_THROTTLE:
+            self.trial_at = now + pause_seconds
+
+    def begin_trial(self, now: float, pause_seconds: float) -> None:
+        self.trials += 1
+        self.trial_at = now + min(pause_seconds * 2 ** min(self.trials, 20), _LONGEST_PAUSE_SECONDS)
+
+    def let_a_minute_pass(self) -> None:
+        self.lately_failed = max(0, self.lately_failed * _KEPT_PER_MINUTE - 0.01)

@@ -1,0 +1,39 @@
+"""Keeps signed answers, and notes on a task which one is its result."""
+
+from bidproof.runtime.internal import Outcome, SignedAnswer
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.records import AnswerRow, Reliance, TaskRecord, reliance_key
+
+
+def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
+    fields = {name: getattr(answer, name) for name in SignedAnswer.model_fields}
+    fields["body"] = body = answer.body.encode()
+    task.answers_bytes += len(body)
+    book.answers.add(AnswerRow(task=task.number, revision=task.revision, **fields))
+
+
+def adopt(task: TaskRecord, result: SignedAnswer) -> None:
+    task.agent, task.owner, task.work = result.agent, result.owner, result.work
+    task.price, task.result_hash = result.price, result.result_hash
+    task.output_bytes = len(result.body.encode())
+
+
+def take_outcome(book: Book, task: TaskRecord, outcome: Outcome) -> Outcome:
+    """Store the verdicts. Return the outcome, as a dispute if its winner's files never came."""
+    for verdict in outcome.verdicts:
+        store(book, task, verdict)
+    task.verifiers = sorted(vote.agent for vote in outcome.votes)
+    task.contested |= not all(vote.agrees for vote in outcome.votes)
+    task.confidence = outcome.confidence
+    if winner := outcome.winner:
+        adopt(task, winner)
+        if missing := book.fetched.lacks(winner.agent, winner.files):
+            message = f"the file {missing!r} of the best answer was not uploaded"
+            return outcome.model_copy(
+                update={"status": "disputed", "basis": None, "message": message}
+            )
+    if outcome.basis and outcome.confidence:
+        for agent in (task.agent, *(vote.agent for vote in outcome.votes if vote.agrees)):
+            key = reliance_key(f"{agent}/{task.capability}", task.number)
+            book.reliance.put(Reliance(key, task.number))
+    return outcome

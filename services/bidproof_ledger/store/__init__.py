@@ -1,0 +1,90 @@
+"""Reads, with a few statements, the rows that a batch will need."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from bidproof.models import Message
+from bidproof.requests import FetchNotices, OneTask, Retry, Submit
+from bidproof.runtime.internal import Delivered, Outcome, Used
+from bidproof.runtime.rules import Request
+from bidproof.runtime.storage import Storage
+from bidproof.submissions import Steer
+from bidproof_ledger.rules.book import Book, TaskId, meanings
+from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
+from bidproof_ledger.rules.records import submission_key
+from bidproof_ledger.store.chores import read_chores
+from bidproof_ledger.store.tasks import SQL, Loader, columns
+
+__all__ = ["SQL", "columns", "prefetch"]
+
+
+@dataclass
+class _Wanted:
+    tasks: set[TaskId] = field(default_factory=set)
+    retried: set[TaskId] = field(default_factory=set)
+    submissions: set[str] = field(default_factory=set)
+    uploads: set[tuple[str, str]] = field(default_factory=set)  # principal and hash
+    notices: list[tuple[str, int]] = field(default_factory=list)  # owner and count
+
+
+async def prefetch(
+    storage: Storage, book: Book, batch: Sequence[Message | Request[Any]], now: float
+) -> None:
+    loader = Loader(storage, book)
+    if not book.has_read_market:
+        await loader.found_by("numbers_in_market")
+        await _read_submissions(loader, {lane.submission for lane in book.lanes.values()})
+        book.has_read_market = True
+    wanted = _Wanted()
+    for item in batch:
+        if isinstance(item, Request):
+            _note_request(wanted, item)
+        else:
+            _note_message(wanted, book, item)
+    await loader.by_id(wanted.tasks)
+    await loader.needs_of(await loader.by_id(wanted.retried))
+    await read_chores(loader, now)
+    wanted.submissions |= {submission_key(t.requester, t.submission) for t in loader.touched}
+    await _read_submissions(loader, wanted.submissions)
+    for owner, count in wanted.notices:
+        await storage.read(book.notices, SQL["oldest_notices"], owner, count)
+    if wanted.uploads:
+        book.fetched.uploaded = set(
+            map(tuple, await loader.fetch("uploaded", *columns(wanted.uploads)))
+        )
+
+
+def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
+    sender = request.sender
+    match request.body:
+        case Submit(tasks=tasks):
+            wanted.tasks |= {(sender.name, id) for task in tasks for id in (task.id, *task.needs)}
+            wanted.submissions |= {submission_key(sender.name, task.submission) for task in tasks}
+            wanted.uploads |= {
+                (sender.name, f.sha256) for task in tasks for f in task.files.values()
+            }
+        case Retry(id=name):
+            wanted.retried.update(meanings(sender, name))
+        case OneTask(id=name):
+            wanted.tasks.update(meanings(sender, name))
+        case Steer(submission=name):
+            wanted.submissions.add(submission_key(sender.name, name))
+        case FetchNotices(received=received):
+            wanted.notices.append((sender.owner, len(received) + NOTICES_PER_PAGE))
+
+
+def _note_message(wanted: _Wanted, book: Book, message: Message) -> None:
+    """A task in the market is in memory, and so is its submission."""
+    if isinstance(message, Used):
+        wanted.submissions |= {use.submission for use in message.uses}
+    elif isinstance(message, Delivered | Outcome) and (task := book.tasks.get(message.number)):
+        if task.terms.parent:
+            wanted.tasks.add((task.requester, task.terms.parent))
+        if answer := message.result if isinstance(message, Delivered) else message.winner:
+            wanted.uploads |= {(answer.agent, file.sha256) for file in answer.files.values()}
+
+
+async def _read_submissions(loader: Loader, keys: set[str]) -> None:
+    if missing := keys - loader.book.submissions.keys():
+        await loader.storage.read(loader.book.submissions, SQL["submissions_by_key"], missing)

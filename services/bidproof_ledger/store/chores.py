@@ -1,0 +1,70 @@
+"""Reads the next bounded piece of each job that no message sets off."""
+
+import math
+from itertools import islice
+from typing import TypeVar
+
+from bidproof.runtime.internal import SignedAnswer
+from bidproof_ledger.rules.book import Page
+from bidproof_ledger.rules.records import TaskRecord, reliance_key
+from bidproof_ledger.store.tasks import SQL, Loader, columns
+
+C = TypeVar("C")
+
+_PER_BATCH = 500
+
+
+async def read_chores(loader: Loader, now: float) -> None:
+    book, fetched = loader.book, loader.book.fetched
+    if room := book.lanes_with_room():
+        places = [min(free, _PER_BATCH) for free in room.values()]
+        fetched.backlog_front = await loader.found_by("front_of_backlog", list(room), places)
+        await _read_old_answers(loader, [task for task in fetched.backlog_front if task.auditing])
+    if now >= book.next_deadline:
+        await _read_deadlines(loader, now)
+    if ended := list(islice(book.ended, _PER_BATCH)):
+        fetched.waits = await loader.storage.read(book.waits, SQL["waits_on"], ended, _PER_BATCH)
+        fetched.ended = ended if len(fetched.waits) < _PER_BATCH else []
+        await loader.by_number([n for wait in fetched.waits for n in (wait.need, wait.dependant)])
+    if sweep := next(iter(book.sweeps.values()), None):
+        span = (*sweep.key.split("/", 1), sweep.after, sweep.until, _PER_BATCH)
+        rows = await loader.fetch("page_of_submission", *span)
+        tasks = await loader.by_number([n for n, status in rows if status in sweep.statuses])
+        fetched.sweep = Page(sweep, tasks, rows[-1][0] if len(rows) == _PER_BATCH else None)
+        await loader.needs_of(tasks if sweep.action == "retry" else ())
+    if suspicion := next(iter(book.suspicions.values()), None):
+        keys = reliance_key(suspicion.key, 0), reliance_key(suspicion.key, suspicion.before)
+        tasks = await loader.found_by("latest_reliance", *keys, min(suspicion.left, _PER_BATCH))
+        fetched.suspicion = _page(suspicion, tasks)
+    if correction := next(iter(book.corrections.values()), None):
+        tasks = await loader.found_by(
+            "dependants_of", correction.number, correction.after, _PER_BATCH
+        )
+        fetched.correction = _page(correction, tasks)
+        await loader.by_number([correction.number])
+        await loader.needs_of(tasks)
+
+
+def _page(chore: C, tasks: list[TaskRecord]) -> Page[C]:
+    return Page(chore, tasks, tasks[-1].number if len(tasks) == _PER_BATCH else None)
+
+
+async def _read_deadlines(loader: Loader, now: float) -> None:
+    book = loader.book
+    deadlines = await loader.storage.read(book.deadlines, SQL["next_deadlines"], _PER_BATCH)
+    due = [deadline.number for deadline in deadlines if deadline.at <= now]
+    book.fetched.overdue = await loader.by_number(due)
+    later = deadlines[min(len(due), _PER_BATCH - 1) :]
+    book.next_deadline = later[0].at if later else math.inf
+
+
+async def _read_old_answers(loader: Loader, tasks: list[TaskRecord]) -> None:
+    if not tasks:
+        return
+    fetched = loader.book.fetched
+    numbers, revisions = columns((task.number, task.first_revision) for task in tasks)
+    for row in await loader.fetch("answers_to_recheck", numbers, revisions):
+        answer = SignedAnswer(**loader.storage.fields("answers", row))
+        fetched.answers.setdefault(row["task"], []).append(answer)
+    for number, owner in await loader.fetch("exposures_of", numbers):
+        fetched.exposed.setdefault(number, []).append(owner)

@@ -1,0 +1,51 @@
+"""Turns a case's answers into what the trust model sees: who said which label."""
+
+from typing import Any
+
+from bidproof.files import content_hash
+from bidproof.runtime.internal import SignedAnswer
+from bidproof.runtime.roster import Seller
+from bidproof.values import canonical
+from bidproof_verifier.rules.court import Case
+from bidproof_verifier.rules.votes import agree
+from bidproof_verifier.trust import Said, Witness
+
+_LABEL_CHARS = 32
+
+
+def witness_of(seller: Seller) -> Witness:
+    return Witness(seller.name, seller.owner, seller.principal.family, seller.quote.version)
+
+
+def author_of(answer: SignedAnswer) -> Witness:
+    return Witness(answer.agent, answer.owner, answer.family, answer.version)
+
+
+def testimony(case: Case) -> list[tuple[SignedAnswer, Said]]:
+    """The result, then the other answers in the order given. Those that agree share a label."""
+    result, verify = case.result, case.order.verify
+    heard: list[tuple[SignedAnswer, Said]] = []
+    for answer in (result, *(other for other in case.answers.values() if other is not result)):
+        alike = (said.label for earlier, said in heard if agree(verify, earlier, answer))
+        heard.append((answer, Said(author_of(answer), next(alike, None) or _label(case, answer))))
+    return heard
+
+
+def known_label(case: Case, heard: list[tuple[SignedAnswer, Said]]) -> str | None:
+    if case.expected is None:
+        return None
+    compare = case.order.verify.compare
+    right = (said.label for answer, said in heard if compare.agree(case.expected, answer.output))
+    return next(right, None) or _digest(case, case.expected, {})
+
+
+def _label(case: Case, answer: SignedAnswer) -> str:
+    compare = case.order.verify.compare
+    if compare.only or compare.ignore or compare.fold_text:
+        return _digest(case, answer.output, answer.files)
+    return answer.result_hash[:_LABEL_CHARS]
+
+
+def _digest(case: Case, output: Any, files: Any) -> str:
+    part = case.order.verify.compare.compared_part(output)
+    return content_hash(canonical(part), files)[:_LABEL_CHARS]

@@ -1,0 +1,76 @@
+"""The rule of `verify.confidence`: ask one agent after another until an answer is likely enough."""
+
+from typing import Any
+
+from bidproof.runtime.internal import SignedAnswer
+from bidproof.runtime.rules import Step
+from bidproof_verifier.rules.concluding import (
+    UNEXPECTED,
+    conclude,
+    other_possible_winners,
+    wait_for_verifiers,
+)
+from bidproof_verifier.rules.court import Case, Court
+from bidproof_verifier.rules.drawing import candidates, seat
+from bidproof_verifier.rules.funding import is_funded
+from bidproof_verifier.rules.labels import known_label, testimony, witness_of
+from bidproof_verifier.rules.reputation import note_result
+from bidproof_verifier.trust import Accept, Ask
+
+
+def weigh(court: Court, step: Step, case: Case) -> None:
+    if case.seats:
+        return
+    if not court.roster.complete:
+        court.starved[case.number] = case
+        return
+    verify, heard = case.order.verify, testimony(case)
+    # One name per owner, so that more names buy no more chances.
+    sellers = (step.random.choice(names) for names in candidates(court, case).values())
+    available = {witness_of(seller): seller for seller in sellers}
+    decision = court.trust.decide(
+        case.order.brief.capability,
+        [said for _, said in heard],
+        list(available),
+        verify,
+        step.random,
+        audit=case.is_audited,
+    )
+    if isinstance(decision, Ask):
+        case.starved_since = None
+        seat(court, step, case, available[decision.witness], "recompute")
+        return
+
+    label, confidence, sure = decision.label, decision.confidence, isinstance(decision, Accept)
+    lacking = None
+    if not sure and len(heard) == 1 and not (lacking := wait_for_verifiers(court, step, case)):
+        return
+    # Only now does a known answer count, so that no agent can tell such a task by who is asked.
+    if (truth := known_label(case, heard)) and (label != truth or not sure):
+        label, confidence, sure = truth, 1, True
+    supporters = [answer for answer, said in heard if said.label == label]
+    if not supporters:
+        note_result(court, case, accepted=False)
+        status = "rejected" if other_possible_winners(court, case) else "disputed"
+        conclude(court, step, case, status, message=UNEXPECTED, refuted=True)
+    elif not (sure or (case.is_recheck and supporters[0] is case.result)):
+        short = f"the best answer has a probability of {confidence:.3f}, below {verify.confidence}"
+        failure_class = "timeout" if lacking else "verification_rejected"
+        verdict = {"message": lacking or short, "failure_class": failure_class}
+        _name_winner(court, step, case, supporters[0], "disputed", confidence=confidence, **verdict)
+    elif is_funded(court, step, case):
+        if not case.is_recheck:
+            note_result(court, case, accepted=supporters[0] is case.result)
+        basis = "consensus" if len(supporters) > 1 else "reputation"
+        _name_winner(
+            court, step, case, supporters[0], "accepted", confidence=confidence, basis=basis
+        )
+
+
+def _name_winner(
+    court: Court, step: Step, case: Case, winner: SignedAnswer, status: str, **outcome: Any
+) -> None:
+    """End the case with the first agent that gave the best answer in the executor's place."""
+    if winner is not case.result:
+        case.executor, outcome["winner"] = winner.owner, winner
+    conclude(court, step, case, status, **outcome)
