@@ -3,6 +3,7 @@
 CREATE TABLE trust_fields (
     capability text PRIMARY KEY,
     labels json NOT NULL,
+    pool json NOT NULL,
     tasks double precision NOT NULL,
     novel double precision NOT NULL,
     compared double precision NOT NULL,

@@ -1,11 +1,15 @@
 """What is remembered of a capability as a whole: its labels, and what agreement is worth there."""
 
 from dataclasses import dataclass, field
+from math import log
+
+from bidproof_verifier.trust.tallies import Tally
 
 MAX_LABELS = 16
 _KEPT_PER_TASK = 0.998
 _KEPT_PER_KNOWN_ANSWER = 0.99
 _MOST_NOVELTY = 0.25
+_LEAST_LABEL_SHARE = 0.03
 _MOST_FLAWLESS = 0.4
 _LEAST_FLAWLESS = 0.01
 
@@ -15,6 +19,8 @@ class Field:
     capability: str
     # How often each of the commonest labels was the answer.
     labels: dict[str, float] = field(default_factory=dict)
+    # The answers of all agents together.
+    pool: Tally = field(default_factory=Tally)
     tasks: float = 0.0
     novel: float = 0.0
     compared: float = 0.0
@@ -47,7 +53,21 @@ class Field:
         """The chance that a wrong answer repeats another. Until shown otherwise, it does."""
         return max((self.repeated_errors + 5) / (self.later_errors + 5), 0.1)
 
-    def count_answer(self, label: str) -> None:
+    @property
+    def independence(self) -> float:
+        """The share of several agents' evidence that is kept: less where they often disagree."""
+        return 1 - 0.6 * self.contested / (self.compared + 5)
+
+    def log_priors(self) -> dict[str, float]:
+        """Flattened, since the shares come from the model's own verdicts and would feed on them."""
+        total = sum(self.labels.values()) + 5 * len(self.labels)
+        return {
+            label: 0.85 * log((count + 5) / total + _LEAST_LABEL_SHARE)
+            for label, count in self.labels.items()
+        }
+
+    def count_answer(self, label: str, beliefs: dict[str, float]) -> None:
+        """Count a task's best answer, less the share that belongs to familiar rivals."""
         self.tasks = self.tasks * _KEPT_PER_TASK + 1
         self.novel *= _KEPT_PER_TASK
         labels = self.labels
@@ -56,6 +76,10 @@ class Field:
             if len(labels) == MAX_LABELS:
                 del labels[min(labels, key=labels.__getitem__)]
         labels[label] = labels.get(label, 0.0) + 1
+        for rival, belief in beliefs.items():
+            if rival != label and rival in labels:
+                labels[rival] += belief
+                labels[label] -= belief
         if labels[label] > 1 / (1 - _KEPT_PER_TASK):
             self.labels = {name: count / 2 for name, count in labels.items() if count >= 0.5}
 

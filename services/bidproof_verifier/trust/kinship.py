@@ -8,6 +8,7 @@ from bidproof_verifier.trust.values import Said, Witness
 
 _FAMILY_LIKENESS = 0.6
 _MAX_PEERS = 12
+_KEPT_PER_ANSWER = 0.995
 _DOUBT_ANSWERS = 10
 
 
@@ -15,6 +16,16 @@ def declared_likeness(one: Witness, other: Witness) -> float:
     if one.owner == other.owner:
         return 1.0
     return _FAMILY_LIKENESS if one.family and one.family == other.family else 0.0
+
+
+def checked(one: Said, said: Sequence[Said]) -> float:
+    """How far the others' answers are a check on this one, from 0 to 1."""
+    independence = 0.0
+    for other in said:
+        independence += 1 - declared_likeness(one.witness, other.witness)
+        if independence >= 1:
+            return 1.0
+    return independence
 
 
 def _seen_likeness(record: Record, peer: str) -> float:
@@ -44,7 +55,7 @@ def voices(said: Sequence[Said], records: Sequence[Record]) -> list[float]:
 
 def count_shared_errors(record: Record, own: Said, said: Sequence[Said], truth: str) -> None:
     missed = own.label != truth
-    for other in said:
+    for other in said[:_MAX_PEERS]:
         peer = other.witness.agent
         if peer == record.agent:
             continue
@@ -54,5 +65,5 @@ def count_shared_errors(record: Record, own: Said, said: Sequence[Said], truth: 
         seen = (1, missed, peer_missed, missed and peer_missed)
         before = record.peers.get(peer, [0.0] * 4)
         record.peers[peer] = [
-            round(old * 0.995 + new, 3) for old, new in zip(before, seen, strict=True)
+            round(old * _KEPT_PER_ANSWER + new, 3) for old, new in zip(before, seen, strict=True)
         ]

@@ -1,14 +1,13 @@
 """The records of all agents, the decisions that rest on them, and how they are learned."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from math import log
 from random import Random
 
 from bidproof.runtime.tables import Table
 from bidproof.tasks import Verify
-from bidproof_verifier.trust import kinship, rates, weighing
+from bidproof_verifier.trust import learning, rates, weighing
 from bidproof_verifier.trust.fields import Field
 from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.values import (
@@ -22,12 +21,12 @@ from bidproof_verifier.trust.values import (
 )
 
 RECHECK_HORIZON = 500
-_TRUSTED_ERROR = 0.015
-_SHOWN_WRONG = 0.9
 _ANSWERS_TO_STAND_ALONE = 15
 _LEAST_AUDIT_RATE = 0.05
 _AUDITS_PER_RECORD = 8
 _MAX_VERSIONS = 4
+# Of the likeliest agent's chance to be drawn, so that the worst can still earn their way back.
+_LEAST_DRAW_SHARE = 0.02
 
 
 class Trust:
@@ -65,12 +64,14 @@ class Trust:
         beliefs = weighing.beliefs(field, said, records)
         label = max((one.label for one in said), key=beliefs.__getitem__)
         alone = len(heard) == 1
-        unproven = alone and records[0].counts(field.faith)[0] < _ANSWERS_TO_STAND_ALONE
-        if beliefs[label] >= verify.confidence and not unproven:
+        confidence = beliefs[label] if alone else weighing.tempered(field, beliefs[label])
+        if alone and records[0].counts(field.faith)[0] < _ANSWERS_TO_STAND_ALONE:
+            confidence = min(confidence, 0.5)  # below any target, however common its label
+        if confidence >= verify.confidence:
             if not (audit and alone and unheard):
-                return Accept(label, beliefs[label])
+                return Accept(label, confidence)
         elif not unheard:
-            return OutOfReach(label, beliefs[label])
+            return OutOfReach(label, confidence)
         return Ask(self._draw(capability, said, unheard, random))
 
     def wants_audit(self, capability: str, witness: Witness, random: Random) -> bool:
@@ -91,48 +92,18 @@ class Trust:
             return []
         field = self.fields.put(self._field(capability))
         if truth is None and len(said) == 1:
-            field.count_answer(said[0].label)
+            field.count_answer(said[0].label, {})
             return []
         records = [self._enrolled(capability, one.witness) for one in said]
-        contested = any(one.label != said[0].label for one in said)
-        if truth is not None:
-            beliefs = {truth: 1.0}
-        elif contested:
-            beliefs = weighing.beliefs(field, said, records)
-        else:
-            beliefs = {said[0].label: 1.0}
-        caught = []
-        for place, (one, record) in enumerate(zip(said, records, strict=True)):
-            right = beliefs.get(one.label, 0.0)
-            shown_wrong = right <= 1 - _SHOWN_WRONG
-            if shown_wrong and weighing.error(field, record) <= _TRUSTED_ERROR:
-                record.disgrace()
-                caught.append(one.witness)
-            if truth is not None:
-                _count(field, record, one.label, beliefs, 1.0, known=True)
-                kinship.count_shared_errors(record, one, said, truth)
-            elif place >= known or (shown_wrong and _was_believed(one, said[:known])):
-                _count(field, record, one.label, beliefs, _checked(one, said), known=False)
-        best = max(beliefs, key=beliefs.__getitem__)
-        if not known:
-            field.count_answer(best)
-            if len(said) > 1:
-                field.count_comparison(contested=contested)
-        if (contested or truth is not None) and beliefs[best] >= _SHOWN_WRONG:
-            field.count_errors([one.label for one in said if one.label != best])
-        if truth is not None and len(said) > 1:
-            votes = Counter(one.label for one in said)
-            field.count_test(misled=votes[truth] < max(votes.values()))
-        return caught
+        return learning.take_in(field, said, records, known, truth)
 
     def note(self, capability: str, witness: Witness, right: bool) -> None:
         """Take in a result that was judged by review."""
         record = self._enrolled(capability, witness)
         field = self._field(capability)
-        if not right and weighing.error(field, record) <= _TRUSTED_ERROR:
+        if not right and learning.is_trusted(field, record):
             record.disgrace()
-        record.count(right, not right, known=False)
-        record.fade(field.labels)
+        record.count(right, not right, field.labels, known=False)
 
     def reliability(self, capability: str, witness: Witness) -> Reliability:
         field, record = self._field(capability), self._record(capability, witness)
@@ -148,11 +119,15 @@ class Trust:
     ) -> Witness:
         field = self._field(capability)
         families = {one.witness.family for one in said} - {None}
-        weights = []
+        merits = []
         for witness in unheard:
             wrong = max(weighing.error(field, self._record(capability, witness)), 0.02)
-            evidence = max(log((1 - wrong) / wrong), 0.3)
-            weights.append(evidence**4 * (0.1 if witness.family in families else 1))
+            merits.append(max(log((1 - wrong) / wrong), 0.3) ** 4)
+        least = _LEAST_DRAW_SHARE * max(merits)
+        weights = [
+            max(merit, least) * (0.1 if witness.family in families else 1)
+            for witness, merit in zip(unheard, merits, strict=True)
+        ]
         return random.choices(unheard, weights)[0]
 
     def _field(self, capability: str) -> Field:
@@ -184,34 +159,3 @@ class Trust:
             relatives.append(record)
         self._by_witness[capability, witness] = record
         return self.records.put(record)
-
-
-def _checked(one: Said, said: Sequence[Said]) -> float:
-    """How far the others' answers are a check on this one, from 0 to 1."""
-    independence = 0.0
-    for other in said:
-        independence += 1 - kinship.declared_likeness(one.witness, other.witness)
-    return min(independence, 1.0)
-
-
-def _was_believed(one: Said, earlier: Sequence[Said]) -> bool:
-    """Whether it escaped blame the first time, so that no error counts twice."""
-    return 2 * sum(other.label == one.label for other in earlier) >= len(earlier)
-
-
-def _count(
-    field: Field,
-    record: Record,
-    label: str,
-    beliefs: dict[str, float],
-    worth: float,
-    *,
-    known: bool,
-) -> None:
-    right = beliefs.get(label, 0.0)
-    record.count(worth * right, worth * (1 - right), known=known)
-    if label in field.labels:
-        for truth, belief in beliefs.items():
-            if truth in field.labels:
-                record.confuse(truth, label, worth * belief, known=known)
-    record.fade(field.labels)

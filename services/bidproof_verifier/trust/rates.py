@@ -32,9 +32,13 @@ def chance_flawless(right: float, wrong: float, prior: float) -> float:
     return prior / (prior + (1 - prior) * exp(min(if_fallible - if_flawless, 100)))
 
 
+def error(right: float, wrong: float, flawless: float) -> float:
+    return flawless * FLAWLESS_ERROR + (1 - flawless) * fallible_error(right, wrong)
+
+
 def reliability(right: float, wrong: float, flawless: float) -> Reliability:
     """The interval is Wilson's on the counts alone, widened to hold the mean."""
-    mean = 1 - flawless * FLAWLESS_ERROR - (1 - flawless) * fallible_error(right, wrong)
+    mean = 1 - error(right, wrong, flawless)
     count = right + wrong
     if not count:
         return Reliability(mean, 0.0, 1.0)

@@ -9,10 +9,10 @@ from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.values import Said
 
 # Once agents disagree, the task is hard or someone lies, and no record is taken at its word.
-_CONTESTED_ERROR = 0.05
-# How many answers an agent's overall rate is worth, in judging how it treats one label.
-_ROW_PRIOR = 4.0
-_LEAST_LABEL_SHARE = 0.03
+_CONTESTED_ERROR = 0.04
+# How many answers a broader rate is worth, in estimating a narrower one.
+_PRIOR_ANSWERS = 4.0
+_LEAST_NEWCOMER_ERROR = 0.2
 _SUREST = 1 - 1e-9
 
 
@@ -21,67 +21,77 @@ def flawless(field: Field, record: Record) -> float:
 
 
 def error(field: Field, record: Record) -> float:
-    chance = flawless(field, record)
-    fallible = rates.fallible_error(*record.counts(field.faith))
-    return chance * rates.FLAWLESS_ERROR + (1 - chance) * fallible
+    return rates.error(*record.counts(field.faith), flawless(field, record))
+
+
+def is_contested(said: Sequence[Said]) -> bool:
+    return len({one.label for one in said}) > 1
 
 
 def beliefs(field: Field, said: Sequence[Said], records: Sequence[Record]) -> dict[str, float]:
     """By label. What is missing from a sum of 1 is the chance of an answer not seen yet."""
-    contested = any(one.label != said[0].label for one in said)
-    voices = kinship.voices(said, records)
     if field.has_few_labels and all(one.label in field.labels for one in said):
-        scores, unseen = _among_few(field, said, records, voices, contested), None
+        scores = _among_few(field, said, records)
+        top, unseen = max(scores.values()), 0.0
     else:
-        scores, unseen = _among_any(field, said, records, voices, contested), 0.0
-    top = max(*scores.values(), unseen or 0.0) if unseen is not None else max(scores.values())
+        scores = _among_any(field, said, records)
+        top = max(0.0, *scores.values())
+        unseen = exp(-top)
     odds = {label: exp(score - top) for label, score in scores.items()}
-    total = sum(odds.values()) + (0.0 if unseen is None else exp(unseen - top))
+    total = sum(odds.values()) + unseen
     return {label: min(share / total, _SUREST) for label, share in odds.items()}
 
 
-def _among_any(
-    field: Field,
-    said: Sequence[Said],
-    records: Sequence[Record],
-    voices: Sequence[float],
-    contested: bool,
-) -> dict[str, float]:
+def tempered(field: Field, belief: float) -> float:
+    """Hard tasks mislead many agents at once, so their answers add up to less than they seem."""
+    if belief <= 0.5:
+        return belief
+    return 1 / (1 + exp(field.independence * log((1 - belief) / belief)))
+
+
+def _among_any(field: Field, said: Sequence[Said], records: Sequence[Record]) -> dict[str, float]:
     """Log odds of each label against all of them being wrong."""
+    least_error = _CONTESTED_ERROR * is_contested(said)
     coincidence = -log(field.collision)
     scores: dict[str, float] = {}
-    for one, record, voice in zip(said, records, voices, strict=True):
-        wrong = max(error(field, record), _CONTESTED_ERROR * contested)
+    for one, record, voice in zip(said, records, kinship.voices(said, records), strict=True):
+        wrong = max(error(field, record), least_error)
         evidence = voice * (log((1 - wrong) / wrong) + coincidence)
         scores[one.label] = scores.get(one.label, -coincidence) + evidence
     return scores
 
 
-def _among_few(
-    field: Field,
-    said: Sequence[Said],
-    records: Sequence[Record],
-    voices: Sequence[float],
-    contested: bool,
-) -> dict[str, float]:
-    """Log likelihoods of each label, by each agent's confusion matrix."""
-    faith, total, others = field.faith, sum(field.labels.values()), len(field.labels) - 1
-    scores = {
-        label: log((count + 5) / (total + 5 * len(field.labels)) + _LEAST_LABEL_SHARE)
-        for label, count in field.labels.items()
-    }
-    for one, record, voice in zip(said, records, voices, strict=True):
-        wrong = rates.fallible_error(*record.counts(faith))
+def _among_few(field: Field, said: Sequence[Said], records: Sequence[Record]) -> dict[str, float]:
+    """Log likelihoods of each label, by confusion matrices that lean on those of all agents."""
+    faith, contested, labels = field.faith, is_contested(said), len(field.labels)
+    pooled = {truth: field.pool.times_said(truth, faith) for truth in field.labels}
+    newcomer_error = _newcomer_error(field)
+    scores = field.log_priors()
+    for one, record, voice in zip(said, records, kinship.voices(said, records), strict=True):
+        right, wrong = record.counts(faith)
+        overall = _leaning(wrong, right + wrong, newcomer_error)
         perfect = 0.0 if contested else flawless(field, record)
-        noise = _CONTESTED_ERROR * contested
         for truth in scores:
-            is_right = truth == one.label
+            if truth == one.label:
+                usual, if_flawless = 1 - overall, 1.0
+            else:
+                mistakes = sum(pooled[truth].values()) - pooled[truth].get(truth, 0.0)
+                share = (pooled[truth].get(one.label, 0.0) + 2) / (mistakes + 2 * (labels - 1))
+                usual, if_flawless = overall * share, rates.FLAWLESS_ERROR
             times = record.times_said(truth, faith)
-            usual = 1 - wrong if is_right else wrong / others
-            chance = (times.get(one.label, 0.0) + _ROW_PRIOR * usual) / (
-                sum(times.values()) + _ROW_PRIOR
-            )
-            chance += perfect * ((1.0 if is_right else rates.FLAWLESS_ERROR) - chance)
-            chance += noise * (0.5 - chance)
+            chance = _leaning(times.get(one.label, 0.0), sum(times.values()), usual)
+            chance += perfect * (if_flawless - chance)
+            chance += _CONTESTED_ERROR * contested * (1 / labels - chance)
             scores[truth] += voice * log(chance)
     return scores
+
+
+def _newcomer_error(field: Field) -> float:
+    """That of the average agent, but always better than guessing and never good enough to trust."""
+    right, wrong = field.pool.counts(field.faith)
+    guessing = 1 - 1 / len(field.labels)
+    return min(max((wrong + 5) / (right + wrong + 20), _LEAST_NEWCOMER_ERROR), 0.9 * guessing)
+
+
+def _leaning(times: float, chances: float, usual: float) -> float:
+    return (times + _PRIOR_ANSWERS * usual) / (chances + _PRIOR_ANSWERS)

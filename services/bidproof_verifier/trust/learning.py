@@ -1,0 +1,74 @@
+"""What one task teaches about its agents and its capability."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bidproof_verifier.trust import kinship, weighing
+from bidproof_verifier.trust.fields import Field
+from bidproof_verifier.trust.records import Record
+from bidproof_verifier.trust.values import Said, Witness
+
+_TRUSTED_ERROR = 0.015
+_SHOWN = 0.9
+
+
+def take_in(
+    field: Field, said: Sequence[Said], records: Sequence[Record], known: int, truth: str | None
+) -> list[Witness]:
+    """Count the answers after the first `known`, and any of those that are now shown wrong."""
+    contested = weighing.is_contested(said)
+    if truth is not None:
+        beliefs = {truth: 1.0}
+    else:
+        beliefs = weighing.beliefs(field, said, records) if contested else {said[0].label: 1.0}
+    caught = []
+    for place, (one, record) in enumerate(zip(said, records, strict=True)):
+        shown_wrong = beliefs.get(one.label, 0.0) <= 1 - _SHOWN
+        if shown_wrong and is_trusted(field, record):
+            record.disgrace()
+            caught.append(one.witness)
+        if truth is not None:
+            _count(field, record, one.label, beliefs, 1.0, known=True)
+            kinship.count_shared_errors(record, one, said, truth)
+        elif place >= known or (shown_wrong and _was_believed(one, said[:known])):
+            _count(field, record, one.label, beliefs, kinship.checked(one, said), known=False)
+
+    best = max(beliefs, key=beliefs.__getitem__)
+    if not known:
+        field.count_answer(best, beliefs)
+        if len(said) > 1:
+            field.count_comparison(contested=contested)
+    if (contested or truth is not None) and beliefs[best] >= _SHOWN:
+        field.count_errors([one.label for one in said if one.label != best])
+    if truth is not None and len(said) > 1:
+        votes = Counter(one.label for one in said)
+        field.count_test(misled=votes[truth] < max(votes.values()))
+    return caught
+
+
+def is_trusted(field: Field, record: Record) -> bool:
+    """Whether an error would be out of character."""
+    return weighing.error(field, record) <= _TRUSTED_ERROR
+
+
+def _was_believed(one: Said, earlier: Sequence[Said]) -> bool:
+    """Whether it escaped blame the first time, so that no error counts twice."""
+    return 2 * sum(other.label == one.label for other in earlier) >= len(earlier)
+
+
+def _count(
+    field: Field,
+    record: Record,
+    label: str,
+    beliefs: dict[str, float],
+    worth: float,
+    *,
+    known: bool,
+) -> None:
+    right, labels = worth * beliefs.get(label, 0.0), field.labels
+    for tally in (record, field.pool):
+        tally.count(right, worth - right, labels, known=known)
+        if label in labels:
+            for truth, belief in beliefs.items():
+                if truth in labels:
+                    tally.confuse(truth, label, worth * belief, known=known)
