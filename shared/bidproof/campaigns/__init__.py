@@ -1,0 +1,1 @@
+"""Campaigns: turns over many rounds, their evidence, and the report on both."""
