@@ -1,13 +1,15 @@
 """Limits, trials, retries and folders, through the commands."""
 
 import asyncio
+import csv
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
-from support import agent_of, echo
+from support import agent_of, echo, event_types
 
 from bidproof import Failure
 
@@ -129,3 +131,54 @@ async def test_a_folder_is_verified_and_its_result_files_are_saved(market, bidpr
     (tmp_path / "linked/a.txt").symlink_to(tmp_path / "in")
     assert "it is a link" in (await bidproof(*submit, "linked", exits=1)).stderr
     assert not (tmp_path / "in/loud.txt").exists()
+
+
+SURE = ("--verify", '{"confidence": 0.9}')
+
+
+@pytest.mark.parametrize("naming", [(), ("--id-column", "n")])
+async def test_known_answers_stay_hidden_and_adding_one_reuses_the_work(
+    market, bidproof, tmp_path, naming
+):
+    seen = []
+    await market.add_agents(agent_of(lambda job: seen.append(job.input) or 2 * int(job.input["n"])))
+    command = ("submit", "rows.csv", "--capability", "work", "--expected-column", "truth", *naming)
+    (tmp_path / "rows.csv").write_text("truth,n\n2,1\n,2\n")
+    await bidproof(*command, "--out", "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        table = [row[:3] for row in csv.reader(file)]
+    assert table == [["truth", "n", "output"], ["2", "1", "2"], ["", "2", "4"]]
+
+    (tmp_path / "rows.csv").write_text("truth,n\n2,1\n5,2\n6,3\n")
+    again = await bidproof(*command, "--wait")
+    assert [(row["expected"], row["output"]) for row in lines(again)] == [(2, 2), (5, 4), (6, 6)]
+    assert "1 new, 2 results reused" in again.stderr
+    assert "--fresh does the file anew with these answers" in again.stderr
+    assert "1 result at odds with the known answer, first at line 3" in again.stderr
+    assert {key for input in seen for key in input} == {"n"}
+
+
+async def test_results_are_written_only_after_audits_have_corrected_them(
+    market, bidproof, tmp_path
+):
+    def turncoat(job):
+        return -1 if job.input["n"] >= 60 else job.input["n"]
+
+    await market.add_agent(agent_of(turncoat, price=1), name="turncoat")
+    await market.add_agents(agent_of(lambda job: job.input["n"], price=50), 4)
+    # It earns trust, then its lies stand until the last row, which waits for them, exposes it.
+    rows = [
+        {"id": f"t{n}", "capability": "work", "input": {"n": n}, "agent": "turncoat"}
+        | ({"expected": n} if n < 60 or n == 64 else {})
+        for n in range(65)
+    ]
+    (tmp_path / "first.json").write_text(json.dumps(rows[:60]))
+    await bidproof("submit", "first.json", *SURE, "--wait")
+    rows[64]["needs"] = [row["id"] for row in rows[60:64]]
+    (tmp_path / "then.json").write_text(json.dumps(rows[60:]))
+    *results, last = lines(await bidproof("submit", "then.json", *SURE, "--wait", exits=1))
+    assert [row["output"] for row in results] == [60, 61, 62, 63]
+    assert (last["status"], last["flagged"]) == ("disputed", True)
+    assert all(row["confidence"] >= 0.9 for row in results)
+    assert "corrected" in [type for row in results for type in await event_types(market, row["id"])]
+    assert re.search(r"turncoat.*% \([\d.]+% to [\d.]+%\)", (await bidproof("agents")).stdout)

@@ -143,3 +143,11 @@ def test_a_policy_that_enough_owners_can_serve_is_allowed(terms, others):
 def test_a_policy_without_the_reviewers_or_score_it_needs_is_refused(terms, others, reason):
     with pytest.raises(Invalid, match=reason):
         check_satisfiable(Terms.from_python({"capability": "work", **terms}), [WRITER, *others])
+
+
+def test_under_confidence_two_owners_are_the_least_whatever_min_verifiers_says():
+    terms = Terms(capability="work", verify={"confidence": 0.9, "min_verifiers": 4})
+    agents = [LocalAgent(name, name, None, {"work": 1}, []) for name in ("ann", "bob")]
+    check_satisfiable(terms, agents)
+    with pytest.raises(Invalid, match="needs 2 independent agents"):
+        check_satisfiable(terms, agents[:1])

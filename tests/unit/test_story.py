@@ -98,3 +98,28 @@ def test_the_story_tells_reviews_once_with_revisions_progress_and_files():
         "round 2: cy approves | fine",
     ):
         assert words(told).count(part) == 1
+
+
+def test_the_story_tells_audits_corrections_and_the_best_answer():
+    best = {"agent": "cy", "owner": "cy", "round": 1, "output": 4, "result_hash": "h"}
+    old = {"superseded": {"agent": "liar", "result_hash": "g"}, "votes": []}
+    told = story(
+        view(status="disputed", confidence=0.7, best_answer=best, flagged=True),
+        [
+            event("accepted", agent="liar", basis="reputation", confidence=0.999999),
+            event("audited", confidence=0.99, votes=[]),
+            event("corrected", 1, 2, agent="cy", basis="consensus", confidence=0.995, **old),
+            event("corrected", 1, 3, agent="cy", basis=None, confidence=0.7, **old),
+            event("flagged", need="facts"),
+        ],
+    )
+    for part in (
+        "status disputed (confidence 70%, flagged)",
+        "accepted (reputation, confidence 99.99%)",
+        "the result stands (confidence 99%)",
+        "cy replaces the result of liar (consensus, confidence 99.5%); revision 2 begins",
+        "the result of liar no longer stands; revision 3 begins",
+        "it rests on facts",
+        "best answer 4 given by cy",
+    ):
+        assert part in words(told)

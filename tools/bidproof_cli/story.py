@@ -1,6 +1,7 @@
 """The life of one task, told for a person."""
 
 from collections.abc import Mapping, Sequence
+from math import floor
 from typing import Any
 
 from bidproof.files import FileRef
@@ -31,10 +32,28 @@ def progress_of(task: TaskSummary) -> str:
     return message if fraction is None else f"{fraction:.0%} {message}".rstrip()
 
 
+def qualifiers(task: TaskSummary) -> list[str]:
+    """How far a task's result can be relied on."""
+    words = [
+        task.basis,
+        task.confidence and f"confidence {chance(task.confidence)}",
+        task.auditing and "being audited",
+        task.flagged and "flagged",
+    ]
+    return [word for word in words if isinstance(word, str)]
+
+
+def chance(probability: float) -> str:
+    """Rounded down, so that nothing looks certain, or on target, that is not."""
+    return f"{floor(round(probability * 10_000, 6)) / 100:g}%"
+
+
 def _standing(view: TaskView) -> list[str]:
+    grounds = ", ".join(qualifiers(view))
     facts = {
         "task": view.id,
-        "status": f"{view.status} ({view.basis})" if view.basis else view.status,
+        "status": f"{view.status} ({grounds})" if grounds else view.status,
+        "flagged": view.flagged and "a result that it rests on was corrected since",
         "revision": view.revision if view.revision > 1 else None,
         "progress": progress_of(view),
         "waiting": view.waiting,
@@ -52,6 +71,9 @@ def _standing(view: TaskView) -> list[str]:
 
 
 def _outcome(view: TaskView) -> list[str]:
+    if best := view.best_answer:
+        facts: dict[str, Any] = {"best answer": _value(best.output), "given by": best.agent}
+        return _labelled(facts)
     if view.status != "accepted":
         return []
     facts = {
@@ -133,7 +155,20 @@ def _headline(event: Event) -> str:
         case "rejected":
             return f"the result of {detail['agent']} was rejected: {detail['message']}"
         case "accepted":
-            return f"the result of {detail['agent']} was accepted ({detail['basis']})"
+            return f"the result of {detail['agent']} was accepted ({_grounds(detail)})"
+        case "audited":
+            return f"audited: the result stands ({_grounds(detail)})"
+        case "corrected":
+            wrong = f"the result of {detail['superseded']['agent']}"
+            if detail["basis"]:
+                change = f"the answer of {detail['agent']} replaces {wrong} ({_grounds(detail)})"
+            else:
+                change = f"{wrong} no longer stands"
+            return f"corrected: {change}; revision {event.revision} begins"
+        case "flagged":
+            return f"flagged: it rests on {detail['need']}, whose result is corrected or in doubt"
+        case "disputed" if detail.get("confidence"):
+            return f"disputed {_cause(detail)} (best answer: {_grounds(detail)})"
         case "disputed" | "failed":
             return f"{event.type} {_cause(detail)}"
         case _:
@@ -179,6 +214,11 @@ def _files(files: Mapping[str, FileRef]) -> str:
         f"{name} ({counted(file.size, 'byte')}, sha256 {file.sha256[:12]})"
         for name, file in files.items()
     )
+
+
+def _grounds(detail: dict[str, Any]) -> str:
+    confidence = detail.get("confidence") and f"confidence {chance(detail['confidence'])}"
+    return ", ".join(filter(None, [detail.get("basis"), confidence]))
 
 
 def _cause(detail: dict[str, Any]) -> str:

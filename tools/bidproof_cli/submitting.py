@@ -13,6 +13,7 @@ from bidproof.submissions import SubmissionView
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.collecting import Collector, identify
 from bidproof_cli.batches.drafting import Drafter
+from bidproof_cli.batches.known import KnownAnswers
 from bidproof_cli.batches.naming import Naming
 from bidproof_cli.batches.options import hints_of, plan_of, submit_options, terms_of
 from bidproof_cli.batches.progress import Meter
@@ -37,7 +38,8 @@ def prepare(
     terms = terms_of(options, verify_defaults or {})
     terms.pop("submission", None)
     plan = plan_of(options)
-    drafter = Drafter(terms, options.get("id_column"))
+    known = KnownAnswers(options.get("expected_column"), options.get("expected_as"))
+    drafter = Drafter(terms, options.get("id_column"), known)
     with ExitStack() as on_failure:
         naming = Naming.of(salt, fresh=bool(options.get("fresh")))
         try:
@@ -45,6 +47,7 @@ def prepare(
                 batch = on_failure.enter_context(Batch(source, drafter, naming, plan))
                 contents.rows = meter.counting(contents.rows)
                 batch.fill(contents)
+                contents.notes += known.remarks()
         except BidproofError as error:
             raise Invalid(f"{name}: {error}") from None
         except sqlite3.OperationalError as error:
@@ -63,6 +66,11 @@ async def submit_batch(client: Client, batch: Batch, *, wait: bool) -> int:
     try:
         await sender.send()
         _say(sender.receipt(), *limits)
+        if sender.known_answers_differ:
+            _say(
+                "Some rows were submitted earlier with another known answer, or none, and the "
+                "market keeps them as they were. --fresh does the file anew with these answers"
+            )
         for name, count in elsewhere.items():
             _say(f"{counted(count, 'unfinished task')} came first in {name}, whose limits apply")
         if wait:
@@ -91,14 +99,14 @@ async def _finish(client: Client, batch: Batch, submissions: set[str]) -> int:
         _say(f"Saved {counted(tally.files, 'file')} in {batch.plan.out_files}")
     elif tally.files:
         _say(f"The results have {counted(tally.files, 'file')}; --out-files DIR saves them")
-    if tally.unfinished:
+    if tally.unfinished or tally.auditing:
         for stopped in collector.stopped:
             _say(*_how_to_go_on(stopped, batch))
     elif batch.count < batch.rows:
         _say(*projection(view, batch.rows))
         if not batch.is_fresh:
             _say("Run again without --limit to do the rest; these results are reused")
-    return EXIT_NOT_ALL_ACCEPTED if tally.not_accepted else 0
+    return EXIT_NOT_ALL_ACCEPTED if tally.not_accepted or tally.auditing else 0
 
 
 def _how_to_go_on(view: SubmissionView, batch: Batch) -> list[str]:

@@ -11,11 +11,11 @@ from typing import Any, Self
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.limits import MIB
 from bidproof.models import Id, Written
-from bidproof.tasks import Task, Terms, needed_first
+from bidproof.tasks import Task, Terms, Verify, needed_first
 from bidproof.values import canonical, checked, sha256
 from bidproof_cli.batches.attaching import Attachments
 from bidproof_cli.batches.drafting import Drafter
-from bidproof_cli.batches.naming import Naming
+from bidproof_cli.batches.naming import Naming, blind_fingerprint
 from bidproof_cli.batches.plan import Plan
 from bidproof_cli.batches.spool import Entry, Spool
 from bidproof_cli.files.rows import BadLine, Contents
@@ -69,6 +69,11 @@ class Batch:
         return list(self._demands.values())
 
     @property
+    def can_be_corrected(self) -> bool:
+        """Whether an audit may yet replace a result that is accepted."""
+        return any(terms.verify.confidence for terms in self._demands.values())
+
+    @property
     def renames(self) -> bool:
         """Whether an id that the user gave differs from the ledger's."""
         return not self._naming.keeps_ids and any(self.spool.with_given_ids())
@@ -83,7 +88,8 @@ class Batch:
                 fields = self._drafter.draft(row, from_table=contents.is_table)
                 if self.is_folder:
                     fields["files"] = {PurePosixPath(row["name"]).name: row["name"]}
-                self._add(line, fields, dependants)
+                is_cut = self._drafter.known.column and "capability" in self._drafter.terms
+                self._add(line, fields, json.dumps(row) if is_cut else None, dependants)
             except BidproofError as error:
                 if self.is_folder:
                     raise Invalid(f"{row['name']}: {error}") from None
@@ -100,6 +106,13 @@ class Batch:
         """Where the user finds a row."""
         return entry.fields["input"]["name"] if self.is_folder else f"line {entry.line}"
 
+    def contradicts_known_answer(self, entry: Entry, output: Any) -> bool:
+        fields = self._drafter.terms | entry.fields
+        if fields.get("expected") is None:
+            return False
+        compare = Verify.from_python(fields.get("verify", {})).compare
+        return not compare.agree(fields["expected"], output)
+
     def pages(self) -> Iterator[list[Task]]:
         """Each task once, after all that it needs."""
         return self._paged(chain(self.spool.without_needs(), map(self.spool.at, self._dependants)))
@@ -108,7 +121,9 @@ class Batch:
         """The tasks whose ids the user chose. Only these can clash with what the ledger holds."""
         return self._paged(self.spool.with_given_ids())
 
-    def _add(self, line: int, fields: dict[str, Any], dependants: dict[str, int]) -> None:
+    def _add(
+        self, line: int, fields: dict[str, Any], row_json: str | None, dependants: dict[str, int]
+    ) -> None:
         if isinstance(fields.get("files"), dict):
             fields["files"] = self.attachments.by_content(fields["files"])
         fingerprint = self._check(fields)
@@ -119,9 +134,12 @@ class Batch:
         else:
             id = self._naming.of_row(given_id)
             first = self.spool.named(given_id)
-        if first and first.fingerprint != fingerprint:
+        if first and (
+            first.fingerprint != fingerprint
+            or first.fields.get("expected") != fields.get("expected")
+        ):
             raise Conflict(f"the id {given_id!r} is also on line {first.line}, with other content")
-        entry = Entry(line, id, given_id, fingerprint, json.dumps(fields))
+        entry = Entry(line, id, given_id, fingerprint, json.dumps(fields), row_json)
         has_needs = bool(fields.get("needs"))
         position = self.spool.add(entry, has_needs=has_needs, is_repeat=bool(first))
         if has_needs and not first:
@@ -131,9 +149,9 @@ class Batch:
         self._digest.update(f"{id}\0".encode())
 
     def _check(self, fields: dict[str, Any]) -> str:
-        """Refuse a row that makes no task, and return the task's fingerprint."""
+        """Refuse a row that makes no task, and return the fingerprint that its id may show."""
         if not fields.keys() <= {"id", "input"}:
-            return self._checked_task(fields).fingerprint
+            return blind_fingerprint(self._checked_task(fields))
         # The usual row has no terms of its own, and checking the same ones again doubles its cost.
         if "id" in fields:
             _Named.from_python({"id": fields["id"]})

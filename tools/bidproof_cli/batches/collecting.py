@@ -1,9 +1,10 @@
 """Waits for the results of a batch, and writes them in the order of its file."""
 
 import asyncio
+import json
 import sys
 from collections.abc import AsyncIterator, Collection, Coroutine
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from itertools import islice
 from typing import Any
 
@@ -18,8 +19,9 @@ from bidproof_cli.batches.spool import Entry
 from bidproof_cli.batches.standing import as_they_stand, find_submission
 from bidproof_cli.batches.tally import Tally
 from bidproof_cli.files.saving import folder_name, save_files
-from bidproof_cli.files.writing import STDOUT, Result, Write, open_results
+from bidproof_cli.files.writing import STDOUT, Result, Write, is_table, open_results
 from bidproof_cli.spending import unfinished
+from bidproof_cli.terminal import counted
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 5
@@ -29,11 +31,14 @@ _OUTCOME_FIELDS = (
     "round",
     "verifiers",
     "basis",
+    "confidence",
     "result_hash",
     "answers",
     "cost",
     "error",
 )
+# Shown only by the rows that have them.
+_RARE_FIELDS = ("best_answer", "flagged", "auditing")
 
 
 def identify(entry: Entry, renames: bool) -> Result:
@@ -48,9 +53,10 @@ class Collector:
         self.stopped: list[SubmissionView] = []
         self._client = client
         self._batch = batch
-        self._submissions = sorted(submissions)
+        self._submissions = set(submissions)
         self._renames = batch.renames
         self._shares_screen = batch.plan.out == STDOUT and sys.stdout.isatty()
+        self._is_table = is_table(batch.plan.out)
         self._tally = Tally()
         self._meter = Meter("done", batch.count)
         self._awaited = ""
@@ -58,24 +64,45 @@ class Collector:
     async def collect(self) -> Tally:
         """Write each row once it is settled or, if the work stops first, as it stands."""
         batch = self._batch
-        with self._meter, open_results(batch.plan.out, batch.separator) as write:
-            async with aclosing(self._client.results(batch.spool.ids())) as settled:
-                await _first_to_end(self._write(settled, write), self._watch())
-            rest = islice(batch.spool.ids(), self._tally.count, None)
-            await self._write(as_they_stand(self._client, rest), write)
+        with self._meter:
+            if batch.can_be_corrected:
+                await _first_to_end(self._outlast_audits(), self._watch())
+            with open_results(batch.plan.out, batch.separator) as write:
+                if not self.stopped:
+                    async with aclosing(self._client.results(batch.spool.ids())) as settled:
+                        await _first_to_end(self._write(settled, write), self._watch())
+                rest = islice(batch.spool.ids(), self._tally.count, None)
+                await self._write(as_they_stand(self._client, rest), write)
         return self._tally
+
+    async def _outlast_audits(self) -> None:
+        """Keeps no result: the last task may expose the agent that did the first."""
+        async with aclosing(self._client.results(self._batch.spool.ids())) as settled:
+            for id in self._batch.spool.ids():
+                self._awaited = id
+                if submission := (await anext(settled)).submission:
+                    self._submissions.add(submission)
+        while True:
+            with suppress(Unavailable):  # `_watch` tells the user
+                if not any(view.audits for view in await self._views()):
+                    return
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _write(self, views: AsyncIterator[TaskView], write: Write) -> None:
         for entry in islice(self._batch.spool.in_order(), self._tally.count, None):
             self._awaited = entry.id
             view = await anext(views)
-            result = identify(entry, self._renames) | _outcome(entry, view)
+            result = identify(entry, self._renames) | _outcome(entry, view, self._is_table)
             if view.output_files:
                 result["output_files"] = await self._files(entry, view)
             if self._shares_screen:
                 self._meter.make_room()
             write(result)
             self._tally.add(view, self._batch.place(entry))
+            if view.status == "accepted" and self._batch.contradicts_known_answer(
+                entry, view.output
+            ):
+                self._tally.add_contradiction(self._batch.place(entry))
 
     async def _files(self, entry: Entry, view: TaskView) -> Result:
         files = {name: file.model_dump() for name, file in view.output_files.items()}
@@ -97,10 +124,13 @@ class Collector:
             reasons: list[str] = []
             try:
                 async with asyncio.timeout(_SILENCE_SECONDS):
-                    self.stopped = await self._stopped()
+                    views = await self._views()
+                    self.stopped = _stopped(views)
                     progress = await self._client.progress(self._batch.submission)
                     done = sum(progress.counts.get(status, 0) for status in SETTLED)
                     reasons = progress.waiting
+                    if audits := sum(view.audits for view in views):
+                        reasons = [f"waiting for {counted(audits, 'audit')}", *reasons]
                     # A resumed task counts toward the submission that it first came in.
                     if not reasons and awaited == self._awaited:
                         waiting = (await self._client.get(awaited)).waiting
@@ -112,11 +142,15 @@ class Collector:
             if not self.stopped:
                 self._meter.show(min(max(done, self._tally.count), self._batch.count), reasons)
 
-    async def _stopped(self) -> list[SubmissionView]:
-        """The submissions that have stopped, once none of the others has work left."""
-        views = [await find_submission(self._client, name) for name in self._submissions]
-        with_work = [view for view in views if view and unfinished(view)]
-        return with_work if all(view.stopped for view in with_work) else []
+    async def _views(self) -> list[SubmissionView]:
+        found = [await find_submission(self._client, name) for name in sorted(self._submissions)]
+        return [view for view in found if view]
+
+
+def _stopped(views: list[SubmissionView]) -> list[SubmissionView]:
+    """The submissions that have stopped, once none of the others has work left."""
+    with_work = [view for view in views if unfinished(view) or view.audits]
+    return with_work if all(view.stopped for view in with_work) else []
 
 
 async def _first_to_end(*work: Coroutine[Any, Any, None]) -> None:
@@ -131,8 +165,14 @@ async def _first_to_end(*work: Coroutine[Any, Any, None]) -> None:
         task.result()
 
 
-def _outcome(entry: Entry, view: TaskView) -> Result:
-    fields = view.model_dump(include=set(_OUTCOME_FIELDS))
+def _outcome(entry: Entry, view: TaskView, in_table: bool) -> Result:
+    fields = view.model_dump(include={*_OUTCOME_FIELDS, *_RARE_FIELDS})
+    given = entry.fields
     # The file's own input, because the ledger does not keep the order of its columns.
-    head = {"status": view.status, "input": entry.fields.get("input")}
-    return head | {name: fields[name] for name in _OUTCOME_FIELDS}
+    head = {"status": view.status, "input": given.get("input")}
+    if in_table and entry.row_json:
+        head["input"] = json.loads(entry.row_json)
+    elif given.get("expected") is not None:
+        head["expected"] = given["expected"]
+    shown = (*_OUTCOME_FIELDS, *(name for name in _RARE_FIELDS if fields[name]))
+    return head | {name: fields[name] for name in shown}

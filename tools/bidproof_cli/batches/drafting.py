@@ -1,9 +1,10 @@
 """Turns one row of a file into the fields that it gives a task, over the command's options."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bidproof.errors import Invalid
+from bidproof_cli.batches.known import KnownAnswers
 from bidproof_cli.files.task_columns import task_fields
 from bidproof_cli.terminal import shortened
 
@@ -12,16 +13,28 @@ from bidproof_cli.terminal import shortened
 class Drafter:
     terms: dict[str, Any]
     id_column: str | None = None
+    known: KnownAnswers = field(default_factory=KnownAnswers)
+
+    def __post_init__(self) -> None:
+        if self.id_column is not None and self.id_column == self.known.column:
+            raise Invalid("--expected-column cannot be the --id-column: agents see a task's id")
 
     def draft(self, row: Any, *, from_table: bool) -> dict[str, Any]:
         """With a capability among the terms, the row is an input. Otherwise it is a whole task."""
+        row, cell = self.known.take(row, from_table=from_table)
         if "capability" in self.terms:
             fields = {"input": row}
         else:
             fields = self._whole_task(task_fields(row) if from_table else row)
         if self.id_column is not None:
             fields["id"] = _id_in(row, self.id_column)
-        return fields
+        if fields.get("expected") is not None:
+            if cell not in (None, ""):
+                raise Invalid("this row has both `expected` and a cell in --expected-column")
+            if from_table and isinstance(fields["expected"], str):
+                cell = fields.pop("expected")
+        expected = self.known.output(cell, self.terms | fields, from_table=from_table)
+        return fields if expected is None else fields | {"expected": expected}
 
     def _whole_task(self, row: Any) -> dict[str, Any]:
         if not isinstance(row, dict) or "capability" not in row:

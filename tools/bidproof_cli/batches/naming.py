@@ -5,12 +5,21 @@ import uuid
 from dataclasses import dataclass
 
 from bidproof.limits import MAX_ID_CHARS
+from bidproof.tasks import Task
 from bidproof.values import sha256
 
 _CONTENT_DIGITS = 20
 _TAG_DIGITS = 12
 _LABEL_CHARS = 40
 _SUBMISSION_DIGITS = 8
+
+
+def blind_fingerprint(task: Task) -> str:
+    """The fingerprint that a task would have without its known answer."""
+    if task.expected is None:
+        return task.fingerprint
+    fields = {name: getattr(task, name) for name in task.model_fields_set - {"expected"}}
+    return Task(**fields).fingerprint
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import click
 
 from bidproof.errors import Invalid, TooLarge
 from bidproof.tasks import Terms
+from bidproof_cli.batches.known import READINGS
 from bidproof_cli.batches.plan import Plan
 from bidproof_cli.files.json_rows import parse_json
 from bidproof_cli.files.reading import FORMATS, is_folder
@@ -40,6 +41,14 @@ _OPTIONS: tuple[Any, ...] = (
     click.option("--output-schema", metavar="FILE|JSON", help="A JSON Schema for each output."),
     click.option("--verify", metavar="JSON", help='How to check, as in \'{"on_tie":"majority"}\'.'),
     click.option("--id-column", metavar="NAME", help="Take each task's id from this column."),
+    click.option(
+        "--expected-column", metavar="NAME", help="Holds known answers, which agents never see."
+    ),
+    click.option(
+        "--expected-as",
+        type=click.Choice(READINGS),
+        help="Read known answers so.  [default: as they look]",
+    ),
     click.option("--fresh", is_flag=True, help="Do the work anew, and reuse no result."),
     click.option("--submission", metavar="NAME", help="Owns the limits.  [default: from FILE]"),
     click.option("--priority", type=int, metavar="N", help="Higher goes first.  [default: 0]"),

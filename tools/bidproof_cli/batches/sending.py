@@ -7,8 +7,9 @@ from bidproof.client import Client
 from bidproof.errors import Conflict, Invalid, NotFound
 from bidproof.tasks import SETTLED, Task
 from bidproof_cli.batches.batch import Batch
+from bidproof_cli.batches.naming import blind_fingerprint
 from bidproof_cli.batches.progress import Meter
-from bidproof_cli.batches.standing import find_submission
+from bidproof_cli.batches.standing import as_they_stand, find_submission
 from bidproof_cli.spending import LIMIT_OPTIONS, limits_of
 from bidproof_cli.terminal import counted
 
@@ -17,15 +18,32 @@ async def precheck(client: Client, batch: Batch) -> None:
     """Have the ledger refuse now what it would refuse halfway through."""
     try:
         for page in batch.named_pages():
-            await client.precheck({task.id: task.fingerprint for task in page}, [])
+            await _check_ids(client, page)
     except Conflict as error:
-        raise Conflict(f"{error}. Nothing was submitted; --fresh does the file anew") from None
+        raise Conflict(
+            f"{error}. Nothing was submitted. Put the row back as it was, with any known answer "
+            "that it had, or give it a new id; --fresh does the file anew"
+        ) from None
     try:
         await client.precheck({}, list(batch.outside_needs))
     except (Invalid, NotFound) as error:
         lines = (line for need, line in batch.outside_needs.items() if repr(need) in str(error))
         line = next(lines, None)
         raise Invalid(f"line {line}: {error}" if line else str(error)) from None
+
+
+async def _check_ids(client: Client, page: list[Task]) -> None:
+    """A row that has only gained a known answer is still the task that the market holds."""
+    with suppress(Conflict):
+        await client.precheck({task.id: task.fingerprint for task in page}, [])
+        return
+    await client.precheck({t.id: t.fingerprint for t in page if t.expected is None}, [])
+    for task in page:
+        if task.expected is not None:
+            try:
+                await client.precheck({task.id: blind_fingerprint(task)}, [])
+            except Conflict:
+                await client.precheck({task.id: task.fingerprint}, [])
 
 
 async def set_limits(client: Client, batch: Batch) -> list[str]:
@@ -48,19 +66,20 @@ class Sender:
         self._batch = batch
         # Tasks by what became of them: new, retried, or the status that they already had.
         self.sent: Counter[str] = Counter()
+        self.known_answers_differ = False
 
     async def send(self) -> None:
         batch = self._batch
         with Meter("submitted", batch.count - batch.repeats) as meter:
             for page in batch.pages():
                 await self._upload(page, meter)
-                for task in await self._client.submit_many(page):
-                    if task.status == "failed" and batch.plan.retry_failed and not task.created:
+                for id, status in await self._submit(page):
+                    if status == "failed" and batch.plan.retry_failed:
                         with suppress(Conflict):  # it has been retried meanwhile
-                            await self._client.retry(task.id)
+                            await self._client.retry(id)
                         self.sent["retried"] += 1
                     else:
-                        self.sent["new" if task.created else task.status] += 1
+                        self.sent[status] += 1
                 meter.show(self.sent.total())
 
     def receipt(self) -> str:
@@ -79,6 +98,21 @@ class Sender:
             parts.append(f"{counted(sent['accepted'], 'result')} reused")
         parts += [f"{count:,} {what}" for what, count in others.items() if count]
         return f"{counted(batch.count, 'task')} in {batch.submission}: {', '.join(parts)}"
+
+    async def _submit(self, page: list[Task]) -> list[tuple[str, str]]:
+        """Each task's id, with `new` or the status that it already had."""
+        held: dict[str, str] = {}
+        try:
+            submitted = await self._client.submit_many(page)
+        except Conflict:
+            # Known answers are in no id, so they alone can differ. A task keeps what it came with.
+            inputs = {task.id: task.input for task in page}
+            async for view in as_they_stand(self._client, iter(inputs)):
+                if view.input == inputs[view.id]:
+                    held[view.id] = view.status
+            submitted = await self._client.submit_many([t for t in page if t.id not in held])
+            self.known_answers_differ = True
+        return [*held.items(), *((t.id, "new" if t.created else t.status) for t in submitted)]
 
     async def _upload(self, page: list[Task], meter: Meter) -> None:
         for done, task in enumerate(page, self.sent.total()):

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 _SCHEMA = """
     PRAGMA journal_mode = OFF;
-    CREATE TABLE entries (line, id, given_id, fingerprint, has_needs, is_repeat, fields);
+    CREATE TABLE entries (line, id, given_id, fingerprint, has_needs, is_repeat, fields, row);
     CREATE INDEX by_given_id ON entries (given_id) WHERE given_id IS NOT NULL;
     CREATE TABLE contents (fingerprint PRIMARY KEY, occurrences) WITHOUT ROWID;
     CREATE TABLE files (sha256 PRIMARY KEY, path) WITHOUT ROWID;
 """
-_ENTRIES = "SELECT line, id, given_id, fingerprint, fields FROM entries"
+_ENTRIES = "SELECT line, id, given_id, fingerprint, fields, row FROM entries"
 
 
 class Entry(NamedTuple):
@@ -25,6 +25,8 @@ class Entry(NamedTuple):
     given_id: str | None
     fingerprint: str
     fields_json: str
+    # The input as the file has it, where the column of known answers was taken out of it.
+    row_json: str | None = None
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -43,10 +45,10 @@ class Spool:
 
     def add(self, entry: Entry, *, has_needs: bool, is_repeat: bool) -> int:
         """Keep an entry, and return its position."""
-        *head, fields = entry
+        *head, fields, row = entry
         added = self._db.execute(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (*head, has_needs, is_repeat, fields),
+            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (*head, has_needs, is_repeat, fields, row),
         )
         assert added.lastrowid
         return added.lastrowid

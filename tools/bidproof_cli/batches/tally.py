@@ -16,6 +16,10 @@ class Tally:
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._unverified = 0
+        self._flagged = 0
+        self._contradictions = 0
+        self._first_contradiction = ""
+        self.auditing = 0
         self.unfinished = 0
         self.files = 0
 
@@ -30,6 +34,8 @@ class Tally:
     def add(self, view: TaskView, place: str) -> None:
         self._statuses[view.status] += 1
         self._unverified += view.basis == "unverified"
+        self._flagged += view.flagged
+        self.auditing += view.auditing
         self.unfinished += not view.settled
         self.files += len(view.output_files)
         if view.status == "accepted" or not view.settled:
@@ -40,6 +46,10 @@ class Tally:
         if cause in self._causes or len(self._causes) < _MAX_CAUSES_KEPT:
             self._causes[cause] += 1
             self._examples.setdefault(cause, f"{place}, task {view.id}")
+
+    def add_contradiction(self, place: str) -> None:
+        self._contradictions += 1
+        self._first_contradiction = self._first_contradiction or place
 
     def summary(self) -> list[str]:
         accepted = f"{self._statuses['accepted']:,} of {counted(self.count, 'task')} accepted"
@@ -53,4 +63,12 @@ class Tally:
             lines.append(f"    {'first at' if count > 1 else 'at'} {self._examples[cause]}")
         if rest := self.not_accepted - self.unfinished - sum(count for _, count in shown):
             lines.append(f"  {rest:,} more, each with its `error` in the results")
+        doubts = {
+            "still being audited (`auditing` in the results)": self.auditing,
+            "built on a result that was corrected since (`flagged` in the results)": self._flagged,
+            f"at odds with the known answer, first at {self._first_contradiction}": (
+                self._contradictions
+            ),
+        }
+        lines += [f"{counted(n, 'result')} {doubt}" for doubt, n in doubts.items() if n]
         return [printable(line) for line in lines]

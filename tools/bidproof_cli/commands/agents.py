@@ -5,16 +5,18 @@ import click
 from bidproof.client import Client
 from bidproof.views import AgentView, CapabilityView
 from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.story import chance
 from bidproof_cli.terminal import aligned, json_line
 
 _AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")
-_CAPABILITY_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "REVIEW", "ACCEPTED", "REJECTED", "FAILED")
+_OFFER_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "REVIEW")
+_CAPABILITY_COLUMNS = (*_OFFER_COLUMNS, "ACCEPTED", "REJECTED", "FAILED", "RELIABILITY")
 
 
 @click.command()
 @json_option
 def agents(as_json: bool) -> None:
-    """List agents, their offers and their records."""
+    """List agents, their offers, their records, and their reliability with its 95% interval."""
     found = with_client(Client.agents)
     if as_json:
         for agent in found:
@@ -32,8 +34,17 @@ def _rows(agent: AgentView) -> Iterator[tuple[object, ...]]:
     if not agent.capabilities:
         yield *who, *(None for _ in _CAPABILITY_COLUMNS)
     for name, offer in agent.capabilities.items():
-        record = (offer.accepted, offer.rejected, offer.failed)
+        record = (offer.accepted, offer.rejected, offer.failed, _reliability(offer))
         yield *who, name, f"{offer.score:g}", _price(offer), offer.review_price, *record
+
+
+def _reliability(offer: CapabilityView) -> str | None:
+    parts = []
+    if known := offer.reliability:
+        parts.append(f"{chance(known.mean)} ({chance(known.low)} to {chance(known.high)})")
+    if offer.throttled:
+        parts.append("throttled")
+    return ", ".join(parts) or None
 
 
 def _price(offer: CapabilityView) -> int | str | None:

@@ -7,7 +7,7 @@ from bidproof.client import Client
 from bidproof.tasks import Status
 from bidproof.views import TaskSummary
 from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.story import progress_of
+from bidproof_cli.story import progress_of, qualifiers
 from bidproof_cli.terminal import aligned, json_line, shortened
 
 _TABLE_LIMIT = 50
@@ -60,5 +60,6 @@ async def _first(limit: int, found: AsyncIterator[TaskSummary]) -> AsyncIterator
 def _row(task: TaskSummary, viewer: str) -> tuple[object, ...]:
     name = task.id if task.requester == viewer else f"{task.requester}/{task.id}"
     error = task.error and f"{task.error.failure_class}: {task.error.message}"
-    note = shortened(task.waiting or progress_of(task) or error or task.basis or "", 100)
+    note = shortened(task.waiting or progress_of(task) or error or "", 100)
+    note = "; ".join(filter(None, [", ".join(qualifiers(task)), note]))
     return name, task.capability, task.status, task.round, task.agent, note

@@ -43,6 +43,10 @@ def check_destination(out: str, source: str) -> None:
         raise Invalid(f"--out {out} cannot be written: {error.strerror}") from None
 
 
+def is_table(out: str) -> bool:
+    return Path(out).suffix.lower() in (".csv", ".tsv")
+
+
 @contextmanager
 def open_results(out: str, separator: str = ",") -> Iterator[Write]:
     """Give a function that writes one result. The name of `out` chooses the format."""
@@ -50,7 +54,7 @@ def open_results(out: str, separator: str = ",") -> Iterator[Write]:
     try:
         if out == STDOUT:
             yield lambda result: _write_line(sys.stdout.buffer, result)
-        elif suffix in (".csv", ".tsv"):
+        elif is_table(out):
             with tempfile.TemporaryFile("w+", encoding="ascii") as held:
                 table = _Table(held)
                 yield table.add
@@ -82,6 +86,8 @@ class _Table:
             outcome["error"] = f"{error['failure_class']}: {error['message']}"
         outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
         outcome["answers"] = outcome.get("answers") or None
+        if best := outcome.get("best_answer"):
+            outcome["best_answer"] = best["output"]
         if files := outcome.get("output_files"):
             outcome["output_files"] = "\n".join(
                 file.get("path", name) for name, file in files.items()

@@ -16,7 +16,8 @@ def check_satisfiable(terms: Terms, agents: Sequence[LocalAgent]) -> None:
     if terms.verify.method == "none":
         return
     verifiers = {agent.owner for agent in agents if _can_verify(terms, agent)}
-    needed = terms.verify.min_verifiers
+    # Nobody is trusted at first, so even under `confidence` a result needs a second opinion.
+    needed = 1 if terms.verify.confidence else terms.verify.min_verifiers
     most = max(len(verifiers - {executor}) for executor in executors)
     if most >= needed:
         return
