@@ -116,7 +116,7 @@ def _participation(record: CampaignRecord, lanes: list[Lane]) -> Participation:
         agents=agents,
         lane_count=len(lanes),
         completed_turns=len(completed),
-        turns_by_agent={**dict.fromkeys(agents, 0), **turns_of},
+        turns_by_agent={agent: turns_of[agent] for agent in agents},
         rounds=rounds,
         full_rounds=full_rounds,
         async_full_round_count=count,
@@ -127,7 +127,7 @@ def _participation(record: CampaignRecord, lanes: list[Lane]) -> Participation:
             else "synchronous_and_asynchronous"
         ),
         every_round_full=bool(rounds) and full_rounds == rounds,
-        multi_round=len(rounds) > 1,
+        multi_round=max(len(rounds), count) > 1,
         shortfall_by_agent={agent: short for agent, short in shortfalls.items() if short > 0},
         participation_met=_meets(count, required),
     )
