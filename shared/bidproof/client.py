@@ -11,6 +11,8 @@ from nats.aio.msg import Msg
 
 from bidproof import requests, transfer
 from bidproof.bus import Bus
+from bidproof.campaigns.handle import Campaign, list_campaigns
+from bidproof.campaigns.requests import CampaignView
 from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
 from bidproof.files import FileRef
 from bidproof.identity import Credentials, Key, write_secret
@@ -164,6 +166,14 @@ class Client:
             for submission in page:
                 yield submission
             query = requests.ListSubmissions(after=page[-1].name)
+
+    def campaign(self, id: str) -> Campaign:
+        """The handle of a campaign and its evidence. Another's is named `requester/id`."""
+        return Campaign(id, self._bus, self._patience)
+
+    def campaigns(self) -> AsyncGenerator[CampaignView]:
+        """By name: a requester's own, those in which an agent has a lane, or all for an admin."""
+        return list_campaigns(self._bus, self._patience)
 
     async def accounts(self) -> list[Account]:
         """The balances of this principal's owner or, for an admin, all."""

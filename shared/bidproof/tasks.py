@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, model_validator
 
+from bidproof.campaigns.plan import TurnOf
+from bidproof.campaigns.safety import publishable
 from bidproof.comparing import EXACT, Compare
 from bidproof.errors import Invalid, TooLarge
 from bidproof.files import Files
@@ -104,6 +106,7 @@ class Terms(Written):
     output_schema: Annotated[Schema, AfterValidator(check_schema)] | None = None
     files: Files = Field(default_factory=dict)
     expected: Any = Field(None, description="The known right output. No agent ever sees it")
+    campaign: TurnOf | None = None
     verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
 
     @model_validator(mode="after")
@@ -138,6 +141,15 @@ class Task(Terms):
     @model_validator(mode="after")
     def _check_input(self) -> Self:
         self.canonical_input  # noqa: B018 - spelling it is the check
+        return self
+
+    @model_validator(mode="after")
+    def _check_turn(self) -> Self:
+        for field in ("id", "capability") if self.campaign else ():
+            try:
+                publishable(getattr(self, field))
+            except ValueError as error:
+                raise ValueError(f"the {field} of a campaign's task {error}") from None
         return self
 
     @cached_property
