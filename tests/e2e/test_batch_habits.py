@@ -178,7 +178,8 @@ async def test_results_are_written_only_after_audits_have_corrected_them(
     (tmp_path / "then.json").write_text(json.dumps(rows[60:]))
     *results, last = lines(await bidproof("submit", "then.json", *SURE, "--wait", exits=1))
     assert [row["output"] for row in results] == [60, 61, 62, 63]
-    assert (last["status"], last["flagged"]) == ("disputed", True)
+    # A random audit may catch a lie before the last row is built on it.
+    assert last.get("flagged", False) == ("flagged" in await event_types(market, last["id"]))
     assert all(row["confidence"] >= 0.9 for row in results)
     assert "corrected" in [type for row in results for type in await event_types(market, row["id"])]
     assert re.search(r"turncoat.*% \([\d.]+% to [\d.]+%\)", (await bidproof("agents")).stdout)

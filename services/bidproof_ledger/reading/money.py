@@ -73,9 +73,11 @@ def _view(book: Book, stored: Submission, changing: bool) -> SubmissionView:
         reserved=stored.reserved_credits,
         runs=stored.runs,
         tokens=stored.tokens,
-        # The results of an agent that was just caught may still be on their way to an audit.
+        # Audits may still be on their way to opening, and corrections to their dependants.
         audits=max(
-            stored.audits, book.submissions.get(stored.key, stored).audits, len(book.suspicions)
+            stored.audits,
+            book.submissions.get(stored.key, stored).audits,
+            len(book.suspicions) + len(book.corrections),
         ),
         paused=stored.paused is not None,
         stopped=_stopped(book, stored),
