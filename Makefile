@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint lock asyncapi setup setup-node
+.PHONY: bench-trust demo test lint lock asyncapi setup setup-node
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -9,6 +9,16 @@ demo: setup
 
 test: setup-node
 	$(BIN)/pytest -n 2
+
+# Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded or simulated.
+bench-trust: setup .venv/crowd-kit/installed
+	$(BIN)/python tests/bench/trust/run.py --data "$${DATA:-../shared/data/crowd}" \
+		--crowd-kit .venv/crowd-kit/bin/python $${ONLY:+--only "$$ONLY"}
+
+.venv/crowd-kit/installed: | setup
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet crowd-kit==1.4.2
+	touch $@
 
 lint: setup
 	$(BIN)/ruff check .
@@ -30,3 +40,6 @@ setup:
 
 setup-node: setup
 	@scripts/setup node
+
+bench-log: setup
+	$(BIN)/python tests/bench/log.py

@@ -2,7 +2,7 @@
 
 -- name: tasks_by_number
 -- Whole records for the rules: a large input is left out, and the results it needs are named.
-SELECT tasks.*, requester, id, capability, submission, fingerprint, terms_json, input_hash,
+SELECT tasks.*, requester, id, capability, submission, fingerprint, terms_json, input_hash, salt,
     CASE WHEN octet_length(input_json) <= $2 THEN input_json END AS input_json,
     ARRAY(
         SELECT needed.result_hash FROM needs JOIN tasks needed ON needed.number = needs.need
@@ -59,12 +59,12 @@ SELECT number, input_json FROM specs WHERE number = ANY($1)
 
 -- name: answers_of
 -- For each task the one answer named, or where none is, all since its last retry.
-SELECT found.* FROM unnest($1::bigint[], $2::int[], $3::text[]) AS wanted (task, revision, work)
+SELECT found.* FROM unnest($1::bigint[], $2::int[], $3::text[]) AS wanted (task, place, work)
 CROSS JOIN LATERAL (
     SELECT task, work, kind, agent, owner, round, result_hash, body FROM answers
-    WHERE answers.task = wanted.task AND answers.revision >= wanted.revision
+    WHERE answers.task = wanted.task AND answers.place >= wanted.place
         AND (wanted.work IS NULL OR answers.work = wanted.work)
-    ORDER BY round, kind, agent
+    ORDER BY answers.place
 ) found
 
 -- name: list_tasks
@@ -186,10 +186,10 @@ SELECT task FROM reliance WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT $3
 SELECT dependant FROM needs WHERE need = $1 AND dependant > $2 ORDER BY dependant LIMIT $3
 
 -- name: answers_to_recheck
-SELECT found.* FROM unnest($1::bigint[], $2::int[]) AS wanted (task, revision)
+SELECT found.* FROM unnest($1::bigint[], $2::int[]) AS wanted (task, place)
 CROSS JOIN LATERAL (
-    SELECT * FROM answers WHERE answers.task = wanted.task AND answers.revision >= wanted.revision
-    ORDER BY revision, round, kind
+    SELECT * FROM answers WHERE answers.task = wanted.task AND answers.place >= wanted.place
+    ORDER BY answers.place
 ) found
 
 -- name: exposures_of
@@ -200,3 +200,97 @@ INSERT INTO exposures
 SELECT need, $2 FROM needs JOIN tasks ON number = need
 WHERE dependant = $1 AND confidence IS NOT NULL
 ON CONFLICT DO NOTHING
+
+-- name: log_head
+SELECT * FROM log_head
+
+-- name: keep_checkpoint
+INSERT INTO checkpoints VALUES ($1, $2) ON CONFLICT DO NOTHING
+
+-- name: log_nodes
+SELECT index, nodes FROM log WHERE index = ANY($1)
+
+-- name: entry_at
+SELECT entry FROM log WHERE index = $1
+
+-- name: entry_of_revision
+SELECT index, entry, task FROM log WHERE task = $1 AND revision = $2::bigint
+ORDER BY index DESC LIMIT 1
+
+-- name: whole_specs
+SELECT * FROM specs WHERE number = ANY($1)
+
+-- name: whole_answers
+SELECT * FROM answers WHERE task = ANY($1) ORDER BY task, place
+
+-- name: acceptances
+-- From $2 on, each task's last word before $3, if it is an acceptance or withdraws one before $1.
+SELECT * FROM (
+    SELECT index, entry, task, status, EXISTS (
+        SELECT FROM log earlier
+        WHERE earlier.task = log.task AND earlier.index < $1 AND earlier.status = 'accepted'
+    ) AS was_accepted
+    FROM log WHERE index >= $2 AND index < $3 AND kind IN ('outcome', 'correction')
+) word
+WHERE (status = 'accepted' OR was_accepted)
+    AND ($4::text IS NULL OR (SELECT requester FROM specs WHERE number = task) = $4)
+    AND NOT EXISTS (
+        SELECT FROM log later WHERE later.task = word.task AND later.index > word.index
+            AND later.index < $3 AND later.kind <> 'audit' OFFSET 0
+    )
+ORDER BY index LIMIT $5
+
+-- name: entries
+-- Each with what the other tables say of its task, read in the same snapshot.
+SELECT index, entry, nodes, task, tasks.revision, tasks.status, basis, work, result_hash,
+    answers_bytes + (SELECT octet_length(input_json) FROM specs WHERE number = task) AS bytes,
+    (SELECT note FROM checkpoints WHERE size = index + 1) AS checkpoint,
+    index = (SELECT max(index) FROM log later WHERE later.task = page.task) AS is_latest,
+    (
+        SELECT json_object_agg(substr(account, 7), total) FROM (
+            SELECT account, sum(change) AS total FROM transfers,
+                LATERAL (VALUES (payee, amount), (payer, -amount)) AS side (account, change)
+            WHERE transfers.task = page.task AND account LIKE 'agent:%'
+            GROUP BY account HAVING sum(change) <> 0
+        ) earned
+    ) AS earned
+FROM (SELECT * FROM log WHERE index >= $1 AND index < $2 ORDER BY index LIMIT $3) page
+LEFT JOIN LATERAL (SELECT * FROM tasks WHERE number = task OFFSET 0) tasks ON true
+ORDER BY index
+
+-- name: head_and_registry
+SELECT * FROM log_head, principals
+
+-- name: task_after
+SELECT FROM tasks WHERE number > $1 LIMIT 1
+
+-- name: unlogged
+-- Outcomes and payments that no entry stands behind. Only a review is paid before its task ends.
+(
+    SELECT format('task %s/%s is stored as %s, but the log has no such outcome', requester, id, status)
+    FROM tasks JOIN specs USING (number)
+    WHERE tasks.number > $1 AND tasks.number <= $2 AND status IN ('accepted', 'failed', 'cancelled')
+        AND NOT EXISTS (SELECT FROM log WHERE task = tasks.number)
+    LIMIT 100
+) UNION ALL (
+    SELECT format('%s was paid %s for %s, but the log has no such work', payee, amount, work)
+    FROM transfers
+    WHERE ($1 = 0 OR task > $1) AND (task <= $2 OR NOT EXISTS (SELECT FROM tasks WHERE number > $2))
+        AND NOT EXISTS (SELECT FROM log WHERE log.task = transfers.task)
+        AND NOT EXISTS (
+            SELECT FROM answers WHERE (answers.task, answers.work, kind, 'agent:' || agent, price)
+                = (transfers.task, transfers.work, 'review', payee, amount)
+        )
+    LIMIT 100
+)
+
+-- name: unbalanced
+SELECT format('the account %s holds %s, but its transfers add up to %s',
+    name, coalesce(sum(balance), 0), coalesce(sum(change), 0))
+FROM (
+    SELECT name, balance, NULL::bigint AS change FROM accounts
+    UNION ALL
+    SELECT name, NULL, change FROM transfers,
+        LATERAL (VALUES (payee, amount), (payer, -amount)) AS side (name, change)
+) sides
+GROUP BY name HAVING coalesce(sum(balance), 0) <> coalesce(sum(change), 0) LIMIT 100

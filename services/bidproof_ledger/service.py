@@ -12,8 +12,9 @@ from bidproof_ledger.store import prefetch
 
 def _open_book(config: Config, deployment: str) -> Book:
     account = Key(config.folder.account_seed.read_text().strip())
+    log_key = Key(config.folder.log_seed.read_text().strip())
     first_admin = Principal.from_json(config.folder.first_admin.read_bytes())
-    return Book(config.tuning, deployment, account, first_admin)
+    return Book(config.tuning, deployment, account, log_key, first_admin)
 
 
 SERVICE = Service(

@@ -15,6 +15,7 @@ from bidproof.errors import (
 )
 from bidproof.files import FileRef
 from bidproof.job import Failure, Job, NeededResult
+from bidproof.proofs.receipts import Receipt, check_receipt
 from bidproof.report import Report
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import Task, Verify
@@ -38,6 +39,7 @@ __all__ = [
     "NeededResult",
     "NotFound",
     "Notice",
+    "Receipt",
     "Report",
     "Review",
     "SealedBid",
@@ -48,4 +50,5 @@ __all__ = [
     "TooLarge",
     "Unavailable",
     "Verify",
+    "check_receipt",
 ]

@@ -19,6 +19,7 @@ from bidproof.identity import Credentials, Key, write_secret
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.models import Message
 from bidproof.principals import Role
+from bidproof.proofs.log import Log
 from bidproof.replies import Done
 from bidproof.requests import Cancellation, Progress, Submitted
 from bidproof.settings import find_credentials, find_nats_url
@@ -43,6 +44,7 @@ class Client:
         self.name = bus.name
         self._bus = bus
         self._patience = patience
+        self.log = Log(self._say)
         self._watcher = Watcher(bus, lambda get: self._say("get", get, requests.GetReply))
 
     @classmethod

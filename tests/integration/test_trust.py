@@ -16,7 +16,7 @@ from support import (
     sql,
 )
 
-from bidproof import Invalid
+from bidproof import Invalid, check_receipt
 from bidproof_testing.market import until
 from bidproof_verifier.trust import Trust
 
@@ -200,7 +200,8 @@ async def test_a_caught_agents_unchecked_results_are_corrected(market, no_random
     moved = await sql(
         market,
         "SELECT payer, payee, amount FROM bidproof_ledger.transfers JOIN bidproof_ledger.specs "
-        "ON number = task WHERE id = 'lie0' AND 'agent:turncoat' IN (payer, payee) ORDER BY revision",
+        "ON number = task WHERE id = 'lie0' AND 'agent:turncoat' IN (payer, payee) "
+        "ORDER BY revision",
     )
     assert [tuple(row) for row in moved] == [
         ("requester:admin", "agent:turncoat", 2),
@@ -215,6 +216,13 @@ async def test_a_caught_agents_unchecked_results_are_corrected(market, no_random
     assert "flagged" in await event_types(market, "child")
     await gate.holds(2)
     assert [job.needs[0].output for job in gate.started] == ["not lie1", "lie1"]
+    for revision, output in {1: "not lie0", 2: "lie0"}.items():
+        receipt = await market.client.log.receipt("lie0", revision)
+        assert check_receipt(receipt, await market.client.log.key()).ok
+        assert receipt.output == output
+    changes = market.client.log.acceptances(since="verified_grandchild")
+    assert {a.id async for a in changes if a.change == "corrected"} == {"lie0", "lie1", "lie2"}
+    assert (await market.client.log.audit()).findings == []
     assert (await run(market, "next", verify=SURE, agent="turncoat")).output == "next"
 
 

@@ -105,4 +105,5 @@ def _write_users(home: Home, account: Key) -> None:
 
     ledger = ServiceFolder(home.of_service("ledger"))
     write_secret(ledger.account_seed, account.seed)
+    write_secret(ledger.log_seed, Key.generate().seed)
     write_secret(ledger.first_admin, admin.to_json().decode())

@@ -10,6 +10,8 @@ CREATE TABLE specs (
     terms_json text NOT NULL,
     input_json bytea NOT NULL,
     input_hash text NOT NULL,
+    -- Hides its content in the log's hashes.
+    salt text NOT NULL,
     CONSTRAINT one_task_per_id UNIQUE (requester, id)
 );
 CREATE INDEX specs_by_submission ON specs (submission, number) WHERE submission IS NOT NULL;
@@ -41,6 +43,11 @@ CREATE TABLE tasks (
     result_hash text,
     output_bytes int NOT NULL,
     answers_bytes bigint NOT NULL,
+    answers_from int NOT NULL,
+    answers_count int NOT NULL,
+    answers_hash text NOT NULL,
+    bid json,
+    earned json NOT NULL,
     verifiers json NOT NULL,
     contested boolean NOT NULL,
     basis text,
@@ -48,10 +55,9 @@ CREATE TABLE tasks (
     auditing boolean NOT NULL,
     flagged boolean NOT NULL,
     paid json NOT NULL,
-    first_revision int NOT NULL,
     cost bigint NOT NULL,
     error json,
-    -- How many results had been accepted once this one was: the state that its baseline names.
+    -- The size of the log right after its acceptance: the state that its baseline names.
     baseline_at bigint,
     CONSTRAINT accepted_has_a_basis CHECK ((status = 'accepted') = (basis IS NOT NULL))
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
@@ -62,6 +68,8 @@ CREATE INDEX tasks_in_audit ON tasks (number) WHERE auditing;
 CREATE TABLE answers (
     task bigint NOT NULL,
     work text NOT NULL,
+    place int NOT NULL,
+    public_key text NOT NULL,
     kind text NOT NULL,
     revision int NOT NULL,
     agent text NOT NULL,

@@ -1,9 +1,10 @@
-"""The ledger's queries. They run beside the batches, and write nothing but files."""
+"""The ledger's queries. They run beside the batches, and write only what never changes."""
 
 from bidproof import requests, work
+from bidproof.proofs import messages
 from bidproof.runtime.definition import Query
-from bidproof.runtime.rules import AGENTS, EVERYONE, REQUESTERS
-from bidproof_ledger.reading import files, history, money, payloads, tasks
+from bidproof.runtime.rules import ADMINS, AGENTS, EVERYONE, REQUESTERS
+from bidproof_ledger.reading import auditing, files, history, log, money, payloads, tasks
 from bidproof_ledger.rules.book import Book
 
 QUERIES: dict[str, Query[Book]] = {
@@ -17,5 +18,11 @@ QUERIES: dict[str, Query[Book]] = {
     "accounts": Query(requests.ListAccounts, money.accounts, EVERYONE - AGENTS),
     "upload": Query(work.Upload, files.upload, REQUESTERS | AGENTS),
     "download": Query(requests.Download, files.download, REQUESTERS),
+    "checkpoint": Query(messages.AskCheckpoint, log.checkpoint, EVERYONE),
+    "receipt": Query(messages.AskReceipt, log.receipt, REQUESTERS),
+    "baseline": Query(messages.AskBaseline, log.baseline, REQUESTERS),
+    "acceptances": Query(messages.ListAcceptances, log.acceptances, REQUESTERS),
+    "entries": Query(messages.AskEntries, auditing.entries, ADMINS),
+    "books": Query(messages.AskBooks, auditing.books, ADMINS),
     "fetch": Query(work.Fetch, payloads.fetch, AGENTS),
 }

@@ -85,7 +85,7 @@ async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:
     settled = [row for row in rows if row["status"] in SETTLED]
     wanted = (
         [row["number"] for row in settled],
-        [row["first_revision"] for row in settled],
+        [row["answers_from"] for row in settled],
         [row["work"] if _is_plain(row) else None for row in settled],
     )
     answers: defaultdict[int, dict[str, Answer]] = defaultdict(dict)

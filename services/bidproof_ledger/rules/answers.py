@@ -1,5 +1,6 @@
 """Keeps signed answers, and notes on a task which one is its result."""
 
+from bidproof.proofs.entries import chained
 from bidproof.runtime.internal import Outcome, SignedAnswer
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import AnswerRow, Reliance, TaskRecord, reliance_key
@@ -8,8 +9,18 @@ from bidproof_ledger.rules.records import AnswerRow, Reliance, TaskRecord, relia
 def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
     fields = {name: getattr(answer, name) for name in SignedAnswer.model_fields}
     fields["body"] = body = answer.body.encode()
+    public_key = book.principals[answer.agent].public_key
+    row = AnswerRow(
+        task.number,
+        place=task.answers_count,
+        public_key=public_key,
+        revision=task.revision,
+        **fields,
+    )
+    book.answers.add(row)
+    task.answers_hash = chained(task.salt, task.answers_hash, row, body)
+    task.answers_count += 1
     task.answers_bytes += len(body)
-    book.answers.add(AnswerRow(task=task.number, revision=task.revision, **fields))
 
 
 def adopt(task: TaskRecord, result: SignedAnswer) -> None:

@@ -3,7 +3,7 @@
 from bidproof.runtime.internal import Caught, Outcome
 from bidproof.runtime.rules import Step
 from bidproof.tasks import SETTLED
-from bidproof_ledger.rules import answers, endings, lanes, notices, payments, steering
+from bidproof_ledger.rules import answers, endings, lanes, log, notices, payments, steering
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import record
 from bidproof_ledger.rules.records import Correction, Suspicion, TaskRecord
@@ -38,25 +38,29 @@ def conclude(book: Book, step: Step, task: TaskRecord, outcome: Outcome) -> None
     task.auditing = False
     book.submission_of(task).audits -= 1
     upheld = outcome.basis and not outcome.winner
+    if upheld and not outcome.verdicts:
+        return
     superseded = {"agent": task.agent, "result_hash": task.result_hash}
     task.revision += not upheld
     outcome = answers.take_outcome(book, task, outcome)
     votes, new = outcome.votes, {verdict.work for verdict in outcome.verdicts}
     payments.pay_after_recheck(book, task, votes, new, stands=outcome.basis is not None)
     if upheld:
-        if new:
-            record(book, step, task, "audited", confidence=task.confidence, votes=votes)
+        record(book, step, task, "audited", confidence=task.confidence, votes=votes)
+        log.append_task(book, step, "audit", task, votes)
         return
     task.basis = outcome.basis
     detail = {"agent": task.agent, "basis": task.basis, "confidence": task.confidence}
     record(book, step, task, "corrected", superseded=superseded, votes=votes, **detail)
     book.corrections.put(Correction(task.number, changed=True))
     if outcome.basis:
-        task.baseline_at = book.count("acceptances")
-        notices.notify_owner(book, step, task, task.baseline_at)
+        task.baseline_at = log.append_task(book, step, "correction", task, votes) + 1
+        notices.notify_owner(book, step, task)
     else:
         book.ended.drop(task.number)
         endings.dispute(book, step, task, outcome.failure_class, outcome.message, votes=votes)
+        if task.status == "disputed":  # a failure is final, and so was logged as it ended
+            log.append_task(book, step, "correction", task, votes)
 
 
 def tell_of_corrections(book: Book, step: Step) -> None:

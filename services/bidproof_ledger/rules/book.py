@@ -8,6 +8,7 @@ from bidproof.files import FileRef
 from bidproof.identity import Key
 from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.principals import Principal
+from bidproof.proofs.checkpoints import log_name
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.internal import Reply, SignedAnswer
 from bidproof.runtime.state import State
@@ -67,15 +68,17 @@ class Fetched:
 
 class Book(State):
     def __init__(
-        self, tuning: Tuning, deployment: str, account: Key, first_admin: Principal
+        self, tuning: Tuning, deployment: str, account: Key, log_key: Key, first_admin: Principal
     ) -> None:
         super().__init__(tuning, deployment)
         self.account = account
+        self.log_key = log_key
         self.first_admin = first_admin
 
         self.specs = Journal("specs", TaskRecord)
         self.answers = Journal("answers", records.AnswerRow)
         self.events = Journal("events", records.EventRow)
+        self.log = Journal("log", records.LogRow)
         self.needs = Journal("needs", records.NeedRow)
         self.transfers = Journal("transfers", records.Transfer)
 
@@ -89,6 +92,7 @@ class Book(State):
         self.corrections: Table[int, records.Correction] = Table(
             "corrections", records.Correction, "number"
         )
+        self.log_head: Table[str, records.LogHead] = Table("log_head", records.LogHead, "origin")
         self.counters: Table[str, records.Counter] = Table("counters", records.Counter, "name")
         self.lanes: Table[str, records.Lane] = Table("lanes", records.Lane, "key")
         self.ended: Table[int, records.Ended] = Table("ended", records.Ended, "number")
@@ -118,6 +122,12 @@ class Book(State):
         self.wanting: dict[int, TaskRecord] = {}
         self.fetched = Fetched()
         self._visiting: list[TaskRecord] = []
+
+    @property
+    def head(self) -> records.LogHead:
+        return next(iter(self.log_head.values()), None) or records.LogHead(
+            log_name(self.deployment)
+        )
 
     def hold(self, task: TaskRecord) -> TaskRecord:
         """Have a task in memory, for this batch at least."""

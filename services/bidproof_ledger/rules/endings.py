@@ -9,7 +9,7 @@ from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FINAL, FailureClass, Status
 from bidproof.values import storable
 from bidproof.views import TaskError
-from bidproof_ledger.rules import lanes, notices, payments, reserving
+from bidproof_ledger.rules import lanes, log, notices, payments, reserving
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move
 from bidproof_ledger.rules.records import Deadline, Ended, TaskRecord, baseline_name
@@ -20,12 +20,11 @@ EARLY_TASKS = 50
 def accept(book: Book, step: Step, task: TaskRecord, basis: str, votes: Sequence[Vote]) -> None:
     task.basis = basis
     payments.pay_for_acceptance(book, task, votes)
-    task.baseline_at = book.count("acceptances")
     baseline = baseline_name(task.id)
     _end(
         book, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes
     )
-    notices.notify_owner(book, step, task, task.baseline_at)
+    notices.notify_owner(book, step, task)
 
 
 def dispute(
@@ -119,6 +118,9 @@ def _end(book: Book, step: Step, task: TaskRecord, status: Status, **detail: Any
     if task.confidence:
         detail["confidence"] = task.confidence
     move(book, step, task, status, status, **detail)
+    if status in FINAL:
+        index = log.append_task(book, step, "outcome", task, detail.get("votes", ()))
+        task.baseline_at = index + 1 if status == "accepted" else task.baseline_at
     if status in FINAL and task.terms.deadline:
         book.deadlines.erase(task.number)
     if status in FINAL and task.has_dependants:

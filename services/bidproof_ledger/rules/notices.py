@@ -11,14 +11,21 @@ from bidproof_ledger.rules.records import KeptNotice, TaskRecord, baseline_name
 NOTICES_PER_PAGE = 200
 
 
-def notify_owner(book: Book, step: Step, task: TaskRecord, number: int) -> None:
-    assert task.agent and task.owner
+def notify_owner(book: Book, step: Step, task: TaskRecord) -> None:
+    assert task.agent and task.owner and task.baseline_at
     terms = task.terms
     parent = book.by_id.get((task.requester, terms.parent)) if terms.parent else None
     objective = (parent and parent.terms.objective) or terms.objective
     at = datetime.fromtimestamp(step.now, UTC)
     kept = KeptNotice(
-        number, task.owner, at, task.agent, task.requester, task.id, terms.parent, objective
+        task.baseline_at,
+        task.owner,
+        at,
+        task.agent,
+        task.requester,
+        task.id,
+        terms.parent,
+        objective,
     )
     step.tell(task.agent, "notice", _shown(book.notices.put(kept)))
 

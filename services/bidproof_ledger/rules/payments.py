@@ -72,6 +72,8 @@ def _pay(book: Book, task: TaskRecord, work: str, agent: str, price: int, sign: 
         book.transfers.add(
             Transfer(task.number, task.revision, work, payer.name, payee.name, price)
         )
+        if total := task.earned.pop(agent, 0) + sign * price:
+            task.earned[agent] = total
         payer.balance -= price
         payee.balance += price
 

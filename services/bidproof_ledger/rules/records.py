@@ -6,6 +6,8 @@ from functools import lru_cache
 from typing import Any
 
 from bidproof.files import FileRef
+from bidproof.proofs.entries import WinningBid
+from bidproof.proofs.merkle import HASH_BYTES, Frontier
 from bidproof.submissions import Limits
 from bidproof.tasks import Status, Terms
 from bidproof.values import sha256
@@ -50,6 +52,7 @@ class TaskRecord:
     terms_json: str
     input_json: bytes | None  # None once a large input is stored
     input_hash: str
+    salt: str
 
     status: Status = "blocked"
     in_market: bool = False
@@ -83,8 +86,12 @@ class TaskRecord:
     flagged: bool = False
     # By work id, the agent and the amount. Kept only where a correction could reverse it.
     paid: dict[str, tuple[str, int]] = field(default_factory=dict)
-    # The revision of its last retry. A correction builds on the answers since then.
-    first_revision: int = 1
+    earned: dict[str, int] = field(default_factory=dict)
+    bid: WinningBid | None = None
+    # The places of its answers since its last retry, and their running hash.
+    answers_from: int = 0
+    answers_count: int = 0
+    answers_hash: str = ""
     cost: int = 0
     error: TaskError | None = None
     baseline_at: int | None = None
@@ -104,6 +111,8 @@ class TaskRecord:
 class AnswerRow:
     task: int
     work: str
+    place: int
+    public_key: str
     kind: str
     revision: int
     agent: str
@@ -252,6 +261,38 @@ class KeptNotice:
     task: str
     parent: str | None
     objective: str | None
+
+
+@dataclass(slots=True)
+class LogRow:
+    index: int
+    entry: str
+    nodes: bytes
+    kind: str
+    task: int | None = None
+    revision: int | None = None
+    status: str | None = None
+
+
+@dataclass(slots=True)
+class LogHead:
+    origin: str
+    size: int = 0
+    subtrees: bytes = b""
+
+    @property
+    def root(self) -> bytes:
+        return self._frontier().root
+
+    def append(self, entry: bytes) -> bytes:
+        frontier = self._frontier()
+        nodes = frontier.append(entry)
+        self.size, self.subtrees = frontier.size, b"".join(frontier.subtrees)
+        return nodes
+
+    def _frontier(self) -> Frontier:
+        starts = range(0, len(self.subtrees), HASH_BYTES)
+        return Frontier(self.size, [self.subtrees[at : at + HASH_BYTES] for at in starts])
 
 
 @dataclass(slots=True)

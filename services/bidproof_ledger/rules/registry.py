@@ -7,6 +7,7 @@ from bidproof.requests import Enroll, Enrolled
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.internal import Registered
 from bidproof.runtime.rules import Request, Step
+from bidproof_ledger.rules import log
 from bidproof_ledger.rules.book import Book
 
 
@@ -35,6 +36,7 @@ def enroll_first_admin(book: Book, step: Step) -> None:
 
 def _register(book: Book, step: Step, principal: Principal) -> None:
     book.principals.put(principal)
+    log.append(book, step, "enrolment", principal=principal)
     for service in SERVICES:
         if service != "ledger":
             step.send(service, Registered(principal=principal))

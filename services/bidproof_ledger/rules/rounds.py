@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from bidproof.proofs.entries import WinningBid
 from bidproof.runtime.internal import (
     Abandoned,
     Awarded,
@@ -26,6 +27,12 @@ def on_awarded(book: Book, step: Step, awarded: Awarded) -> None:
     if task := book.current(awarded):
         winner = awarded.bids[0]
         task.agent = winner.agent
+        task.bid = WinningBid(
+            agent=winner.agent,
+            price=winner.price,
+            expected_cost=winner.expected_cost,
+            bidders=awarded.bidders,
+        )
         detail = {"work": awarded.work, "bidders": awarded.bidders, "bids": awarded.bids}
         move(book, step, task, "running", "awarded", agent=task.agent, price=winner.price, **detail)
 

@@ -66,7 +66,8 @@ def continue_sweep(book: Book, step: Step) -> None:
 
 def retry(book: Book, step: Step, task: TaskRecord) -> None:
     """Begin a new revision, with none of the last one's rounds, answers or bars."""
-    task.first_revision = task.revision = task.revision + 1
+    task.revision += 1
+    task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.answers_bytes = task.cost = 0
     task.barred, task.shunned, task.feedback, task.verifiers = [], {}, [], []

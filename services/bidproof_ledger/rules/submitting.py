@@ -66,6 +66,7 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
         terms_json=to_json(given.stated_terms).decode(),
         input_json=to_json(given.input),
         input_hash=content_hash(given.canonical_input, given.files),
+        salt=f"{step.random.getrandbits(128):032x}",
         status="blocked" if given.needs else "pending",
         unmet_needs=len(given.needs),
     )

@@ -62,8 +62,8 @@ async def _read_old_answers(loader: Loader, tasks: list[TaskRecord]) -> None:
     if not tasks:
         return
     fetched = loader.book.fetched
-    numbers, revisions = columns((task.number, task.first_revision) for task in tasks)
-    for row in await loader.fetch("answers_to_recheck", numbers, revisions):
+    numbers, places = columns((task.number, task.answers_from) for task in tasks)
+    for row in await loader.fetch("answers_to_recheck", numbers, places):
         answer = SignedAnswer(**loader.storage.fields("answers", row))
         fetched.answers.setdefault(row["task"], []).append(answer)
     for number, owner in await loader.fetch("exposures_of", numbers):

@@ -52,6 +52,11 @@ class ServiceFolder:
         return self.path / "account.seed"
 
     @property
+    def log_seed(self) -> Path:
+        """The ledger's alone: the key that signs checkpoints."""
+        return self.path / "log.seed"
+
+    @property
     def first_admin(self) -> Path:
         """The ledger's alone: the `Principal`, as JSON, that an empty registry starts with."""
         return self.path / "admin.json"

@@ -1,0 +1,62 @@
+"""Appends to the Merkle log, in the transaction that makes each entry true."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from bidproof.proofs.entries import salted
+from bidproof.runtime.internal import Vote
+from bidproof.runtime.rules import Step
+from bidproof.values import canonical
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.records import LogRow, TaskRecord
+
+
+def append(book: Book, step: Step, kind: str, **fields: Any) -> int:
+    """Log something that is not about one task. The fields must be fit for anyone to read."""
+    return _append(book, step, kind, fields).index
+
+
+def append_task(book: Book, step: Step, kind: str, task: TaskRecord, votes: Sequence[Vote]) -> int:
+    """Log a task as it stands. The fields are those of `TaskEntry`."""
+    salt, accepted = task.salt, task.status == "accepted"
+    result_hash = task.result_hash if accepted else None
+    fields = {
+        "requester": task.requester,
+        "task": task.id,
+        "revision": task.revision,
+        "status": task.status,
+        "basis": task.basis,
+        "confidence": task.confidence,
+        "failure_class": task.error and task.error.failure_class,
+        "bid": task.bid,
+        "result": task.work if accepted else None,
+        "votes": [vote.work for vote in votes],
+        "earned": task.earned,
+        "answers": (task.answers_from, task.answers_count),
+        "terms_hash": salted(salt, "terms", public_terms(task.terms_json)),
+        "input_hash": salted(salt, "input", task.input_hash.encode()),
+        "output_hash": result_hash and salted(salt, "output", result_hash.encode()),
+        "answers_hash": task.answers_hash,
+    }
+    row = _append(book, step, kind, {name: v for name, v in fields.items() if v is not None})
+    row.task, row.revision, row.status = task.number, task.revision, task.status
+    return row.index
+
+
+@lru_cache(maxsize=256)
+def public_terms(terms_json: str) -> bytes:
+    """A task's terms as a receipt shows them: a known answer stays secret for good."""
+    terms = from_json(terms_json)
+    terms.pop("expected", None)
+    return canonical(terms)
+
+
+def _append(book: Book, step: Step, kind: str, fields: dict[str, Any]) -> LogRow:
+    entry = to_json({"kind": kind, "at": datetime.fromtimestamp(step.now, UTC), **fields})
+    head = book.log_head.put(book.head)
+    index = head.size
+    return book.log.add(LogRow(index, entry.decode(), head.append(entry), kind))

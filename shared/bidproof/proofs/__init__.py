@@ -1,0 +1,1 @@
+"""The log that anyone can audit: its tree, checkpoints, entries and receipts."""

@@ -1,0 +1,187 @@
+"""Holds what is said of a task against the log's entry, the signatures and the consensus rule."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from bidproof import consensus
+from bidproof.errors import BidproofError
+from bidproof.files import FileRef, content_hash
+from bidproof.identity import check_signature
+from bidproof.models import Message
+from bidproof.proofs.checkpoints import VerifierKey, log_name
+from bidproof.proofs.entries import SignedRecord, TaskEntry, WinningBid, chained, salted
+from bidproof.tasks import Terms, Verify
+from bidproof.values import canonical
+from bidproof.work import Review, Signed
+
+
+class Dossier(Message):
+    """All that an entry commits to."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    requester: str
+    id: str
+    revision: int
+    status: str
+    basis: str | None
+    terms: dict[str, Any] = Field(
+        description="Those that differ from the defaults, less `expected`"
+    )
+    policy: dict[str, Any] = Field(description="Its `verify`, in full")
+    input: Any
+    output: Any
+    output_files: dict[str, FileRef]
+    bid: WinningBid | None
+    answers: list[SignedRecord]
+    salt: str
+
+
+class _Body(Signed):
+    kind: str
+    result_hash: str | None = None
+
+
+@dataclass
+class _Answer:
+    record: SignedRecord
+    body: _Body
+
+    @property
+    def content_hash(self) -> str:
+        return content_hash(canonical(self.body.output), self.body.files)
+
+
+def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[str], list[str]]:
+    """What is wrong, and what could not be recomputed."""
+    failures: list[str] = []
+    try:
+        terms = Terms.from_python(dossier.terms)
+        input_hash = content_hash(canonical(dossier.input), terms.files)
+        failures += _against_entry(dossier, entry, terms, input_hash)
+        answers = [_Answer(record, _Body.from_json(record.body)) for record in dossier.answers]
+        for answer in answers:
+            failures += _of_answer(answer, dossier, input_hash, key)
+        if entry.status != "accepted":
+            return failures, []
+        by_work = {answer.body.work: answer for answer in answers}
+        result, votes = by_work[entry.result or ""], [by_work[work] for work in entry.votes]
+        if result.content_hash != content_hash(canonical(dossier.output), dossier.output_files):
+            failures.append(f"the output is not the one that {result.record.agent} gave")
+        if dossier.output_files != result.body.files:
+            failures.append("the output's files are not those of the result")
+        failures += _of_independence([result, *votes])
+        if gap := _beyond_reach(entry):
+            return failures, [gap]
+        failures += _of_consensus(entry, terms.verify, result, votes, answers)
+    except BidproofError as error:
+        failures.append(f"a part is malformed: {error}")
+    except KeyError as work:
+        failures.append(f"the answer {work}, which the log counts, is missing")
+    return failures, []
+
+
+def _against_entry(
+    dossier: Dossier, entry: TaskEntry, terms: Terms, input_hash: str
+) -> Iterator[str]:
+    salt = dossier.salt
+    output_hash = content_hash(canonical(dossier.output), dossier.output_files)
+    has_output = entry.output_hash or dossier.output is not None or dossier.output_files
+    pairs = {
+        "requester": (dossier.requester, entry.requester),
+        "id": (dossier.id, entry.task),
+        "revision": (dossier.revision, entry.revision),
+        "status": (dossier.status, entry.status),
+        "basis": (dossier.basis, entry.basis),
+        "winning bid": (dossier.bid, entry.bid),
+        "hash of the terms": (salted(salt, "terms", canonical(dossier.terms)), entry.terms_hash),
+        "hash of the input": (salted(salt, "input", input_hash.encode()), entry.input_hash),
+        "hash of the output": (
+            salted(salt, "output", output_hash.encode()) if has_output else None,
+            entry.output_hash,
+        ),
+        "hash of the answers": (
+            reduce(
+                lambda so_far, a: chained(salt, so_far, a, a.body.encode()), dossier.answers, ""
+            ),
+            entry.answers_hash,
+        ),
+    }
+    for what, (found, logged) in pairs.items():
+        if found != logged:
+            yield f"the {what} is {found}, but the log has {logged}"
+    if Verify.from_python(dossier.policy) != terms.verify:
+        yield "the policy is not the one in the task's terms"
+
+
+def _of_answer(
+    answer: _Answer, dossier: Dossier, input_hash: str, key: VerifierKey
+) -> Iterator[str]:
+    record, body = answer.record, answer.body
+    # A person's decision is vouched for by the log alone.
+    if record.kind != "decision":
+        try:
+            check_signature(record.public_key, record.body.encode(), record.signature)
+        except BidproofError:
+            yield f"the signature of {record.agent}'s {record.kind} does not hold"
+    signed_for = (log_name(body.deployment), body.requester, body.task, body.input_hash, body.agent)
+    if signed_for != (key.name, dossier.requester, dossier.id, input_hash, record.agent):
+        yield f"{record.agent}'s {record.kind} was signed for other work"
+    if body.kind != {"review": "verdict"}.get(record.kind, record.kind):
+        yield f"{record.agent} signed a {body.kind}, not a {record.kind}"
+
+
+def _of_independence(counted: list[_Answer]) -> Iterator[str]:
+    for what in ("owner", "public_key"):
+        if len({getattr(answer.record, what) for answer in counted}) < len(counted):
+            yield f"two of the executor and the verifiers share one {what.replace('_', ' ')}"
+
+
+def _beyond_reach(entry: TaskEntry) -> str | None:
+    if entry.basis == "unverified":
+        return "the requester asked for no verification, so there is no consensus to recompute"
+    if entry.basis == "decision":
+        return "a person decided it, and a person's judgement cannot be recomputed"
+    if entry.confidence is not None:
+        return (
+            f"its confidence of {entry.confidence:.4g} rests on the agents' reputations at the time"
+        )
+    if entry.basis not in ("consensus", "majority"):
+        return f"this release does not know the basis {entry.basis}"
+    return None
+
+
+def _of_consensus(
+    entry: TaskEntry, verify: Verify, result: _Answer, votes: list[_Answer], answers: list[_Answer]
+) -> Iterator[str]:
+    # Each owner's last recomputation stands, and a review only in the round of its result.
+    recomputed = {a.record.owner: a for a in answers if a.record.kind != "review"}
+    reviews = [
+        a for a in answers if a.record.kind == "review" and a.body.round == result.body.round
+    ]
+
+    def agrees(answer: _Answer) -> bool:
+        if answer.record.kind != "review":
+            same_files = answer.body.files == result.body.files
+            return same_files and verify.compare.agree(answer.body.output, result.body.output)
+        own = recomputed.get(answer.record.owner)
+        return (
+            Review.from_python(answer.body.output).approved
+            and answer.body.result_hash == result.content_hash
+            and (not verify.recomputes or (own is not None and agrees(own)))
+        )
+
+    # Under `both`, the result of an executor that had feedback is no verdict.
+    binding = [a for a in recomputed.values() if a.record.kind == "verdict" or not verify.reviews]
+    for answer in (*binding, *reviews):
+        if answer not in votes and not agrees(answer):
+            yield f"{answer.record.agent}'s dissent was not counted"
+    if verify.reviews and any(agrees(vote) and vote.record.kind != "review" for vote in votes):
+        yield "a verifier that gave no review was counted in favour"
+    agreeing = sum(map(agrees, votes))
+    if consensus.basis(agreeing, len(votes), verify) != entry.basis:
+        yield f"{agreeing} of {len(votes)} verifiers agree, which is no {entry.basis}"

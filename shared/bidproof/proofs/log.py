@@ -1,0 +1,80 @@
+"""Reads the log: checkpoints, receipts, baselines and audits."""
+
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from typing import Any
+
+from bidproof.proofs import merkle, messages
+from bidproof.proofs.auditing import Audit, Replay
+from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
+from bidproof.proofs.messages import Acceptance, Baseline
+from bidproof.proofs.receipts import Receipt
+
+
+class Log:
+    """Is `Client.log`."""
+
+    def __init__(self, say: Callable[..., Awaitable[Any]]) -> None:
+        self._say = say
+
+    async def key(self) -> str:
+        """The verifier key, which checks receipts and checkpoints."""
+        return (await self._head()).key
+
+    async def checkpoint(self) -> str:
+        """A signed note of the log as it is now. Whoever keeps it can detect any later rewrite."""
+        return (await self._head()).checkpoint
+
+    async def extends(self, checkpoint: str, key: str | None = None) -> bool:
+        """Whether the log proves, with a few hashes, that it extends an earlier checkpoint."""
+        verifier = VerifierKey.parse(key or await self.key())
+        old = Checkpoint.open(checkpoint, verifier)
+        head = await self._head(since=old.size)
+        new, proof = Checkpoint.open(head.checkpoint, verifier), list(map(from_base64, head.proof))
+        return merkle.extends(new.root, new.size, old.root, old.size, proof)
+
+    async def receipt(self, id: str, revision: int | None = None) -> Receipt:
+        request = messages.AskReceipt.from_python({"id": id, "revision": revision})
+        receipt: Receipt = await self._say("receipt", request, Receipt)
+        return receipt
+
+    async def baseline(self, name: str) -> Baseline:
+        request = messages.AskBaseline.from_python({"name": name})
+        baseline: Baseline = await self._say("baseline", request, Baseline)
+        return baseline
+
+    async def acceptances(
+        self, as_of: str | None = None, since: str | None = None
+    ) -> AsyncGenerator[Acceptance]:
+        """What stood accepted at a baseline, or now; or what changed after `since`."""
+        sizes = [(await self.baseline(name)).size if name else None for name in (since, as_of)]
+        start, end = sizes[0] or 0, sizes[1]
+        if end is not None and start > end:
+            start, end = end, start
+        query = messages.ListAcceptances(start=start, end=end)
+        while page := (await self._say("acceptances", query, messages.AcceptancePage)).acceptances:
+            for acceptance in page:
+                yield acceptance
+            query = query.model_copy(update={"after": page[-1].index})
+
+    async def audit(self, since: str | None = None, key: str | None = None) -> Audit:
+        """Replay the whole log here, as an admin. `since` is a checkpoint that it must extend."""
+        verifier = VerifierKey.parse(key or await self.key())
+        earlier = Checkpoint.open(since, verifier) if since else None
+        books = first = await self._say("books", messages.AskBooks(), messages.Books)
+        replay = Replay(verifier, first.checkpoint, earlier)
+        query = messages.AskEntries(start=0, end=replay.audit.size)
+        while page := (await self._say("entries", query, messages.EntryPage)).entries:
+            for stored in page:
+                replay.take(stored)
+            query = query.model_copy(update={"start": page[-1].index + 1})
+        while True:
+            for discrepancy in books.discrepancies:
+                replay.find(discrepancy)
+            if books.next is None:
+                return replay.finish(first.principals)
+            books = await self._say("books", messages.AskBooks(after=books.next), messages.Books)
+
+    async def _head(self, since: int | None = None) -> messages.SignedHead:
+        request = messages.AskCheckpoint(since=since)
+        head: messages.SignedHead = await self._say("checkpoint", request, messages.SignedHead)
+        return head

@@ -1,0 +1,69 @@
+"""A receipt: one file that proves who did a task and who checked it, with no server."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import Field
+
+from bidproof.errors import BidproofError
+from bidproof.proofs import merkle
+from bidproof.proofs.checking import Dossier, examine
+from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
+from bidproof.proofs.entries import TaskEntry
+
+
+class Receipt(Dossier):
+    format: Literal["bidproof-receipt/1"]
+    entry: str = Field(description="The log's entry, byte for byte")
+    index: int
+    proof: list[str] = Field(description="Of inclusion, in base64")
+    checkpoint: str
+
+
+@dataclass
+class Checked:
+    """What checking a receipt found."""
+
+    failures: list[str] = field(default_factory=list)
+    not_recomputed: list[str] = field(default_factory=list)
+    receipt: Receipt | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def check_receipt(receipt: Receipt | str | bytes, key: str) -> Checked:
+    """Check every hash and signature of a receipt, and apply its consensus rule again.
+
+    `key` is what `bidproof key` prints. Get it from a source that you trust, not with the receipt.
+    """
+    verifier = VerifierKey.parse(key)
+    checked = Checked()
+    try:
+        receipt = checked.receipt = (
+            receipt if isinstance(receipt, Receipt) else Receipt.from_json(receipt)
+        )
+        entry = TaskEntry.from_json(receipt.entry)
+    except BidproofError as error:
+        return Checked([f"this is not a whole receipt: {error}"])
+    try:
+        checkpoint = Checkpoint.open(receipt.checkpoint, verifier)
+        leaf, proof = (
+            merkle.leaf_hash(receipt.entry.encode()),
+            list(map(from_base64, receipt.proof)),
+        )
+        if not merkle.includes(checkpoint.root, checkpoint.size, receipt.index, leaf, proof):
+            checked.failures.append(
+                f"the proof does not place this entry at {receipt.index} in the log"
+            )
+    except BidproofError as error:
+        checked.failures.append(str(error))
+    except ValueError:
+        checked.failures.append("the inclusion proof is not base64")
+    failures, checked.not_recomputed = examine(receipt, entry, verifier)
+    checked.failures += failures
+    return checked
