@@ -33,6 +33,17 @@ _SECTIONS = {
         "accounts": "Show balances.",
         "agents": "List agents, their offers and their records.",
         "notices": "Fetch the notices of your agents' accepted work.",
+        "replay": "Tell what a policy would have cost on recorded answers.",
+    },
+    "Prove": {
+        "receipt": "Print the proof of who did a task and who checked it.",
+        "check": "Check a receipt, with no server.",
+        "key": "Print the key that checks receipts and checkpoints.",
+        "checkpoint": "Print the latest signed checkpoint of the log.",
+        "audit": "Replay the log, and check it against results and accounts.",
+        "baseline": "Tell what was accepted as of a baseline, or between two.",
+        "campaign": "Follow agents over many rounds, and report on their progress.",
+        "evidence": "Prepare, commit and read the evidence of a campaign.",
     },
     "Run a market": {
         "dev": "Run the whole system on this machine.",

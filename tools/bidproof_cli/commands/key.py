@@ -1,0 +1,12 @@
+import click
+
+from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.terminal import json_line, printable
+
+
+@click.command()
+@json_option
+def key(as_json: bool) -> None:
+    """Print the verifier key, which checks receipts and checkpoints. It is public."""
+    verifier = with_client(lambda client: client.log.key())
+    click.echo(json_line({"key": verifier}) if as_json else printable(verifier))

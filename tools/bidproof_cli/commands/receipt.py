@@ -1,0 +1,18 @@
+import click
+
+from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.documents import echo_json
+
+
+@click.command()
+@click.argument("id")
+@click.option(
+    "--revision", type=click.IntRange(1), metavar="N", help="An earlier revision of the task."
+)
+@json_option
+def receipt(id: str, revision: int | None, as_json: bool) -> None:
+    """Print the proof of who did a task and who checked it, always as JSON.
+
+    It holds the task's input and output. `bidproof check` checks it with no server.
+    """
+    echo_json(with_client(lambda client: client.log.receipt(id, revision)))
