@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from bidproof.campaigns.plan import TurnOf
 from bidproof.files import Sha256
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Capability, Id, Message, Name, Text, Written
@@ -36,10 +37,11 @@ class SubmitReply(Message):
 
 
 class Precheck(Written):
-    """Is refused just as a submit of tasks with these fingerprints and needs would be."""
+    """Is refused just as a submit of tasks with these fingerprints, needs and turns would be."""
 
     fingerprints: dict[Id, Id] = Field(max_length=MAX_PAGE_ITEMS)
     needs: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
+    turns: list[TurnOf] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
 
 
 class OneTask(Written):

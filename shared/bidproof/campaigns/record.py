@@ -35,6 +35,9 @@ class Turn(Lane):
     dev_metric: Metric | None = None
     holdout_metric: Metric | None = None
     self_reported: bool = False
+    # Of a task: why it was accepted, and the parts of its output that a report cannot use.
+    basis: SafeText | None = None
+    left_out: list[SafeText] = Field(default_factory=list)
 
     @property
     def completed(self) -> bool:

@@ -30,6 +30,8 @@ class ReportedTurn(Declared):
     dev_metric: float | None
     holdout_metric: float | None
     self_reported: bool
+    basis: str | None
+    left_out: list[str]
 
 
 class Participation(Declared):

@@ -1,0 +1,1 @@
+"""Campaigns in the ledger: their turns, and their evidence registries."""

@@ -1,0 +1,120 @@
+"""The queries on campaigns and their evidence."""
+
+import time
+from typing import Any
+
+from bidproof.campaigns import requests
+from bidproof.campaigns.evidence import Preparation, SignedObservation, SnapshotHead, head_of
+from bidproof.campaigns.plan import TurnOf, full_name
+from bidproof.campaigns.report import CampaignReport, report
+from bidproof.errors import Conflict, NotFound
+from bidproof.limits import MAX_PAGE_ITEMS, MIB
+from bidproof.runtime.definition import Query, Reader
+from bidproof.runtime.rules import REQUESTERS, Request
+from bidproof_ledger.campaigns.record import live_record
+from bidproof_ledger.campaigns.rules.access import as_member, leads, require_lead
+from bidproof_ledger.campaigns.rules.state import CampaignRow
+from bidproof_ledger.campaigns.rules.turns import check_lanes
+from bidproof_ledger.campaigns.rules.verbs import MEMBERS
+from bidproof_ledger.campaigns.store import SQL
+from bidproof_ledger.rules.book import Book
+
+_CAMPAIGNS_PER_PAGE = 100
+_PAGE_BYTES = 2 * MIB
+
+
+async def campaign(
+    reader: Reader[Book], request: Request[requests.OneCampaign]
+) -> requests.CampaignView:
+    return (await _campaign_of(reader, request)).view
+
+
+async def campaigns(
+    reader: Reader[Book], request: Request[requests.ListCampaigns]
+) -> requests.CampaignPage:
+    member = None if request.sender.role == "admin" else request.sender.name
+    page = (member, request.body.after or "", _CAMPAIGNS_PER_PAGE)
+    rows = await _rows(reader, "campaigns_after", *page)
+    return requests.CampaignPage(campaigns=[row.view for row in rows])
+
+
+async def campaign_report(
+    reader: Reader[Book], request: Request[requests.OneCampaign]
+) -> CampaignReport:
+    found = await _campaign_of(reader, request)
+    # A report quotes results, and an audit may yet ask a lane's agent to recompute one blind.
+    require_lead(request.sender, found, "read its report")
+    return report(await live_record(reader, found))
+
+
+async def snapshot(reader: Reader[Book], request: Request[requests.ReadSnapshot]) -> SnapshotHead:
+    found, cutoff = await _campaign_of(reader, request), request.body.cutoff
+    if cutoff is None:
+        return found.head
+    if found.cutoff is not None and cutoff < found.cutoff:
+        raise Conflict(f"the cutoff {cutoff} is below the committed one, {found.cutoff}")
+    return head_of(found.name, found.digest, found.count, cutoff)
+
+
+async def observations(
+    reader: Reader[Book], request: Request[requests.ListObservations]
+) -> requests.ObservationPage:
+    found, query = await _campaign_of(reader, request), request.body
+    page = (found.name, query.count, query.after or "", MAX_PAGE_ITEMS, _PAGE_BYTES)
+    return requests.ObservationPage(
+        observations=[
+            SignedObservation(body=body.decode(), signature=signature, public_key=public_key)
+            for body, signature, public_key in await reader.fetch(SQL["observations_after"], *page)
+        ]
+    )
+
+
+async def preparations(
+    reader: Reader[Book], request: Request[requests.OneCampaign]
+) -> requests.PreparationList:
+    return requests.PreparationList(preparations=await _open_to(reader, request))
+
+
+async def preparation(
+    reader: Reader[Book], request: Request[requests.OnePreparation]
+) -> Preparation:
+    hash = request.body.hash
+    if any(known.hash == hash for known in await _open_to(reader, request)):
+        for row in await reader.fetch(SQL["drafts_by_hash"], [hash]):
+            return Preparation.from_json(row["preparation"])
+    raise NotFound(f"there is no open preparation {hash}")
+
+
+async def precheck_lanes(reader: Reader[Book], requester: str, turns: list[TurnOf]) -> None:
+    if names := {full_name(requester, turn.id) for turn in turns}:
+        rows = await _rows(reader, "campaigns_by_name", names)
+        check_lanes({row.name: row for row in rows}, requester, turns)
+
+
+async def _open_to(reader: Reader[Book], request: Request[Any]) -> list[requests.OpenPreparation]:
+    found = await _campaign_of(reader, request)
+    preparer = None if leads(request.sender, found) else request.sender.name
+    rows = await reader.fetch(SQL["preparations_of"], found.name, preparer, time.time())
+    return [requests.OpenPreparation(**row) for row in rows]
+
+
+async def _campaign_of(reader: Reader[Book], request: Request[Any]) -> CampaignRow:
+    name = full_name(request.sender.name, request.body.campaign)
+    rows = await _rows(reader, "campaigns_by_name", [name])
+    return as_member(request.sender, name, rows[0] if rows else None)
+
+
+async def _rows(reader: Reader[Book], query: str, *arguments: Any) -> list[CampaignRow]:
+    rows = await reader.fetch(SQL[query], *arguments)
+    return [CampaignRow(**reader.storage.fields("campaigns", row)) for row in rows]
+
+
+QUERIES: dict[str, Query[Book]] = {
+    "campaign": Query(requests.OneCampaign, campaign, MEMBERS),
+    "campaigns": Query(requests.ListCampaigns, campaigns, MEMBERS),
+    "campaign_report": Query(requests.OneCampaign, campaign_report, REQUESTERS),
+    "snapshot": Query(requests.ReadSnapshot, snapshot, MEMBERS),
+    "observations": Query(requests.ListObservations, observations, MEMBERS),
+    "preparations": Query(requests.OneCampaign, preparations, MEMBERS),
+    "preparation": Query(requests.OnePreparation, preparation, MEMBERS),
+}

@@ -1,0 +1,1 @@
+"""The rules of campaigns and evidence. `verbs` lists what sets each off."""

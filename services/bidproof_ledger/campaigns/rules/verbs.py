@@ -1,0 +1,17 @@
+"""The verbs that change a campaign. A role only opens the door: see `access` for the rest."""
+
+from bidproof.campaigns import requests
+from bidproof.campaigns.plan import Plan
+from bidproof.runtime.rules import AGENTS, REQUESTERS, Command
+from bidproof_ledger.campaigns.rules import declaring, evidence, turns
+from bidproof_ledger.rules.book import Book
+
+MEMBERS = AGENTS | REQUESTERS
+
+COMMANDS: dict[str, Command[Book]] = {
+    "create_campaign": Command(Plan, declaring.on_create, REQUESTERS),
+    "report_turn": Command(requests.ReportTurn, turns.on_report_turn, MEMBERS),
+    "prepare_evidence": Command(requests.Prepare, evidence.on_prepare, MEMBERS),
+    "commit_evidence": Command(requests.Commit, evidence.on_commit, REQUESTERS),
+    "abort_evidence": Command(requests.OnePreparation, evidence.on_abort, MEMBERS),
+}
