@@ -9,6 +9,7 @@ MAX_LABELS = 16
 _KEPT_PER_TASK = 0.998
 _KEPT_PER_KNOWN_ANSWER = 0.99
 _MOST_NOVELTY = 0.25
+_HALF_FAITH_MISLED = 0.17
 _LEAST_LABEL_SHARE = 0.03
 _MOST_FLAWLESS = 0.4
 _LEAST_FLAWLESS = 0.01
@@ -40,7 +41,7 @@ class Field:
     def faith(self) -> float:
         """The worth of an answer judged by agreement, which falls where majorities mislead."""
         misleading = self.misled / (self.tested + 2)
-        return 1 / (1 + (misleading / 0.25) ** 6)
+        return 1 / (1 + (misleading / _HALF_FAITH_MISLED) ** 6)
 
     @property
     def flawless_share(self) -> float:
@@ -61,8 +62,9 @@ class Field:
     def log_priors(self) -> dict[str, float]:
         """Flattened, since the shares come from the model's own verdicts and would feed on them."""
         total = sum(self.labels.values()) + 5 * len(self.labels)
+        power = 0.85 * max(self.faith, 0.2)
         return {
-            label: 0.85 * log((count + 5) / total + _LEAST_LABEL_SHARE)
+            label: power * log((count + 5) / total + _LEAST_LABEL_SHARE)
             for label, count in self.labels.items()
         }
 

@@ -8,7 +8,7 @@ from bidproof_verifier.trust.fields import Field
 from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.values import Said, Witness
 
-_TRUSTED_ERROR = 0.015
+_TRUSTED_ERROR = 0.01
 _SHOWN = 0.9
 
 

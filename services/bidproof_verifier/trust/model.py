@@ -65,7 +65,7 @@ class Trust:
         label = max((one.label for one in said), key=beliefs.__getitem__)
         alone = len(heard) == 1
         confidence = beliefs[label] if alone else weighing.tempered(field, beliefs[label])
-        if alone and records[0].counts(field.faith)[0] < _ANSWERS_TO_STAND_ALONE:
+        if alone and records[0].evidence(field.faith)[0] < _ANSWERS_TO_STAND_ALONE:
             confidence = min(confidence, 0.5)  # below any target, however common its label
         if confidence >= verify.confidence:
             if not (audit and alone and unheard):
@@ -107,7 +107,7 @@ class Trust:
 
     def reliability(self, capability: str, witness: Witness) -> Reliability:
         field, record = self._field(capability), self._record(capability, witness)
-        return rates.reliability(*record.counts(field.faith), weighing.flawless(field, record))
+        return rates.reliability(*record.evidence(field.faith), weighing.flawless(field, record))
 
     def weight(self, capability: str, witness: Witness) -> float:
         """For the plain draw: 1 for a clean record however short, and never below 0.1."""

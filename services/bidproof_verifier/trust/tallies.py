@@ -32,6 +32,13 @@ class Tally:
             _KNOWN_WORTH * self.known_wrong + faith * self.agreed_wrong,
         )
 
+    def evidence(self, faith: float) -> tuple[float, float]:
+        """As `counts`, scaled to the answers really seen: weighing one more makes it no surer."""
+        right, wrong = self.counts(faith)
+        extra = (_KNOWN_WORTH - 1) * (self.known_right + self.known_wrong)
+        scale = 1 - extra / (right + wrong) if extra else 1.0
+        return right * scale, wrong * scale
+
     def times_said(self, truth: str, faith: float) -> dict[str, float]:
         times = {label: faith * count for label, count in self.agreed.get(truth, {}).items()}
         for label, count in self.known.get(truth, {}).items():

@@ -1,7 +1,7 @@
 """The probability of each answer, given who said what."""
 
 from collections.abc import Sequence
-from math import exp, log
+from math import exp, log, sqrt
 
 from bidproof_verifier.trust import kinship, rates
 from bidproof_verifier.trust.fields import Field
@@ -12,16 +12,17 @@ from bidproof_verifier.trust.values import Said
 _CONTESTED_ERROR = 0.04
 # How many answers a broader rate is worth, in estimating a narrower one.
 _PRIOR_ANSWERS = 4.0
+_DOUBTED_ROW_ANSWERS = 60
 _LEAST_NEWCOMER_ERROR = 0.2
 _SUREST = 1 - 1e-9
 
 
 def flawless(field: Field, record: Record) -> float:
-    return rates.chance_flawless(*record.counts(field.faith), field.flawless_share)
+    return rates.chance_flawless(*record.evidence(field.faith), field.flawless_share)
 
 
 def error(field: Field, record: Record) -> float:
-    return rates.error(*record.counts(field.faith), flawless(field, record))
+    return rates.error(*record.evidence(field.faith), flawless(field, record))
 
 
 def is_contested(said: Sequence[Said]) -> bool:
@@ -65,11 +66,12 @@ def _among_few(field: Field, said: Sequence[Said], records: Sequence[Record]) ->
     """Log likelihoods of each label, by confusion matrices that lean on those of all agents."""
     faith, contested, labels = field.faith, is_contested(said), len(field.labels)
     pooled = {truth: field.pool.times_said(truth, faith) for truth in field.labels}
-    newcomer_error = _newcomer_error(field)
+    errors = _errors_among_few(field, records)
+    # With only known answers to go by, there are too few to tell one label's errors from another's.
+    row_prior = _PRIOR_ANSWERS + _DOUBTED_ROW_ANSWERS * (1 - faith)
+    voices = zip(kinship.voices(said, records), _deference(field, errors), strict=True)
     scores = field.log_priors()
-    for one, record, voice in zip(said, records, kinship.voices(said, records), strict=True):
-        right, wrong = record.counts(faith)
-        overall = _leaning(wrong, right + wrong, newcomer_error)
+    for one, record, overall, (voice, kept) in zip(said, records, errors, voices, strict=True):
         perfect = 0.0 if contested else flawless(field, record)
         for truth in scores:
             if truth == one.label:
@@ -79,19 +81,33 @@ def _among_few(field: Field, said: Sequence[Said], records: Sequence[Record]) ->
                 share = (pooled[truth].get(one.label, 0.0) + 2) / (mistakes + 2 * (labels - 1))
                 usual, if_flawless = overall * share, rates.FLAWLESS_ERROR
             times = record.times_said(truth, faith)
-            chance = _leaning(times.get(one.label, 0.0), sum(times.values()), usual)
+            chance = _leaning(times.get(one.label, 0.0), sum(times.values()), usual, row_prior)
             chance += perfect * (if_flawless - chance)
             chance += _CONTESTED_ERROR * contested * (1 / labels - chance)
-            scores[truth] += voice * log(chance)
+            scores[truth] += voice * kept * log(chance)
     return scores
 
 
-def _newcomer_error(field: Field) -> float:
-    """That of the average agent, but always better than guessing and never good enough to trust."""
+def _errors_among_few(field: Field, records: Sequence[Record]) -> list[float]:
+    """A newcomer is taken for the average agent, but beats guessing and is not to be trusted."""
     right, wrong = field.pool.counts(field.faith)
     guessing = 1 - 1 / len(field.labels)
-    return min(max((wrong + 5) / (right + wrong + 20), _LEAST_NEWCOMER_ERROR), 0.9 * guessing)
+    usual = min(
+        max(_leaning(wrong, right + wrong, 0.25, 20), _LEAST_NEWCOMER_ERROR), 0.9 * guessing
+    )
+    counts = [record.counts(field.faith) for record in records]
+    return [_leaning(wrong, right + wrong, usual, _PRIOR_ANSWERS) for right, wrong in counts]
 
 
-def _leaning(times: float, chances: float, usual: float) -> float:
-    return (times + _PRIOR_ANSWERS * usual) / (chances + _PRIOR_ANSWERS)
+def _deference(field: Field, errors: Sequence[float]) -> list[float]:
+    """Where majorities mislead, weaker agents give up some of their voice to the best one."""
+    faith, others = field.faith, len(field.labels) - 1
+    skills = [log((1 - wrong) * others / wrong) for wrong in errors]
+    # One that is reliably wrong tells something too.
+    merits = [max(skill, -0.3 * skill, 1e-3) for skill in skills]
+    best = max(merits)
+    return [faith + (1 - faith) * sqrt(merit / best) for merit in merits]
+
+
+def _leaning(times: float, chances: float, usual: float, prior_answers: float) -> float:
+    return (times + prior_answers * usual) / (chances + prior_answers)

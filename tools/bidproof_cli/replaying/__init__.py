@@ -1,0 +1,1 @@
+"""Runs the verifier's rules on recorded answers."""
