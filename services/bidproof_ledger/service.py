@@ -1,9 +1,13 @@
 """The ledger, as the runtime runs it."""
 
+from dataclasses import replace
+
 from bidproof.identity import Key
 from bidproof.principals import Principal
 from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Service
+from bidproof_ledger.campaigns.reading import QUERIES as CAMPAIGN_QUERIES
+from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
 from bidproof_ledger.reading import QUERIES
 from bidproof_ledger.rules import RULES
 from bidproof_ledger.rules.book import Book
@@ -21,7 +25,7 @@ SERVICE = Service(
     name="ledger",
     peers=("auctioneer", "verifier"),
     new_state=_open_book,
-    rules=RULES,
-    queries=QUERIES,
+    rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS}),
+    queries=QUERIES | CAMPAIGN_QUERIES,
     prefetch=prefetch,
 )

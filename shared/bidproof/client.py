@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 from bidproof import requests, transfer
 from bidproof.bus import Bus
 from bidproof.campaigns.handle import Campaign, list_campaigns
+from bidproof.campaigns.plan import TurnOf
 from bidproof.campaigns.requests import CampaignView
 from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
 from bidproof.files import FileRef
@@ -87,7 +88,8 @@ class Client:
         pages = list(_pages(by_id[id] for id in order if id in by_id))
         if len(pages) > 1:
             outside = [id for id in order if id not in by_id]
-            await self.precheck({id: task.fingerprint for id, task in by_id.items()}, outside)
+            turns = list({task.campaign for task in given if task.campaign})
+            await self.precheck({id: t.fingerprint for id, t in by_id.items()}, outside, turns)
         submitted: dict[str, Submitted] = {}
         for page in pages:
             reply = await self._bus.say(
@@ -96,12 +98,16 @@ class Client:
             submitted.update((task.id, task) for task in reply.tasks)
         return [submitted[task.id] for task in given]
 
-    async def precheck(self, fingerprints: Mapping[str, str], needs: Sequence[str]) -> None:
-        """Raise what submitting would: an id taken by other content, or an unknown need."""
+    async def precheck(
+        self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf] = ()
+    ) -> None:
+        """Raise what submitting would: an id taken by other content, or an unknown need or lane."""
         pairs = list(fingerprints.items())
-        for start in range(0, max(len(pairs), len(needs)), MAX_PAGE_ITEMS):
+        for start in range(0, max(len(pairs), len(needs), len(turns)), MAX_PAGE_ITEMS):
             page = slice(start, start + MAX_PAGE_ITEMS)
-            check = requests.Precheck(fingerprints=dict(pairs[page]), needs=list(needs[page]))
+            check = requests.Precheck(
+                fingerprints=dict(pairs[page]), needs=list(needs[page]), turns=list(turns[page])
+            )
             await self._say("precheck", check, Done)
 
     async def upload(self, path: str | Path) -> FileRef:

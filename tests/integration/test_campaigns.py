@@ -1,9 +1,11 @@
 """Live campaigns: tasks and self-reports become turns, and evidence joins them in the report."""
 
 import pytest
-from support import UNCHECKED, Gate, agent_of, echo, run
+from support import UNCHECKED, Gate, agent_of, echo, run, run_all
 
 from bidproof import Conflict, Failure, Forbidden, Invalid, NotFound
+from bidproof_testing.market import until
+from bidproof_verifier.trust import Trust
 
 LANES = [
     {"agent_id": "agent-1", "lane_id": "build", "role_id": "builder"},
@@ -160,3 +162,33 @@ async def test_an_agent_reports_only_its_own_turns_and_reads_no_report(market):
         (stranger, []),
     ):
         assert [campaign.name async for campaign in client.campaigns()] == names
+
+
+async def test_a_correction_replaces_the_turns_metric_and_its_agent(market, monkeypatch):
+    monkeypatch.setattr(Trust, "wants_audit", lambda *_: False)
+    lying = []
+    liar = agent_of(lambda job: {"dev_metric": 1000} if lying else job.input, price=0)
+    await market.add_agent(liar, "liar")
+    await market.add_agents(echo(price=5), 3)
+    terms = {"capability": "work", "verify": {"confidence": 0.99}, "agent": "liar"}
+    for step in range(30):
+        known = [{"dev_metric": step + n / 100} for n in range(50)]
+        done = await run_all(market.client, [{"input": k, "expected": k, **terms} for k in known])
+        if all(task.basis == "reputation" for task in done):
+            break
+    campaign = market.client.campaign("tune")
+    await campaign.create()
+    lying.append(True)
+    await run(market, {"dev_metric": 0.5}, campaign=turn_in("any"), **terms)
+    (lie,) = (await campaign.report()).turns
+    assert (lie.agent_id, lie.dev_metric) == ("liar", 1000)
+
+    trap = {"dev_metric": -1}
+    await run(market, trap, expected=trap, **terms | {"agent": None})
+
+    async def corrected():
+        return (await campaign.report()).dev_metrics == [0.5]
+
+    await until(corrected, timeout=60)
+    (turn,) = (await campaign.report()).turns
+    assert turn.completed and turn.agent_id != "liar"

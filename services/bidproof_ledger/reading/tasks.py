@@ -14,6 +14,7 @@ from bidproof.runtime.rules import Request
 from bidproof.tasks import SETTLED
 from bidproof.views import Answer, ReviewView, TaskSummary, TaskView
 from bidproof.work import Review
+from bidproof_ledger.campaigns.reading import precheck_lanes
 from bidproof_ledger.reading import waiting
 from bidproof_ledger.reading.lookup import heads, visible_requester
 from bidproof_ledger.reading.payloads import content
@@ -76,6 +77,7 @@ async def precheck(reader: Reader[Book], request: Request[requests.Precheck]) ->
     ids = ((request.sender.name, id) for id in (*check.fingerprints, *check.needs))
     rows = await reader.fetch(SQL["specs_by_id"], *columns(ids))
     check_fit(check.fingerprints.items(), check.needs, {r["id"]: r["fingerprint"] for r in rows})
+    await precheck_lanes(reader, request.sender.name, check.turns)
     return Done()
 
 

@@ -4,6 +4,7 @@ from bidproof import requests
 from bidproof.runtime import internal
 from bidproof.runtime.rules import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
 from bidproof.submissions import Steer
+from bidproof_ledger.campaigns.rules import evidence
 from bidproof_ledger.rules import (
     audits,
     dependencies,
@@ -21,6 +22,7 @@ from bidproof_ledger.rules.book import Book
 
 def _after_batch(book: Book, step: Step) -> None:
     endings.fail_overdue(book, step)
+    evidence.expire(book, step)
     steering.continue_sweep(book, step)
     audits.open_audits(book, step)
     audits.tell_of_corrections(book, step)

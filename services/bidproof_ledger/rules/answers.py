@@ -2,6 +2,7 @@
 
 from bidproof.proofs.entries import chained
 from bidproof.runtime.internal import Outcome, SignedAnswer
+from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import AnswerRow, Reliance, TaskRecord, reliance_key
 
@@ -18,6 +19,7 @@ def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
         **fields,
     )
     book.answers.add(row)
+    turns.note_answer(book, task, answer)
     task.answers_hash = chained(task.salt, task.answers_hash, row, body)
     task.answers_count += 1
     task.answers_bytes += len(body)

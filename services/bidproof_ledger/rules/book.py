@@ -13,6 +13,7 @@ from bidproof.runtime.config import Tuning
 from bidproof.runtime.internal import Reply, SignedAnswer
 from bidproof.runtime.state import State
 from bidproof.runtime.tables import Journal, Table
+from bidproof_ledger.campaigns.rules.state import Campaigns
 from bidproof_ledger.rules import records
 from bidproof_ledger.rules.allowance import rounds_allowed
 from bidproof_ledger.rules.records import Submission, TaskRecord, submission_key
@@ -115,6 +116,8 @@ class Book(State):
             "reliance", records.Reliance, "key", resident=False
         )
 
+        self.campaigns = Campaigns()
+
         self.has_read_market = False
         self.next_deadline = 0.0
         self.by_id: dict[TaskId, TaskRecord] = {}
@@ -193,6 +196,7 @@ class Book(State):
             elif task.input_json and len(task.input_json) > MAX_INLINE_BYTES:
                 task.input_json = None
         self._visiting = []
+        self.campaigns.trim()
         self.fetched = Fetched()
         for table in (self.backlog, self.waits, self.deadlines, self.notices, self.reliance):
             table.clear()

@@ -9,6 +9,7 @@ from bidproof.files import content_hash
 from bidproof.requests import Submit, SubmitReply, Submitted
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import Task, needed_first
+from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rules import dependencies, endings, lanes, lifecycle
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import TaskRecord
@@ -33,6 +34,7 @@ def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
     for task in new:
         if name := book.fetched.lacks(requester, task.files):
             raise NotFound(f"the file {name!r} of task {task.id!r} has not been uploaded")
+    turns.check_lanes(book.campaigns.named, requester, (task.campaign for task in new))
     for task in new:
         _add(book, step, requester, task)
     return SubmitReply(
@@ -71,6 +73,7 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
         unmet_needs=len(given.needs),
     )
     book.specs.add(book.hold(task))
+    turns.note_task(book, task)
     submission = book.submission_of(task)
     submission.size += 1
     task.is_early = submission.size <= endings.EARLY_TASKS

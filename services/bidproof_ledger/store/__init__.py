@@ -10,6 +10,7 @@ from bidproof.runtime.internal import Delivered, Outcome, Used
 from bidproof.runtime.rules import Request
 from bidproof.runtime.storage import Storage
 from bidproof.submissions import Steer
+from bidproof_ledger.campaigns import store as campaigns
 from bidproof_ledger.rules.book import Book, TaskId, meanings
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.rules.records import submission_key
@@ -44,6 +45,7 @@ async def prefetch(
             _note_message(wanted, book, item)
     await loader.by_id(wanted.tasks)
     await loader.needs_of(await loader.by_id(wanted.retried))
+    await campaigns.read_campaigns(loader, batch)
     await read_chores(loader, now)
     wanted.submissions |= {submission_key(t.requester, t.submission) for t in loader.touched}
     await _read_submissions(loader, wanted.submissions)

@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
+from bidproof.campaigns.plan import TurnOf
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.limits import MIB
 from bidproof.models import Id, Written
@@ -47,6 +48,7 @@ class Batch:
         self.spool = Spool()
         # The tasks outside the file that it needs, each with the first line that does.
         self.outside_needs: dict[str, int] = {}
+        self.turns: set[TurnOf] = set()
         # A pipe has no lasting name, and no folder.
         self._source = source if source and (self.is_folder or source.is_file()) else None
         base = self._source if self.is_folder else self._source and self._source.parent
@@ -170,6 +172,7 @@ class Batch:
                     "Remove the field, or name the same one with --submission"
                 )
             self.named.update(filter(None, [task.submission]))
+        self.turns.update(filter(None, [task.campaign]))
         demand = {key: task.stated_terms[key] for key in _DEMAND_FIELDS if key in task.stated_terms}
         if (key := repr(demand)) not in self._demands:
             self._demands[key] = Terms.from_python(demand)

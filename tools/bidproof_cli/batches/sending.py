@@ -25,7 +25,7 @@ async def precheck(client: Client, batch: Batch) -> None:
             "that it had, or give it a new id; --fresh does the file anew"
         ) from None
     try:
-        await client.precheck({}, list(batch.outside_needs))
+        await client.precheck({}, list(batch.outside_needs), list(batch.turns))
     except (Invalid, NotFound) as error:
         lines = (line for need, line in batch.outside_needs.items() if repr(need) in str(error))
         line = next(lines, None)
