@@ -85,7 +85,11 @@ def _count(count: int | None, noun: str) -> str:
 
 
 def _turn(turn: ReportedTurn) -> tuple[object, ...]:
-    notes = (turn.completion_status, "self-reported" if turn.self_reported else None)
+    notes = (
+        turn.completion_status,
+        "self-reported" if turn.self_reported else turn.basis,
+        *(f"left out: {part}" for part in turn.left_out),
+    )
     return (
         turn.round,
         turn.agent_id,
