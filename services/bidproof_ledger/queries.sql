@@ -55,7 +55,11 @@ CROSS JOIN LATERAL (
 CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET 0) tasks
 
 -- name: inputs
-SELECT number, input_json FROM specs WHERE number = ANY($1)
+SELECT number, input_json, ARRAY(
+    SELECT (SELECT id FROM specs other WHERE other.number = dependant) FROM needs
+    WHERE need = specs.number ORDER BY dependant LIMIT 100
+) AS dependants
+FROM specs WHERE number = ANY($1)
 
 -- name: answers_of
 -- For each task the one answer named, or where none is, all since its last retry.
@@ -74,6 +78,7 @@ WHERE ($1::text IS NULL OR requester = $1)
     AND ($2::text IS NULL OR status = $2)
     AND ($3::text IS NULL OR capability = $3)
     AND ($4::text IS NULL OR submission = $4)
+    AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111)))
     AND ($5::bigint IS NULL OR (tasks.number < $5 AND specs.number < $5))
 ORDER BY number DESC LIMIT $6
 
@@ -294,3 +299,9 @@ FROM (
         LATERAL (VALUES (payee, amount), (payer, -amount)) AS side (name, change)
 ) sides
 GROUP BY name HAVING coalesce(sum(balance), 0) <> coalesce(sum(change), 0) LIMIT 100
+
+-- name: owners_of_answers
+SELECT owner FROM answers WHERE task = $1
+
+-- name: activity_since
+SELECT minute, counts FROM activity WHERE minute >= $1 AND ($2::text IS NULL OR requester = $2)

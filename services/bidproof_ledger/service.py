@@ -6,9 +6,11 @@ from bidproof.identity import Key
 from bidproof.principals import Principal
 from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Service
+from bidproof.runtime.disputes import WhoWorkedOn
 from bidproof_ledger.campaigns.reading import QUERIES as CAMPAIGN_QUERIES
 from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
 from bidproof_ledger.reading import QUERIES
+from bidproof_ledger.reading.lookup import who_worked_on
 from bidproof_ledger.rules import RULES
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.store import prefetch
@@ -23,9 +25,10 @@ def _open_book(config: Config, deployment: str) -> Book:
 
 SERVICE = Service(
     name="ledger",
-    peers=("auctioneer", "verifier"),
+    peers=("auctioneer", "verifier", "decisions"),
     new_state=_open_book,
     rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS}),
     queries=QUERIES | CAMPAIGN_QUERIES,
+    lookups={WhoWorkedOn: who_worked_on},
     prefetch=prefetch,
 )

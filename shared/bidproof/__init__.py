@@ -11,6 +11,7 @@ from bidproof.errors import (
     NotFound,
     SetupError,
     TooLarge,
+    Unauthorized,
     Unavailable,
 )
 from bidproof.files import FileRef
@@ -48,6 +49,7 @@ __all__ = [
     "Task",
     "TaskView",
     "TooLarge",
+    "Unauthorized",
     "Unavailable",
     "Verify",
     "check_receipt",

@@ -9,6 +9,7 @@ from typing import Any
 from bidproof import subjects
 from bidproof.identity import Key
 from bidproof.principals import Principal
+from bidproof.tokens import GATEWAY
 
 _UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
 
@@ -36,6 +37,13 @@ def service_jwt(account: Key, public_key: str, service: str) -> str:
     """Let a service do anything but speak as a principal."""
     permissions = {"pub": {"deny": [subjects.said_by("*", ">")]}}
     return user_jwt(account, public_key, service_name(service), permissions)
+
+
+def gateway_jwt(account: Key, public_key: str) -> str:
+    """The gateway speaks only as itself, and has no rights but those of the tokens it forwards."""
+    hears = [f"{subjects.inbox_of(GATEWAY)}.>", subjects.events_of("*", ">")]
+    permissions = {"pub": {"allow": [subjects.said_by(GATEWAY, "*")]}, "sub": {"allow": hears}}
+    return user_jwt(account, public_key, GATEWAY, {**permissions, "tags": ["gateway"]})
 
 
 def user_jwt(account: Key, public_key: str, name: str, permissions: dict[str, Any]) -> str:

@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
+import copy
 import itertools
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import nats.errors
@@ -14,11 +15,12 @@ from nats.aio.client import Client as Nats
 from nats.aio.msg import Msg
 
 from bidproof import subjects
-from bidproof.errors import SetupError, TooLarge, Unavailable, from_refusal
+from bidproof.errors import SetupError, TooLarge, Unauthorized, Unavailable, from_refusal
 from bidproof.identity import SIGNATURE_HEADER, Credentials
 from bidproof.limits import MAX_MESSAGE_BYTES, MIB
 from bidproof.models import Message
 from bidproof.replies import Refusal
+from bidproof.tokens import TOKEN_HEADER
 
 M = TypeVar("M", bound=Message)
 
@@ -27,6 +29,7 @@ PART_HEADER = "Bidproof-Part"
 # The server counts headers toward its limit, and closes a connection that passes it.
 MAX_BODY_BYTES = MAX_MESSAGE_BYTES - 4096
 _PING_SECONDS = 3
+_LONGEST_TOKEN = 200
 
 log = structlog.get_logger()
 
@@ -44,6 +47,7 @@ class Bus:
         self.url = url
         self.credentials = credentials
         self.name = credentials.name
+        self._token: str | None = None
         self.nats = _Nats()
         self.on_reconnect: list[Callable[[], None]] = []
         self._inbox = ""
@@ -74,12 +78,31 @@ class Bus:
         self._inbox = self.nats.new_inbox()
         await self.subscribe(f"{self._inbox}.*", self._on_reply)
 
+    def bearing(self, token: str) -> Self:
+        """The same connection, with each request made on behalf of a token's principal."""
+        if not (token.isascii() and token.isprintable() and 0 < len(token) <= _LONGEST_TOKEN):
+            raise Unauthorized("that is not a token; `bidproof token` prints one")
+        forwarding = copy.copy(self)
+        forwarding._token = token
+        return forwarding
+
     async def close(self) -> None:
         with suppress(nats.errors.Error, OSError, TimeoutError):
             await asyncio.wait_for(self.nats.close(), 2)
 
     async def subscribe(self, subject: str, callback: Callable[[Msg], Awaitable[None]]) -> Any:
         return await self.nats.subscribe(subject, cb=callback)
+
+    @asynccontextmanager
+    async def listening(
+        self, subject: str, callback: Callable[[Msg], Awaitable[None]]
+    ) -> AsyncIterator[None]:
+        subscription = await self.subscribe(subject, callback)
+        try:
+            yield
+        finally:
+            with suppress(nats.errors.Error):  # the connection has closed
+                await subscription.unsubscribe()
 
     async def publish(
         self, subject: str, body: bytes, headers: dict[str, str] | None = None, reply: str = ""
@@ -107,6 +130,8 @@ class Bus:
     ) -> M:
         """Speak as this principal, repeating until a service answers or patience runs out."""
         headers = {SIGNATURE_HEADER: self.credentials.key.sign(body)} if signed else None
+        if self._token:
+            headers = {**(headers or {}), TOKEN_HEADER: self._token}
         give_up_at = time.monotonic() + patience
         for attempt in itertools.count():
             timeout = max(0.1, min(3 + 2 * attempt, 15, give_up_at - time.monotonic()))

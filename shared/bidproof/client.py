@@ -19,7 +19,7 @@ from bidproof.files import FileRef
 from bidproof.identity import Credentials, Key, write_secret
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.models import Message
-from bidproof.principals import Role
+from bidproof.principals import Principal, Role
 from bidproof.proofs.log import Log
 from bidproof.replies import Done
 from bidproof.requests import Cancellation, Progress, Submitted
@@ -27,7 +27,8 @@ from bidproof.settings import find_credentials, find_nats_url
 from bidproof.steering import Submission
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task, needed_first
-from bidproof.views import Account, AgentView, Event, Notice, TaskSummary, TaskView
+from bidproof.tokens import Tokens, WhoAmI, is_for_consultation
+from bidproof.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
 from bidproof.watching import POLL_SECONDS, Watcher, event_subject, no_such_task
 from bidproof.work import Chunk
 
@@ -41,12 +42,16 @@ _RESULTS_AHEAD = 1000
 class Client:
     """Submits tasks and reads what became of them. Open one with `Client.connect()`."""
 
-    def __init__(self, bus: Bus, patience: float) -> None:
-        self.name = bus.name
+    def __init__(self, bus: Bus, patience: float, name: str, role: str) -> None:
+        self.name = name
+        self.role = role
+        self.tokens = Tokens(self._say)
         self._bus = bus
         self._patience = patience
         self.log = Log(self._say)
-        self._watcher = Watcher(bus, lambda get: self._say("get", get, requests.GetReply))
+        self._watcher = Watcher(
+            bus, name, role, lambda get: self._say("get", get, requests.GetReply)
+        )
 
     @classmethod
     @asynccontextmanager
@@ -56,12 +61,24 @@ class Client:
         """Connect as the principal of `creds`. A request is repeated for `patience` seconds."""
         bus = Bus(find_nats_url(url), find_credentials(creds))
         await bus.open(min(patience, _CONNECT_SECONDS))
-        client = cls(bus, patience)
+        client = cls(bus, patience, bus.name, bus.credentials.role)
         try:
             yield client
         finally:
-            client._watcher.close()
+            await client.close()
             await bus.close()
+
+    async def on_behalf_of(self, token: str) -> Self:
+        """For the gateway: a client with the rights of a token, on this connection."""
+        bus = self._bus.bearing(token)
+        if is_for_consultation(token):  # only the decisions service knows those
+            return type(self)(bus, self._patience, "consultation", "consultation")
+        caller = await bus.say("whoami", WhoAmI().to_json(), Principal, patience=self._patience)
+        return type(self)(bus, self._patience, caller.name, caller.role)
+
+    async def close(self) -> None:
+        """End its waits. A client from `connect` does this by itself."""
+        await self._watcher.close()
 
     async def submit(self, capability: str, input: Any = None, **terms: Any) -> Submitted:
         """Add one task. `terms` are the other fields of `Task`, such as `id` and `verify`.
@@ -203,14 +220,21 @@ class Client:
             "requester": requester,
         }
         while True:
-            page = await self._say(
-                "tasks", requests.ListTasks.from_python(query), requests.TaskPage
-            )
+            page = await self.task_page(**query)
             for task in page.tasks:
                 yield task
             if page.next is None:
                 return
             query["before"] = page.next
+
+    async def task_page(self, **query: Any) -> requests.TaskPage:
+        """One page of `tasks`. It also takes `search`, an id's beginning, `before` and `limit`."""
+        return await self._say("tasks", requests.ListTasks.from_python(query), requests.TaskPage)
+
+    async def activity(self, minutes: int = 60) -> list[Minute]:
+        """What happened in each of the last minutes, oldest first."""
+        query = requests.AskActivity.from_python({"minutes": minutes})
+        return (await self._say("activity", query, requests.Activity)).minutes
 
     async def progress(self, submission: str | None = None) -> Progress:
         """Count the tasks of a submission, or all, by status, and say why some wait."""
@@ -231,8 +255,7 @@ class Client:
         async def on_event(_: Msg) -> None:
             news.set()
 
-        live = await self._bus.subscribe(event_subject(self._bus, "*"), on_event)
-        try:
+        async with self._bus.listening(event_subject(self.name, self.role, "*"), on_event):
             while True:
                 news.clear()
                 page: list[Event] = []
@@ -246,9 +269,6 @@ class Client:
                         raise Unavailable("the client was closed")
                     with suppress(TimeoutError):
                         await asyncio.wait_for(news.wait(), POLL_SECONDS)
-        finally:
-            if not self._bus.nats.is_closed:
-                await live.unsubscribe()
 
     async def notices(self) -> AsyncGenerator[Notice]:
         """The notices kept for this principal's owner. Each page is dropped once it is read."""
@@ -309,8 +329,11 @@ class Client:
         page = await self._say("events", requests.ListEvents.from_python(query), requests.EventPage)
         return page.events
 
-    async def _say(self, verb: str, request: Message, reply: type[M]) -> M:
-        return await self._bus.say(verb, request.to_json(), reply, patience=self._patience)
+    async def _say(
+        self, verb: str, request: Message, reply: type[M], token: str | None = None
+    ) -> M:
+        bus = self._bus if token is None else self._bus.bearing(token)
+        return await bus.say(verb, request.to_json(), reply, patience=self._patience)
 
 
 def _as_task(task: Task | Mapping[str, Any], place: int) -> Task:

@@ -23,6 +23,12 @@ class Forbidden(BidproofError):
     code = "forbidden"
 
 
+class Unauthorized(BidproofError):
+    """The token is unknown, expired or revoked."""
+
+    code = "unauthorized"
+
+
 class NotFound(BidproofError):
     """The request names something that does not exist."""
 

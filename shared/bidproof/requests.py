@@ -11,7 +11,7 @@ from bidproof.models import Capability, Id, Message, Name, Text, Written
 from bidproof.principals import Principal
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task
-from bidproof.views import Account, AgentView, Event, Notice, TaskSummary, TaskView
+from bidproof.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
 from bidproof.work import Offset
 
 Position = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
@@ -78,6 +78,7 @@ class ListTasks(Written):
     capability: Capability | None = None
     submission: Id | None = None
     requester: Name | None = None
+    search: Id | None = Field(None, description="The beginning of the id")
     before: Position | None = None
     limit: PageSize = 100
 
@@ -85,6 +86,14 @@ class ListTasks(Written):
 class TaskPage(Message):
     tasks: list[TaskSummary] = Field(description="Newest first")
     next: int | None = Field(description="Pass as `before` for the next page")
+
+
+class AskActivity(Written):
+    minutes: int = Field(60, ge=1, le=24 * 60)
+
+
+class Activity(Message):
+    minutes: list[Minute]
 
 
 class AskProgress(Written):

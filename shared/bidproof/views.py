@@ -80,6 +80,7 @@ class TaskView(TaskSummary):
     unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
     baseline: str | None = None
     needs: list[str] = Field(default_factory=list)
+    dependants: list[str] = Field(default_factory=list, description="The first 100 that need it")
     parent: str | None = None
     objective: str | None = None
 
@@ -130,6 +131,7 @@ class CapabilityView(Message):
     rejected: int
     failed: int
     reliability: Reliability | None
+    trend: list[tuple[datetime, Reliability]] = Field(description="Oldest first")
     throttled: bool
 
 
@@ -147,3 +149,17 @@ class Account(Message):
     name: str
     owner: str
     balance: int
+
+
+class Minute(Message):
+    """What happened in one minute."""
+
+    at: datetime
+    submitted: int = 0
+    accepted: int = 0
+    failed: int = 0
+    disputed: int = 0
+    verdicts: int = 0
+    agreeing: int = 0
+    cost: int = 0
+    backlog: int = Field(0, description="Tasks that were not settled when it ended")

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from itertools import islice
 
 from nats.aio.msg import Msg
 
 from bidproof import subjects
 from bidproof.bus import Bus
+from bidproof.cancelling import end
 from bidproof.errors import BidproofError, NotFound, Unavailable
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Message
@@ -25,8 +26,8 @@ class _Settled(Message):
     task: str
 
 
-def event_subject(bus: Bus, event_type: str) -> str:
-    return subjects.events_of("*" if bus.credentials.role == "admin" else bus.name, event_type)
+def event_subject(name: str, role: str, event_type: str) -> str:
+    return subjects.events_of("*" if role == "admin" else name, event_type)
 
 
 def no_such_task(name: str) -> NotFound:
@@ -34,8 +35,12 @@ def no_such_task(name: str) -> NotFound:
 
 
 class Watcher:
-    def __init__(self, bus: Bus, get: Callable[[Get], Awaitable[GetReply]]) -> None:
+    def __init__(
+        self, bus: Bus, name: str, role: str, get: Callable[[Get], Awaitable[GetReply]]
+    ) -> None:
         self._bus = bus
+        self._name = name
+        self._role = role
         self._get = get
         self._waiters: dict[str, set[asyncio.Future[TaskView]]] = {}
         self._to_look_up: dict[str, None] = {}
@@ -51,9 +56,9 @@ class Watcher:
         self._running = self._running or asyncio.create_task(self._run())
         return future
 
-    def close(self) -> None:
+    async def close(self) -> None:
         if self._running:
-            self._running.cancel()
+            await end(self._running)
         for name in list(self._waiters):
             self._resolve(name, Unavailable("the client was closed"))
 
@@ -74,13 +79,19 @@ class Watcher:
     async def _on_event(self, message: Msg) -> None:
         event = _Settled.from_json(message.data)
         self._look_up(f"{event.requester}/{event.task}")
-        if event.requester == self._bus.name:
+        if event.requester == self._name:
             self._look_up(event.task)
 
     async def _run(self) -> None:
-        for status in SETTLED:
-            await self._bus.subscribe(event_subject(self._bus, status), self._on_event)
-        self._bus.on_reconnect.append(self._look_up_all)
+        async with AsyncExitStack() as listening:
+            for status in SETTLED:
+                subject = event_subject(self._name, self._role, status)
+                await listening.enter_async_context(self._bus.listening(subject, self._on_event))
+            self._bus.on_reconnect.append(self._look_up_all)
+            listening.callback(self._bus.on_reconnect.remove, self._look_up_all)
+            await self._poll()
+
+    async def _poll(self) -> None:
         loop = asyncio.get_running_loop()
         while True:
             poll_at = loop.time() + POLL_SECONDS

@@ -99,6 +99,10 @@ def _write_users(home: Home, account: Key) -> None:
         key = Key.generate()
         Credentials(authority.service_jwt(account, key.public, service), key).write(folder.creds)
 
+    gateway, key = ServiceFolder(home.of_service("gateway")), Key.generate()
+    gateway.path.mkdir(0o700, exist_ok=True)
+    Credentials(authority.gateway_jwt(account, key.public), key).write(gateway.creds)
+
     key = Key.generate()
     admin = Principal(name="admin", role="admin", owner="admin", public_key=key.public)
     Credentials(authority.principal_jwt(account, admin), key).write(home.admin_creds)

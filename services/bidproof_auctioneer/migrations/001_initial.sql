@@ -50,3 +50,9 @@ CREATE TABLE records (
     trials int NOT NULL,
     trial_at double precision NOT NULL
 );
+
+-- Reliability over time, keyed like `records`.
+CREATE TABLE trends (
+    key text PRIMARY KEY,
+    points json NOT NULL
+);

@@ -1,6 +1,6 @@
 """The auctioneer's rules, by what sets each off."""
 
-from bidproof.runtime import hiring, internal
+from bidproof.runtime import hiring, internal, tokens
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import Bid, FailureReport, Offer, Result
 from bidproof_auctioneer.rules import bidding, dispatch, explaining, runs
@@ -33,6 +33,7 @@ RULES: Rules[Market] = Rules(
         internal.Closed: runs.on_closed,
         internal.Reputation: runs.on_reputation,
         internal.Registered: hiring.on_registered,
+        internal.TokenChanged: tokens.on_token,
     },
     questions={
         internal.WhyWaiting: explaining.why_waiting,

@@ -1,6 +1,7 @@
 """What the auctioneer can tell a person: why a task waits, and who is in the market."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 
 from bidproof.principals import Principal
 from bidproof.runtime.internal import Order, Reasons, WhyWaiting
@@ -28,6 +29,7 @@ def describe(market: Market, principal: Principal) -> AgentView:
     for capability, score in principal.capabilities.items():
         seller = market.roster.sellers(capability).get(principal.name)
         record = market.record(principal.name, capability)
+        points = trend.points if (trend := market.trends.get(record.key)) else []
         capabilities[capability] = CapabilityView(
             score=score,
             offered=seller is not None,
@@ -37,6 +39,7 @@ def describe(market: Market, principal: Principal) -> AgentView:
             rejected=record.rejected,
             failed=record.failed,
             reliability=record.reliability,
+            trend=[(datetime.fromtimestamp(at, UTC), value) for at, value in points],
             throttled=record.throttled,
         )
     return AgentView(

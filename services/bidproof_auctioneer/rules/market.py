@@ -13,7 +13,7 @@ from bidproof.runtime.roster import Seller
 from bidproof.runtime.tables import Table
 from bidproof.work import Bid
 from bidproof_auctioneer.rules.exposure import Exposure, Stake
-from bidproof_auctioneer.rules.record import Record
+from bidproof_auctioneer.rules.record import Record, Trend
 
 
 @dataclass(slots=True, eq=False)
@@ -69,6 +69,7 @@ class Market(Hirer):
         super().__init__(tuning, deployment)
         self.auctions: Table[int, Auction] = Table("auctions", Auction, "number")
         self.records: Table[str, Record] = Table("records", Record, "key")
+        self.trends: Table[str, Trend] = Table("trends", Trend, "key")
         self.exposure = Exposure()
         self.lines: dict[Hashable, list[Place]] = {}
         self.resting: dict[int, Auction] = {}

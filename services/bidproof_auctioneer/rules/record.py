@@ -1,6 +1,6 @@
 """How an agent has fared with one capability, and the throttle on one that keeps failing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bidproof.views import Reliability
 
@@ -9,6 +9,8 @@ _KEPT_PER_MINUTE = 0.9
 _REPUTATION_STEPS = 20
 _STREAK_TO_THROTTLE = 3
 _LONGEST_PAUSE_SECONDS = 600
+_TREND_SECONDS = 5
+_TREND_POINTS = 40
 
 
 @dataclass(slots=True)
@@ -67,3 +69,20 @@ class Record:
 
     def let_a_minute_pass(self) -> None:
         self.lately_failed = max(0, self.lately_failed * _KEPT_PER_MINUTE - 0.01)
+
+
+@dataclass(slots=True)
+class Trend:
+    """Reliability over time, in a bounded number of points that thin out as they age."""
+
+    key: str
+    points: list[tuple[float, Reliability]] = field(default_factory=list)
+
+    def is_due(self, now: float) -> bool:
+        return not self.points or now - self.points[-1][0] >= _TREND_SECONDS
+
+    def add(self, now: float, reliability: Reliability) -> None:
+        self.points.append((now, reliability))
+        if len(self.points) > _TREND_POINTS:
+            half = _TREND_POINTS // 2
+            self.points = self.points[:half:2] + self.points[half:]

@@ -11,6 +11,7 @@ from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Result, Welcome
 from bidproof_auctioneer.rules.awarding import give_back, tell_award
 from bidproof_auctioneer.rules.market import Auction, Market
+from bidproof_auctioneer.rules.record import Trend
 
 
 def on_order(market: Market, step: Step, order: Order) -> None:
@@ -73,6 +74,9 @@ def on_closed(market: Market, step: Step, closed: Closed) -> None:
 def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
     record = market.records.put(market.record(reputation.agent, reputation.capability))
     record.accepted, record.rejected = reputation.accepted, reputation.rejected
+    trend = market.trends.get(record.key) or Trend(record.key)
+    if reputation.reliability != record.reliability and trend.is_due(step.now):
+        market.trends.put(trend).add(step.now, reputation.reliability)
     record.chance, record.reliability = reputation.chance, reputation.reliability
 
 

@@ -2,7 +2,7 @@
 CREATE TABLE specs (
     number bigint PRIMARY KEY,
     requester text NOT NULL,
-    id text NOT NULL,
+    id text COLLATE "C" NOT NULL,
     capability text NOT NULL,
     submission text,
     fingerprint text NOT NULL,
@@ -12,7 +12,7 @@ CREATE TABLE specs (
     input_hash text NOT NULL,
     -- Hides its content in the log's hashes.
     salt text NOT NULL,
-    CONSTRAINT one_task_per_id UNIQUE (requester, id)
+    CONSTRAINT one_task_per_id UNIQUE (id, requester)
 );
 CREATE INDEX specs_by_submission ON specs (submission, number) WHERE submission IS NOT NULL;
 
@@ -54,6 +54,7 @@ CREATE TABLE tasks (
     confidence double precision,
     auditing boolean NOT NULL,
     flagged boolean NOT NULL,
+    was_disputed boolean NOT NULL,
     paid json NOT NULL,
     cost bigint NOT NULL,
     error json,
@@ -217,7 +218,7 @@ CREATE TABLE transfers (
     payer text NOT NULL,
     payee text NOT NULL,
     amount bigint NOT NULL CONSTRAINT amount_is_positive CHECK (amount > 0),
-    CONSTRAINT paid_once PRIMARY KEY (task, revision, work)
+    CONSTRAINT paid_once PRIMARY KEY (task, revision, work, payer)
 );
 
 -- Each content once. `blob` names its chunks.
@@ -258,6 +259,15 @@ CREATE TABLE notices (
     objective text
 );
 CREATE INDEX notices_by_owner ON notices (owner, number);
+
+-- What happened to each requester's tasks, by the minute. Each start of the ledger has its own rows.
+CREATE TABLE activity (
+    key text PRIMARY KEY,
+    requester text NOT NULL,
+    minute bigint NOT NULL,
+    counts json NOT NULL
+);
+CREATE INDEX activity_by_minute ON activity (minute);
 
 CREATE TABLE counters (
     name text PRIMARY KEY,

@@ -4,25 +4,31 @@ from bidproof import requests, work
 from bidproof.proofs import messages
 from bidproof.runtime.definition import Query
 from bidproof.runtime.rules import ADMINS, AGENTS, EVERYONE, REQUESTERS
-from bidproof_ledger.reading import auditing, files, history, log, money, payloads, tasks
+from bidproof.tokens import ListTokens, WhoAmI
+from bidproof_ledger.reading import auditing, files, history, identity, log, money, payloads, tasks
 from bidproof_ledger.rules.book import Book
 
+PEOPLE = EVERYONE - AGENTS
+
 QUERIES: dict[str, Query[Book]] = {
-    "get": Query(requests.Get, tasks.get, REQUESTERS),
+    "get": Query(requests.Get, tasks.get, PEOPLE),
     "tasks": Query(requests.ListTasks, tasks.list_tasks, REQUESTERS),
     "progress": Query(requests.AskProgress, tasks.progress, REQUESTERS),
     "precheck": Query(requests.Precheck, tasks.precheck, REQUESTERS),
-    "events": Query(requests.ListEvents, history.events, REQUESTERS),
+    "events": Query(requests.ListEvents, history.events, PEOPLE),
     "submission": Query(requests.OneSubmission, money.submission, REQUESTERS),
     "submissions": Query(requests.ListSubmissions, money.submissions, REQUESTERS),
-    "accounts": Query(requests.ListAccounts, money.accounts, EVERYONE - AGENTS),
+    "accounts": Query(requests.ListAccounts, money.accounts, PEOPLE),
     "upload": Query(work.Upload, files.upload, REQUESTERS | AGENTS),
-    "download": Query(requests.Download, files.download, REQUESTERS),
+    "download": Query(requests.Download, files.download, PEOPLE),
     "checkpoint": Query(messages.AskCheckpoint, log.checkpoint, EVERYONE),
     "receipt": Query(messages.AskReceipt, log.receipt, REQUESTERS),
     "baseline": Query(messages.AskBaseline, log.baseline, REQUESTERS),
     "acceptances": Query(messages.ListAcceptances, log.acceptances, REQUESTERS),
     "entries": Query(messages.AskEntries, auditing.entries, ADMINS),
     "books": Query(messages.AskBooks, auditing.books, ADMINS),
+    "activity": Query(requests.AskActivity, history.activity, REQUESTERS),
+    "whoami": Query(WhoAmI, identity.whoami, EVERYONE),
+    "tokens": Query(ListTokens, identity.tokens, EVERYONE),
     "fetch": Query(work.Fetch, payloads.fetch, AGENTS),
 }

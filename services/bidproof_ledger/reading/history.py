@@ -1,8 +1,15 @@
-"""A requester's stream of events, or the history of one task."""
+"""What has happened: a requester's events, one task's history, and counts by the minute."""
 
-from bidproof.requests import EventPage, ListEvents
+import json
+import time
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+
+from bidproof.requests import Activity, AskActivity, EventPage, ListEvents
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
+from bidproof.tasks import SETTLED
+from bidproof.views import Minute
 from bidproof_ledger.reading.lookup import head, visible_requester
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import as_event
@@ -20,3 +27,22 @@ async def events(reader: Reader[Book], request: Request[ListEvents]) -> EventPag
     return EventPage(
         events=[as_event(EventRow(**reader.storage.fields("events", r)), r["id"]) for r in rows]
     )
+
+
+async def activity(reader: Reader[Book], request: Request[AskActivity]) -> Activity:
+    requester, now = visible_requester(request.sender), int(time.time() // 60)
+    first = now - request.body.minutes + 1
+    counts: defaultdict[int, Counter[str]] = defaultdict(Counter)
+    for minute, stored in await reader.fetch(SQL["activity_since"], first, requester):
+        counts[minute].update(json.loads(stored))
+    by_status = (
+        json.loads(r[0]) for r in await reader.fetch(SQL["counts_of_submissions"], requester, None)
+    )
+    backlog = sum(n for each in by_status for status, n in each.items() if status not in SETTLED)
+    minutes = []
+    for minute in range(now, first - 1, -1):  # backwards, from the backlog as it is now
+        change = counts[minute].pop("backlog", 0) + counts[minute]["submitted"]
+        at = datetime.fromtimestamp(minute * 60, UTC)
+        minutes.append(Minute.from_python({"at": at, "backlog": max(backlog, 0), **counts[minute]}))
+        backlog -= change
+    return Activity(minutes=minutes[::-1])

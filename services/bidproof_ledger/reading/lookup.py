@@ -1,4 +1,4 @@
-"""Which tasks a principal may read."""
+"""Which tasks a principal may read. An arbiter sees those that were ever disputed."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from bidproof.errors import Forbidden, NotFound
 from bidproof.principals import Principal
 from bidproof.runtime.definition import Reader
+from bidproof.runtime.disputes import WhoWorkedOn, Workers
 from bidproof_ledger.rules.book import Book, meanings
 from bidproof_ledger.store import SQL, columns
 
@@ -23,7 +24,11 @@ async def heads(reader: Reader[Book], sender: Principal, names: Sequence[str]) -
     """The row of each task that exists, by the name that it was asked for under."""
     wanted = [(name, meaning) for name in names for meaning in meanings(sender, name)]
     rows = await reader.fetch(SQL["heads_by_id"], *columns(meaning for _, meaning in wanted))
-    by_id = {(row["requester"], row["id"]): row for row in rows}
+    by_id = {
+        (row["requester"], row["id"]): row
+        for row in rows
+        if sender.role != "arbiter" or row["was_disputed"]
+    }
     found: dict[str, Any] = {}
     for name, meaning in wanted:
         if meaning in by_id:
@@ -35,3 +40,11 @@ async def head(reader: Reader[Book], sender: Principal, name: str) -> Any:
     if row := (await heads(reader, sender, [name])).get(name):
         return row
     raise NotFound(f"there is no task {name!r}")
+
+
+async def who_worked_on(reader: Reader[Book], question: WhoWorkedOn) -> Workers:
+    task = await head(reader, reader.state.principals[question.caller], question.task)
+    owners = {row["owner"] for row in await reader.fetch(SQL["owners_of_answers"], task["number"])}
+    if task["agent"]:
+        owners.add(reader.state.principals[task["agent"]].owner)
+    return Workers(requester=task["requester"], task=task["id"], owners=sorted(owners))

@@ -54,7 +54,7 @@ async def list_tasks(
     query = request.body
     requester = visible_requester(request.sender, query.requester)
     filters = (requester, query.status, query.capability, query.submission, query.before)
-    rows = await reader.fetch(SQL["list_tasks"], *filters, query.limit)
+    rows = await reader.fetch(SQL["list_tasks"], *filters, query.limit, query.search)
     news = await waiting.news(reader, rows)
     return requests.TaskPage(
         tasks=[TaskSummary(**_summary(row), **news[row["number"]]) for row in rows],
@@ -82,7 +82,7 @@ async def precheck(reader: Reader[Book], request: Request[requests.Precheck]) ->
 
 
 async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:
-    inputs = dict(await reader.fetch(SQL["inputs"], [row["number"] for row in rows]))
+    inputs = {i[0]: i for i in await reader.fetch(SQL["inputs"], [row["number"] for row in rows])}
     # While a task is open its answers are shown to nobody.
     settled = [row for row in rows if row["status"] in SETTLED]
     wanted = (
@@ -116,7 +116,7 @@ def _is_unanimous(row: Any) -> bool:
     return row["status"] == "accepted" and not row["contested"]
 
 
-def _view(row: Any, input_json: bytes, answers: dict[str, Answer], **more: Any) -> TaskView:
+def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> TaskView:
     terms = parse_terms(row["terms_json"])
     accepted: dict[str, Any] = {}
     if row["status"] == "accepted":
@@ -134,7 +134,8 @@ def _view(row: Any, input_json: bytes, answers: dict[str, Answer], **more: Any) 
         **accepted,
         **more,
         files=terms.files,
-        input=from_json(input_json),
+        input=from_json(given["input_json"]),
+        dependants=given["dependants"],
         verifiers=from_json(row["verifiers"]),
         answers=[] if _is_unanimous(row) else list(answers.values()),
         best_answer=answers.get(row["work"]) if row["confidence"] and not accepted else None,

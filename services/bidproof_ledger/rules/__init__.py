@@ -1,12 +1,14 @@
 """The ledger's rules, by what sets each off."""
 
 from bidproof import requests
-from bidproof.runtime import internal
+from bidproof.runtime import disputes, internal
 from bidproof.runtime.rules import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
 from bidproof.submissions import Steer
+from bidproof.tokens import IssueToken, RedeemToken, RevokeToken
 from bidproof_ledger.campaigns.rules import evidence
 from bidproof_ledger.rules import (
     audits,
+    deciding,
     dependencies,
     endings,
     lanes,
@@ -16,6 +18,7 @@ from bidproof_ledger.rules import (
     rounds,
     steering,
     submitting,
+    tokens,
 )
 from bidproof_ledger.rules.book import Book
 
@@ -38,6 +41,9 @@ RULES: Rules[Book] = Rules(
         "retry": Command(requests.Retry, steering.on_retry, REQUESTERS),
         "steer": Command(Steer, steering.on_steer, REQUESTERS),
         "notices": Command(requests.FetchNotices, notices.on_fetch, EVERYONE),
+        "issue_token": Command(IssueToken, tokens.on_issue, EVERYONE),
+        "redeem_token": Command(RedeemToken, tokens.on_redeem, EVERYONE),
+        "revoke_token": Command(RevokeToken, tokens.on_revoke, EVERYONE),
         "enroll": Command(requests.Enroll, registry.on_enroll, ADMINS),
     },
     messages={
@@ -45,6 +51,8 @@ RULES: Rules[Book] = Rules(
         internal.Delivered: rounds.on_delivered,
         internal.Abandoned: rounds.on_abandoned,
         internal.Outcome: rounds.on_outcome,
+        disputes.Decided: deciding.on_decided,
+        disputes.DecisionMade: deciding.on_decision_made,
         internal.Caught: audits.on_caught,
         internal.Returned: rounds.on_returned,
         internal.NeedsMore: reserving.on_needs_more,

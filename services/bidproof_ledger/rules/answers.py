@@ -35,6 +35,8 @@ def take_outcome(book: Book, task: TaskRecord, outcome: Outcome) -> Outcome:
     """Store the verdicts. Return the outcome, as a dispute if its winner's files never came."""
     for verdict in outcome.verdicts:
         store(book, task, verdict)
+    if task.number in book.fetched.answers:
+        book.fetched.answers[task.number] += outcome.verdicts
     task.verifiers = sorted(vote.agent for vote in outcome.votes)
     task.contested |= not all(vote.agrees for vote in outcome.votes)
     task.confidence = outcome.confidence

@@ -26,9 +26,9 @@ _SUBMISSIONS_KEPT = 1000
 
 
 def meanings(sender: Principal, name: str) -> list[TaskId]:
-    """The tasks that a name could mean, likeliest first. Only an admin can name another's."""
+    """The tasks that a name could mean, likeliest first. Admins and arbiters name others' too."""
     requester, slash, id = name.partition("/")
-    qualified = slash and (sender.role == "admin" or requester == sender.name)
+    qualified = slash and (sender.role in ("admin", "arbiter") or requester == sender.name)
     return [(sender.name, name), (requester, id)] if qualified else [(sender.name, name)]
 
 
@@ -54,7 +54,7 @@ class Fetched:
     sweep: Page[records.Sweep] | None = None
     suspicion: Page[records.Suspicion] | None = None
     correction: Page[records.Correction] | None = None
-    # By task, for those in the backlog's front that are to be checked again.
+    # By task, for those that are to be checked again, disputed or decided.
     answers: dict[int, list[SignedAnswer]] = field(default_factory=dict)
     exposed: dict[int, list[str]] = field(default_factory=dict)
     uploaded: set[tuple[str, str, int]] = field(default_factory=set)
@@ -117,7 +117,11 @@ class Book(State):
         )
 
         self.campaigns = Campaigns()
+        self.activity: Table[str, records.ActivityRow] = Table(
+            "activity", records.ActivityRow, "key", resident=False
+        )
 
+        self.this_minute: dict[str, records.ActivityRow] = {}
         self.has_read_market = False
         self.next_deadline = 0.0
         self.by_id: dict[TaskId, TaskRecord] = {}
@@ -198,7 +202,14 @@ class Book(State):
         self._visiting = []
         self.campaigns.trim()
         self.fetched = Fetched()
-        for table in (self.backlog, self.waits, self.deadlines, self.notices, self.reliance):
+        for table in (
+            self.backlog,
+            self.waits,
+            self.deadlines,
+            self.notices,
+            self.reliance,
+            self.activity,
+        ):
             table.clear()
         if len(self.submissions) > len(self.lanes) + _SUBMISSIONS_KEPT:
             for key in self.submissions.keys() - {lane.submission for lane in self.lanes.values()}:

@@ -9,7 +9,7 @@ from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FINAL, FailureClass, Status
 from bidproof.values import storable
 from bidproof.views import TaskError
-from bidproof_ledger.rules import lanes, log, notices, payments, reserving
+from bidproof_ledger.rules import activity, disputes, lanes, log, notices, payments, reserving
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move
 from bidproof_ledger.rules.records import Deadline, Ended, TaskRecord, baseline_name
@@ -24,7 +24,9 @@ def accept(book: Book, step: Step, task: TaskRecord, basis: str, votes: Sequence
     _end(
         book, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes
     )
-    notices.notify_owner(book, step, task)
+    activity.note(book, step, task.requester, "cost", task.cost)
+    if book.principals[task.agent or ""].role == "agent":
+        notices.notify_owner(book, step, task)
 
 
 def dispute(
@@ -38,6 +40,8 @@ def dispute(
     """The agents cannot settle it, so `verify.on_dispute` applies."""
     status: Status = "failed" if task.terms.verify.on_dispute == "fail" else "disputed"
     _give_up(book, step, task, status, failure_class, message, agent=task.agent, **detail)
+    if status == "disputed":
+        disputes.refer(book, step, task)
 
 
 def fail(
@@ -115,6 +119,9 @@ def leave_market(book: Book, step: Step, task: TaskRecord, *, accepted: bool = F
 
 def _end(book: Book, step: Step, task: TaskRecord, status: Status, **detail: Any) -> None:
     leave_market(book, step, task, accepted=status == "accepted")
+    if votes := detail.get("votes"):
+        activity.note(book, step, task.requester, "verdicts", len(votes))
+        activity.note(book, step, task.requester, "agreeing", sum(vote.agrees for vote in votes))
     if task.confidence:
         detail["confidence"] = task.confidence
     move(book, step, task, status, status, **detail)

@@ -4,9 +4,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bidproof import subjects
+from bidproof.runtime.disputes import Undisputed
 from bidproof.runtime.rules import Step
-from bidproof.tasks import Status
+from bidproof.tasks import SETTLED, Status
 from bidproof.views import Event
+from bidproof_ledger.rules import activity
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import EventRow, TaskRecord
 
@@ -15,7 +17,7 @@ NEXT: dict[Status, set[Status]] = {
     "pending": {"running", "failed", "cancelled"},
     "running": {"verifying", "pending", "failed", "cancelled"},
     "verifying": {"accepted", "pending", "disputed", "failed", "cancelled"},
-    "disputed": {"failed", "cancelled"},
+    "disputed": {"accepted", "failed", "cancelled"},
     # Only as a new revision, when an audit finds that the result cannot stand.
     "accepted": {"disputed", "failed"},
     "failed": set(),
@@ -33,6 +35,13 @@ def move(
     assert event == "retried" or status in NEXT[task.status], (
         f"{task.status} cannot become {status}"
     )
+    if task.status == "disputed" and not task.is_decided:
+        revision = task.revision - (event == "retried")
+        step.send("decisions", Undisputed(number=task.number, revision=revision))
+    if (was_settled := task.status in SETTLED) != (status in SETTLED):
+        activity.note(book, step, task.requester, "backlog", 1 if was_settled else -1)
+    if status in SETTLED:
+        activity.note(book, step, task.requester, status)
     tally(book, task, -1)
     task.status = status
     tally(book, task, +1)

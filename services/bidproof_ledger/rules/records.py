@@ -84,6 +84,7 @@ class TaskRecord:
     confidence: float | None = None
     auditing: bool = False
     flagged: bool = False
+    was_disputed: bool = False
     # By work id, the agent and the amount. Kept only where a correction could reverse it.
     paid: dict[str, tuple[str, int]] = field(default_factory=dict)
     earned: dict[str, int] = field(default_factory=dict)
@@ -97,6 +98,7 @@ class TaskRecord:
     baseline_at: int | None = None
 
     recalled: bool = False
+    is_decided: bool = False
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)
@@ -293,6 +295,14 @@ class LogHead:
     def _frontier(self) -> Frontier:
         starts = range(0, len(self.subtrees), HASH_BYTES)
         return Frontier(self.size, [self.subtrees[at : at + HASH_BYTES] for at in starts])
+
+
+@dataclass(slots=True)
+class ActivityRow:
+    key: str
+    requester: str
+    minute: int
+    counts: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

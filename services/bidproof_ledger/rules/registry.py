@@ -2,6 +2,7 @@
 
 from bidproof.authority import principal_jwt
 from bidproof.errors import Conflict
+from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.requests import Enroll, Enrolled
 from bidproof.runtime.config import SERVICES
@@ -34,10 +35,14 @@ def enroll_first_admin(book: Book, step: Step) -> None:
         _register(book, step, book.first_admin)
 
 
+def tell_all(step: Step, message: Message) -> None:
+    for service in SERVICES:
+        if service != "ledger":
+            step.send(service, message)
+
+
 def _register(book: Book, step: Step, principal: Principal) -> None:
     book.principals.put(principal)
     log.append(book, step, "enrolment", principal=principal)
-    for service in SERVICES:
-        if service != "ledger":
-            step.send(service, Registered(principal=principal))
+    tell_all(step, Registered(principal=principal))
     step.log("info", "enrolled", principal=principal.name, role=principal.role)

@@ -10,7 +10,7 @@ from bidproof.requests import Submit, SubmitReply, Submitted
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import Task, needed_first
 from bidproof_ledger.campaigns.rules import turns
-from bidproof_ledger.rules import dependencies, endings, lanes, lifecycle
+from bidproof_ledger.rules import activity, dependencies, endings, lanes, lifecycle
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import TaskRecord
 
@@ -78,6 +78,7 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
     submission.size += 1
     task.is_early = submission.size <= endings.EARLY_TASKS
     lifecycle.tally(book, task, +1)
+    activity.note(book, step, requester, "submitted")
     lifecycle.record(book, step, task, "submitted")
     set_going(book, step, task)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from bidproof.models import Message
 from bidproof.requests import FetchNotices, OneTask, Retry, Submit
+from bidproof.runtime.disputes import Decided
 from bidproof.runtime.internal import Delivered, Outcome, Used
 from bidproof.runtime.rules import Request
 from bidproof.runtime.storage import Storage
@@ -14,7 +15,7 @@ from bidproof_ledger.campaigns import store as campaigns
 from bidproof_ledger.rules.book import Book, TaskId, meanings
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.rules.records import submission_key
-from bidproof_ledger.store.chores import read_chores
+from bidproof_ledger.store.chores import read_chores, read_old_answers
 from bidproof_ledger.store.tasks import SQL, Loader, columns
 
 __all__ = ["SQL", "columns", "prefetch"]
@@ -24,6 +25,7 @@ __all__ = ["SQL", "columns", "prefetch"]
 class _Wanted:
     tasks: set[TaskId] = field(default_factory=set)
     retried: set[TaskId] = field(default_factory=set)
+    with_answers: set[int] = field(default_factory=set)
     submissions: set[str] = field(default_factory=set)
     uploads: set[tuple[str, str]] = field(default_factory=set)  # principal and hash
     notices: list[tuple[str, int]] = field(default_factory=list)  # owner and count
@@ -46,6 +48,10 @@ async def prefetch(
     await loader.by_id(wanted.tasks)
     await loader.needs_of(await loader.by_id(wanted.retried))
     await campaigns.read_campaigns(loader, batch)
+    contested = await loader.by_number(list(wanted.with_answers))
+    await read_old_answers(loader, contested)
+    await loader.needs_of(task for task in contested if not task.in_market)
+    await loader.by_id({(t.requester, t.terms.parent) for t in contested if t.terms.parent})
     await read_chores(loader, now)
     wanted.submissions |= {submission_key(t.requester, t.submission) for t in loader.touched}
     await _read_submissions(loader, wanted.submissions)
@@ -80,7 +86,11 @@ def _note_message(wanted: _Wanted, book: Book, message: Message) -> None:
     """A task in the market is in memory, and so is its submission."""
     if isinstance(message, Used):
         wanted.submissions |= {use.submission for use in message.uses}
+    elif isinstance(message, Decided):
+        wanted.with_answers.add(message.number)
     elif isinstance(message, Delivered | Outcome) and (task := book.tasks.get(message.number)):
+        if isinstance(message, Outcome) and (message.status == "disputed" or message.winner):
+            wanted.with_answers.add(task.number)
         if task.terms.parent:
             wanted.tasks.add((task.requester, task.terms.parent))
         if answer := message.result if isinstance(message, Delivered) else message.winner:

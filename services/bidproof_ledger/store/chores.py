@@ -19,7 +19,7 @@ async def read_chores(loader: Loader, now: float) -> None:
     if room := book.lanes_with_room():
         places = [min(free, _PER_BATCH) for free in room.values()]
         fetched.backlog_front = await loader.found_by("front_of_backlog", list(room), places)
-        await _read_old_answers(loader, [task for task in fetched.backlog_front if task.auditing])
+        await read_old_answers(loader, [task for task in fetched.backlog_front if task.auditing])
     if now >= book.next_deadline:
         await _read_deadlines(loader, now)
     if ended := list(islice(book.ended, _PER_BATCH)):
@@ -58,10 +58,11 @@ async def _read_deadlines(loader: Loader, now: float) -> None:
     book.next_deadline = later[0].at if later else math.inf
 
 
-async def _read_old_answers(loader: Loader, tasks: list[TaskRecord]) -> None:
+async def read_old_answers(loader: Loader, tasks: list[TaskRecord]) -> None:
     if not tasks:
         return
     fetched = loader.book.fetched
+    tasks = [task for task in tasks if task.number not in fetched.answers]
     numbers, places = columns((task.number, task.answers_from) for task in tasks)
     for row in await loader.fetch("answers_to_recheck", numbers, places):
         answer = SignedAnswer(**loader.storage.fields("answers", row))

@@ -1,6 +1,6 @@
 """The verifier's rules, by what sets each off."""
 
-from bidproof.runtime import hiring, internal
+from bidproof.runtime import disputes, hiring, internal, tokens
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
 from bidproof_verifier.rules import (
@@ -49,9 +49,11 @@ RULES: Rules[Court] = Rules(
     messages={
         internal.Check: verdicts.on_check,
         internal.Recheck: verdicts.on_recheck,
+        disputes.Taught: reputation.on_taught,
         internal.Granted: funding.on_granted,
         internal.Closed: verdicts.on_closed,
         internal.Registered: hiring.on_registered,
+        internal.TokenChanged: tokens.on_token,
     },
     questions={
         internal.WhyWaiting: concluding.why_waiting,

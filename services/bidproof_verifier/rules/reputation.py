@@ -1,11 +1,12 @@
 """What each case teaches about its agents, and what the auctioneer is told of them."""
 
+from bidproof.runtime.disputes import Taught
 from bidproof.runtime.internal import Caught, Reputation
 from bidproof.runtime.rules import Step
 from bidproof.views import Reliability
 from bidproof_verifier.rules.court import Case, Court, Standing
 from bidproof_verifier.rules.labels import author_of, known_label, testimony, witness_of
-from bidproof_verifier.trust import RECHECK_HORIZON
+from bidproof_verifier.trust import RECHECK_HORIZON, Witness
 
 _KEPT_PER_RESULT = 0.98
 # An interval that reaches this high holds nothing against an agent.
@@ -38,6 +39,22 @@ def learn(court: Court, step: Step, case: Case) -> None:
         caught = court.trust.learn(capability, new, truth)
     case.learned = {answer.work for answer, _ in heard}
     court.unpublished.update((said.witness.agent, capability) for _, said in heard)
+    _report(step, case, caught)
+
+
+def on_taught(court: Court, step: Step, taught: Taught) -> None:
+    """A person's decision is a known answer, for a task whose answers were learned from before."""
+    answers = {answer.owner: answer for answer in taught.answers}
+    case = Case(taught.order.number, taught.order, next(iter(answers)), answers=answers)
+    case.expected = taught.expected
+    heard, capability = testimony(case), case.order.brief.capability
+    said = [each for _, each in heard]
+    court.unpublished.update((each.witness.agent, capability) for each in said)
+    _report(step, case, court.trust.relearn(capability, said, len(said), known_label(case, heard)))
+
+
+def _report(step: Step, case: Case, caught: list[Witness]) -> None:
+    capability = case.order.brief.capability
     for witness in caught:
         step.send(
             "ledger", Caught(agent=witness.agent, capability=capability, horizon=RECHECK_HORIZON)

@@ -74,7 +74,7 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
             failures.append(f"the output is not the one that {result.record.agent} gave")
         if dossier.output_files != result.body.files:
             failures.append("the output's files are not those of the result")
-        failures += _of_independence([result, *votes])
+        failures += _of_independence(votes if entry.basis == "decision" else [result, *votes])
         if gap := _beyond_reach(entry):
             return failures, [gap]
         failures += _of_consensus(entry, terms.verify, result, votes, answers)

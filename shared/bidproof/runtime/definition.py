@@ -40,6 +40,7 @@ class Query(Generic[S]):
     model: type[Message]
     answer: Callable[[Reader[S], Request[Any]], Awaitable[Message]]
     roles: frozenset[Role]
+    consultation: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Service(Generic[S]):
     new_state: Callable[[Config, str], S]
     rules: Rules[S]
     queries: Mapping[str, Query[S]] = field(default_factory=dict)
+    # What other services may ask that takes the database to answer.
+    lookups: Mapping[type[Message], Callable[[Reader[S], Any], Awaitable[Message]]] = field(
+        default_factory=dict
+    )
     # Reads the rows that a batch needs and that are not in memory.
     prefetch: (
         Callable[[Storage, S, Sequence[Message | Request[Any]], float], Awaitable[None]] | None

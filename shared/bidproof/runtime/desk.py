@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, Generic
 
 import asyncpg
@@ -12,7 +12,7 @@ import structlog
 from nats.aio.msg import Msg
 
 from bidproof import subjects
-from bidproof.errors import BidproofError, Forbidden, Invalid, Unavailable
+from bidproof.errors import BidproofError, Forbidden, Invalid, Unauthorized, Unavailable
 from bidproof.identity import SIGNATURE_HEADER, check_signature
 from bidproof.logs import origin
 from bidproof.models import Message
@@ -22,6 +22,8 @@ from bidproof.runtime import internal
 from bidproof.runtime.definition import Query, Reader, Service
 from bidproof.runtime.engine import Called
 from bidproof.runtime.rules import Command, Request, S
+from bidproof.runtime.tokens import resolve
+from bidproof.tokens import GATEWAY, TOKEN_HEADER, Token
 
 _QUERIES_PER_PRINCIPAL = 64
 _STRANGERS = 64
@@ -70,56 +72,83 @@ class Desk(Generic[S]):
 
     async def _on_request(self, message: Msg) -> None:
         *_, name, verb = message.subject.split(".")
-        sender = self._reader.state.principals.get(name)
-        if sender is None:
+        if name != GATEWAY and name not in self._reader.state.principals:
             self._strangers.append(message)
             return
         route = self._routes[verb]
         reply_to = own_inbox(name, message.reply)
         try:
-            request = _admit(route, verb, sender, message)
-            if isinstance(route, Command):
+            token = self._token(route, verb, message) if name == GATEWAY else None
+            sender = self._reader.state.principals[token.principal if token else name]
+            request = _admit(route, verb, sender, token, message)
+            if isinstance(route, Command) and not route.prepare:
                 self._deliver(Called(verb, request, reply_to))
             elif reply_to:
-                self._start_query(route, request, reply_to)
+                self._start(route, Called(verb, request, reply_to))
         except BidproofError as error:
             log.debug("request_refused", principal=name, verb=verb, code=error.code)
             if reply_to and not (isinstance(route, Command) and route.overheard):
                 await self._bus.reply(reply_to, Refusal.of(error).to_json())
 
-    def _start_query(self, query: Query[S], request: Request[Any], reply_to: str) -> None:
-        if self._open_queries[request.sender.name] >= _QUERIES_PER_PRINCIPAL:
-            raise Unavailable(f"the limit is {_QUERIES_PER_PRINCIPAL} queries at once; slow down")
-        self._open_queries[request.sender.name] += 1
-        task = asyncio.create_task(self._answer(query, request, reply_to))
-        self._answering.add(task)
-        task.add_done_callback(self._answering.discard)
+    def _token(self, route: Command[S] | Query[S], verb: str, message: Msg) -> Token:
+        secret = (message.headers or {}).get(TOKEN_HEADER, "")
+        state, service = self._reader.state, self._service.name
+        token = resolve(
+            state, secret, time.time(), service=service, consultation=route.consultation
+        )
+        if token.once != (verb == "redeem_token"):
+            raise Unauthorized("a login link is good for logging in, and nothing else is")
+        return token
 
-    async def _answer(self, query: Query[S], request: Request[Any], reply_to: str) -> None:
-        reply: Message
+    def _start(self, route: Command[S] | Query[S], called: Called) -> None:
+        name = called.request.sender.name
+        if self._open_queries[name] >= _QUERIES_PER_PRINCIPAL:
+            raise Unavailable(f"the limit is {_QUERIES_PER_PRINCIPAL} queries at once; slow down")
+        self._open_queries[name] += 1
+        task = self._spawn(self._respond(self._carry_out(route, called), called.reply_to))
+        task.add_done_callback(lambda _: self._open_queries.subtract([name]))
+
+    async def _carry_out(self, route: Command[S] | Query[S], called: Called) -> Message | None:
+        if isinstance(route, Query):
+            return await route.answer(self._reader, called.request)
+        assert route.prepare
+        called.request.prepared = await route.prepare(self._reader, called.request)
+        self._deliver(called)
+        return None
+
+    async def _respond(self, answering: Awaitable[Message | None], reply_to: str) -> None:
+        reply: Message | None
         try:
-            reply = await query.answer(self._reader, request)
+            reply = await answering
         except BidproofError as error:
             reply = Refusal.of(error)
         except Exception as error:
             log.error("query_failed", service=self._service.name, error=origin(error))
             kind = Invalid if isinstance(error, asyncpg.DataError) else Unavailable
             reply = Refusal.of(kind(f"the {self._service.name} could not answer; see its log"))
-        finally:
-            self._open_queries[request.sender.name] -= 1
-        await self._bus.reply(reply_to, reply.to_json())
+        if reply is not None:
+            await self._bus.reply(reply_to, reply.to_json())
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._answering.add(task)
+        task.add_done_callback(self._answering.discard)
+        return task
 
     async def _on_question(self, message: Msg) -> None:
         question = internal.decode(message.data)
+        if look_up := self._service.lookups.get(type(question)):
+            self._spawn(self._respond(look_up(self._reader, question), message.reply))
+            return
         answer = self._service.rules.questions[type(question)]
         reply = answer(self._reader.state, time.time(), question)
         await self._bus.reply(message.reply, reply.to_json())
 
 
 def _admit(
-    route: Command[S] | Query[S], verb: str, sender: Principal, message: Msg
+    route: Command[S] | Query[S], verb: str, sender: Principal, token: Token | None, message: Msg
 ) -> Request[Any]:
-    if sender.role not in route.roles:
+    if sender.role not in route.roles and not (token and token.decision):
         raise Forbidden(
             f"{sender.name} has the role {sender.role}; `{verb}` needs "
             + " or ".join(sorted(route.roles))
@@ -128,4 +157,6 @@ def _admit(
     if isinstance(route, Command) and route.signed:
         signature = (message.headers or {}).get(SIGNATURE_HEADER, "")
         check_signature(sender.public_key, message.data, signature)
-    return Request(sender, route.model.from_json(message.data or b"{}"), message.data, signature)
+    return Request(
+        sender, route.model.from_json(message.data or b"{}"), message.data, signature, token
+    )

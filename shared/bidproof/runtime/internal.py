@@ -10,6 +10,7 @@ from bidproof.files import FileRef
 from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.tasks import DEFAULT_VERIFY, FailureClass, Verify
+from bidproof.tokens import Token
 from bidproof.views import Reliability
 from bidproof.work import Brief, Lineage, RunProgress
 
@@ -37,6 +38,13 @@ class Registered(Internal):
     """Ledger to all: a principal is new, or has changed."""
 
     principal: Principal
+
+
+class TokenChanged(Internal):
+    """Ledger to all: a token is new, or is gone."""
+
+    digest: str
+    token: Token | None = None
 
 
 class Order(Internal):
@@ -68,7 +76,7 @@ class SignedAnswer(Message):
     """A result or a verdict exactly as it came, with what the receiving service knew of it."""
 
     work: str
-    kind: Literal["result", "verdict", "review"]
+    kind: Literal["result", "verdict", "review", "decision"]
     agent: str
     owner: str
     family: str | None = None

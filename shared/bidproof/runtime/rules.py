@@ -1,7 +1,7 @@
 """What a service's rules look like: plain functions of state, time and a message."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Generic, TypeVar
@@ -10,6 +10,7 @@ from bidproof import subjects
 from bidproof.models import Message
 from bidproof.principals import Principal, Role
 from bidproof.runtime.state import State
+from bidproof.tokens import Token
 
 M = TypeVar("M", bound=Message)
 S = TypeVar("S", bound=State)
@@ -56,6 +57,15 @@ class Request(Generic[M]):
     body: M
     raw: bytes = b""
     signature: str = ""
+    # What it came with, if it came through the gateway.
+    token: Token | None = None
+    # What the command's `prepare` returned.
+    prepared: Any = None
+
+    @property
+    def scope(self) -> str | None:
+        """The one decision that a consultation credential is good for."""
+        return self.token.decision if self.token else None
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,10 @@ class Command(Generic[S]):
     signed: bool = False
     # Another service answers this verb, so this one never refuses aloud.
     overheard: bool = False
+    # Open to a consultation credential, whatever `roles` says.
+    consultation: bool = False
+    # Finds out, before the command takes its turn, what only another service knows.
+    prepare: Callable[[Any, Request[Any]], Awaitable[Any]] | None = None
 
 
 def _nothing(state: State, step: Step) -> None:

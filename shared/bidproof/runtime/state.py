@@ -7,6 +7,7 @@ from bidproof.principals import Principal
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.links import Links
 from bidproof.runtime.tables import Journal, Table
+from bidproof.tokens import Token
 
 
 @dataclass
@@ -23,6 +24,7 @@ class State:
         self.tuning = tuning
         self.deployment = deployment
         self.principals: Table[str, Principal] = Table("principals", Principal, "name")
+        self.tokens: Table[str, Token] = Table("tokens", Token, "digest")
         self.links = Links()
         self.set_aside = Journal("set_aside", SetAside)
 

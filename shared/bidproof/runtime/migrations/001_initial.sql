@@ -38,3 +38,12 @@ CREATE TABLE set_aside (
     body bytea NOT NULL,
     reason text NOT NULL
 );
+
+-- The ledger's tokens, and each other service's copy of them.
+CREATE TABLE tokens (
+    digest text PRIMARY KEY,
+    principal text NOT NULL,
+    expires_at double precision NOT NULL,
+    once boolean NOT NULL,
+    decision text
+);

@@ -1,0 +1,94 @@
+"""What a person decided."""
+
+from pydantic_core import to_json
+
+from bidproof.runtime.disputes import Decided, DecisionMade, Taught
+from bidproof.runtime.internal import SignedAnswer, Vote
+from bidproof.runtime.rules import Step
+from bidproof.values import canonical, sha256
+from bidproof_ledger.rules import answers, disputes, endings, lanes, log, steering
+from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.lifecycle import record
+from bidproof_ledger.rules.records import TaskRecord
+
+
+def on_decided(book: Book, step: Step, decided: Decided) -> None:
+    task = book.tasks[decided.number]
+    if (task.status, task.revision) != ("disputed", decided.revision):
+        return
+    task.is_decided = True
+    record(
+        book, step, task, "decided", decision=decided.decision, by=decided.by, choice=decided.choice
+    )
+    if decided.choice == "retry":
+        steering.retry(book, step, task)
+    elif decided.choice == "fail":
+        endings.fail(
+            book, step, task, "verification_rejected", f"{decided.by} rejected every answer"
+        )
+    else:
+        _accept(book, step, task, decided)
+    task.is_decided = False
+
+
+def on_decision_made(book: Book, step: Step, made: DecisionMade) -> None:
+    fields = {"decision": made.decision, "revision": made.revision, "by": made.by}
+    log.append(book, step, "decision", **fields, stage=made.step, content_hash=made.content_hash)
+
+
+def _accept(book: Book, step: Step, task: TaskRecord, decided: Decided) -> None:
+    given = book.fetched.answers[task.number]
+    if decided.choice == "output":
+        chosen = _typed(book, task, decided)
+        answers.store(book, task, chosen)
+    else:
+        chosen = next(answer for answer in given if answer.work == decided.work)
+    verify = task.terms.verify
+    latest = [answer for camp in disputes.alike(task, given) for answer in camp]
+    votes = [
+        Vote(
+            **{
+                name: getattr(answer, name) for name in ("work", "agent", "owner", "round", "price")
+            },
+            agrees=answer.files == chosen.files
+            and verify.compare.agree(answer.output, chosen.output),
+        )
+        for answer in latest
+        if answer.work != chosen.work and verify.recomputes
+    ]
+    answers.adopt(task, chosen)
+    task.error = task.confidence = None
+    task.contested, task.verifiers = True, sorted(vote.agent for vote in votes)
+    endings.accept(book, step, task, "decision", votes)
+    if decided.is_known_answer and verify.recomputes:
+        order = lanes.order_for(book, task)
+        step.send("verifier", Taught(order=order, answers=latest, expected=chosen.output))
+
+
+def _typed(book: Book, task: TaskRecord, decided: Decided) -> SignedAnswer:
+    """An output that a person typed, in the shape of an answer. Only the log vouches for it."""
+    work = f"decision:{task.revision}"
+    body = {
+        "kind": "decision",
+        "deployment": book.deployment,
+        "requester": task.requester,
+        "task": task.id,
+        "round": task.round,
+        "agent": decided.by,
+        "auction": "",
+        "work": work,
+        "input_hash": task.input_hash,
+        "output": decided.output,
+    }
+    return SignedAnswer(
+        work=work,
+        kind="decision",
+        agent=decided.by,
+        owner=book.principals[decided.by].owner,
+        version="",
+        round=task.round,
+        price=0,
+        result_hash=sha256(canonical(decided.output)),
+        body=to_json(body).decode(),
+        signature="",
+    )
