@@ -10,8 +10,8 @@ from diligence.table import FIGURES, LABELS, Row, number
 from diligence.wording import listed
 
 from bidproof import Invalid
-from bidproof_cli.files.reading import open_rows
-from bidproof_cli.files.rows import Hints
+from bidproof.sheets.reading import open_rows
+from bidproof.sheets.rows import Hints
 
 # A mark that groups thousands has exactly three digits after it, so any other is a decimal mark.
 _DECIMAL_MARK = re.compile(r"\d([.,])(?!\d{3}\b)\d")

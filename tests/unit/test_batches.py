@@ -7,7 +7,7 @@ import pytest
 from bidproof import Invalid
 from bidproof.files import check_name
 from bidproof.limits import MAX_FILE_BYTES
-from bidproof_cli.files.saving import folder_name
+from bidproof_cli.batches.saving import folder_name
 from bidproof_cli.submitting import prepare
 
 

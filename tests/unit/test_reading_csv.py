@@ -1,8 +1,8 @@
 import pytest
 
 from bidproof import Invalid
-from bidproof_cli.files.reading import open_rows
-from bidproof_cli.files.rows import Hints
+from bidproof.sheets.reading import open_rows
+from bidproof.sheets.rows import Hints
 
 TICKETS = [{"id": "007", "text": "Café, s'il vous plaît"}, {"id": "9007199254740993", "text": "b"}]
 CLEAN = 'id,text\n007,"Café, s\'il vous plaît"\n9007199254740993,b\n'

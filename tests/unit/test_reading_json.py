@@ -3,9 +3,9 @@ import json
 import pytest
 
 from bidproof import Invalid
-from bidproof_cli.files import json_rows
-from bidproof_cli.files.reading import open_rows
-from bidproof_cli.files.rows import Hints
+from bidproof.sheets import json_rows
+from bidproof.sheets.reading import open_rows
+from bidproof.sheets.rows import Hints
 
 VALUES = [{"id": 2**64 + 1, "text": "Café\u2028]"}, 1.5e30, "text", None, [1, {"a": True}], 12345]
 

@@ -4,8 +4,8 @@ import openpyxl
 import pytest
 
 from bidproof import Invalid
-from bidproof_cli.files.reading import open_rows
-from bidproof_cli.files.rows import Hints
+from bidproof.sheets.reading import open_rows
+from bidproof.sheets.rows import Hints
 
 TABLE = [["id", "text"], [1, "a"], [2, "b"]]
 

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from bidproof import Invalid
-from bidproof_cli.files.writing import check_destination, open_results
+from bidproof.sheets.writing import check_destination, open_results
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import click
 
 from bidproof.errors import Invalid
 from bidproof.models import Message
-from bidproof_cli.files.json_rows import parse_json
+from bidproof.sheets.json_rows import parse_json
 from bidproof_cli.terminal import aligned, json_line, printable
 
 M = TypeVar("M", bound=Message)

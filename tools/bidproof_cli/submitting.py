@@ -9,6 +9,8 @@ import click
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Invalid, SetupError
+from bidproof.sheets.reading import STDIN, open_rows
+from bidproof.sheets.writing import STDOUT, open_results
 from bidproof.submissions import SubmissionView
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.collecting import Collector, identify
@@ -19,8 +21,6 @@ from bidproof_cli.batches.options import hints_of, plan_of, submit_options, term
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.batches.sending import Sender, precheck, set_limits
 from bidproof_cli.batches.standing import join_submission
-from bidproof_cli.files.reading import STDIN, open_rows
-from bidproof_cli.files.writing import STDOUT, open_results
 from bidproof_cli.spending import LIMIT_OPTIONS, bill, projection
 from bidproof_cli.terminal import counted, printable
 

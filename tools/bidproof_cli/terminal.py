@@ -1,33 +1,12 @@
 """Showing text that users and agents wrote, so that it stays text."""
 
-import json
-import re
 from collections.abc import Sequence
-from typing import Any
 
 from rich.cells import cell_len
 
-# Controls move the cursor or forge a line; bidirectional overrides reorder what follows them.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+from bidproof.wording import counted, json_line, printable, shortened
 
-
-def printable(text: str) -> str:
-    """One line that a terminal shows and does not obey. Escapes are spelled as in JSON."""
-    return _UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1], text).replace(
-        "\x7f", "\\u007f"
-    )
-
-
-def json_line(value: Any) -> str:
-    return printable(json.dumps(value, ensure_ascii=False))
-
-
-def shortened(text: str, max_chars: int) -> str:
-    return text if len(text) <= max_chars else f"{text[: max_chars - 3]}..."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+__all__ = ["aligned", "counted", "json_line", "printable", "shortened"]
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:

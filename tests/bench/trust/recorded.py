@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from statistics import mean
 
-from bidproof_cli.files.rows import Hints
+from bidproof.sheets.rows import Hints
 from bidproof_cli.replaying.playing import play
 from bidproof_cli.replaying.policy import policy_of
 from bidproof_cli.replaying.recordings import read_answers, read_truths

@@ -12,6 +12,7 @@ from bidproof.campaigns.plan import TurnOf
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.limits import MIB
 from bidproof.models import Id, Written
+from bidproof.sheets.rows import BadLine, Contents
 from bidproof.tasks import Task, Terms, Verify, needed_first
 from bidproof.values import canonical, checked, sha256
 from bidproof_cli.batches.attaching import Attachments
@@ -19,7 +20,6 @@ from bidproof_cli.batches.drafting import Drafter
 from bidproof_cli.batches.naming import Naming, blind_fingerprint
 from bidproof_cli.batches.plan import Plan
 from bidproof_cli.batches.spool import Entry, Spool
-from bidproof_cli.files.rows import BadLine, Contents
 
 _PAGE_TASKS = 500
 # The terms that decide whether a set of agents can do a task at all.

@@ -10,16 +10,16 @@ from typing import Any
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Unavailable
+from bidproof.sheets.writing import STDOUT, Result, Write, is_table, open_results
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import SETTLED
 from bidproof.views import TaskView
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.progress import Meter
+from bidproof_cli.batches.saving import folder_name, save_files
 from bidproof_cli.batches.spool import Entry
 from bidproof_cli.batches.standing import as_they_stand, find_submission
 from bidproof_cli.batches.tally import Tally
-from bidproof_cli.files.saving import folder_name, save_files
-from bidproof_cli.files.writing import STDOUT, Result, Write, is_table, open_results
 from bidproof_cli.spending import unfinished
 from bidproof_cli.terminal import counted
 

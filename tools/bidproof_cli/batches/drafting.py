@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bidproof.errors import Invalid
+from bidproof.sheets.task_columns import task_fields
 from bidproof_cli.batches.known import KnownAnswers
-from bidproof_cli.files.task_columns import task_fields
 from bidproof_cli.terminal import shortened
 
 

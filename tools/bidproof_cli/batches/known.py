@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from bidproof.errors import Invalid
+from bidproof.sheets.json_rows import parse_json
 from bidproof.tasks import Verify
-from bidproof_cli.files.json_rows import parse_json
 from bidproof_cli.terminal import counted, shortened
 
 READINGS = ("text", "json")

@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from bidproof.errors import Invalid, TooLarge
+from bidproof.sheets.json_rows import parse_json
+from bidproof.sheets.reading import FORMATS, is_folder
+from bidproof.sheets.rows import Hints
+from bidproof.sheets.writing import STDOUT, check_destination
 from bidproof.tasks import Terms
 from bidproof_cli.batches.known import READINGS
 from bidproof_cli.batches.plan import Plan
-from bidproof_cli.files.json_rows import parse_json
-from bidproof_cli.files.reading import FORMATS, is_folder
-from bidproof_cli.files.rows import Hints
-from bidproof_cli.files.saving import check_folder
-from bidproof_cli.files.writing import STDOUT, check_destination
+from bidproof_cli.batches.saving import check_folder
 from bidproof_cli.spending import Command, limit_options, limits_given
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bidproof_cli.files.writing import STDOUT
+from bidproof.sheets.writing import STDOUT
 
 
 @dataclass(frozen=True)

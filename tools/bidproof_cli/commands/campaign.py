@@ -8,10 +8,10 @@ from bidproof.campaigns.report import CampaignRecord, report
 from bidproof.campaigns.requests import CampaignView
 from bidproof.client import Client
 from bidproof.errors import Invalid
+from bidproof.sheets.json_rows import parse_json
 from bidproof_cli.campaign_report import describe
 from bidproof_cli.connecting import json_option, with_client
 from bidproof_cli.documents import echo_json, echo_lines, echo_table, read_json, read_model
-from bidproof_cli.files.json_rows import parse_json
 from bidproof_cli.terminal import counted, json_line
 
 _HEADER = ("CAMPAIGN", "LANES", "BASELINE", "ROUNDS NEEDED", "IMPROVEMENTS NEEDED", "OBSERVATIONS")

@@ -5,9 +5,9 @@ import click
 
 from bidproof.errors import Invalid
 from bidproof.proofs.receipts import Checked, Receipt, check_receipt
+from bidproof.sheets.json_rows import parse_json
 from bidproof_cli.connecting import json_option
 from bidproof_cli.documents import echo_lines, read_bytes
-from bidproof_cli.files.json_rows import parse_json
 from bidproof_cli.proof_files import read_key
 from bidproof_cli.terminal import json_line
 

@@ -14,10 +14,10 @@ from bidproof.campaigns.plan import full_name
 from bidproof.campaigns.requests import PREPARATION_SECONDS
 from bidproof.errors import Invalid
 from bidproof.settings import find_credentials
+from bidproof.sheets.json_rows import read_json_array, read_json_lines
+from bidproof.sheets.rows import BadLine
 from bidproof_cli.connecting import json_option, with_client
 from bidproof_cli.documents import echo_json, echo_lines, echo_table, read_bytes, read_text
-from bidproof_cli.files.json_rows import read_json_array, read_json_lines
-from bidproof_cli.files.rows import BadLine
 from bidproof_cli.terminal import aligned, counted, json_line, shortened
 
 EXIT_FAILED = 1

@@ -3,7 +3,7 @@ from dataclasses import asdict
 import click
 
 from bidproof.errors import Invalid
-from bidproof_cli.files.rows import Hints
+from bidproof.sheets.rows import Hints
 from bidproof_cli.replaying.playing import Report, play
 from bidproof_cli.replaying.policy import policy_of
 from bidproof_cli.replaying.recordings import read_answers, read_truths

@@ -3,8 +3,8 @@
 import sys
 
 from bidproof.errors import Invalid
+from bidproof.sheets.json_rows import parse_json
 from bidproof.tasks import Verify
-from bidproof_cli.files.json_rows import parse_json
 
 _DEFAULT_CONFIDENCE = 0.99
 _VOTING = {"min_verifiers", "threshold", "on_tie"}

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from bidproof.errors import Invalid
-from bidproof_cli.files.reading import open_rows
-from bidproof_cli.files.rows import BadLine, Hints, Row
+from bidproof.sheets.reading import open_rows
+from bidproof.sheets.rows import BadLine, Hints, Row
 from bidproof_cli.terminal import json_line
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from bidproof.errors import Invalid
+from bidproof.sheets.json_rows import parse_json
 from bidproof.tasks import Task
-from bidproof_cli.files.json_rows import parse_json
 
 _JSON_FIELDS = ("input", "verify", "needs", "files", "output_schema")
 _NUMBER_FIELDS = ("min_score", "max_price", "priority", "timeout", "max_rounds")

@@ -12,8 +12,8 @@ import openpyxl
 from openpyxl.utils.escape import unescape
 
 from bidproof.errors import Invalid
-from bidproof_cli.files.rows import Contents, Hints
-from bidproof_cli.files.table import SAMPLE_RECORDS, Record, find_header, named_rows
+from bidproof.sheets.rows import Contents, Hints
+from bidproof.sheets.table import SAMPLE_RECORDS, Record, find_header, named_rows
 
 _ZERO_PADDED = re.compile("0{2,}")
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from bidproof.errors import Invalid, SetupError
-from bidproof_cli.files.reading import STDIN
-from bidproof_cli.terminal import json_line
+from bidproof.sheets.reading import STDIN
+from bidproof.wording import json_line
 
 Result = dict[str, Any]
 Write = Callable[[Result], None]

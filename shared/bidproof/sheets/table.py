@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from bidproof.errors import Invalid
-from bidproof_cli.files.rows import BadLine, Row
-from bidproof_cli.terminal import counted, shortened
+from bidproof.sheets.rows import BadLine, Row
+from bidproof.wording import counted, shortened
 
 # The layout of a table is judged from this many of its first records.
 SAMPLE_RECORDS = 100

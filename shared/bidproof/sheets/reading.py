@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from bidproof.errors import Invalid
-from bidproof_cli.files.delimited import read_delimited
-from bidproof_cli.files.folder import read_folder
-from bidproof_cli.files.json_rows import read_json_array, read_json_lines
-from bidproof_cli.files.rows import Contents, Hints
+from bidproof.sheets.delimited import read_delimited
+from bidproof.sheets.folder import read_folder
+from bidproof.sheets.json_rows import read_json_array, read_json_lines
+from bidproof.sheets.rows import Contents, Hints
 
 STDIN = "-"
 FORMATS = ("csv", "jsonl", "json", "xlsx")
@@ -43,7 +43,7 @@ def open_rows(file: str, hints: Hints) -> Iterator[Contents]:
     with ExitStack() as stack:
         data = _open_seekable(file, stack)
         if format == "xlsx":
-            from bidproof_cli.files.workbook import open_workbook  # openpyxl is slow to import
+            from bidproof.sheets.workbook import open_workbook  # openpyxl is slow to import
 
             yield stack.enter_context(open_workbook(data, hints))
             return

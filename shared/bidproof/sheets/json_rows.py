@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from bidproof.errors import Invalid
 from bidproof.limits import KIB, MAX_NESTING, MAX_VALUE_BYTES
-from bidproof_cli.files.rows import BadLine, Row
+from bidproof.sheets.rows import BadLine, Row
 
 _CHUNK_CHARS = 64 * KIB
 # Indentation and escapes make a row longer in a file than its value is.

@@ -10,8 +10,8 @@ from typing import TextIO
 
 from bidproof.errors import Invalid
 from bidproof.limits import MAX_VALUE_BYTES, MIB
-from bidproof_cli.files.rows import BadLine, Contents, Hints
-from bidproof_cli.files.table import SAMPLE_RECORDS, Record, find_header, named_rows
+from bidproof.sheets.rows import BadLine, Contents, Hints
+from bidproof.sheets.table import SAMPLE_RECORDS, Record, find_header, named_rows
 
 _SEPARATORS = (",", ";", "\t")
 _EXCEL_SEPARATOR_LINE = re.compile(r"sep=([^\r\n])[\r\n]+")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bidproof.errors import Invalid
-from bidproof_cli.files.rows import Contents, Row
-from bidproof_cli.terminal import counted
+from bidproof.sheets.rows import Contents, Row
+from bidproof.wording import counted
 
 
 def read_folder(folder: Path) -> Contents:
