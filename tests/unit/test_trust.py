@@ -241,3 +241,18 @@ def test_any_history_gives_sound_decisions_that_change_nothing_and_survive_a_res
         assert 0 <= found.low <= found.mean <= found.high <= 1
         assert 0.1 <= trust.weight(CAP, witness) <= 1
     assert rows(trust) == before
+
+
+def test_the_trusted_are_not_checked_by_the_trusted_alone():
+    trust = seasoned(A, B)
+    steps = [decide(trust, [Said(A, "x")], [B, C], seed=seed, audit=True) for seed in range(200)]
+    assert 70 < steps.count(Ask(C)) < 130
+
+
+def test_an_agent_whose_trust_wore_away_is_still_caught_once():
+    trust = seasoned(A, B, C, D)
+    for number in range(4):
+        assert trust.learn(CAP, [Said(A, f"x{number}"), Said(D, f"y{number}")]) == []
+    assert mean(trust, A) < 0.99
+    assert trust.learn(CAP, [Said(A, "lie")], "true") == [A]
+    assert trust.learn(CAP, [Said(A, "lie")], "true") == []

@@ -26,6 +26,7 @@ CREATE TABLE trust_records (
     agreed_wrong double precision NOT NULL,
     known json NOT NULL,
     agreed json NOT NULL,
+    has_been_trusted boolean NOT NULL,
     peers json NOT NULL,
     answers bigint NOT NULL
 );

@@ -24,8 +24,12 @@ def take_in(
     caught = []
     for place, (one, record) in enumerate(zip(said, records, strict=True)):
         shown_wrong = beliefs.get(one.label, 0.0) <= 1 - _SHOWN
-        if shown_wrong and is_trusted(field, record):
-            record.disgrace()
+        if (shown_wrong or not record.has_been_trusted) and is_trusted(field, record):
+            record.has_been_trusted = True
+            if shown_wrong:
+                record.disgrace()
+        if shown_wrong and record.has_been_trusted:
+            record.has_been_trusted = False
             caught.append(one.witness)
         if truth is not None:
             _count(field, record, one.label, beliefs, 1.0, known=True)

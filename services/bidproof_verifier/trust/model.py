@@ -20,7 +20,7 @@ from bidproof_verifier.trust.values import (
     Witness,
 )
 
-RECHECK_HORIZON = 500
+RECHECK_HORIZON = 1000
 _ANSWERS_TO_STAND_ALONE = 15
 _LEAST_AUDIT_RATE = 0.05
 _AUDITS_PER_RECORD = 8
@@ -117,18 +117,25 @@ class Trust:
     def _draw(
         self, capability: str, said: Sequence[Said], unheard: Sequence[Witness], random: Random
     ) -> Witness:
-        field = self._field(capability)
-        families = {one.witness.family for one in said} - {None}
-        merits = []
-        for witness in unheard:
-            wrong = max(weighing.error(field, self._record(capability, witness)), 0.02)
-            merits.append(max(log((1 - wrong) / wrong), 0.3) ** 4)
+        if any(self._record(capability, one.witness).has_been_trusted for one in said):
+            # If the trusted were checked by the trusted, a clique could keep everyone else out.
+            merits = [self.weight(capability, witness) for witness in unheard]
+        else:
+            merits = [self._merit(capability, witness) for witness in unheard]
         least = _LEAST_DRAW_SHARE * max(merits)
+        families = {one.witness.family for one in said} - {None}
         weights = [
             max(merit, least) * (0.1 if witness.family in families else 1)
             for witness, merit in zip(unheard, merits, strict=True)
         ]
         return random.choices(unheard, weights)[0]
+
+    def _merit(self, capability: str, witness: Witness) -> float:
+        """Rises steeply with the evidence that one more answer from it would bring."""
+        wrong = max(
+            weighing.error(self._field(capability), self._record(capability, witness)), 0.02
+        )
+        return max(log((1 - wrong) / wrong), 0.3) ** 4
 
     def _field(self, capability: str) -> Field:
         return self.fields.get(capability) or Field(capability)

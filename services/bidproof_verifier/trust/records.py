@@ -16,6 +16,8 @@ class Record(Tally):
     capability: str
     agent: str
     owner: str
+    # Since it was last caught. Its results may then have stood alone, whatever it is worth now.
+    has_been_trusted: bool = False
     # By peer: known answers that both gave, then those missed by this one, the peer, and both.
     peers: dict[str, list[float]] = field(default_factory=dict)
 
