@@ -14,6 +14,7 @@ from bidproof.bus import Bus
 from bidproof.campaigns.handle import Campaign, list_campaigns
 from bidproof.campaigns.plan import TurnOf
 from bidproof.campaigns.requests import CampaignView
+from bidproof.decisions.handle import Decisions
 from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
 from bidproof.files import FileRef
 from bidproof.identity import Credentials, Key, write_secret
@@ -49,6 +50,7 @@ class Client:
         self._bus = bus
         self._patience = patience
         self.log = Log(self._say)
+        self.decisions = Decisions(self._say)
         self._watcher = Watcher(
             bus, name, role, lambda get: self._say("get", get, requests.GetReply)
         )

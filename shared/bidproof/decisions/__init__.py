@@ -1,0 +1,1 @@
+"""Decisions: what people are asked, what they answer, and whom they consult."""

@@ -1,0 +1,241 @@
+"""What the decisions service shows."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from bidproof.comparing import Compare
+from bidproof.files import FileRef
+from bidproof.models import Message
+from bidproof.replies import Problem
+from bidproof.schemas import Schema
+
+NotificationStatus = Literal["pending", "submitting", "acknowledged", "cancelled", "failed"]
+
+# The options that every dispute has, after those made from results.
+RETRY, FAIL = "retry", "fail"
+
+
+class OptionView(Message):
+    id: str
+    label: str
+    description: str
+
+
+class Asked(Message):
+    """A decision's definition at one revision."""
+
+    revision: int
+    title: str
+    question: str
+    summary: str
+    options: list[OptionView]
+    requires_authorization: bool
+    task_id: str | None
+    supersedes_id: str | None
+
+
+class CompetingResult(Message):
+    option_id: str
+    work: str
+    agents: list[str]
+    output: Any
+    output_omitted: bool = Field(description="It is large: read it from the task's `answers`")
+    files: dict[str, FileRef]
+    evidence: list[str]
+
+
+class Dispute(Message):
+    task_revision: int
+    capability: str
+    input: Any
+    input_omitted: bool
+    results: list[CompetingResult]
+    leading_option_id: str | None = Field(description="Null if no answer leads")
+    confidence: float | None
+    output_schema: Schema | None
+    compare: Compare
+
+
+class Act(Message):
+    by: str
+    at: datetime
+
+
+class ResponseView(Act):
+    id: str
+    option_id: str | None
+    text: str
+    has_output: bool
+    output: Any
+    asked: Asked = Field(description="If its revision is old, this response cannot be reviewed")
+    authorization: Literal[False] = Field(False, description="A response authorizes nothing")
+
+
+class ReviewView(Act):
+    response_id: str
+    verdict: str
+    reason: str
+    impact: str
+    execution_plan: str
+    in_bulk: bool = Field(False, description="Accepted as the leading answer, so no known answer")
+
+
+class CompletionView(Act):
+    conclusion: str
+    handoff: str
+    evidence: list[str]
+
+
+class ArchiveView(Act):
+    thread_id: str
+    evidence: list[str]
+
+
+class BindingView(Act):
+    decision_id: str
+    consultant: str
+    thread_id: str
+
+
+class Decision(Asked):
+    id: str
+    status: str
+    created_by: str = Field(description="For a dispute, the task's requester")
+    created_at: datetime
+    updated_at: datetime
+    task: str | None = Field(None, description="The task as `requester/id`")
+    submission: str | None = None
+    related_decision_ids: list[str] = Field(default_factory=list)
+    dispute: Dispute | None = None
+    response: ResponseView | None = Field(None, description="The latest")
+    review: ReviewView | None = Field(None, description="Of the latest response")
+    binding: BindingView | None = None
+    completion: CompletionView | None = None
+    archive_status: str | None = Field(None, description="`pending`, then `archived`")
+    archive: ArchiveView | None = None
+
+
+class DecisionSummary(Message):
+    id: str
+    title: str
+    status: str
+    revision: int
+    requires_authorization: bool
+    task_id: str | None
+    task: str | None
+    submission: str | None
+    is_dispute: bool
+    leading_option_id: str | None
+    archive_status: str | None
+    created_by: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class DecisionPage(Message):
+    decisions: list[DecisionSummary]
+    next: int | None
+
+
+class HistoryEntry(Act):
+    number: int
+    kind: str = Field(description="version, binding, submission, review, completion or archive")
+    revision: int
+    data: dict[str, Any]
+
+
+class DecisionHistory(Message):
+    entries: list[HistoryEntry]
+    next: int | None
+
+
+class LeadingAccepted(Message):
+    accepted: list[str]
+    refused: dict[str, Problem]
+
+
+class ThreadMessage(Act):
+    id: str
+    decision_id: str
+    kind: str = Field(description="`question`, or `facts` where it brings an answered request")
+    client_key: str | None
+    text: str
+    status: str = Field(description="queued, claimed, uncertain or completed")
+    reply: str | None = None
+    error: str | None = Field(None, description="Why it was completed without a reply")
+    completed_at: datetime | None = None
+
+
+class Fact(Act):
+    id: str
+    decision_id: str
+    client_key: str
+    question: str
+    answer: str | None = None
+    evidence: list[str] = Field(default_factory=list)
+    answered_by: str | None = None
+    answered_at: datetime | None = None
+
+
+class Thread(Message):
+    """A decision's consultation."""
+
+    binding: BindingView | None
+    read_only: bool
+    messages: list[ThreadMessage]
+    facts: list[Fact]
+
+
+class BindingPage(Message):
+    bindings: list[BindingView]
+    next: int | None
+
+
+class Notification(Message):
+    """Is told as `decision` to all who may see the decision, and posted to the webhook."""
+
+    id: str
+    event: str
+    at: datetime
+    decision: Decision = Field(description="As it was then")
+    fact: Fact | None = None
+
+
+class Delivery(Message):
+    """A notification's place in the outbox."""
+
+    id: str
+    decision_id: str
+    event: str
+    status: str
+    at: datetime
+    attempts: int
+    error: str | None
+    snapshot: Notification
+
+
+class NotificationPage(Message):
+    notifications: list[Delivery]
+    next: int | None
+
+
+class QueueHealth(Message):
+    pending: int
+    oldest_pending_at: datetime | None
+    unconfirmed: int = Field(description="Started, but not acknowledged")
+    cancelled: int
+    failed: int = Field(description="Given up after a day of retries")
+
+
+class DecisionState(Message):
+    """Of the decisions that the caller may see."""
+
+    attention: bool = Field(description="Some decision is `open` or `needs_reconsideration`")
+    counts: dict[str, int] = Field(description="By status")
+    queue: QueueHealth
+
+
+class WebhookView(Message):
+    url: str | None
