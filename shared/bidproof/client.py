@@ -137,12 +137,12 @@ class Client:
 
     async def download(self, id: str, file: FileRef, path: str | Path) -> None:
         """Save one of a task's `files` or `output_files`, or a file of one of its `answers`."""
+        await transfer.download(lambda offset: self.chunk(id, file, offset), file, Path(path))
 
-        async def chunk_at(offset: int) -> Chunk:
-            request = requests.Download(id=id, sha256=file.sha256, offset=offset)
-            return await self._say("download", request, Chunk)
-
-        await transfer.download(chunk_at, file, Path(path))
+    async def chunk(self, id: str, file: FileRef, offset: int) -> Chunk:
+        """The part of such a file that starts at a multiple of `FILE_CHUNK_BYTES`."""
+        request = requests.Download(id=id, sha256=file.sha256, offset=offset)
+        return await self._say("download", request, Chunk)
 
     async def get(self, id: str) -> TaskView:
         """A task as it stands now, with the reason if it waits."""
@@ -246,7 +246,7 @@ class Client:
     async def history(self, id: str) -> list[Event]:
         """All that has happened to one task, oldest first."""
         history: list[Event] = []
-        while page := await self._events(after=history[-1].cursor if history else 0, task=id):
+        while page := await self.event_page(after=history[-1].cursor if history else 0, task=id):
             history += page
         return history
 
@@ -262,7 +262,7 @@ class Client:
                 news.clear()
                 page: list[Event] = []
                 with suppress(Unavailable):
-                    page = await self._events(after=after)
+                    page = await self.event_page(after=after)
                 for event in page:
                     after = event.cursor
                     yield event
@@ -327,7 +327,8 @@ class Client:
         Credentials(enrolled.jwt, key).write(out)
         unconfirmed.unlink(missing_ok=True)
 
-    async def _events(self, **query: Any) -> list[Event]:
+    async def event_page(self, **query: Any) -> list[Event]:
+        """The next events `after` a cursor, of one `task` or of all, without waiting."""
         page = await self._say("events", requests.ListEvents.from_python(query), requests.EventPage)
         return page.events
 

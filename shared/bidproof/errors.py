@@ -1,6 +1,7 @@
 """Every error that bidproof raises on purpose, and its code on the bus."""
 
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from pydantic import ValidationError
 
@@ -67,9 +68,13 @@ def from_refusal(code: str, message: str) -> BidproofError:
 
 
 def from_validation(error: ValidationError) -> Invalid:
+    return from_faults(error.errors(include_input=False, include_url=False))
+
+
+def from_faults(found: Sequence[Mapping[str, Any]]) -> Invalid:
     """Name the first few faults by their place, without echoing the values."""
     faults = []
-    for fault in error.errors(include_input=False, include_url=False)[:3]:
+    for fault in found[:3]:
         place = ".".join(str(part)[:60] for part in fault["loc"])
         unknown = fault["type"] == "extra_forbidden"
         reason = "unknown field" if unknown else fault["msg"].removeprefix("Value error, ")

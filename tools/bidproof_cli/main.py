@@ -49,6 +49,7 @@ _SECTIONS = {
         "dev": "Run the whole system on this machine.",
         "agent": "Run an agent.",
         "enroll": "Register a principal and write its credentials.",
+        "token": "Print, list or revoke bearer tokens for the HTTP API.",
         "init": "Make the keys and configuration of a deployment.",
         "serve": "Run services of a deployment.",
     },

@@ -23,6 +23,7 @@ from bidproof_cli import deployment
 from bidproof_cli.stack.nats_server import NatsServer
 from bidproof_cli.stack.postgres import Postgres
 from bidproof_cli.story import story
+from bidproof_gateway.address import Address, url_file
 
 # Short, so that a test of a lost agent takes seconds.
 _QUICK = {
@@ -147,6 +148,16 @@ class Market:
         config = Config(self.nats.url, self.database_url, folder, self.tuning)
         service = import_module(f"bidproof_{name}.service").SERVICE
         self._services[name].append(asyncio.create_task(serve(service, config)))
+
+    async def start_gateway(self, patience: float = _PATIENCE_SECONDS) -> str:
+        """Serve the HTTP API and the console on a free loopback port, and return their URL."""
+        from bidproof_gateway.server import running  # FastAPI is slow to import
+
+        creds = ServiceFolder(self.home.of_service("gateway")).creds
+        gateway = running(self.nats.url, creds, Address(port=0), patience)
+        url = await self._closing.enter_async_context(gateway)
+        url_file(self.home).write_text(url)
+        return url
 
     async def kill_service(self, name: str) -> None:
         """End a service's oldest replica wherever it is, with all that it has in memory."""

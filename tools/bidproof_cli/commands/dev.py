@@ -18,7 +18,7 @@ def dev(targets: tuple[Path, ...], copies: int) -> None:
     """Run the whole system on this machine, until Ctrl-C.
 
     Its state is kept in BIDPROOF_DIR (default .bidproof), where the other commands find it.
-    A line that starts with `ready` tells when it takes work.
+    A line that starts with `ready` tells when it takes work, and gives the gateway's URL.
     """
     logs.configure("error")
     with quoting_logs():
@@ -27,10 +27,12 @@ def dev(targets: tuple[Path, ...], copies: int) -> None:
 
 async def _keep_running(home: Home, lineup: Lineup) -> None:
     async with LocalMarket.running(home, lineup.agents, say) as market:
+        url = await market.while_healthy(market.start_gateway())
         for remark in lineup.remarks:
             say(remark)
         agents = counted(len(lineup.agents), "agent")
-        click.echo(printable(f"ready at {market.nats_url} with {agents}; logs in {market.logs}"))
+        where = f"{url} and {market.nats_url}"
+        click.echo(printable(f"ready at {where} with {agents}; logs in {market.logs}"))
         while True:
             failure = await market.failures.get()
             say_notes(failure)

@@ -21,6 +21,7 @@ from bidproof_cli.stack.postgres import Postgres
 from bidproof_cli.stack.process import Process, claimed, try_lock
 from bidproof_cli.stack.supervisor import Supervisor
 from bidproof_cli.targets.lineup import LocalAgent
+from bidproof_gateway.address import Address, url_file
 
 T = TypeVar("T")
 
@@ -69,6 +70,18 @@ class LocalMarket:
             working.cancel()
             failing.cancel()
             await asyncio.wait((working, failing))
+
+    async def start_gateway(self) -> str:
+        """Return its URL once it listens. Without a setting, it keeps the port of last time."""
+        address = Address.from_environment(await _kept_port(self._home.path / "gateway"))
+        process = self._command(
+            "gateway", ["serve", "gateway"], BIDPROOF_GATEWAY_PORT=str(address.port)
+        )
+        address.listen().close()  # or whatever has taken the port would pass for the gateway
+        await self._supervisor.start(process)
+        await _in_time(process, readiness.listens(address.local_host, address.port))
+        write_secret(url_file(self._home), f"{address.url}\n")
+        return address.url
 
     async def _start_services(self, database_url: str) -> None:
         services = {

@@ -39,6 +39,16 @@ async def online(agent: str, admin: Client) -> None:
         await asyncio.sleep(_POLL_SECONDS)
 
 
+async def listens(host: str, port: int) -> None:
+    """Return once the port takes a connection."""
+    while True:
+        with suppress(OSError):
+            _, writer = await asyncio.open_connection(host, port)
+            writer.close()
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+
+
 async def check_database(url: str) -> None:
     """Services wait out an outage in silence, so a wrong address would look like a hang."""
     import asyncpg  # only a database that is not our own needs checking

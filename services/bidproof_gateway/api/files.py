@@ -1,0 +1,67 @@
+"""Files, in and out, a chunk at a time."""
+
+import asyncio
+import base64
+from collections.abc import AsyncIterator
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from urllib.parse import quote
+
+from fastapi import Request, Response
+from fastapi.responses import StreamingResponse
+
+from bidproof.errors import Forbidden, NotFound
+from bidproof.files import FileRef
+from bidproof.limits import FILE_CHUNK_BYTES
+from bidproof.runtime.rules import REQUESTERS
+from bidproof.views import TaskView
+from bidproof_gateway.api.routing import Segment, api_router
+from bidproof_gateway.auth import Caller
+
+_BINARY = "application/octet-stream"
+_CONTENT = {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
+
+router = api_router("files")
+
+
+@router.post("/files", status_code=201, openapi_extra={"requestBody": _CONTENT})
+async def upload_file(caller: Caller, request: Request) -> FileRef:
+    """Store the body as a file. A task names the reply in its `files`."""
+    # The ledger wants the hash first, so the body waits on disk: not for those it would refuse.
+    if caller.role not in REQUESTERS:
+        raise Forbidden("only a requester or an admin may upload a file")
+    with NamedTemporaryFile(prefix="bidproof-upload-") as spool:
+        async for chunk in request.stream():
+            await asyncio.to_thread(spool.write, chunk)
+        spool.flush()
+        return await caller.upload(Path(spool.name))
+
+
+@router.get("/tasks/{id}/files/{file}", response_class=StreamingResponse, responses={200: _CONTENT})
+async def download_file(caller: Caller, id: Segment, file: Segment) -> Response:
+    """A file of a task, its result or an answer, by its SHA-256 or its name."""
+    name, found = _find(await caller.get(id), file)
+
+    async def chunks() -> AsyncIterator[bytes]:
+        for offset in range(0, found.size, FILE_CHUNK_BYTES):
+            yield base64.b64decode((await caller.chunk(id, found, offset)).data)
+
+    headers = {
+        # An agent chose the name and the content, so a browser may only save it.
+        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+        "Content-Length": str(found.size),
+        "ETag": f'"{found.sha256}"',
+    }
+    return StreamingResponse(chunks(), headers=headers, media_type=_BINARY)
+
+
+def _find(task: TaskView, wanted: str) -> tuple[str, FileRef]:
+    """A hash names any file. A name means the result's file, or else the task's own."""
+    named = task.files | task.output_files
+    for files in (task.output_files, task.files, *(answer.files for answer in task.answers)):
+        for name, file in files.items():
+            if file.sha256 == wanted:
+                return name, file
+    if wanted not in named:
+        raise NotFound(f"the task {task.id!r} has no file {wanted!r}")
+    return wanted, named[wanted]
