@@ -6,7 +6,7 @@ from bidproof.runtime.disputes import Decided, DecisionMade, Taught
 from bidproof.runtime.internal import SignedAnswer, Vote
 from bidproof.runtime.rules import Step
 from bidproof.values import canonical, sha256
-from bidproof_ledger.rules import answers, disputes, endings, lanes, log, steering
+from bidproof_ledger.rules import answers, endings, lanes, log, referring, steering
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import record
 from bidproof_ledger.rules.records import TaskRecord
@@ -44,7 +44,7 @@ def _accept(book: Book, step: Step, task: TaskRecord, decided: Decided) -> None:
     else:
         chosen = next(answer for answer in given if answer.work == decided.work)
     verify = task.terms.verify
-    latest = [answer for camp in disputes.alike(task, given) for answer in camp]
+    latest = [answer for camp in referring.alike(task, given) for answer in camp]
     votes = [
         Vote(
             **{

@@ -9,7 +9,7 @@ from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FINAL, FailureClass, Status
 from bidproof.values import storable
 from bidproof.views import TaskError
-from bidproof_ledger.rules import activity, disputes, lanes, log, notices, payments, reserving
+from bidproof_ledger.rules import activity, lanes, log, notices, payments, referring, reserving
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move
 from bidproof_ledger.rules.records import Deadline, Ended, TaskRecord, baseline_name
@@ -41,7 +41,7 @@ def dispute(
     status: Status = "failed" if task.terms.verify.on_dispute == "fail" else "disputed"
     _give_up(book, step, task, status, failure_class, message, agent=task.agent, **detail)
     if status == "disputed":
-        disputes.refer(book, step, task)
+        referring.refer(book, step, task)
 
 
 def fail(

@@ -59,7 +59,7 @@ class Log:
     async def audit(self, since: str | None = None, key: str | None = None) -> Audit:
         """Replay the whole log here, as an admin. `since` is a checkpoint that it must extend."""
         verifier = VerifierKey.parse(key or await self.key())
-        earlier = Checkpoint.open(since, verifier) if since else None
+        earlier = Checkpoint.open(since, verifier) if since is not None else None
         books = first = await self._say("books", messages.AskBooks(), messages.Books)
         replay = Replay(verifier, first.checkpoint, earlier)
         query = messages.AskEntries(start=0, end=replay.audit.size)
