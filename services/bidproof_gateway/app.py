@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from bidproof.client import Client
 from bidproof.replies import Refusal
-from bidproof_gateway import api, errors
+from bidproof_gateway import api, console, errors
 from bidproof_gateway.guard import Guard
 
 
@@ -38,6 +38,7 @@ def create_app(gateway: Client) -> FastAPI:
     app.state.gateway = gateway
     errors.install(app)
     for router in api.ROUTERS:
-        app.include_router(router)
+        app.routes.extend(router.routes)  # as they are: `include_router` would build them anew
+    console.install(app)
     app.add_middleware(Guard)
     return app

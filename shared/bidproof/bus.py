@@ -47,6 +47,7 @@ class Bus:
         self.url = url
         self.credentials = credentials
         self.name = credentials.name
+        self.speaks_for = self.name  # another, where the gateway bears a token
         self._token: str | None = None
         self.nats = _Nats()
         self.on_reconnect: list[Callable[[], None]] = []

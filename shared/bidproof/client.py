@@ -76,6 +76,7 @@ class Client:
         if is_for_consultation(token):  # only the decisions service knows those
             return type(self)(bus, self._patience, "consultation", "consultation")
         caller = await bus.say("whoami", WhoAmI().to_json(), Principal, patience=self._patience)
+        bus.speaks_for = caller.name
         return type(self)(bus, self._patience, caller.name, caller.role)
 
     async def close(self) -> None:

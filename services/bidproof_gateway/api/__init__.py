@@ -1,5 +1,25 @@
 """The routes of `/api`."""
 
-from bidproof_gateway.api import events, files, market, tasks
+from bidproof_gateway.api import (
+    campaigns,
+    consultations,
+    decisions,
+    events,
+    files,
+    market,
+    notifications,
+    submissions,
+    tasks,
+)
 
-ROUTERS = [module.router for module in (tasks, files, events, market)]
+ROUTERS = [
+    tasks.router,
+    files.router,
+    events.router,
+    submissions.router,
+    market.router,
+    campaigns.router,
+    decisions.router,
+    consultations.router,
+    notifications.router,
+]

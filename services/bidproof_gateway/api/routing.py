@@ -1,5 +1,6 @@
 """What the routes of `/api` share: the caller is known first, and bodies are exact JSON."""
 
+import warnings
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -8,11 +9,11 @@ import pydantic_core
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.datastructures import MutableHeaders
 
 from bidproof.errors import BidproofError, Invalid
-from bidproof.limits import MAX_MESSAGE_BYTES
+from bidproof.limits import MAX_MESSAGE_BYTES, MAX_PAGE_ITEMS
 from bidproof_gateway import errors
 from bidproof_gateway.auth import BEARER, Caller, bearer_token, gateway_of
 from bidproof_gateway.guard import limited
@@ -32,6 +33,11 @@ class Parameters(BaseModel):
     """A query string. An unknown name is refused, so that no mistyped filter is silent."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+class Paged(Parameters):
+    cursor: int | None = Field(None, ge=0, description="The `next` of the page before")
+    limit: int = Field(100, ge=1, le=MAX_PAGE_ITEMS)
 
 
 class _JsonRequest(Request):
@@ -58,6 +64,10 @@ class _JsonRequest(Request):
 class _Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        if self.body_field:
+            # Our models are built on first use, when FastAPI no longer mutes a false alarm.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                self.body_field.validate(None)
 
         async def admit_and_handle(request: Request) -> Response:
             try:

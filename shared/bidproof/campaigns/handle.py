@@ -27,7 +27,7 @@ Unsigned = Observation | Mapping[str, Any]
 
 class _Handle:
     def __init__(self, name: str, bus: Bus, patience: float) -> None:
-        self.name = full_name(bus.name, name)
+        self.name = full_name(bus.speaks_for, name)
         self._bus = bus
         self._patience = patience
 
@@ -115,7 +115,7 @@ class Campaign(_Handle):
     async def create(self, **plan: Any) -> CampaignView:
         """Declare it, with the fields of `Plan`. Declaring the same again changes nothing."""
         requester, _, id = self.name.partition("/")
-        if requester != self._bus.name:
+        if requester != self._bus.speaks_for:
             raise Forbidden(f"only {requester} may create {self.name}")
         body = Plan.from_python({**plan, "id": id}).to_json()
         return await self._bus.say("create_campaign", body, CampaignView, patience=self._patience)
