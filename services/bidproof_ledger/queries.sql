@@ -305,3 +305,6 @@ SELECT owner FROM answers WHERE task = $1
 
 -- name: activity_since
 SELECT minute, counts FROM activity WHERE minute >= $1 AND ($2::text IS NULL OR requester = $2)
+
+-- name: uploaded_bytes
+SELECT coalesce(sum(size), 0) FROM uploads WHERE principal = $1 AND sha256 <> $2

@@ -11,6 +11,7 @@ from bidproof_ledger.campaigns.reading import QUERIES as CAMPAIGN_QUERIES
 from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
 from bidproof_ledger.reading import QUERIES
 from bidproof_ledger.reading.lookup import who_worked_on
+from bidproof_ledger.revoking import keep_server_informed
 from bidproof_ledger.rules import RULES
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.store import prefetch
@@ -30,5 +31,6 @@ SERVICE = Service(
     rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS}),
     queries=QUERIES | CAMPAIGN_QUERIES,
     lookups={WhoWorkedOn: who_worked_on},
+    background=keep_server_informed,
     prefetch=prefetch,
 )

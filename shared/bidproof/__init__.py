@@ -1,8 +1,9 @@
 """A work market for agents that cannot be trusted one by one."""
 
-from bidproof.agent import Agent, SealedBid
+from bidproof.agent import Advice, Agent, SealedBid
 from bidproof.client import Client
 from bidproof.comparing import Compare
+from bidproof.decisions.consulting import Consultation
 from bidproof.errors import (
     BidproofError,
     Conflict,
@@ -24,6 +25,7 @@ from bidproof.views import AgentView, Event, Notice, TaskView
 from bidproof.work import Announcement, Review
 
 __all__ = [
+    "Advice",
     "Agent",
     "AgentView",
     "Announcement",
@@ -31,6 +33,7 @@ __all__ = [
     "Client",
     "Compare",
     "Conflict",
+    "Consultation",
     "Event",
     "Failure",
     "FileRef",

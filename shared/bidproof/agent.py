@@ -1,9 +1,10 @@
-"""How an agent is written: its handlers, reviewers and bidders, by capability."""
+"""How an agent is written: its handlers, reviewers and bidders, and its consultant."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
+from bidproof.decisions.consulting import Consultation
 from bidproof.errors import Invalid
 from bidproof.job import Job
 from bidproof.work import Announcement, Offer, Quote
@@ -11,6 +12,7 @@ from bidproof.work import Announcement, Offer, Quote
 F = TypeVar("F", bound=Callable[..., Any])
 
 DEFAULT_SLOTS = 4
+DEFAULT_CONSULTING_SECONDS = 600
 _NO_LIMIT = 100_000
 
 Handler = Callable[[Job], Any]
@@ -33,6 +35,20 @@ class Skill:
     wait_turn: WaitTurn | None = None
 
 
+@dataclass(frozen=True)
+class Advice:
+    """What a consultant returns to reply, and also to ask the people for facts."""
+
+    text: str
+    fact_requests: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Consultant:
+    advise: Callable[[Consultation], Any]
+    timeout: float
+
+
 class Agent:
     """The handlers that one agent may run. A task can choose among them, and nothing else."""
 
@@ -41,6 +57,7 @@ class Agent:
         self.skills: dict[str, Skill] = {}
         self.reviewers: dict[str, Skill] = {}
         self.bidders: dict[str, Bidder] = {}
+        self.consulting: Consultant | None = None
 
     def handler(
         self,
@@ -80,6 +97,27 @@ class Agent:
             return function
 
         return register
+
+    @overload
+    def consultant(self, function: F, /) -> F: ...
+    @overload
+    def consultant(self, *, timeout: float = ...) -> Callable[[F], F]: ...
+    def consultant(
+        self, function: F | None = None, /, *, timeout: float = DEFAULT_CONSULTING_SECONDS
+    ) -> F | Callable[[F], F]:
+        """Register a function that takes a `Consultation`, and returns text or an `Advice`."""
+        if not timeout > 0:
+            raise Invalid(f"a consultant's timeout is a number of seconds above 0, not {timeout}")
+
+        def register(advise: F) -> F:
+            if not callable(advise):
+                raise Invalid("a consultant has no capability: write @agent.consultant alone")
+            if self.consulting:
+                raise Invalid("this agent already has a consultant")
+            self.consulting = Consultant(advise, timeout)
+            return advise
+
+        return register if function is None else register(function)
 
     @property
     def quotes(self) -> dict[str, Quote]:

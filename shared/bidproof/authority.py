@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,8 @@ from bidproof.identity import Key
 from bidproof.principals import Principal
 from bidproof.tokens import GATEWAY
 
+# A revocation covers the credentials that were issued up to its time.
+_FOREVER = 2**40
 _UNLIMITED = {"subs": -1, "data": -1, "payload": -1}
 
 
@@ -50,11 +53,14 @@ def user_jwt(account: Key, public_key: str, name: str, permissions: dict[str, An
     return _jwt(account, public_key, name, {"type": "user", **_UNLIMITED, **permissions})
 
 
-def account_jwt(operator: Key, public_key: str, name: str, *, jetstream: bool) -> str:
+def account_jwt(
+    operator: Key, public_key: str, name: str, *, jetstream: bool, revoked: Iterable[str] = ()
+) -> str:
     limits = {**_UNLIMITED, "imports": -1, "exports": -1, "wildcards": True, "conn": -1, "leaf": 0}
     if jetstream:
         limits |= {"mem_storage": -1, "disk_storage": -1, "streams": -1, "consumer": -1}
-    return _jwt(operator, public_key, name, {"type": "account", "limits": limits})
+    claims = {"type": "account", "limits": limits, "revocations": dict.fromkeys(revoked, _FOREVER)}
+    return _jwt(operator, public_key, name, claims)
 
 
 def operator_jwt(operator: Key, system_account: str) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import copy
 import itertools
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -20,6 +21,7 @@ from bidproof.identity import SIGNATURE_HEADER, Credentials
 from bidproof.limits import MAX_MESSAGE_BYTES, MIB
 from bidproof.models import Message
 from bidproof.replies import Refusal
+from bidproof.settings import find_tls
 from bidproof.tokens import TOKEN_HEADER
 
 M = TypeVar("M", bound=Message)
@@ -30,6 +32,7 @@ PART_HEADER = "Bidproof-Part"
 MAX_BODY_BYTES = MAX_MESSAGE_BYTES - 4096
 _PING_SECONDS = 3
 _LONGEST_TOKEN = 200
+_UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
 
 log = structlog.get_logger()
 
@@ -48,6 +51,7 @@ class Bus:
         self.credentials = credentials
         self.name = credentials.name
         self.speaks_for = self.name  # another, where the gateway bears a token
+        self._tls = find_tls(url)
         self._token: str | None = None
         self.nats = _Nats()
         self.on_reconnect: list[Callable[[], None]] = []
@@ -68,6 +72,11 @@ class Bus:
         finally:
             rejected.cancel()
             gave_up = connecting.cancel()
+        if isinstance(self._last_error, _UNTRUSTED) and self._rejected.is_set():
+            raise SetupError(
+                f"the server at {self.url} cannot be trusted ({self._last_error}). It needs TLS, "
+                "a tls:// URL with a name in its certificate, and its authority in BIDPROOF_NATS_CA"
+            )
         if self._rejected.is_set():
             raise SetupError(
                 f"the server at {self.url} refused the credentials of {self.name}; "
@@ -190,6 +199,7 @@ class Bus:
         await self.nats.connect(
             self.url.split(","),
             name=self.name,
+            tls=self._tls,
             inbox_prefix=subjects.inbox_of(self.name),
             user_jwt_cb=self.credentials.jwt.encode,
             signature_cb=lambda nonce: base64.b64encode(key.sign_raw(nonce.encode())),
@@ -202,6 +212,8 @@ class Bus:
 
     async def _on_error(self, error: Exception) -> None:
         if "authorization violation" in str(error).lower():
+            self._rejected.set()
+        if isinstance(error, _UNTRUSTED) and not self._inbox:
             self._rejected.set()
         # An outage repeats one error five times a second, and `open` reports its own.
         if self._inbox and repr(error) != repr(self._last_error):

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from nats.aio.msg import Msg
 
-from bidproof import requests, transfer
+from bidproof import enrolling, requests, transfer
 from bidproof.bus import Bus
 from bidproof.campaigns.handle import Campaign, list_campaigns
 from bidproof.campaigns.plan import TurnOf
@@ -17,9 +17,9 @@ from bidproof.campaigns.requests import CampaignView
 from bidproof.decisions.handle import Decisions
 from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
 from bidproof.files import FileRef
-from bidproof.identity import Credentials, Key, write_secret
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.models import Message
+from bidproof.operations import Operations
 from bidproof.principals import Principal, Role
 from bidproof.proofs.log import Log
 from bidproof.replies import Done
@@ -49,6 +49,7 @@ class Client:
         self.tokens = Tokens(self._say)
         self._bus = bus
         self._patience = patience
+        self.operations = Operations(self._say)
         self.log = Log(self._say)
         self.decisions = Decisions(self._say)
         self._watcher = Watcher(
@@ -298,35 +299,27 @@ class Client:
         capabilities: Mapping[str, float] | None = None,
         family: str | None = None,
         pools: Sequence[str] = (),
+        public_key: str | None = None,
     ) -> None:
-        """Register a principal and write its credentials. If `out` holds them, update it."""
+        """Register a principal and write its credentials. If `out` holds them, update it.
+
+        With `public_key` the secret stays where it was made, and `out` gets the JWT alone.
+        """
         if owner is None and role == "agent":
             raise Invalid("an agent needs an owner: agents of one owner never check each other")
-        out = Path(out)
-        known = Credentials.read(out) if out.exists() else None
-        if known and known.name != name:
-            raise Conflict(f"{out} holds the credentials of {known.name}; choose another file")
-        unconfirmed = out.with_name(f".{out.name}.key")
-        if known:
-            key = known.key
-        else:
-            key = Key(unconfirmed.read_text()) if unconfirmed.exists() else Key.generate()
-        registration = requests.Enroll.from_python(
-            {
-                "name": name,
-                "role": role,
-                "owner": owner or name,
-                "public_key": key.public,
-                "capabilities": dict(capabilities or {}),
-                "family": family,
-                "pools": list(pools),
-            }
-        )
-        if not known:  # a name enrolled under a key that nobody kept would be lost for good
-            write_secret(unconfirmed, key.seed)
-        enrolled = await self._say("enroll", registration, requests.Enrolled)
-        Credentials(enrolled.jwt, key).write(out)
-        unconfirmed.unlink(missing_ok=True)
+        registration = {
+            "name": name,
+            "role": role,
+            "owner": owner or name,
+            "capabilities": dict(capabilities or {}),
+            "family": family,
+            "pools": list(pools),
+        }
+        await enrolling.enroll(self._say, registration, Path(out), public_key)
+
+    async def revoke(self, name: str) -> None:
+        """Cut a principal off for good, and free the work that it holds."""
+        await self._say("revoke", requests.Revoke.from_python({"name": name}), Done)
 
     async def event_page(self, **query: Any) -> list[Event]:
         """The next events `after` a cursor, of one `task` or of all, without waiting."""

@@ -76,11 +76,20 @@ class Credentials:
             text = path.read_text(errors="replace")
         except OSError as error:
             raise SetupError(f"cannot read the credentials {path}: {error.strerror}") from None
+        return cls.parse(text, path)
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> Self:
         jwt = re.search(r"^eyJ[\w-]+\.[\w-]+\.[\w-]+$", text, re.MULTILINE)
         seed = re.search(r"^SU[A-Z2-7]{56}$", text, re.MULTILINE)
         if not (jwt and seed):
             raise SetupError(f"{path} is not a NATS .creds file; `bidproof enroll` writes one")
         return cls(jwt[0], Key(seed[0]))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the JWT was issued for this key."""
+        return bool(self._claims["sub"] == self.key.public)
 
     def write(self, path: Path) -> None:
         write_secret(path, _CREDS.format(jwt=self.jwt, seed=self.key.seed))

@@ -9,7 +9,7 @@ from bidproof.models import Capability, Message, Name, Score
 Role = Literal["agent", "requester", "arbiter", "admin"]
 
 
-class Principal(Message):
+class Registration(Message):
     name: Name
     role: Role
     owner: Name
@@ -17,3 +17,8 @@ class Principal(Message):
     capabilities: dict[Capability, Score] = Field(default_factory=dict, max_length=1000)
     family: Name | None = None
     pools: list[Name] = Field(default_factory=list, max_length=100)
+
+
+class Principal(Registration):
+    # It stays in the registry, so that its name is never reused and its receipts still check.
+    revoked: bool = False

@@ -8,7 +8,7 @@ from bidproof.campaigns.plan import TurnOf
 from bidproof.files import Sha256
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Capability, Id, Message, Name, Text, Written
-from bidproof.principals import Principal
+from bidproof.principals import Registration
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task
 from bidproof.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
@@ -160,9 +160,13 @@ class AgentList(Message):
     agents: list[AgentView]
 
 
-class Enroll(Principal, Written):
+class Enroll(Registration, Written):
     """Registers a key under a name. With the same key and role, it updates the registration."""
 
 
 class Enrolled(Message):
     jwt: str
+
+
+class Revoke(Written):
+    name: Name

@@ -82,6 +82,9 @@ async def test_a_poison_request_is_set_aside_and_its_neighbours_succeed(market, 
     assert b'"t3"' in kept["body"]
     assert kept["reason"].startswith("KeyError" if fault == "rule" else "CheckViolationError")
     assert (await market.client.progress()).counts == {"accepted": 7}
+    monkeypatch.undo()
+    await market.client.operations.replay("ledger", kept["id"])
+    assert (await market.client.wait("t3", timeout=30)).output == 3
 
 
 async def test_a_poison_message_between_services_holds_up_none_behind_it(market, monkeypatch):
@@ -101,6 +104,16 @@ async def test_a_poison_message_between_services_holds_up_none_behind_it(market,
     assert {task.status for task in await run_all(market.client, others)} == {"accepted"}
     (kept,) = await sql(market, "SELECT * FROM bidproof_auctioneer.set_aside")
     assert kept["body"].startswith(b"Order ")
+
+    conditions = {each.service: each for each in await market.client.operations.diagnose()}
+    (listed,) = conditions["auctioneer"].set_aside
+    assert "set-aside" in conditions["auctioneer"].ailments[0].remedy
+    with pytest.raises(Invalid, match="failed again"):
+        await market.client.operations.replay("auctioneer", listed.id)
+    monkeypatch.undo()
+    await market.client.operations.replay("auctioneer", listed.id)
+    assert (await market.client.wait("t3", timeout=30)).output == 3
+    assert not await sql(market, "SELECT FROM bidproof_auctioneer.set_aside")
 
 
 async def test_a_schema_newer_than_the_code_is_refused(market):

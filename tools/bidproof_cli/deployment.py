@@ -12,10 +12,12 @@ from bidproof.settings import Home
 
 NATS_CONF = "nats.conf"
 LOOPBACK = "127.0.0.1"
+EVERY_ADDRESS = ("0.0.0.0", "::")
 
 # Written first and removed last: while it is there, none of the keys has ever been used.
 _UNFINISHED = ".unfinished"
-_ENTRIES = (NATS_CONF, "admin.creds", "keys", "services")
+# Files, and not their folders, which are there from the start where volumes are mounted.
+_TRACES = (NATS_CONF, "admin.creds", "keys/*", "services/*/*")
 
 _NATS_CONF = """\
 # Start nats-server in this folder: paths are relative, so that the folder can move.
@@ -36,7 +38,7 @@ def exists(home: Home) -> bool:
     """Whether the folder holds a deployment, or what is left of one that was once whole."""
     if (home.path / _UNFINISHED).exists():
         return False
-    return any((home.path / entry).exists() for entry in _ENTRIES)
+    return any(any(home.path.glob(trace)) for trace in _TRACES)
 
 
 def init(home: Home, *, host: str = LOOPBACK, port: int = 4222) -> None:
@@ -49,23 +51,23 @@ def init(home: Home, *, host: str = LOOPBACK, port: int = 4222) -> None:
     try:
         home.path.mkdir(0o700, parents=True, exist_ok=True)
         (home.path / _UNFINISHED).touch()
-        account = _write_server(home, _address(host, port))
+        account = _write_server(home, address(host, port))
         _write_users(home, account)
-        write_nats_url(home, LOOPBACK if host in ("0.0.0.0", "::") else host, port)
+        write_nats_url(home, LOOPBACK if host in EVERY_ADDRESS else host, port)
         (home.path / _UNFINISHED).unlink()
     except OSError as error:
         raise SetupError(f"cannot write to {home.path}: {error.strerror}") from None
 
 
 def write_nats_url(home: Home, host: str, port: int) -> None:
-    write_secret(home.nats_url_file, f"nats://{_address(host, port)}\n")
+    write_secret(home.nats_url_file, f"nats://{address(host, port)}\n")
 
 
-def _address(host: str, port: int) -> str:
+def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _write_server(home: Home, address: str) -> Key:
+def _write_server(home: Home, listen: str) -> Key:
     """Write whom nats-server trusts, and return the account that the market lives in."""
     operator = Key.generate(nkeys.PREFIX_BYTE_OPERATOR)
     system = Key.generate(nkeys.PREFIX_BYTE_ACCOUNT)
@@ -80,7 +82,7 @@ def _write_server(home: Home, address: str) -> Key:
     Credentials(system_user_jwt, system_user).write(keys / "system.creds")
 
     configuration = _NATS_CONF.format(
-        address=address,
+        address=listen,
         max_payload=MAX_MESSAGE_BYTES,
         operator=authority.operator_jwt(operator, system.public),
         system=system.public,
@@ -109,5 +111,7 @@ def _write_users(home: Home, account: Key) -> None:
 
     ledger = ServiceFolder(home.of_service("ledger"))
     write_secret(ledger.account_seed, account.seed)
+    write_secret(ledger.operator_seed, (home.path / "keys/operator.seed").read_text())
+    write_secret(ledger.system_creds, (home.path / "keys/system.creds").read_text())
     write_secret(ledger.log_seed, Key.generate().seed)
     write_secret(ledger.first_admin, admin.to_json().decode())

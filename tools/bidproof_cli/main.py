@@ -25,6 +25,7 @@ _SECTIONS = {
         "limit": "Change the budget or other limits of a submission.",
         "retry": "Do a task again, or all that failed in a submission.",
         "cancel": "Stop a task or a submission.",
+        "decision": "Settle disputes, and whatever else waits for a person.",
     },
     "Look": {
         "status": "Tell the whole story of a task.",
@@ -50,6 +51,10 @@ _SECTIONS = {
         "agent": "Run an agent.",
         "enroll": "Register a principal and write its credentials.",
         "token": "Print, list or revoke bearer tokens for the HTTP API.",
+        "revoke": "Cut a principal off for good.",
+        "creds": "Make credentials whose secret stays on this machine.",
+        "doctor": "Say what is wrong, and what to do.",
+        "set-aside": "List or replay the messages that a service set aside.",
         "init": "Make the keys and configuration of a deployment.",
         "serve": "Run services of a deployment.",
     },
@@ -65,9 +70,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = getattr(
-            import_module(f"bidproof_cli.commands.{cmd_name}"), cmd_name
-        )
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(import_module(f"bidproof_cli.commands.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

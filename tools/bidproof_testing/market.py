@@ -18,6 +18,7 @@ from bidproof.cancelling import end
 from bidproof.principals import Role
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
 from bidproof.runtime.service import serve
+from bidproof.runtime.vitals import Vitals
 from bidproof.settings import Home
 from bidproof_cli import deployment
 from bidproof_cli.stack.nats_server import NatsServer
@@ -142,12 +143,14 @@ class Market:
         """Start copies of an agent under separate owners. Three can run and verify a task."""
         return [await self.add_agent(agent) for _ in range(count)]
 
-    def start_service(self, name: str) -> None:
+    def start_service(self, name: str) -> Vitals:
         """Start a replica. If one is running already, the new one stands by."""
         folder = ServiceFolder(self.home.of_service(name))
         config = Config(self.nats.url, self.database_url, folder, self.tuning)
         service = import_module(f"bidproof_{name}.service").SERVICE
-        self._services[name].append(asyncio.create_task(serve(service, config)))
+        vitals = Vitals(name)
+        self._services[name].append(asyncio.create_task(serve(service, config, vitals)))
+        return vitals
 
     async def start_gateway(self, patience: float = _PATIENCE_SECONDS) -> str:
         """Serve the HTTP API and the console on a free loopback port, and return their URL."""

@@ -93,6 +93,9 @@ class Market(Hirer):
             if auction.lease is None:
                 self.line_up(auction)
 
+    def backlog_size(self) -> int:
+        return len(self.auctions)
+
     def line_up(self, auction: Auction) -> None:
         place = Place((-auction.order.priority, auction.number), auction)
         heapq.heappush(self.lines.setdefault(auction.terms, []), place)

@@ -90,6 +90,7 @@ def forgive(market: Market, step: Step) -> None:
 
 
 def take_back(market: Market, step: Step, lost: Lost) -> None:
+    step.counted["lease_lost"] += len(lost)
     for lease, reason in lost:
         market.leases.revoke(step, lease)
         # What was lost while we were down too, as when a whole machine restarts, is nobody's fault.

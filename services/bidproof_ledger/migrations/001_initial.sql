@@ -269,6 +269,13 @@ CREATE TABLE activity (
 );
 CREATE INDEX activity_by_minute ON activity (minute);
 
+-- What each requester has in the ledger, for its limits.
+CREATE TABLE usage (
+    requester text PRIMARY KEY,
+    open_tasks bigint NOT NULL,
+    stored_bytes bigint NOT NULL
+);
+
 CREATE TABLE counters (
     name text PRIMARY KEY,
     value bigint NOT NULL

@@ -1,11 +1,22 @@
 """The ledger's queries. They run beside the batches, and write only what never changes."""
 
 from bidproof import requests, work
+from bidproof.operations import Diagnose, Replay
 from bidproof.proofs import messages
 from bidproof.runtime.definition import Query
 from bidproof.runtime.rules import ADMINS, AGENTS, EVERYONE, REQUESTERS
 from bidproof.tokens import ListTokens, WhoAmI
-from bidproof_ledger.reading import auditing, files, history, identity, log, money, payloads, tasks
+from bidproof_ledger.reading import (
+    auditing,
+    files,
+    history,
+    identity,
+    log,
+    money,
+    operations,
+    payloads,
+    tasks,
+)
 from bidproof_ledger.rules.book import Book
 
 PEOPLE = EVERYONE - AGENTS
@@ -30,5 +41,7 @@ QUERIES: dict[str, Query[Book]] = {
     "activity": Query(requests.AskActivity, history.activity, REQUESTERS),
     "whoami": Query(WhoAmI, identity.whoami, EVERYONE),
     "tokens": Query(ListTokens, identity.tokens, EVERYONE),
+    "diagnose": Query(Diagnose, operations.diagnose, ADMINS),
+    "replay": Query(Replay, operations.replay, ADMINS),
     "fetch": Query(work.Fetch, payloads.fetch, AGENTS),
 }

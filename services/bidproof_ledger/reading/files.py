@@ -5,7 +5,7 @@ import hashlib
 import json
 from uuid import UUID
 
-from bidproof.errors import Forbidden, Invalid, NotFound
+from bidproof.errors import Forbidden, Invalid, NotFound, TooLarge
 from bidproof.files import FileRef
 from bidproof.limits import FILE_CHUNK_BYTES
 from bidproof.requests import Download
@@ -26,6 +26,8 @@ async def upload(reader: Reader[Book], request: Request[Upload]) -> Uploaded:
         await held_task(reader, sender.name, chunk.work or "any work that it names")
     if chunk.data is None:
         await reader.fetch(SQL["drop_uploads"], None)
+    if chunk.offset == 0:
+        await _check_room(reader, sender.name, file)
     ((blob, received, complete),) = await reader.fetch(
         SQL["open_upload"], sender.name, file.sha256, file.size
     )
@@ -60,6 +62,12 @@ async def chunk_among(
     if not rows:
         raise NotFound(f"no chunk starts at {offset}; each is {FILE_CHUNK_BYTES} bytes long")
     return base64.b64encode(rows[0]["data"]).decode()
+
+
+async def _check_room(reader: Reader[Book], principal: str, file: FileRef) -> None:
+    ((others,),) = await reader.fetch(SQL["uploaded_bytes"], principal, file.sha256)
+    if others + file.size > (limit := reader.state.tuning.max_stored_bytes):
+        raise TooLarge(f"the files of {principal} would pass its limit of {limit:,} stored bytes")
 
 
 def _decoded(text: str, size: int) -> bytes:

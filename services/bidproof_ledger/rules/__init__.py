@@ -44,6 +44,7 @@ RULES: Rules[Book] = Rules(
         "issue_token": Command(IssueToken, tokens.on_issue, EVERYONE),
         "redeem_token": Command(RedeemToken, tokens.on_redeem, EVERYONE),
         "revoke_token": Command(RevokeToken, tokens.on_revoke, EVERYONE),
+        "revoke": Command(requests.Revoke, registry.on_revoke, ADMINS),
         "enroll": Command(requests.Enroll, registry.on_enroll, ADMINS),
     },
     messages={

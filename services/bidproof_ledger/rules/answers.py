@@ -23,6 +23,7 @@ def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
     task.answers_hash = chained(task.salt, task.answers_hash, row, body)
     task.answers_count += 1
     task.answers_bytes += len(body)
+    book.usage_of(task.requester).stored_bytes += len(body)
 
 
 def adopt(task: TaskRecord, result: SignedAnswer) -> None:

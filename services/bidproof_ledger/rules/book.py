@@ -94,6 +94,7 @@ class Book(State):
             "corrections", records.Correction, "number"
         )
         self.log_head: Table[str, records.LogHead] = Table("log_head", records.LogHead, "origin")
+        self.usage: Table[str, records.Usage] = Table("usage", records.Usage, "requester")
         self.counters: Table[str, records.Counter] = Table("counters", records.Counter, "name")
         self.lanes: Table[str, records.Lane] = Table("lanes", records.Lane, "key")
         self.ended: Table[int, records.Ended] = Table("ended", records.Ended, "number")
@@ -163,6 +164,13 @@ class Book(State):
         return self.submissions.get(key) or self.submissions.remember(
             Submission(key, task.requester, task.submission or "")
         )
+
+    def usage_of(self, requester: str) -> records.Usage:
+        """For changing: it is written with the batch."""
+        return self.usage.put(self.usage.get(requester) or records.Usage(requester))
+
+    def backlog_size(self) -> int:
+        return sum(usage.open_tasks for usage in self.usage.values())
 
     def count(self, name: str) -> int:
         """The next number of a series. A rollback takes it back, so a series has no gaps."""

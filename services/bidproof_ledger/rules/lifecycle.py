@@ -42,6 +42,10 @@ def move(
         activity.note(book, step, task.requester, "backlog", 1 if was_settled else -1)
     if status in SETTLED:
         activity.note(book, step, task.requester, status)
+        step.counted[status] += 1
+    if task.moved_at:
+        step.timed.append((task.status, step.now - task.moved_at))
+    task.moved_at = step.now
     tally(book, task, -1)
     task.status = status
     tally(book, task, +1)
@@ -51,6 +55,8 @@ def move(
 def tally(book: Book, task: TaskRecord, change: int) -> None:
     counts = book.submissions.put(book.submission_of(task)).counts
     counts[task.status] = counts.get(task.status, 0) + change
+    if task.status not in SETTLED:
+        book.usage_of(task.requester).open_tasks += change
 
 
 def record(book: Book, step: Step, task: TaskRecord, event: str, /, **detail: Any) -> None:

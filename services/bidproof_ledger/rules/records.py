@@ -98,6 +98,7 @@ class TaskRecord:
     baseline_at: int | None = None
 
     recalled: bool = False
+    moved_at: float | None = None
     is_decided: bool = False
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
@@ -303,6 +304,13 @@ class ActivityRow:
     requester: str
     minute: int
     counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Usage:
+    requester: str
+    open_tasks: int = 0
+    stored_bytes: int = 0
 
 
 @dataclass(slots=True)

@@ -1,10 +1,11 @@
 """The registry of principals. The other services keep copies."""
 
 from bidproof.authority import principal_jwt
-from bidproof.errors import Conflict
+from bidproof.errors import Conflict, NotFound
 from bidproof.models import Message
 from bidproof.principals import Principal
-from bidproof.requests import Enroll, Enrolled
+from bidproof.replies import Done
+from bidproof.requests import Enroll, Enrolled, Revoke
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.internal import Registered
 from bidproof.runtime.rules import Request, Step
@@ -18,6 +19,8 @@ def on_enroll(book: Book, step: Step, request: Request[Enroll]) -> Enrolled:
         same_name, same_key = known.name == principal.name, known.public_key == principal.public_key
         if same_key and not same_name:
             raise Conflict(f"this key belongs to {known.name}; each principal needs its own")
+        if same_name and known.revoked:
+            raise Conflict(f"{known.name} was revoked, and a name is never used again")
         if same_name and not same_key:
             raise Conflict(
                 f"{known.name} is enrolled with another key. To update it, give the file that "
@@ -28,6 +31,17 @@ def on_enroll(book: Book, step: Step, request: Request[Enroll]) -> Enrolled:
     if book.principals.get(principal.name) != principal:
         _register(book, step, principal)
     return Enrolled(jwt=principal_jwt(book.account, principal))
+
+
+def on_revoke(book: Book, step: Step, request: Request[Revoke]) -> Done:
+    name = request.body.name
+    if not (known := book.principals.get(name)):
+        raise NotFound(f"nobody called {name} is enrolled")
+    if name == request.sender.name:
+        raise Conflict("an admin cannot revoke itself; enrol another admin to do it")
+    if not known.revoked:
+        _register(book, step, known.model_copy(update={"revoked": True}))
+    return Done()
 
 
 def enroll_first_admin(book: Book, step: Step) -> None:
@@ -43,6 +57,7 @@ def tell_all(step: Step, message: Message) -> None:
 
 def _register(book: Book, step: Step, principal: Principal) -> None:
     book.principals.put(principal)
-    log.append(book, step, "enrolment", principal=principal)
+    kind = "revocation" if principal.revoked else "enrolment"
+    log.append(book, step, kind, principal=principal)
     tell_all(step, Registered(principal=principal))
-    step.log("info", "enrolled", principal=principal.name, role=principal.role)
+    step.log("info", kind, principal=principal.name, role=principal.role)

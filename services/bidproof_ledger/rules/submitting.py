@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from pydantic_core import to_json
 
-from bidproof.errors import Conflict, NotFound
+from bidproof.errors import Conflict, NotFound, TooLarge, Unavailable
 from bidproof.files import content_hash
 from bidproof.requests import Submit, SubmitReply, Submitted
 from bidproof.runtime.rules import Request, Step
@@ -12,7 +12,7 @@ from bidproof.tasks import Task, needed_first
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rules import activity, dependencies, endings, lanes, lifecycle
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import TaskRecord
+from bidproof_ledger.rules.records import TaskRecord, Usage
 
 
 def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
@@ -35,6 +35,7 @@ def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
         if name := book.fetched.lacks(requester, task.files):
             raise NotFound(f"the file {name!r} of task {task.id!r} has not been uploaded")
     turns.check_lanes(book.campaigns.named, requester, (task.campaign for task in new))
+    _check_limits(book, requester, new)
     for task in new:
         _add(book, step, requester, task)
     return SubmitReply(
@@ -57,6 +58,24 @@ def check_fit(
             raise NotFound(f"needs names {id!r}, but there is no such task; submit it first")
 
 
+def _check_limits(book: Book, requester: str, new: list[Task]) -> None:
+    usage, limits = book.usage.get(requester) or Usage(requester), book.tuning
+    if not new:
+        return
+    if usage.stored_bytes + sum(len(t.canonical_input) for t in new) > limits.max_stored_bytes:
+        raise TooLarge(
+            f"{requester} would pass its limit of {limits.max_stored_bytes:,} stored bytes; "
+            "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES"
+        )
+    if usage.open_tasks + len(new) > limits.max_open_tasks:
+        # Room comes as tasks finish, so the client backs off and tries again.
+        refusal = TooLarge if len(new) > limits.max_open_tasks else Unavailable
+        raise refusal(
+            f"{requester} has {usage.open_tasks:,} open tasks, and {len(new):,} more would pass "
+            f"its limit of {limits.max_open_tasks:,}"
+        )
+
+
 def _add(book: Book, step: Step, requester: str, given: Task) -> None:
     task = TaskRecord(
         number=book.count("tasks"),
@@ -76,6 +95,8 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
     turns.note_task(book, task)
     submission = book.submission_of(task)
     submission.size += 1
+    book.usage_of(requester).stored_bytes += len(task.input_json or b"")
+    task.moved_at = step.now
     task.is_early = submission.size <= endings.EARLY_TASKS
     lifecycle.tally(book, task, +1)
     activity.note(book, step, requester, "submitted")

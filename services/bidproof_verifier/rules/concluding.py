@@ -23,6 +23,8 @@ def conclude(court: Court, step: Step, case: Case, status: str, **outcome: Any) 
         "votes": votes(case),
         "verdicts": [answer for answer in answers if answer.work not in case.reported],
     }
+    step.counted["verdict"] += len(outcome["votes"])
+    step.counted["disagreement"] += sum(not vote.agrees for vote in outcome["votes"])
     step.send("ledger", Outcome(number=case.number, attempt=case.order.attempt, **outcome))
     dismiss_verifiers(court, step, case)
     if status == "rejected":

@@ -109,6 +109,9 @@ class Court(Hirer):
             self.cases[lease.task].seats[lease.owner] = seat
         self.stirred = {number: case for number, case in self.cases.items() if case.is_open}
 
+    def backlog_size(self) -> int:
+        return len(self.cases)
+
     def keep(self, case: Case, answer: SignedAnswer) -> None:
         case.shelf_for(answer)[answer.owner] = answer
         self.answers.put(KeptAnswer(_key(case, answer), case.number, answer))

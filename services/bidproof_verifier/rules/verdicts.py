@@ -97,6 +97,7 @@ def on_closed(court: Court, step: Step, closed: Closed) -> None:
 
 
 def take_back(court: Court, step: Step, lost: Lost) -> None:
+    step.counted["lease_lost"] += len(lost)
     for lease, reason in lost:
         court.leases.revoke(step, lease)
         _count_failure(court, lease, reason)

@@ -23,6 +23,12 @@ class Tuning(Message):
     backoff_seconds: float = Field(0.5, ge=0)
     # How many like tasks are in the market at once. The rest wait in the ledger's backlog.
     lane_window: int = Field(2000, ge=1)
+    stream_replicas: int = Field(1, ge=1, le=5)
+
+    # What one principal may use. A request counts once, and once more per 4 KiB of a command.
+    requests_per_second: float = Field(5000, gt=0)
+    max_open_tasks: int = Field(2_000_000, ge=1)
+    max_stored_bytes: int = Field(100 * 2**30, ge=1)
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -47,9 +53,23 @@ class ServiceFolder:
         return self.path / "nats.creds"
 
     @property
+    def database_url(self) -> Path:
+        return self.path / "database.url"
+
+    @property
     def account_seed(self) -> Path:
         """The ledger's alone: the key that signs principals' credentials."""
         return self.path / "account.seed"
+
+    @property
+    def operator_seed(self) -> Path:
+        """The ledger's alone: the key that signs the account's list of revocations."""
+        return self.path / "operator.seed"
+
+    @property
+    def system_creds(self) -> Path:
+        """The ledger's alone: what lets it hand that list to nats-server."""
+        return self.path / "system.creds"
 
     @property
     def log_seed(self) -> Path:

@@ -59,6 +59,8 @@ class Service(Generic[S]):
     prefetch: (
         Callable[[Storage, S, Sequence[Message | Request[Any]], float], Awaitable[None]] | None
     ) = None
+    # Runs beside the batches while the replica is active. What it reports reaches the rules.
+    background: Callable[[Reader[S], Callable[[Message], None]], Awaitable[None]] | None = None
 
     @property
     def package(self) -> str:

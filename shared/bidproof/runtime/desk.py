@@ -18,11 +18,13 @@ from bidproof.logs import origin
 from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.replies import Refusal
-from bidproof.runtime import internal
+from bidproof.runtime import internal, introspection
 from bidproof.runtime.definition import Query, Reader, Service
-from bidproof.runtime.engine import Called
+from bidproof.runtime.engine import Arrival, Called, Replayed
+from bidproof.runtime.intake import RateLimit
 from bidproof.runtime.rules import Command, Request, S
 from bidproof.runtime.tokens import resolve
+from bidproof.runtime.vitals import Vitals
 from bidproof.tokens import GATEWAY, TOKEN_HEADER, Token
 
 _QUERIES_PER_PRINCIPAL = 64
@@ -40,12 +42,18 @@ def own_inbox(name: str, reply: str) -> str:
 
 class Desk(Generic[S]):
     def __init__(
-        self, service: Service[S], reader: Reader[S], deliver: Callable[[Called], None]
+        self,
+        service: Service[S],
+        reader: Reader[S],
+        vitals: Vitals,
+        deliver: Callable[[Arrival], None],
     ) -> None:
         self._service = service
         self._reader = reader
         self._bus = reader.bus
+        self._vitals = vitals
         self._deliver = deliver
+        self._rate = RateLimit(reader.state.tuning.requests_per_second)
         self._routes: dict[str, Command[S] | Query[S]] = {
             **service.rules.commands,
             **service.queries,
@@ -80,6 +88,11 @@ class Desk(Generic[S]):
         try:
             token = self._token(route, verb, message) if name == GATEWAY else None
             sender = self._reader.state.principals[token.principal if token else name]
+            # Heartbeats have a bucket of their own, or a busy agent would lose its leases.
+            bucket = f"{sender.name}.offer" if verb == "offer" else sender.name
+            self._rate.spend(
+                bucket, len(message.data) * isinstance(route, Command), time.monotonic()
+            )
             request = _admit(route, verb, sender, token, message)
             if isinstance(route, Command) and not route.prepare:
                 self._deliver(Called(verb, request, reply_to))
@@ -137,17 +150,27 @@ class Desk(Generic[S]):
 
     async def _on_question(self, message: Msg) -> None:
         question = internal.decode(message.data)
-        if look_up := self._service.lookups.get(type(question)):
-            self._spawn(self._respond(look_up(self._reader, question), message.reply))
-            return
-        answer = self._service.rules.questions[type(question)]
-        reply = answer(self._reader.state, time.time(), question)
-        await self._bus.reply(message.reply, reply.to_json())
+        if answer := self._service.rules.questions.get(type(question)):
+            reply = answer(self._reader.state, time.time(), question)
+            await self._bus.reply(message.reply, reply.to_json())
+        else:
+            self._spawn(self._respond(self._look_up(question, message.reply), message.reply))
+
+    async def _look_up(self, question: Message, reply_to: str) -> Message | None:
+        if isinstance(question, internal.AskCondition):
+            return await introspection.condition(self._reader, self._vitals)
+        if isinstance(question, internal.ReplaySetAside):
+            original = await introspection.as_it_came(self._reader, self._service, question.id)
+            self._deliver(Replayed(question.id, original, reply_to))
+            return None
+        return await self._service.lookups[type(question)](self._reader, question)
 
 
 def _admit(
     route: Command[S] | Query[S], verb: str, sender: Principal, token: Token | None, message: Msg
 ) -> Request[Any]:
+    if sender.revoked:
+        raise Forbidden(f"{sender.name} has been revoked")
     if sender.role not in route.roles and not (token and token.decision):
         raise Forbidden(
             f"{sender.name} has the role {sender.role}; `{verb}` needs "

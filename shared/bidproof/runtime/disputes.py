@@ -83,6 +83,7 @@ class Workers(Message):
     requester: str
     task: str
     owners: list[str]
+    submission: str | None = None
 
 
 class Taught(Internal):

@@ -9,7 +9,7 @@ from typing import Any, Generic
 from bidproof import subjects
 from bidproof.errors import BidproofError, Invalid
 from bidproof.models import Message
-from bidproof.replies import Refusal
+from bidproof.replies import Done, Refusal
 from bidproof.runtime import internal
 from bidproof.runtime.links import Confirm, Parcel
 from bidproof.runtime.rules import Request, Rules, S, Step
@@ -47,19 +47,35 @@ class Confirmed:
 
 
 @dataclass(slots=True)
+class Reported:
+    """From the service's own background task."""
+
+    message: Message
+
+
+@dataclass(slots=True)
 class Pulse:
     """Sent by a service to itself over the bus, so that time passes only while it can hear."""
+
+
+@dataclass(slots=True)
+class Replayed:
+    """A message that was set aside, and is tried again at an admin's wish."""
+
+    id: str
+    original: Called | Posted
+    reply_to: str
 
 
 @dataclass(slots=True)
 class Poison:
     """An arrival that made a rule or a write fail."""
 
-    arrival: Called | Posted
+    arrival: Called | Posted | Replayed
     reason: str
 
 
-Arrival = Called | Posted | Confirmed | Pulse | Poison
+Arrival = Called | Posted | Confirmed | Reported | Pulse | Replayed | Poison
 
 
 @dataclass
@@ -81,6 +97,7 @@ class Engine(Generic[S]):
         self._rules = rules
         self._random = random
         self._pulse_at: float | None = None
+        self._replayed: set[str] = set()
 
     def run(self, batch: Sequence[Arrival], now: float) -> Effects:
         step = Step(now, self._random)
@@ -95,8 +112,12 @@ class Engine(Generic[S]):
                     self._command(effects, arrival)
                 case Posted() if self.state.links.accept(arrival.peer, arrival.number):
                     self._rules.messages[type(arrival.message)](self.state, step, arrival.message)
+                case Reported():
+                    self._rules.messages[type(arrival.message)](self.state, step, arrival.message)
                 case Confirmed():
                     effects.parcels += self.state.links.confirmed(arrival.peer, arrival.confirm)
+                case Replayed():
+                    self._replay(effects, arrival)
                 case Poison():
                     self._set_aside(effects, arrival)
                 case Pulse():
@@ -119,6 +140,18 @@ class Engine(Generic[S]):
         if reply is not None and called.reply_to:
             effects.replies.append((called.reply_to, reply))
 
+    def _replay(self, effects: Effects, replayed: Replayed) -> None:
+        if replayed.id not in self._replayed:
+            self._replayed.add(replayed.id)
+            self.state.set_aside.erase(replayed.id)
+            if isinstance(original := replayed.original, Called):
+                self._command(effects, original)
+            else:
+                self._rules.messages[type(original.message)](
+                    self.state, effects.step, original.message
+                )
+        effects.replies.append((replayed.reply_to, Done()))
+
     def _resume(self, step: Step) -> None:
         self._pulse_at = step.now
         self._rules.on_resume(self.state, step)
@@ -134,16 +167,22 @@ class Engine(Generic[S]):
                 step.publish(subjects.internal("confirm", peer, self.name), confirm)
 
     def _set_aside(self, effects: Effects, poison: Poison) -> None:
-        arrival = poison.arrival
+        arrival, step, signature = poison.arrival, effects.step, ""
+        if isinstance(arrival, Replayed):
+            again = Invalid(f"it failed again, with {poison.reason}")
+            effects.replies.append((arrival.reply_to, Refusal.of(again)))
+            return
         if isinstance(arrival, Posted):
             if not self.state.links.accept(arrival.peer, arrival.number):
                 return
             source, body = subjects.internal("parcel", self.name, arrival.peer), arrival.line
         else:
             source = subjects.said_by(arrival.request.sender.name, arrival.verb)
-            body = arrival.request.raw
+            body, signature = arrival.request.raw, arrival.request.signature
             if arrival.reply_to and not self._rules.commands[arrival.verb].overheard:
                 error = Invalid(f"the {self.name} could not process this request, and set it aside")
                 effects.replies.append((arrival.reply_to, Refusal.of(error)))
-        self.state.set_aside.add(SetAside(source, body, poison.reason))
-        effects.step.log("error", "message_set_aside", source=source, reason=poison.reason)
+        kept = SetAside(step.new_id(), step.now, source, body, signature, poison.reason)
+        del self.state.set_aside[self.state.set_aside.put(kept).id]  # written, but not held
+        step.counted["set_aside"] += 1
+        step.log("error", "message_set_aside", source=source, reason=poison.reason)

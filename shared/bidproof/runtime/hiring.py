@@ -48,6 +48,9 @@ class Hirer(State):
 def on_registered(state: Hirer, step: Step, registered: Registered) -> None:
     state.principals.put(registered.principal)
     state.roster.changed()
+    if registered.principal.revoked:
+        state.roster.online.pop(registered.principal.name, None)
+        state.leases.void(registered.principal.name)
 
 
 def on_resume(state: Hirer, step: Step) -> None:

@@ -260,3 +260,13 @@ class WhatIsHeld(Internal):
 class Held(Message):
     number: int | None
     reviewing: bool = False
+
+
+class AskCondition(Internal):
+    """Asked by the ledger, for an admin."""
+
+
+class ReplaySetAside(Internal):
+    """Asked by the ledger, for an admin."""
+
+    id: str

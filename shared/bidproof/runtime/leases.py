@@ -44,6 +44,7 @@ class Leases:
     def __init__(self, tuning: Tuning) -> None:
         self.by_work: Table[str, Lease] = Table("leases", Lease, "work")
         self._tuning = tuning
+        self._voided: set[str] = set()
         self._by_agent: defaultdict[str, dict[str, Lease]] = defaultdict(dict)
         self._load: Counter[tuple[str, str]] = Counter()
 
@@ -129,11 +130,19 @@ class Leases:
     def expired(self, now: float) -> Lost:
         lost: Lost = []
         for lease in self.by_work.values():
-            if now > lease.expires_at:
+            if lease.agent in self._voided:
+                lost.append((lease, f"{lease.agent} was revoked"))
+            elif now > lease.expires_at:
                 lost.append((lease, f"{lease.agent} went silent while it held the work"))
             elif now > lease.overdue_at:
                 lost.append((lease, f"{lease.agent} ran past the timeout of {lease.timeout:g} s"))
         return lost
+
+    def void(self, agent: str) -> None:
+        """Have a revoked agent's leases end at the next tick, at no cost to their tasks."""
+        self._voided.add(agent)
+        for lease in self._by_agent[agent].values():
+            lease.witnessed = False
 
     def resume(self, now: float) -> None:
         """An outage of ours does not cost agents their leases."""

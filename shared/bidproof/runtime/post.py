@@ -18,9 +18,18 @@ _STREAM_BYTES = 256 * MIB
 
 
 class Post:
-    def __init__(self, bus: Bus, service: str, deliver: Callable[[Arrival], None]) -> None:
+    def __init__(
+        self,
+        bus: Bus,
+        service: str,
+        replicas: int,
+        on_heard: Callable[[], None],
+        deliver: Callable[[Arrival], None],
+    ) -> None:
         self._bus = bus
         self._service = service
+        self._replicas = replicas
+        self._on_heard = on_heard
         self._deliver = deliver
         self._stream = f"BIDPROOF_{service.upper()}"
         self._delivery_subject = subjects.internal("delivery", service)
@@ -32,6 +41,7 @@ class Post:
             subjects.internal("confirm", self._service, "*"), self._on_confirm
         )
         await self.repair()
+        await self.probe()
 
     async def repair(self) -> None:
         """Make the stream and its consumer if they are gone, which looks just like quiet."""
@@ -43,6 +53,7 @@ class Post:
                 name=self._stream,
                 subjects=[subjects.internal("parcel", self._service, "*")],
                 retention=api.RetentionPolicy.WORK_QUEUE,
+                num_replicas=self._replicas,
                 max_bytes=_STREAM_BYTES,
             )
             await jetstream.add_consumer(
@@ -54,6 +65,10 @@ class Post:
                 max_ack_pending=32,
             )
 
+    async def probe(self) -> None:
+        """Send an empty frame to ourselves, the same way that parcels come."""
+        await self._bus.publish(subjects.internal("parcel", self._service, self._service), b"")
+
     async def send(self, parcel: Parcel) -> None:
         subject = subjects.internal("parcel", parcel.peer, self._service)
         starts = range(0, len(parcel.body), _FRAME_BYTES)
@@ -64,6 +79,9 @@ class Post:
     async def _on_frame(self, message: Msg) -> None:
         # Acknowledged before it is applied: the sender's outbox is what makes it safe.
         await self._bus.publish(message.reply, b"")
+        self._on_heard()
+        if not message.data:
+            return
         peer = message.subject.rpartition(".")[2]
         label, _, frame = message.data.partition(b"\n")
         first, place, count = map(int, label.split())

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
-from bidproof.errors import Conflict
+from bidproof.errors import Conflict, Forbidden
 from bidproof.principals import Principal
 from bidproof.runtime.internal import Order
 from bidproof.tasks import Verify
@@ -74,6 +74,8 @@ class Roster:
         self._panels: dict[Hashable, dict[str, list[Seller]]] = {}
 
     def hear(self, name: str, offer: Offer, now: float) -> None:
+        if self._registry[name].revoked:
+            raise Forbidden(f"{name} has been revoked")
         known = self.online.get(name)
         if known is None:
             self.online[name] = Presence(offer, now)
@@ -152,7 +154,7 @@ class Roster:
     def _call_roll(self, now: float) -> None:
         if self.complete:
             return
-        agents = (p.name for p in self._registry.values() if p.role == "agent")
+        agents = (p.name for p in self._registry.values() if p.role == "agent" and not p.revoked)
         if now >= self._complete_at or all(name in self.online for name in agents):
             self.complete = True
             self.changed()

@@ -1,6 +1,6 @@
 """What a service's rules look like: plain functions of state, time and a message."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from random import Random
@@ -29,6 +29,8 @@ class Step:
         self.random = random
         self.sent: defaultdict[str, list[Message]] = defaultdict(list)
         self.published: list[tuple[str, Message]] = []
+        self.counted: Counter[str] = Counter()
+        self.timed: list[tuple[str, float]] = []
         self.logged: list[tuple[str, str, dict[str, Any]]] = []
 
     def send(self, service: str, message: Message) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import time
 import uuid
-from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from random import SystemRandom
@@ -20,7 +19,6 @@ from bidproof.bus import Bus
 from bidproof.cancelling import end
 from bidproof.errors import Unavailable
 from bidproof.identity import Credentials
-from bidproof.limits import MIB
 from bidproof.logs import origin
 from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Reader, Service
@@ -34,13 +32,15 @@ from bidproof.runtime.engine import (
     Poison,
     Posted,
     Pulse,
+    Replayed,
+    Reported,
 )
+from bidproof.runtime.intake import Intake
 from bidproof.runtime.post import Post
 from bidproof.runtime.rules import S
 from bidproof.runtime.storage import SILENCE_SECONDS, Storage
+from bidproof.runtime.vitals import DEAF, NO_BUS, NO_DATABASE, Vitals
 
-_BATCH_ARRIVALS = 1000
-_BATCH_BYTES = 4 * MIB
 _PULSES_PER_REPAIR = 8
 _RETRY_SECONDS = 0.25
 
@@ -58,19 +58,28 @@ _OUTAGE = (
 log = structlog.get_logger()
 
 
-async def serve(service: Service[S], config: Config) -> None:
+async def serve(service: Service[S], config: Config, vitals: Vitals | None = None) -> None:
     """Run a replica until cancelled. It stands by while another is active, and outlasts outages."""
     credentials = Credentials.read(config.folder.creds)
+    vitals = vitals or Vitals(service.name)
     last_fault = ""
+
+    def standing_by() -> None:
+        vitals.saw(NO_DATABASE)
+        if bus.nats.is_connected:
+            vitals.saw(NO_BUS)
+
     while True:
         bus = Bus(config.nats_url, credentials)
+        vitals.expect(NO_BUS)
         try:
             await bus.open(patience=SILENCE_SECONDS)
+            vitals.expect(NO_DATABASE)
             async with Storage.take_over(
-                config.database_url, service.name, service.package
+                config.database_url, service.name, service.package, standing_by
             ) as store:
                 last_fault = ""
-                await Term(service, config, bus, store).run()
+                await Term(service, config, bus, store, vitals).run()
         except _OUTAGE as error:
             if (fault := origin(error)) != last_fault:
                 log.warning("service_interrupted", service=service.name, error=fault)
@@ -83,26 +92,39 @@ async def serve(service: Service[S], config: Config) -> None:
 class Term(Generic[S]):
     """One unbroken stretch as the active replica."""
 
-    def __init__(self, service: Service[S], config: Config, bus: Bus, storage: Storage) -> None:
+    def __init__(
+        self, service: Service[S], config: Config, bus: Bus, storage: Storage, vitals: Vitals
+    ) -> None:
         self._service = service
         self._config = config
         self._bus = bus
         self._storage = storage
-        self._waiting: deque[Arrival] = deque()
+        self._vitals = vitals
+        self._waiting = Intake()
         self._wake = asyncio.Event()
         self._heard_at = time.monotonic()
-        self._post = Post(bus, service.name, self._deliver)
+        self._post = Post(
+            bus,
+            service.name,
+            config.tuning.stream_replicas,
+            lambda: vitals.saw(DEAF),
+            self._deliver,
+        )
         self._log = log.bind(service=service.name)
 
     async def run(self) -> None:
         await self._load()
         self._reader = Reader(self._engine.state, self._storage, self._bus)
-        self._desk = Desk(self._service, self._reader, self._deliver)
+        self._desk = Desk(self._service, self._reader, self._vitals, self._deliver)
+        self._vitals.expect(NO_BUS, NO_DATABASE, DEAF)
         await self._post.open()
         await self._process([])
         await self._desk.open()
         self._log.info("service_active")
         loops = [asyncio.create_task(self._work()), asyncio.create_task(self._beat())]
+        if background := self._service.background:
+            beside = background(self._reader, lambda message: self._deliver(Reported(message)))
+            loops.append(asyncio.ensure_future(beside))
         try:
             ended, _ = await asyncio.wait(loops, return_when=asyncio.FIRST_COMPLETED)
             ended.pop().result()
@@ -118,7 +140,7 @@ class Term(Generic[S]):
         self._engine = Engine(service.name, service.peers, service.rules, state, SystemRandom())
 
     def _deliver(self, arrival: Arrival) -> None:
-        self._waiting.append(arrival)
+        self._waiting.add(arrival)
         self._wake.set()
 
     async def _work(self) -> None:
@@ -127,19 +149,9 @@ class Term(Generic[S]):
                 self._wake.clear()
                 await self._wake.wait()
             await self._storage.prove_active()
-            await self._process(self._take_batch())
+            await self._process(self._waiting.take_batch())
+            self._vitals.saw(NO_DATABASE)
             await asyncio.sleep(0)  # a batch that writes nothing never waits
-
-    def _take_batch(self) -> list[Arrival]:
-        batch: list[Arrival] = []
-        size = 0
-        while self._waiting and len(batch) < _BATCH_ARRIVALS and size < _BATCH_BYTES:
-            batch.append(arrival := self._waiting.popleft())
-            if isinstance(arrival, Called):
-                size += len(arrival.request.raw)
-            elif isinstance(arrival, Posted):
-                size += len(arrival.line)
-        return batch
 
     async def _process(self, batch: Sequence[Arrival]) -> None:
         """Commit a batch. If it fails, halve it until the message at fault stands alone."""
@@ -150,7 +162,7 @@ class Term(Generic[S]):
                 raise
             if len(batch) > 1:
                 smaller = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-            elif batch and isinstance(batch[0], Called | Posted):
+            elif batch and isinstance(batch[0], Called | Posted | Replayed):
                 smaller = [[Poison(batch[0], origin(error))]]
             else:
                 self._log.error("service_failed", error=origin(error))
@@ -172,6 +184,9 @@ class Term(Generic[S]):
         newcomers = bool(state.principals.written)
         await self._storage.save(self._stores)
         state.trim()
+        if effects.step.sent:
+            effects.step.timed.append(("batch", time.time() - now))
+        self._vitals.note_batch(effects.step)
         if newcomers and batch:
             await self._desk.admit_strangers()
         return effects
@@ -191,6 +206,7 @@ class Term(Generic[S]):
 
         async def on_pulse(_: Msg) -> None:
             self._heard_at = time.monotonic()
+            self._vitals.saw(NO_BUS)
             self._deliver(Pulse())
 
         subject = subjects.internal("pulse", uuid.uuid4().hex)
@@ -205,11 +221,14 @@ class Term(Generic[S]):
             elif count % _PULSES_PER_REPAIR == 0:
                 with suppress(nats.errors.Error, TimeoutError):
                     await self._post.repair()
+                await self._post.probe()
+                self._vitals.note_state(self._engine.state)
 
 
 def _contents(batch: Sequence[Arrival]) -> list[Any]:
+    originals = (each.original if isinstance(each, Replayed) else each for each in batch)
     return [
         arrival.request if isinstance(arrival, Called) else arrival.message
-        for arrival in batch
+        for arrival in originals
         if isinstance(arrival, Called | Posted)
     ]

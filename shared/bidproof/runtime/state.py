@@ -12,8 +12,11 @@ from bidproof.tokens import Token
 
 @dataclass
 class SetAside:
+    id: str
+    at: float
     source: str
     body: bytes
+    signature: str
     reason: str
 
 
@@ -26,7 +29,7 @@ class State:
         self.principals: Table[str, Principal] = Table("principals", Principal, "name")
         self.tokens: Table[str, Token] = Table("tokens", Token, "digest")
         self.links = Links()
-        self.set_aside = Journal("set_aside", SetAside)
+        self.set_aside: Table[str, SetAside] = Table("set_aside", SetAside, "id", resident=False)
 
     def stores(self) -> list[Table[Any, Any] | Journal[Any]]:
         """The tables and journals among its attributes, and among theirs."""
@@ -39,6 +42,10 @@ class State:
 
     def trim(self) -> None:
         """Let go of rows that are committed and not needed soon."""
+
+    def backlog_size(self) -> int:
+        """How much work it has in hand, for the metrics."""
+        return 0
 
     def has_chores(self, now: float) -> bool:
         """Whether a step would get something done even with no message."""

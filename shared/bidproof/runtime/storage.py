@@ -6,7 +6,7 @@ Postgres drops the lock with the connection, so a replica that has lost it canno
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -44,7 +44,9 @@ class Storage:
 
     @classmethod
     @asynccontextmanager
-    async def take_over(cls, url: str, service: str, package: str) -> AsyncIterator["Storage"]:
+    async def take_over(
+        cls, url: str, service: str, package: str, standing_by: Callable[[], None]
+    ) -> AsyncIterator["Storage"]:
         """Wait until no other replica is active, then migrate the service's schema."""
         schema = f"bidproof_{service}"
         # Tables start empty, and a plan cached then would scan them once they are large.
@@ -81,6 +83,7 @@ class Storage:
             await sql.pending_migrations(connection, schema, package)  # refuse before standing by
             lock = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
             while not await connection.fetchval(lock, schema):
+                standing_by()
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
             await sql.migrate(connection, schema, package)
             storage = cls(connection, readers)

@@ -36,6 +36,9 @@ def _scores(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> di
 @click.option("--family", metavar="NAME", help="The model or program that an agent is built on.")
 @click.option("--pool", "pools", metavar="NAME", multiple=True, help="A pool to join. Repeatable.")
 @click.option(
+    "--public-key", metavar="KEY", help="From `bidproof creds new`. --out then gets only the JWT."
+)
+@click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     required=True,
@@ -48,6 +51,7 @@ def enroll(
     owner: str | None,
     family: str | None,
     pools: tuple[str, ...],
+    public_key: str | None,
     out: Path,
 ) -> None:
     """Register a principal and write its credentials.
@@ -59,13 +63,22 @@ def enroll(
     try:
         with_client(
             lambda client: client.enroll(
-                name, role, out, owner=owner, capabilities=capabilities, family=family, pools=pools
+                name,
+                role,
+                out,
+                owner=owner,
+                capabilities=capabilities,
+                family=family,
+                pools=pools,
+                public_key=public_key,
             )
         )
     except OSError as error:
         raise SetupError(f"--out {out} cannot be written: {error.strerror}") from None
     creds = shlex.quote(str(out))
-    if role != "agent":
+    if public_key:
+        next_step = f"Send it {creds}, for `bidproof creds complete`"
+    elif role != "agent":
         next_step = f"Act as it with BIDPROOF_CREDS={creds}"
     elif capabilities:
         next_step = f"Start it with: bidproof agent TARGET --creds {creds}"

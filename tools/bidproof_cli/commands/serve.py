@@ -3,9 +3,10 @@
 import asyncio
 import os
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +16,9 @@ from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
 from bidproof.settings import Home, find_nats_url
 from bidproof_cli.foreground import until_signalled
 from bidproof_gateway.address import Address
+
+if TYPE_CHECKING:
+    from bidproof.runtime.vitals import Vitals
 
 Serving = Callable[[], Coroutine[Any, Any, None]]
 
@@ -29,27 +33,57 @@ def serve(names: tuple[str, ...]) -> None:
     BIDPROOF_DIR is the folder that `bidproof init` made, and BIDPROOF_DATABASE_URL the database.
     BIDPROOF_NATS_URL replaces the address in the folder. The gateway needs no database, and
     listens on BIDPROOF_GATEWAY_HOST (127.0.0.1) and BIDPROOF_GATEWAY_PORT (8420).
+    BIDPROOF_HEALTH_ADDRESS, as host:port, serves /healthz, /readyz and /metrics.
     """
     logs.configure()
-    chosen = [_gateway() if name == "gateway" else _service(name) for name in dict.fromkeys(names)]
-    until_signalled(_serve_all(chosen))
+    from bidproof.runtime.health import serving_health
+    from bidproof.runtime.vitals import Vitals
+
+    replicas = [Vitals(name) for name in dict.fromkeys(names)]
+    chosen = [
+        job
+        for each in replicas
+        for job in (_gateway if each.service == "gateway" else _service)(each)
+    ]
+    address = os.environ.get("BIDPROOF_HEALTH_ADDRESS")
+    with serving_health(address, replicas) if address else nullcontext():
+        until_signalled(_serve_all(chosen))
 
 
-def _service(name: str) -> Serving:
+def _service(vitals: "Vitals") -> list[Serving]:
     from bidproof.runtime import service
 
+    name = vitals.service
     folder = _folder(name)
-    if not (database_url := os.environ.get("BIDPROOF_DATABASE_URL")):
-        raise SetupError("set BIDPROOF_DATABASE_URL, as in postgresql://user:password@host/name")
+    database_url = _database_url(folder)
     config = Config(find_nats_url(), database_url, folder, Tuning.from_environment())
-    return partial(service.serve, import_module(f"bidproof_{name}.service").SERVICE, config)
+    return [
+        partial(service.serve, import_module(f"bidproof_{name}.service").SERVICE, config, vitals)
+    ]
 
 
-def _gateway() -> Serving:
+def _gateway(vitals: "Vitals") -> list[Serving]:
+    from bidproof.runtime.health import watch_bus
     from bidproof_gateway import server
 
     creds = _folder("gateway").creds
-    return partial(server.serve, find_nats_url(), creds, Address.from_environment())
+    url = find_nats_url()
+    return [
+        partial(server.serve, url, creds, Address.from_environment()),
+        partial(watch_bus, vitals, url, creds),
+    ]
+
+
+def _database_url(folder: ServiceFolder) -> str:
+    if url := os.environ.get("BIDPROOF_DATABASE_URL"):
+        return url
+    try:
+        return folder.database_url.read_text(errors="replace").strip()
+    except OSError as error:
+        raise SetupError(
+            f"cannot read {folder.database_url}: {error.strerror}. Write the database's URL there, "
+            "or set BIDPROOF_DATABASE_URL, as in postgresql://user:password@host/name"
+        ) from None
 
 
 def _folder(service: str) -> ServiceFolder:

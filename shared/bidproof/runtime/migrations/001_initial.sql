@@ -8,7 +8,8 @@ CREATE TABLE principals (
     public_key text NOT NULL CONSTRAINT one_name_per_key UNIQUE,
     capabilities json NOT NULL,
     family text,
-    pools json NOT NULL
+    pools json NOT NULL,
+    revoked boolean NOT NULL
 );
 
 -- How many messages went to each other service, and how many of its own have been applied.
@@ -32,10 +33,11 @@ ALTER TABLE outbox ALTER body SET STORAGE EXTERNAL;
 
 -- Messages that made a rule or a write fail.
 CREATE TABLE set_aside (
-    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    at timestamptz NOT NULL DEFAULT now(),
+    id text PRIMARY KEY,
+    at double precision NOT NULL,
     source text NOT NULL,
     body bytea NOT NULL,
+    signature text NOT NULL,
     reason text NOT NULL
 );
 

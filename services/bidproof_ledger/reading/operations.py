@@ -1,0 +1,34 @@
+"""Relays an admin's questions about the services to each of them."""
+
+import asyncio
+
+from bidproof.errors import NotFound, Unavailable
+from bidproof.operations import Ailment, Condition, Diagnose, Diagnosis, Replay
+from bidproof.replies import Done
+from bidproof.runtime.config import SERVICES
+from bidproof.runtime.definition import Reader
+from bidproof.runtime.internal import AskCondition, ReplaySetAside
+from bidproof.runtime.rules import Request
+from bidproof_ledger.rules.book import Book
+
+
+async def diagnose(reader: Reader[Book], request: Request[Diagnose]) -> Diagnosis:
+    return Diagnosis(services=await asyncio.gather(*(_condition(reader, s) for s in SERVICES)))
+
+
+async def replay(reader: Reader[Book], request: Request[Replay]) -> Done:
+    if request.body.service not in SERVICES:
+        raise NotFound(f"the services are {', '.join(SERVICES)}")
+    return await reader.ask(request.body.service, ReplaySetAside(id=request.body.id), Done)
+
+
+async def _condition(reader: Reader[Book], service: str) -> Condition:
+    try:
+        return await reader.ask(service, AskCondition(), Condition)
+    except Unavailable:
+        remedy = (
+            f"start `bidproof serve {service}`; if it runs, its log and /readyz say what it lacks"
+        )
+        return Condition(
+            service=service, ailments=[Ailment(problem="it does not answer", remedy=remedy)]
+        )

@@ -1,0 +1,61 @@
+"""What waits for a batch. Each sender has its own line and rate, so none can starve the others."""
+
+from collections import deque
+
+from bidproof.errors import Unavailable
+from bidproof.limits import KIB
+from bidproof.runtime.engine import Arrival, Called, Posted
+
+_BATCH_ARRIVALS = 1000
+_BATCH_BYTES = 512 * KIB
+_BURST_SECONDS = 2
+_BYTES_PER_REQUEST = 4 * KIB
+
+
+class Intake:
+    def __init__(self) -> None:
+        self._lines: dict[str, deque[Arrival]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._lines)
+
+    def add(self, arrival: Arrival) -> None:
+        if isinstance(arrival, Called):
+            sender = arrival.request.sender.name
+        else:
+            sender = f"_{arrival.peer}" if isinstance(arrival, Posted) else ""
+        if sender not in self._lines:
+            self._lines[sender] = deque()
+        self._lines[sender].append(arrival)
+
+    def take_batch(self) -> list[Arrival]:
+        """An equal share of the batch from each line, and the rest from those that have more."""
+        batch: list[Arrival] = []
+        size = 0
+        while self._lines and len(batch) < _BATCH_ARRIVALS and size < _BATCH_BYTES:
+            share = size + _BATCH_BYTES // (4 * len(self._lines))
+            line = self._lines.pop(sender := next(iter(self._lines)))
+            while line and size <= share and len(batch) < _BATCH_ARRIVALS:
+                batch.append(arrival := line.popleft())
+                if isinstance(arrival, Called):
+                    size += len(arrival.request.raw)
+                elif isinstance(arrival, Posted):
+                    size += len(arrival.line)
+            if line:
+                self._lines[sender] = line
+        return batch
+
+
+class RateLimit:
+    """A bucket per principal, which fills at a steady rate."""
+
+    def __init__(self, per_second: float) -> None:
+        self._per_second = per_second
+        self._empty_at: dict[str, float] = {}
+
+    def spend(self, who: str, size: int, now: float) -> None:
+        """A large request may overdraw the bucket, or it could never be made."""
+        empty_at = max(self._empty_at.get(who, 0), now - _BURST_SECONDS)
+        if empty_at > now:
+            raise Unavailable(f"the limit is {self._per_second:g} requests a second; slow down")
+        self._empty_at[who] = empty_at + (1 + size / _BYTES_PER_REQUEST) / self._per_second
