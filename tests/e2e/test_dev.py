@@ -17,6 +17,7 @@ def ports(user):
     return {
         "nats": urlsplit((user.home / "nats.url").read_text().strip()).port,
         "postgres": int((user.home / "postgres/port").read_text()),
+        "gateway": urlsplit((user.home / "gateway.url").read_text().strip()).port,
     }
 
 
@@ -24,7 +25,7 @@ def test_dev_restarts_whatever_dies_and_leaves_nothing_behind(user):
     dev = user.bidproof("dev", "--agents", "doubler.py").ready()
     first = dev.children()
     agents = {"doubler-1", "doubler-2", "doubler-3"}
-    assert set(first) == {"postgres", "nats-server", *SERVICES, *agents}
+    assert set(first) == {"postgres", "nats-server", "gateway", *SERVICES, *agents}
     assert "copies of one program catch faults" in dev.stderr
 
     for name in ("postgres", "nats-server", "ledger", "doubler-2"):
@@ -53,6 +54,7 @@ def test_dev_keeps_its_data_and_each_port_that_is_still_free(user):
         user.bidproof("dev").ready()
 
     assert ports(user)["postgres"] == before["postgres"]
+    assert ports(user)["gateway"] == before["gateway"]
     assert ports(user)["nats"] != before["nats"]
     assert "1 result reused" in double(user, 1, *UNVERIFIED).exits(0).stderr
 
@@ -70,7 +72,7 @@ async def test_dev_takes_a_database_from_the_environment_but_never_a_bus(user, t
     try:
         dev = user.bidproof("dev", "--agents", "doubler.py", "--copies", "1", **settings).ready()
         processes = dev.children()
-        assert set(processes) == {"nats-server", *SERVICES, "doubler-1"}
+        assert set(processes) == {"nats-server", "gateway", *SERVICES, "doubler-1"}
         assert "BIDPROOF_DATABASE_URL" not in processes["doubler-1"].environ()
     finally:
         await postgres.stop()

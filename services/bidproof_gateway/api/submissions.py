@@ -1,5 +1,6 @@
 """Submissions: batches of tasks, limited and steered as one."""
 
+from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from bidproof.requests import SubmissionPage
@@ -32,10 +33,10 @@ async def steer_submission(
 ) -> SubmissionView:
     """`retry` gives each failed task a new revision."""
     submission = caller.submission(name)
-    actions = {
+    actions: dict[str, Callable[[], Awaitable[SubmissionView]]] = {
         "pause": submission.pause,
         "resume": submission.resume,
         "cancel": submission.cancel,
-        "retry": lambda: submission.retry(),
+        "retry": submission.retry,
     }
     return await actions[action]()
