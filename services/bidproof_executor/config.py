@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from bidproof.agent import DEFAULT_SLOTS
+from bidproof.agent import DEFAULT_CONSULTING_SECONDS, DEFAULT_SLOTS
 from bidproof.errors import Invalid
-from bidproof.models import Capability, Credits, Id, Name, Score, Written
+from bidproof.models import Capability, Credits, Id, Name, Score, Seconds, Written
 from bidproof.values import canonical, sha256
 from bidproof_executor import sources
 from bidproof_executor.handlers.command import Argument, Variable, named_paths
 from bidproof_executor.handlers.llm import LlmSettings
+from bidproof_executor.handlers.llm_consultant import ConsultantSettings
 
 SlotCount = Annotated[int, Field(ge=1, le=100_000)]
 
@@ -25,7 +26,24 @@ _TERMS: dict[str, Any] = {
 }
 
 
-class HandlerTable(Written):
+def _names_a_function(python: str) -> str:
+    if not re.fullmatch(r".+\.py:\w+", python):
+        raise ValueError('must look like "file.py:function"')
+    return python
+
+
+FunctionName = Annotated[Argument, AfterValidator(_names_a_function)]
+
+
+class _MayNamePython(Written):
+    python: FunctionName | None = None
+
+    def function_in(self, folder: Path) -> tuple[Path, str]:
+        file, _, function = (self.python or "").rpartition(":")
+        return folder / file, function
+
+
+class HandlerTable(_MayNamePython):
     """`[agent.NAME.capability.CAP]` or `[agent.NAME.reviewer.CAP]`."""
 
     price: Credits = 1
@@ -33,7 +51,6 @@ class HandlerTable(Written):
     slots: SlotCount | None = None
     version: Id | None = None
 
-    python: Argument | None = None
     processes: bool = False
 
     command: Annotated[list[Argument], Field(min_length=1)] | None = None
@@ -41,13 +58,6 @@ class HandlerTable(Written):
     pass_env: list[Variable] = Field(default_factory=list)
 
     llm: LlmSettings | None = None
-
-    @field_validator("python")
-    @classmethod
-    def _names_a_function(cls, python: str) -> str:
-        if not re.fullmatch(r".+\.py:\w+", python):
-            raise ValueError('must look like "file.py:function"')
-        return python
 
     @field_validator("command", mode="before")
     @classmethod
@@ -73,10 +83,6 @@ class HandlerTable(Written):
     def kind(self) -> str:
         return "python" if self.python else "command" if self.command else "llm"
 
-    def function_in(self, folder: Path) -> tuple[Path, str]:
-        file, _, function = (self.python or "").rpartition(":")
-        return folder / file, function
-
     def digest(self, folder: Path) -> str:
         """Changes with what the handler would answer: its table, and the code that it names."""
         named = (
@@ -86,6 +92,19 @@ class HandlerTable(Written):
         )
         table = self.model_dump(mode="json", exclude=_TERMS, exclude_defaults=True)
         return sha256(canonical([table, sources.digest(named)]))
+
+
+class ConsultantTable(_MayNamePython):
+    """`[agent.NAME.consultant]`."""
+
+    llm: ConsultantSettings | None = None
+    timeout: Annotated[Seconds, Field(gt=0)] = DEFAULT_CONSULTING_SECONDS
+
+    @model_validator(mode="after")
+    def _has_one_handler(self) -> Self:
+        if (self.python is None) == (self.llm is None):
+            raise ValueError("needs exactly one of python and llm")
+        return self
 
 
 class AgentTable(Written):
@@ -98,11 +117,12 @@ class AgentTable(Written):
     pools: list[Name] = Field(default_factory=list, max_length=99)
     capability: dict[Capability, HandlerTable] = Field(default_factory=dict)
     reviewer: dict[Capability, HandlerTable] = Field(default_factory=dict)
+    consultant: ConsultantTable | None = None
 
     @model_validator(mode="after")
     def _check_handlers(self) -> Self:
-        if not self.capability and not self.reviewer:
-            raise ValueError("needs a capability.CAP or reviewer.CAP table")
+        if not (self.capability or self.reviewer or self.consultant):
+            raise ValueError("needs a capability.CAP or reviewer.CAP table, or a consultant")
         for name in self.capability.keys() & self.reviewer.keys():
             if len({self.capability[name].score, self.reviewer[name].score} - {None}) > 1:
                 raise ValueError(f"capability.{name}.score and reviewer.{name}.score must be equal")

@@ -7,6 +7,7 @@ from bidproof.errors import Invalid
 from bidproof_executor.config import HandlerTable, read_agents
 from bidproof_executor.handlers.command import CommandHandler, CommandReviewer, Program
 from bidproof_executor.handlers.llm import LlmHandler
+from bidproof_executor.handlers.llm_consultant import LlmConsultant
 from bidproof_executor.handlers.pool import WorkerPool
 from bidproof_executor.modules import load_function, load_module
 
@@ -46,6 +47,13 @@ def _from_toml(path: Path, name: str) -> Agent:
             version=version,
             wait_turn=wait_turn,
         )(handler)
+    if consultant := tables[name].consultant:
+        try:
+            llm = consultant.llm
+            advise = LlmConsultant(llm) if llm else load_function(*consultant.function_in(folder))
+        except Invalid as error:
+            raise Invalid(f"{path}: agent.{name}.consultant: {error}") from error
+        agent.consultant(timeout=consultant.timeout)(advise)
     return agent
 
 

@@ -12,12 +12,14 @@ from nats.aio.msg import Msg
 from bidproof import subjects
 from bidproof.agent import Agent, SealedBid
 from bidproof.bus import Bus
+from bidproof.decisions.consulting import Consultation
 from bidproof.errors import BidproofError, Unavailable
 from bidproof.logs import origin
 from bidproof.replies import Done
 from bidproof.work import Announcement, Award, Bid, Cancel, Offer, Verification, Welcome
 from bidproof_executor import rules
 from bidproof_executor.calling import Caller
+from bidproof_executor.consulting import Practice
 from bidproof_executor.jobs import Held, Workshop
 
 # A repeat of an award may cross its answer on the way.
@@ -36,6 +38,7 @@ class Presence:
         self._bus = bus
         self._caller = caller
         self._workshop = Workshop(agent, slots, bus, caller)
+        self._practice = Practice(agent.consulting, slots, bus, caller)
         self._process = uuid.uuid4().hex
         self._welcome: Welcome | None = None
         self._welcomed = asyncio.Event()
@@ -49,6 +52,7 @@ class Presence:
     def leave(self) -> None:
         """Take no more work. `run` returns once the work that is held has been answered."""
         self._leaving = True
+        self._practice.close()
         self._offer_now.set()
 
     async def run(self) -> None:
@@ -57,6 +61,7 @@ class Presence:
             "verification": self._on_verification,
             "announcement": self._on_announcement,
             "cancel": self._on_cancel,
+            "consultation": self._on_consultation,
         }
         for kind, listener in listeners.items():
             await self._bus.subscribe(subjects.told_to(self._bus.name, kind), listener)
@@ -80,7 +85,7 @@ class Presence:
                 if self._bus.nats.is_closed:
                     raise
                 heartbeat = _RETRY_SECONDS
-            if leaving and not self._held:
+            if leaving and not (self._held or self._practice.is_busy):
                 return
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(began + heartbeat):
@@ -159,6 +164,9 @@ class Presence:
         for work in Cancel.from_json(message.data).work:
             if work in self._held:
                 self._held[work][1].cancel()
+
+    async def _on_consultation(self, message: Msg) -> None:
+        self._spawn(self._practice.attend(Consultation.from_json(message.data)))
 
     async def _on_announcement(self, message: Msg) -> None:
         self._spawn(self._bid(Announcement.from_json(message.data)))

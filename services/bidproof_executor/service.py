@@ -48,8 +48,11 @@ def _check(agent: Agent, slots: int, credentials: Credentials) -> None:
             f"{credentials.name} has the role {credentials.role}; an agent needs credentials "
             "from `bidproof enroll NAME --role agent`"
         )
-    if not agent.quotes:
-        raise Invalid("the agent has no handlers; add one with @agent.handler(CAPABILITY)")
+    if not (agent.quotes or agent.consulting):
+        raise Invalid(
+            "the agent has no handlers; add one with @agent.handler(CAPABILITY), "
+            "or a consultant with @agent.consultant"
+        )
     if idle := agent.bidders.keys() - agent.skills.keys():
         raise Invalid(f"the agent has a bidder for {min(idle)}, but no handler")
     if slots < 1:

@@ -50,6 +50,7 @@ _SECTIONS = {
         "dev": "Run the whole system on this machine.",
         "agent": "Run an agent.",
         "enroll": "Register a principal and write its credentials.",
+        "console": "Print a link that signs you in to the web console.",
         "token": "Print, list or revoke bearer tokens for the HTTP API.",
         "revoke": "Cut a principal off for good.",
         "creds": "Make credentials whose secret stays on this machine.",

@@ -10,9 +10,15 @@ from bidproof_cli.terminal import aligned, counted, json_line, printable, shorte
 
 _MAX_VALUE_CHARS = 2000
 _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
+_CHOICES = {
+    "result": "chose one of the answers",
+    "output": "typed the right output",
+    "retry": "asked for a retry",
+    "fail": "rejected every answer",
+}
 
 
-def story(view: TaskView, events: Sequence[Event]) -> str:
+def story(view: TaskView, events: Sequence[Event], decision: str | None = None) -> str:
     """Where a task stands, how it got there, and what came of it. Safe to print."""
     sections = [
         _standing(view),
@@ -20,6 +26,7 @@ def story(view: TaskView, events: Sequence[Event]) -> str:
         _reviews(view, events),
         _answers(view),
         _outcome(view),
+        [f"A person can settle it: bidproof decision show {decision}"] if decision else [],
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
@@ -167,6 +174,8 @@ def _headline(event: Event) -> str:
             return f"corrected: {change}; revision {event.revision} begins"
         case "flagged":
             return f"flagged: it rests on {detail['need']}, whose result is corrected or in doubt"
+        case "decided":
+            return f"{detail['by']} {_CHOICES[detail['choice']]} (decision {detail['decision']})"
         case "disputed" if detail.get("confidence"):
             return f"disputed {_cause(detail)} (best answer: {_grounds(detail)})"
         case "disputed" | "failed":

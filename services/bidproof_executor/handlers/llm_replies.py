@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Self
 
 from pydantic import Field
 
+from bidproof.agent import Advice
 from bidproof.errors import Invalid
 from bidproof.job import Failure
 from bidproof.models import Message
@@ -40,6 +41,11 @@ class _Usage(Message):
     prompt_tokens: Tokens | None = None
     completion_tokens: Tokens | None = None
     total_tokens: Tokens | None = None
+
+
+class _Advised(Message):
+    reply: str
+    fact_requests: list[str] | None = None
 
 
 class Completion(Message):
@@ -106,6 +112,15 @@ def as_review(reply: str) -> Review:
         return Review.from_json(_unfenced(reply))
     except Invalid:
         raise _useless(f"is not a verdict: {reply[:_QUOTED_CHARS]!r}") from None
+
+
+def as_advice(reply: str) -> Advice:
+    """A person reads it, so prose is as good a reply as the JSON that was asked for."""
+    try:
+        advised = _Advised.from_json(_unfenced(reply))
+    except Invalid:
+        return Advice(reply)
+    return Advice(advised.reply, [each for each in advised.fact_requests or () if each.strip()])
 
 
 def _after_reasoning(content: str) -> str:

@@ -9,6 +9,7 @@ import click
 
 from bidproof import logs
 from bidproof.client import Client
+from bidproof.errors import Unavailable
 from bidproof.settings import Home
 from bidproof.tasks import SETTLED
 from bidproof_cli.foreground import agent_options, quoting_logs, say, until_signalled
@@ -30,6 +31,9 @@ def run(targets: tuple[Path, ...], copies: int, **options: Any) -> None:
 
     Its state is kept in BIDPROOF_DIR (default .bidproof). Run it again to resume: accepted results
     are reused for as long as the agents' code, prompts and models are unchanged.
+
+    Disputes wait there for a person. Start `bidproof dev`, settle them with `bidproof console` or
+    `bidproof decision`, stop it, and run this again for the results.
 
     Exits with 0 when all tasks are accepted, 1 when some are not, and 2 on an error.
     """
@@ -57,7 +61,33 @@ async def _do(batch: Batch, lineup: Lineup) -> int:
                 f"the market also holds {counted(others, 'unfinished task')} from before, which "
                 "this run does not wait for or count; only the agents they were meant for do them"
             )
-        return await market.while_healthy(submit_batch(market.admin, batch, wait=True))
+        status = await market.while_healthy(submit_batch(market.admin, batch, wait=True))
+        if status and (disputed := await _disputed(market, batch)):
+            for line in _how_to_settle(disputed, batch):
+                say(line)
+        return status
+
+
+async def _disputed(market: LocalMarket, batch: Batch) -> int:
+    try:
+        return (await market.admin.progress(batch.submission)).counts.get("disputed", 0)
+    except Unavailable:  # which has been told, and must not change the exit status
+        return 0
+
+
+def _how_to_settle(disputed: int, batch: Batch) -> list[str]:
+    """The market is about to stop, and decisions need one that runs."""
+    last_step = (
+        "download the results from the console, since --fresh would do the work anew"
+        if batch.is_fresh
+        else "stop `dev` and run this command again: it writes the results with your decisions"
+    )
+    return [
+        f"To settle the {counted(disputed, 'disputed task')}:",
+        "  1. start `bidproof dev` here, which opens this market again",
+        "  2. in another terminal, use `bidproof console` or `bidproof decision show`",
+        f"  3. {last_step}",
+    ]
 
 
 async def _unfinished(admin: Client, batch: Batch | None = None) -> int:

@@ -1,10 +1,16 @@
+import asyncio
+from contextlib import suppress
+
 import click
 
 from bidproof.client import Client
+from bidproof.errors import BidproofError
 from bidproof.views import Event, TaskView
 from bidproof_cli.connecting import json_option, with_client
 from bidproof_cli.story import story
 from bidproof_cli.terminal import json_line
+
+_DECISION_SECONDS = 3
 
 
 @click.command()
@@ -16,12 +22,24 @@ def status(id: str, as_json: bool) -> None:
     An admin names the task of another requester as REQUESTER/ID.
     """
 
-    async def look_up(client: Client) -> tuple[TaskView, list[Event]]:
-        return await client.get(id), await client.history(id)
+    async def look_up(client: Client) -> tuple[TaskView, list[Event], str | None]:
+        view = await client.get(id)
+        decision = await _decision_on(client, id) if view.status == "disputed" else None
+        return view, await client.history(id), decision
 
-    view, events = with_client(look_up)
+    view, events, decision = with_client(look_up)
     if as_json:
         history = [event.model_dump(mode="json") for event in events]
-        click.echo(json_line(view.model_dump(mode="json") | {"history": history}))
+        more = {"history": history, "decision": decision}
+        click.echo(json_line(view.model_dump(mode="json") | more))
     else:
-        click.echo(story(view, events))
+        click.echo(story(view, events, decision))
+
+
+async def _decision_on(client: Client, task: str) -> str | None:
+    """The story is worth telling even while the decisions service is down."""
+    with suppress(BidproofError, TimeoutError):
+        async with asyncio.timeout(_DECISION_SECONDS):
+            page = await client.decisions.page(task_id=task)
+        return next((each.id for each in page.decisions if each.is_dispute), None)
+    return None

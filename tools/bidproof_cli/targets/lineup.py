@@ -102,6 +102,8 @@ def _of_toml(target: Path) -> Lineup:
             family=table.family,
         )
         agents.append(agent)
+        if not agent.capabilities:  # adding a consultant must not start the work anew
+            continue
         meaning[name] = {
             "registration": [agent.owner, agent.family, sorted(agent.pools), agent.scores],
             "handlers": {
