@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from bidproof_cli.stack.postgres import Postgres
 
-SERVICES = {"ledger", "auctioneer", "verifier"}
+SERVICES = {"ledger", "auctioneer", "verifier", "decisions"}
 UNVERIFIED = ("--verify", '{"method": "none"}')
 
 

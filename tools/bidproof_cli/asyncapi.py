@@ -13,6 +13,8 @@ from typing import Any, get_args, get_type_hints
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from bidproof import subjects
+from bidproof.decisions.consulting import Consultation
+from bidproof.decisions.views import Notification
 from bidproof.identity import SIGNATURE_HEADER
 from bidproof.models import Message
 from bidproof.replies import Refusal
@@ -30,6 +32,8 @@ TOLD: dict[str, Model] = {
     "verification": Verification,
     "cancel": Cancel,
     "notice": Notice,
+    "consultation": Consultation,
+    "decision": Notification,
 }
 
 _NAME = {"name": {"description": "The principal's own name"}}

@@ -47,4 +47,9 @@ async def who_worked_on(reader: Reader[Book], question: WhoWorkedOn) -> Workers:
     owners = {row["owner"] for row in await reader.fetch(SQL["owners_of_answers"], task["number"])}
     if task["agent"]:
         owners.add(reader.state.principals[task["agent"]].owner)
-    return Workers(requester=task["requester"], task=task["id"], owners=sorted(owners))
+    return Workers(
+        requester=task["requester"],
+        task=task["id"],
+        owners=sorted(owners),
+        submission=task["submission"],
+    )

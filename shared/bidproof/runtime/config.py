@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from bidproof.errors import SetupError, from_validation
 from bidproof.models import Message
 
-SERVICES = ("ledger", "auctioneer", "verifier")
+SERVICES = ("ledger", "auctioneer", "verifier", "decisions")
 
 
 class Tuning(Message):

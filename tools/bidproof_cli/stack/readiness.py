@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.03
 _ANSWER_SECONDS = 5
 
 # A verb that only this service hears. Sent empty, it is refused, and a refusal is an answer.
-_KNOCKS = {"ledger": "get", "auctioneer": "result", "verifier": "verdict"}
+_KNOCKS = {"ledger": "get", "auctioneer": "result", "verifier": "verdict", "decisions": "decision"}
 
 
 async def answers(service: str, nats_url: str, creds: Path) -> None:

@@ -1,0 +1,1 @@
+"""The decisions service: questions for people, their consultations and their notifications."""

@@ -1,0 +1,131 @@
+"""Makes a decision of a disputed task, and tells the ledger what came of it."""
+
+import json
+from typing import Any
+
+from bidproof.decisions.definition import MAX_OPTIONS
+from bidproof.decisions.views import (
+    FAIL,
+    RETRY,
+    CompetingResult,
+    Decision,
+    Dispute,
+    OptionView,
+    ResponseView,
+)
+from bidproof.errors import Conflict
+from bidproof.limits import MAX_ID_CHARS
+from bidproof.runtime.disputes import Competitor, Decided, Disputed, Undisputed
+from bidproof.runtime.rules import Step
+from bidproof.values import storable
+from bidproof_decisions.rules import consulting, outbox
+from bidproof_decisions.rules.defining import DISPUTE_PREFIX, record_version
+from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.records import Case
+
+_PREVIEW_CHARS = 500
+_MOST_EVIDENCE = 10
+_WAYS_OUT = [
+    OptionView(id=RETRY, label="Retry", description="Run the task again, as a new revision."),
+    OptionView(id=FAIL, label="Fail", description="No result is right: the task fails."),
+]
+
+
+def id_of(message: Disputed | Undisputed) -> str:
+    return f"{DISPUTE_PREFIX}{message.number}-{message.revision}"
+
+
+def on_disputed(docket: Docket, step: Step, disputed: Disputed) -> None:
+    if (id := id_of(disputed)) in docket.cases:
+        return
+    shown = disputed.competitors[: MAX_OPTIONS - len(_WAYS_OUT)]
+    results = [_result(place, competitor) for place, competitor in enumerate(shown, 1)]
+    view = Decision(
+        id=id,
+        revision=1,
+        status="open",
+        title=f"{disputed.capability}: {disputed.task}"[:MAX_ID_CHARS],
+        question="Which result is right?",
+        summary=storable(disputed.reason),
+        options=[*map(_option, results), *_WAYS_OUT],
+        requires_authorization=False,
+        task_id=disputed.task,
+        task=f"{disputed.requester}/{disputed.task}",
+        submission=disputed.submission,
+        supersedes_id=None,
+        created_by=disputed.requester,
+        created_at=moment(step),
+        updated_at=moment(step),
+        dispute=Dispute(
+            task_revision=disputed.revision,
+            capability=disputed.capability,
+            input=disputed.input,
+            input_omitted=disputed.input_omitted,
+            results=results,
+            leading_option_id=results[0].option_id if results and disputed.has_leader else None,
+            confidence=disputed.confidence,
+            output_schema=disputed.output_schema,
+            compare=disputed.compare,
+        ),
+    )
+    case = Case(id, docket.last_case + 1, original="", view=view, task_number=disputed.number)
+    case.requester, case.task = disputed.requester, disputed.task
+    record_version(docket, step, docket.add(step, case), disputed.requester, None)
+
+
+def on_undisputed(docket: Docket, step: Step, undisputed: Undisputed) -> None:
+    """It withdraws an accepted decision too: the ledger heard of that one too late."""
+    case = docket.cases.get(id_of(undisputed))
+    if case is None or case.is_closed:
+        return
+    docket.update(step, case, status="withdrawn")
+    consulting.abandon_all(docket, step, case)
+    outbox.notify(docket, step, case, "withdrawn")
+
+
+def require_settling(case: Case, response: ResponseView) -> None:
+    if case.view.dispute and not (response.option_id or response.has_output):
+        raise Conflict("a text alone cannot settle a task; respond with an option or an output")
+
+
+def settle(step: Step, case: Case) -> None:
+    dispute, response, review = case.view.dispute, case.view.response, case.view.review
+    if dispute is None:
+        return
+    assert response and review and case.task_number is not None
+    choice: dict[str, Any]
+    if response.has_output:
+        choice = {"choice": "output", "output": response.output}
+    elif response.option_id in (RETRY, FAIL):
+        choice = {"choice": response.option_id}
+    else:
+        work = next(r.work for r in dispute.results if r.option_id == response.option_id)
+        choice = {"choice": "result", "work": work}
+    decided = Decided(
+        number=case.task_number,
+        revision=dispute.task_revision,
+        decision=case.id,
+        by=review.by,
+        is_known_answer=not review.in_bulk,
+        **choice,
+    )
+    step.send("ledger", decided)
+
+
+def _result(place: int, competitor: Competitor) -> CompetingResult:
+    evidence = list(map(storable, competitor.evidence[:_MOST_EVIDENCE]))
+    fields = dict(competitor) | {"evidence": evidence}
+    return CompetingResult(**fields, option_id=f"result-{place}")
+
+
+def _option(result: CompetingResult) -> OptionView:
+    spelled = json.dumps(result.output, ensure_ascii=False)
+    if result.output_omitted:
+        spelled = "(too large to show here; see the task's answers)"
+    elif len(spelled) > _PREVIEW_CHARS:
+        spelled = spelled[:_PREVIEW_CHARS] + "..."
+    return OptionView(
+        id=result.option_id,
+        label=f"The result of {', '.join(result.agents)}"[:MAX_ID_CHARS],
+        description=storable("\n".join([spelled, *result.evidence])),
+    )

@@ -1,0 +1,112 @@
+"""Notifications: told on the bus at once, and kept until the webhook confirms them.
+
+Each decision has one in flight at most, so the webhook gets them in order, and those that wait
+behind it can still be replaced.
+"""
+
+from bidproof.decisions.requests import AcknowledgeNotification, SetWebhook
+from bidproof.decisions.views import Fact, Notification, NotificationStatus
+from bidproof.errors import Conflict, NotFound
+from bidproof.models import Message
+from bidproof.replies import Done
+from bidproof.runtime.rules import Request, Step
+from bidproof.tokens import DAY_SECONDS
+from bidproof_decisions.rules import access
+from bidproof_decisions.rules.docket import BY_NUMBER, WEBHOOK, Docket, moment
+from bidproof_decisions.rules.records import Case, NotificationRow, Webhook
+
+STATUS, CONSULTATION = "status", "consultation"
+MOST_IN_FLIGHT = 32
+_LONGEST_PAUSE_SECONDS = 300
+
+
+class Attempted(Message):
+    """What became of one post to the webhook."""
+
+    id: str
+    attempts_before: int
+    error: str | None
+
+
+def notify(
+    docket: Docket,
+    step: Step,
+    case: Case,
+    event: str,
+    *,
+    topic: str = STATUS,
+    fact: Fact | None = None,
+) -> None:
+    snapshot = Notification(
+        id=step.new_id(), event=event, at=moment(step), decision=case.view, fact=fact
+    )
+    for name, principal in docket.principals.items():
+        if principal.role != "agent" and not principal.revoked and access.may_see(principal, case):
+            step.tell(name, "decision", snapshot)
+    docket.last_notification += 1
+    row = NotificationRow(snapshot.id, docket.last_notification, case.id, topic, step.now, snapshot)
+    if WEBHOOK not in docket.webhooks:
+        row.status = "acknowledged"  # the bus was its only way out
+    else:
+        for older in docket.notifications.values():
+            replaced = older.decision == case.id and (older.topic == topic or case.is_closed)
+            if replaced and older.status == "pending":
+                _move(docket, older, "cancelled")
+    docket.notifications.put(row)
+
+
+def start_next(docket: Docket, step: Step) -> None:
+    rows = sorted(docket.notifications.values(), key=BY_NUMBER)
+    busy = {row.decision for row in docket.in_flight()}
+    for row in rows:
+        if WEBHOOK not in docket.webhooks:
+            if row.status in ("pending", "submitting"):
+                row.error = "the webhook was removed"
+                _move(docket, row, "cancelled")
+        elif row.status == "pending" and row.decision not in busy and len(busy) < MOST_IN_FLIGHT:
+            busy.add(row.decision)
+            row.started_at = row.due_at = step.now
+            _move(docket, row, "submitting")
+
+
+def on_attempted(docket: Docket, step: Step, attempt: Attempted) -> None:
+    row = docket.notifications.get(attempt.id)
+    if row is None or (row.status, row.attempts) != ("submitting", attempt.attempts_before):
+        return
+    pause = docket.tuning.backoff_seconds * 2 ** min(row.attempts, 20)
+    row.due_at = step.now + min(pause, _LONGEST_PAUSE_SECONDS)
+    row.attempts, row.error = row.attempts + 1, attempt.error
+    if attempt.error is None:
+        _move(docket, row, "acknowledged")
+    elif step.now - row.started_at > DAY_SECONDS:
+        _move(docket, row, "failed")
+        step.log("warning", "notification_failed", notification=row.id)
+    else:
+        docket.notifications.put(row)
+
+
+def on_acknowledge(docket: Docket, step: Step, request: Request[AcknowledgeNotification]) -> Done:
+    if not (row := docket.notifications.get(request.body.notification_id)):
+        raise NotFound(f"there is no notification {request.body.notification_id!r}")
+    if row.status == "cancelled":
+        raise Conflict("this notification was cancelled")
+    _move(docket, row, "acknowledged")
+    return Done()
+
+
+def on_set_webhook(docket: Docket, step: Step, request: Request[SetWebhook]) -> Done:
+    url, secret = request.body.url, request.body.secret
+    if url and secret:
+        docket.webhooks.put(Webhook(WEBHOOK, url, secret))
+    else:
+        docket.webhooks.drop(WEBHOOK)
+    for row in docket.in_flight():
+        row.due_at = step.now
+        docket.notifications.put(row)
+    return Done()
+
+
+def _move(docket: Docket, row: NotificationRow, status: NotificationStatus) -> None:
+    row.status = status
+    docket.notifications.put(row)
+    docket.outbox_stirred = True
