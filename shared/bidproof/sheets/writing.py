@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, TextIO
 
 from bidproof.errors import Invalid, SetupError
 from bidproof.sheets.reading import STDIN
+from bidproof.views import TaskView
 from bidproof.wording import json_line
 
 Result = dict[str, Any]
@@ -21,6 +22,27 @@ Write = Callable[[Result], None]
 STDOUT = "-"
 _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*([eE][-+]?\d+)?%?")
+_OUTCOME_FIELDS = (
+    "output",
+    "agent",
+    "round",
+    "verifiers",
+    "basis",
+    "confidence",
+    "result_hash",
+    "answers",
+    "cost",
+    "error",
+)
+# Shown only by the rows that have them.
+_RARE_FIELDS = ("best_answer", "flagged", "auditing")
+
+
+def outcome_of(view: TaskView) -> Result:
+    """What a file of results says of a task, after its id, status and input."""
+    fields = view.model_dump(include={*_OUTCOME_FIELDS, *_RARE_FIELDS})
+    shown = (*_OUTCOME_FIELDS, *(name for name in _RARE_FIELDS if fields[name]))
+    return {name: fields[name] for name in shown}
 
 
 def check_destination(out: str, source: str) -> None:

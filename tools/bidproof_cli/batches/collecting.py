@@ -10,7 +10,8 @@ from typing import Any
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Unavailable
-from bidproof.sheets.writing import STDOUT, Result, Write, is_table, open_results
+from bidproof.sheets.standing import as_they_stand, find_submission
+from bidproof.sheets.writing import STDOUT, Result, Write, is_table, open_results, outcome_of
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import SETTLED
 from bidproof.views import TaskView
@@ -18,27 +19,12 @@ from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.batches.saving import folder_name, save_files
 from bidproof_cli.batches.spool import Entry
-from bidproof_cli.batches.standing import as_they_stand, find_submission
 from bidproof_cli.batches.tally import Tally
 from bidproof_cli.spending import unfinished
 from bidproof_cli.terminal import counted
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 5
-_OUTCOME_FIELDS = (
-    "output",
-    "agent",
-    "round",
-    "verifiers",
-    "basis",
-    "confidence",
-    "result_hash",
-    "answers",
-    "cost",
-    "error",
-)
-# Shown only by the rows that have them.
-_RARE_FIELDS = ("best_answer", "flagged", "auditing")
 
 
 def identify(entry: Entry, renames: bool) -> Result:
@@ -166,7 +152,6 @@ async def _first_to_end(*work: Coroutine[Any, Any, None]) -> None:
 
 
 def _outcome(entry: Entry, view: TaskView, in_table: bool) -> Result:
-    fields = view.model_dump(include={*_OUTCOME_FIELDS, *_RARE_FIELDS})
     given = entry.fields
     # The file's own input, because the ledger does not keep the order of its columns.
     head = {"status": view.status, "input": given.get("input")}
@@ -174,5 +159,4 @@ def _outcome(entry: Entry, view: TaskView, in_table: bool) -> Result:
         head["input"] = json.loads(entry.row_json)
     elif given.get("expected") is not None:
         head["expected"] = given["expected"]
-    shown = (*_OUTCOME_FIELDS, *(name for name in _RARE_FIELDS if fields[name]))
-    return head | {name: fields[name] for name in shown}
+    return head | outcome_of(view)

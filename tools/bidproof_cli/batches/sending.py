@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from bidproof.client import Client
 from bidproof.errors import Conflict, Invalid, NotFound
+from bidproof.sheets.standing import as_they_stand, find_submission
 from bidproof.tasks import SETTLED, Task
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.naming import blind_fingerprint
 from bidproof_cli.batches.progress import Meter
-from bidproof_cli.batches.standing import as_they_stand, find_submission
 from bidproof_cli.spending import LIMIT_OPTIONS, limits_of
 from bidproof_cli.terminal import counted
 

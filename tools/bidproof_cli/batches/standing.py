@@ -1,35 +1,10 @@
 """What the market already holds of a batch, and so which submission the batch belongs to."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
-from itertools import islice
 
 from bidproof.client import Client
-from bidproof.errors import NotFound
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.submissions import SubmissionView
-from bidproof.views import TaskView
+from bidproof.sheets.standing import as_they_stand, find_submission
 from bidproof_cli.batches.batch import Batch
-
-
-async def as_they_stand(client: Client, ids: Iterator[str]) -> AsyncIterator[TaskView]:
-    """The tasks that the market has of these, in order, without waiting for any."""
-    while page := list(islice(ids, MAX_PAGE_ITEMS)):
-        while page:
-            reply = await client.look_up(page)
-            left_out = set(reply.left_out)
-            answered = next((n for n, id in enumerate(page) if id in left_out), len(page))
-            for id in page[:answered]:
-                if id in reply.tasks:
-                    yield reply.tasks[id]
-            page = page[answered:]
-
-
-async def find_submission(client: Client, name: str) -> SubmissionView | None:
-    with suppress(NotFound):
-        return await client.submission(name).get()
-    return None
 
 
 async def join_submission(client: Client, batch: Batch) -> Counter[str]:

@@ -1,0 +1,24 @@
+"""`bidproof console`: a link that signs one browser in."""
+
+import click
+
+from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.terminal import json_line, printable
+from bidproof_gateway.address import find_url
+
+_LINK_MINUTES = 10
+
+
+@click.command()
+@click.argument("name", required=False)
+@json_option
+def console(name: str | None, as_json: bool) -> None:
+    """Print a link that signs you in to the web console or, for an admin, one for NAME.
+
+    It works once, within 10 minutes. BIDPROOF_GATEWAY_URL names a gateway elsewhere.
+    """
+    token = with_client(lambda c: c.tokens.issue(name, seconds=60 * _LINK_MINUTES, once=True))
+    link = f"{find_url()}/console/login?token={token}"
+    click.echo(json_line({"url": link}) if as_json else printable(link))
+    if not as_json:
+        click.echo(f"The link works once, within {_LINK_MINUTES} minutes.", err=True)
