@@ -108,7 +108,7 @@ FROM (
     SELECT place, need AS number, id, capability, agent, round, basis, result_hash, work,
         sum(output_bytes) OVER (ORDER BY place) AS bytes_so_far
     FROM needs JOIN tasks ON tasks.number = need JOIN specs ON specs.number = need
-    WHERE dependant = $1 AND place >= $2
+    WHERE dependant = $1 AND place >= $2 AND NOT pruned
 ) sized
 WHERE place = $2 OR bytes_so_far <= $3 ORDER BY place
 
@@ -248,6 +248,7 @@ ORDER BY index LIMIT $5
 -- name: entries
 -- Each with what the other tables say of its task, read in the same snapshot.
 SELECT index, entry, nodes, task, tasks.revision, tasks.status, basis, work, result_hash,
+    pruned, (SELECT salt FROM specs WHERE number = task),
     answers_bytes + (SELECT octet_length(input_json) FROM specs WHERE number = task) AS bytes,
     (SELECT note FROM checkpoints WHERE size = index + 1) AS checkpoint,
     index = (SELECT max(index) FROM log later WHERE later.task = page.task) AS is_latest,
@@ -308,3 +309,31 @@ SELECT minute, counts FROM activity WHERE minute >= $1 AND ($2::text IS NULL OR 
 
 -- name: uploaded_bytes
 SELECT coalesce(sum(size), 0) FROM uploads WHERE principal = $1 AND sha256 <> $2
+
+-- name: prunable
+-- A page of the log, and whether each entry is the last word on a task that nothing open needs.
+SELECT index, task, (entry::json ->> 'at')::timestamptz < $2 AS is_old,
+    index = (SELECT max(index) FROM log later WHERE later.task = page.task) AND NOT EXISTS (
+        SELECT FROM needs JOIN tasks ON number = dependant
+        WHERE need = page.task AND (auditing OR status NOT IN ('accepted', 'failed', 'cancelled'))
+    ) AS is_free,
+    (SELECT octet_length(input_json) FROM specs WHERE number = task) AS input_bytes
+FROM (SELECT * FROM log WHERE index >= $1 AND task IS NOT NULL ORDER BY index LIMIT $3) page
+ORDER BY index
+
+-- name: drop_unused_file
+-- Within one page of files, the first that no task names and that nobody has sent since $2.
+WITH page AS (
+    SELECT * FROM files WHERE sha256 > $1 ORDER BY sha256 LIMIT 1000
+), dropped AS (
+    DELETE FROM files WHERE sha256 = (
+        SELECT min(sha256) FROM page
+        WHERE NOT EXISTS (SELECT FROM attachments WHERE attachments.sha256 = page.sha256)
+            AND NOT EXISTS (SELECT FROM uploads WHERE uploads.sha256 = page.sha256 AND touched_at >= $2)
+    ) RETURNING *
+), emptied AS (
+    DELETE FROM chunks WHERE blob IN (SELECT blob FROM dropped)
+), forgotten AS (
+    DELETE FROM uploads WHERE complete AND sha256 IN (SELECT sha256 FROM dropped)
+)
+SELECT (SELECT sha256 FROM dropped) AS dropped, (SELECT max(sha256) FROM page) AS last

@@ -23,7 +23,7 @@ class _Updated(Message):
     data: dict[str, object]  # a refusal has `error` in its place
 
 
-async def keep_server_informed(reader: Reader[Book], config: Config) -> None:
+async def keep_server_informed(reader: Reader[Book], _report: object) -> None:
     """The list is sent again after each reconnect, since a server may come back without it."""
     told: set[str] = set()
     reader.bus.on_reconnect.append(told.clear)
@@ -31,7 +31,7 @@ async def keep_server_informed(reader: Reader[Book], config: Config) -> None:
         revoked = {known.public_key for known in reader.state.principals.values() if known.revoked}
         if revoked != told:
             try:
-                await _send(config, reader.state.deployment, revoked)
+                await _send(reader.config, reader.state.deployment, revoked)
                 told |= revoked
             except BidproofError as error:
                 log.warning("revocations_not_sent", error=str(error))

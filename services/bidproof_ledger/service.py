@@ -7,6 +7,7 @@ from bidproof.principals import Principal
 from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Service
 from bidproof.runtime.disputes import WhoWorkedOn
+from bidproof_ledger import witness
 from bidproof_ledger.campaigns.reading import QUERIES as CAMPAIGN_QUERIES
 from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
 from bidproof_ledger.reading import QUERIES
@@ -21,7 +22,9 @@ def _open_book(config: Config, deployment: str) -> Book:
     account = Key(config.folder.account_seed.read_text().strip())
     log_key = Key(config.folder.log_seed.read_text().strip())
     first_admin = Principal.from_json(config.folder.first_admin.read_bytes())
-    return Book(config.tuning, deployment, account, log_key, first_admin)
+    book = Book(config.tuning, deployment, account, log_key, first_admin)
+    witness.recall(config.folder, book)
+    return book
 
 
 SERVICE = Service(

@@ -29,7 +29,8 @@ M = TypeVar("M", bound=Message)
 # On a reply too large for one message: its place among the parts, as in `2/3`.
 PART_HEADER = "Bidproof-Part"
 # The server counts headers toward its limit, and closes a connection that passes it.
-MAX_BODY_BYTES = MAX_MESSAGE_BYTES - 4096
+_MAX_HEADER_BYTES = 4096
+MAX_BODY_BYTES = MAX_MESSAGE_BYTES - _MAX_HEADER_BYTES
 _PING_SECONDS = 3
 _LONGEST_TOKEN = 200
 _UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
@@ -43,6 +44,13 @@ class _Nats(Nats):
         if not (subject.isascii() and reply.isascii()):
             return None
         return super()._build_message(sid, subject, reply, *rest)
+
+    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
+        # It dies on a malformed first line too, and stalls on megabytes. Both count as no headers.
+        if headers and len(headers) <= _MAX_HEADER_BYTES:
+            with suppress(IndexError, ValueError):
+                return await super()._process_headers(headers)
+        return None
 
 
 class Bus:

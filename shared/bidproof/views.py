@@ -53,6 +53,7 @@ class TaskSummary(Message):
     confidence: float | None = Field(None, description="That its result, or best answer, is right")
     auditing: bool = Field(False, description="Accepted, but being checked again")
     flagged: bool = Field(False, description="A result that it rests on was corrected since")
+    pruned: bool = Field(False, description="Its input, answers and files have been erased")
     cost: int = 0
     error: TaskError | None = None
     submission: str | None = None

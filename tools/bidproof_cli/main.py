@@ -56,6 +56,7 @@ _SECTIONS = {
         "creds": "Make credentials whose secret stays on this machine.",
         "doctor": "Say what is wrong, and what to do.",
         "set-aside": "List or replay the messages that a service set aside.",
+        "prune": "Erase the payloads of old tasks.",
         "init": "Make the keys and configuration of a deployment.",
         "serve": "Run services of a deployment.",
     },

@@ -46,7 +46,7 @@ class Record:
         return self.streak >= _STREAK_TO_THROTTLE
 
     def is_trusted_alone(self, confidence: float | None) -> bool:
-        return bool(confidence and self.reliability and self.reliability.low >= confidence)
+        return bool(confidence and self.reliability and self.reliability.mean >= confidence)
 
     def note_run(self, *, delivered: bool) -> None:
         self.lately_delivered = self.lately_delivered * _KEPT_PER_RUN + delivered

@@ -54,6 +54,7 @@ CREATE TABLE tasks (
     confidence double precision,
     auditing boolean NOT NULL,
     flagged boolean NOT NULL,
+    pruned boolean NOT NULL,
     was_disputed boolean NOT NULL,
     paid json NOT NULL,
     cost bigint NOT NULL,

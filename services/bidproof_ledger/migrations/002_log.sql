@@ -14,7 +14,9 @@ CREATE INDEX log_by_task ON log (task, index) WHERE task IS NOT NULL;
 CREATE TABLE log_head (
     origin text PRIMARY KEY,
     size bigint NOT NULL,
-    subtrees bytea NOT NULL
+    subtrees bytea NOT NULL,
+    -- After a restore that lost entries: the last checkpoint of the origin before.
+    cites text
 );
 
 -- Each checkpoint that was handed out. They narrow down where a rewrite begins.

@@ -1,7 +1,7 @@
 """The ledger's queries. They run beside the batches, and write only what never changes."""
 
 from bidproof import requests, work
-from bidproof.operations import Diagnose, Replay
+from bidproof.operations import Diagnose, PruneFiles, Replay
 from bidproof.proofs import messages
 from bidproof.runtime.definition import Query
 from bidproof.runtime.rules import ADMINS, AGENTS, EVERYONE, REQUESTERS
@@ -43,5 +43,6 @@ QUERIES: dict[str, Query[Book]] = {
     "tokens": Query(ListTokens, identity.tokens, EVERYONE),
     "diagnose": Query(Diagnose, operations.diagnose, ADMINS),
     "replay": Query(Replay, operations.replay, ADMINS),
+    "prune_files": Query(PruneFiles, files.prune, ADMINS),
     "fetch": Query(work.Fetch, payloads.fetch, AGENTS),
 }

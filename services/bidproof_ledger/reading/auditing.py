@@ -35,7 +35,8 @@ async def entries(
                 index=row["index"],
                 entry=row["entry"],
                 nodes=row["nodes"].hex(),
-                dossier=found.get(row["index"]) if row["bytes"] is not None else None,
+                dossier=found.get(row["index"]) if row["pruned"] is False else None,
+                pruned=bool(row["pruned"]),
                 standing=_standing(row),
                 checkpoint=row["checkpoint"],
             )
@@ -61,6 +62,6 @@ async def books(reader: Reader[Book], request: Request[messages.AskBooks]) -> me
 
 
 def _standing(row: Any) -> messages.Standing | None:
-    if not row["is_latest"] or row["status"] is None:
+    if not row["is_latest"] or row["status"] is None or row["salt"] is None:
         return None
     return messages.Standing(**dict(row) | {"earned": from_json(row["earned"] or "{}")})

@@ -8,6 +8,7 @@ from uuid import UUID
 from bidproof.errors import Forbidden, Invalid, NotFound, TooLarge
 from bidproof.files import FileRef
 from bidproof.limits import FILE_CHUNK_BYTES
+from bidproof.operations import PrunedFiles, PruneFiles
 from bidproof.requests import Download
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
@@ -48,6 +49,13 @@ async def download(reader: Reader[Book], request: Request[Download]) -> Chunk:
     listings = [answer["files"] for answer in answers]
     data = await chunk_among(reader, task["terms_json"], listings, wanted.sha256, wanted.offset)
     return Chunk(data=data)
+
+
+async def prune(reader: Reader[Book], request: Request[PruneFiles]) -> PrunedFiles:
+    ((dropped, last),) = await reader.fetch(
+        SQL["drop_unused_file"], request.body.after, request.body.before
+    )
+    return PrunedFiles(count=bool(dropped), next=dropped or last)
 
 
 async def chunk_among(

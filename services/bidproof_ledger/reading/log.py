@@ -11,6 +11,7 @@ from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, log_name, to_ba
 from bidproof.proofs.receipts import Receipt
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
+from bidproof_ledger import witness
 from bidproof_ledger.reading.dossiers import dossiers
 from bidproof_ledger.reading.lookup import head, visible_requester
 from bidproof_ledger.rules.book import Book
@@ -33,6 +34,8 @@ async def checkpoint(
 async def receipt(reader: Reader[Book], request: Request[messages.AskReceipt]) -> Receipt:
     wanted = request.body
     task = await head(reader, request.sender, wanted.id)
+    if task["pruned"]:
+        raise NotFound(f"{wanted.id!r} was pruned. Receipts that were made before still check")
     revision = wanted.revision or task["revision"]
     rows = await reader.fetch(SQL["entry_of_revision"], task["number"], revision)
     if not rows and revision == task["revision"]:
@@ -81,9 +84,9 @@ async def acceptances(
 async def sign(reader: Reader[Book], committed: Any) -> tuple[int, str]:
     """A checkpoint of a head that was read from the database, and its size."""
     head, book = LogHead(**reader.storage.fields("log_head", committed)), reader.state
-    note = Checkpoint(head.origin, head.size, head.root).signed(
-        log_name(book.deployment), book.log_key
-    )
+    checkpoint = Checkpoint(head.origin, head.size, head.root)
+    note = checkpoint.signed(log_name(book.deployment), book.log_key)
+    witness.remember(reader.config.folder, book, checkpoint, note)
     await reader.fetch(SQL["keep_checkpoint"], head.size, note)
     return head.size, note
 

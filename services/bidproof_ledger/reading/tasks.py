@@ -119,7 +119,7 @@ def _is_unanimous(row: Any) -> bool:
 def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> TaskView:
     terms = parse_terms(row["terms_json"])
     accepted: dict[str, Any] = {}
-    if row["status"] == "accepted":
+    if row["status"] == "accepted" and not row["pruned"]:
         output = answers[row["work"]].output
         whole = terms.verify.method != "recompute"
         accepted = {
@@ -149,7 +149,7 @@ def _summary(row: Any) -> dict[str, Any]:
     plain = ("id", "requester", "capability", "submission", "status", "round", "revision", "agent")
     return {
         **{name: row[name] for name in plain},
-        **{name: row[name] for name in ("basis", "confidence", "auditing", "flagged")},
+        **{name: row[name] for name in ("basis", "confidence", "auditing", "flagged", "pruned")},
         "cost": row["cost"],
         "error": row["error"] and json.loads(row["error"]),
     }

@@ -1,6 +1,7 @@
 """The ledger's rules, by what sets each off."""
 
 from bidproof import requests
+from bidproof.operations import Prune
 from bidproof.runtime import disputes, internal
 from bidproof.runtime.rules import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
 from bidproof.submissions import Steer
@@ -12,7 +13,9 @@ from bidproof_ledger.rules import (
     dependencies,
     endings,
     lanes,
+    log,
     notices,
+    pruning,
     registry,
     reserving,
     rounds,
@@ -21,6 +24,11 @@ from bidproof_ledger.rules import (
     tokens,
 )
 from bidproof_ledger.rules.book import Book
+
+
+def _on_resume(book: Book, step: Step) -> None:
+    log.begin_anew_if_restored(book, step)
+    registry.enroll_first_admin(book, step)
 
 
 def _after_batch(book: Book, step: Step) -> None:
@@ -45,6 +53,7 @@ RULES: Rules[Book] = Rules(
         "redeem_token": Command(RedeemToken, tokens.on_redeem, EVERYONE),
         "revoke_token": Command(RevokeToken, tokens.on_revoke, EVERYONE),
         "revoke": Command(requests.Revoke, registry.on_revoke, ADMINS),
+        "prune": Command(Prune, pruning.on_prune, ADMINS),
         "enroll": Command(requests.Enroll, registry.on_enroll, ADMINS),
     },
     messages={
@@ -59,6 +68,6 @@ RULES: Rules[Book] = Rules(
         internal.NeedsMore: reserving.on_needs_more,
         internal.Used: reserving.on_used,
     },
-    on_resume=registry.enroll_first_admin,
+    on_resume=_on_resume,
     after_batch=_after_batch,
 )

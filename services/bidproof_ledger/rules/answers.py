@@ -1,10 +1,13 @@
 """Keeps signed answers, and notes on a task which one is its result."""
 
+from collections.abc import Mapping
+
+from bidproof.files import FileRef
 from bidproof.proofs.entries import chained
 from bidproof.runtime.internal import Outcome, SignedAnswer
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import AnswerRow, Reliance, TaskRecord, reliance_key
+from bidproof_ledger.rules.records import AnswerRow, Attachment, Reliance, TaskRecord, reliance_key
 
 
 def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
@@ -19,11 +22,17 @@ def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
         **fields,
     )
     book.answers.add(row)
+    attach(book, task, answer.files)
     turns.note_answer(book, task, answer)
     task.answers_hash = chained(task.salt, task.answers_hash, row, body)
     task.answers_count += 1
     task.answers_bytes += len(body)
     book.usage_of(task.requester).stored_bytes += len(body)
+
+
+def attach(book: Book, task: TaskRecord, files: Mapping[str, FileRef]) -> None:
+    for file in files.values():
+        book.attachments.add(Attachment(task.number, file.sha256))
 
 
 def adopt(task: TaskRecord, result: SignedAnswer) -> None:

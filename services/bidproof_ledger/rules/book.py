@@ -7,8 +7,9 @@ from bidproof.errors import NotFound
 from bidproof.files import FileRef
 from bidproof.identity import Key
 from bidproof.limits import MAX_INLINE_BYTES
+from bidproof.operations import Prune
 from bidproof.principals import Principal
-from bidproof.proofs.checkpoints import log_name
+from bidproof.proofs.checkpoints import Checkpoint, log_name
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.internal import Reply, SignedAnswer
 from bidproof.runtime.state import State
@@ -57,6 +58,9 @@ class Fetched:
     # By task, for those that are to be checked again, disputed or decided.
     answers: dict[int, list[SignedAnswer]] = field(default_factory=dict)
     exposed: dict[int, list[str]] = field(default_factory=dict)
+    log_has_lost_entries: bool = False
+    # Each page's chore is the size of its tasks' inputs, and the index that its entries lie below.
+    prunable: dict[Prune, Page[tuple[dict[int, int], int]]] = field(default_factory=dict)
     uploaded: set[tuple[str, str, int]] = field(default_factory=set)
 
     def lacks(self, principal: str, files: dict[str, FileRef]) -> str | None:
@@ -80,6 +84,8 @@ class Book(State):
         self.answers = Journal("answers", records.AnswerRow)
         self.events = Journal("events", records.EventRow)
         self.log = Journal("log", records.LogRow)
+        self.attachments = Journal("attachments", records.Attachment)
+        self.pruned = Journal("pruned", records.Pruned)
         self.needs = Journal("needs", records.NeedRow)
         self.transfers = Journal("transfers", records.Transfer)
 
@@ -124,6 +130,7 @@ class Book(State):
 
         self.this_minute: dict[str, records.ActivityRow] = {}
         self.has_read_market = False
+        self.last_signed: tuple[Checkpoint, str] | None = None
         self.next_deadline = 0.0
         self.by_id: dict[TaskId, TaskRecord] = {}
         # Tasks whose checks wait for a limit to allow more.

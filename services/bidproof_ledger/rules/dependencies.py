@@ -48,8 +48,8 @@ def _is_about_to_be_cancelled(book: Book, task: TaskRecord) -> bool:
 def _resolve(book: Book, step: Step, task: TaskRecord, need: TaskRecord) -> None:
     if task.status != "blocked":
         return
-    if need.status != "accepted":
-        ending = "failed" if need.status == "failed" else "was cancelled"
+    if need.status != "accepted" or need.pruned:
+        ending = {"failed": "failed", "cancelled": "was cancelled"}.get(need.status, "was pruned")
         endings.fail(
             book, step, task, "dependency_failure", f"it needs {need.id!r}, which {ending}"
         )

@@ -1,12 +1,14 @@
 """Appends to the Merkle log, in the transaction that makes each entry true."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from bidproof.proofs.checkpoints import log_name
 from bidproof.proofs.entries import salted
 from bidproof.runtime.internal import Vote
 from bidproof.runtime.rules import Step
@@ -45,6 +47,19 @@ def append_task(book: Book, step: Step, kind: str, task: TaskRecord, votes: Sequ
     row = _append(book, step, kind, {name: v for name, v in fields.items() if v is not None})
     row.task, row.revision, row.status = task.number, task.revision, task.status
     return row.index
+
+
+def begin_anew_if_restored(book: Book, step: Step) -> None:
+    """What follows could contradict a signed checkpoint, so it goes under a new origin."""
+    if not (book.fetched.log_has_lost_entries and book.last_signed):
+        return
+    book.fetched.log_has_lost_entries = False
+    head, note = book.head, book.last_signed[1]
+    book.log_head.drop(head.origin)
+    origin = f"{log_name(book.deployment)}/{step.new_id()}"
+    book.log_head.put(replace(head, origin=origin, cites=note))
+    append(book, step, "restore", origin=origin, last_checkpoint=note)
+    step.log("warning", "log_restored", kept=head.size, signed=book.last_signed[0].size)
 
 
 @lru_cache(maxsize=256)

@@ -84,6 +84,7 @@ class TaskRecord:
     confidence: float | None = None
     auditing: bool = False
     flagged: bool = False
+    pruned: bool = False
     was_disputed: bool = False
     # By work id, the agent and the amount. Kept only where a correction could reverse it.
     paid: dict[str, tuple[str, int]] = field(default_factory=dict)
@@ -282,6 +283,7 @@ class LogHead:
     origin: str
     size: int = 0
     subtrees: bytes = b""
+    cites: str | None = None
 
     @property
     def root(self) -> bytes:
@@ -311,6 +313,17 @@ class Usage:
     requester: str
     open_tasks: int = 0
     stored_bytes: int = 0
+
+
+@dataclass(slots=True)
+class Attachment:
+    task: int
+    sha256: str
+
+
+@dataclass(slots=True)
+class Pruned:
+    task: int
 
 
 @dataclass(slots=True)

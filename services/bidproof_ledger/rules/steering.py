@@ -45,6 +45,8 @@ def on_retry(book: Book, step: Step, request: Request[Retry]) -> Retried:
     if task.revision == request.body.revision:
         if task.status not in SETTLED - {"accepted"}:
             raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
+        if task.pruned:
+            raise Conflict(f"{task.id!r} was pruned; submit it under a new id")
         retry(book, step, task)
     return Retried(revision=task.revision, status=task.status)
 
@@ -56,7 +58,7 @@ def continue_sweep(book: Book, step: Step) -> None:
         return
     sweep = page.chore
     for task in page.tasks:
-        if task.status in sweep.statuses:
+        if task.status in sweep.statuses and not task.pruned:
             (endings.cancel if sweep.action == "cancel" else retry)(book, step, task)
     if page.next:
         book.sweeps.put(sweep).after = page.next
@@ -69,7 +71,7 @@ def retry(book: Book, step: Step, task: TaskRecord) -> None:
     task.revision += 1
     task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
     task.round, task.unmet_needs = 1, len(task.terms.needs)
-    task.needs_bytes = task.answers_bytes = task.cost = 0
+    task.needs_bytes = task.cost = 0
     task.barred, task.shunned, task.feedback, task.verifiers = [], {}, [], []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
     task.contested = task.flagged = False

@@ -10,7 +10,7 @@ from bidproof.requests import Submit, SubmitReply, Submitted
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import Task, needed_first
 from bidproof_ledger.campaigns.rules import turns
-from bidproof_ledger.rules import activity, dependencies, endings, lanes, lifecycle
+from bidproof_ledger.rules import activity, answers, dependencies, endings, lanes, lifecycle
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import TaskRecord, Usage
 
@@ -95,6 +95,7 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
     turns.note_task(book, task)
     submission = book.submission_of(task)
     submission.size += 1
+    answers.attach(book, task, given.files)
     book.usage_of(requester).stored_bytes += len(task.input_json or b"")
     task.moved_at = step.now
     task.is_early = submission.size <= endings.EARLY_TASKS

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bidproof.models import Message
+from bidproof.operations import Prune
 from bidproof.requests import FetchNotices, OneTask, Retry, Submit
 from bidproof.runtime.disputes import Decided
 from bidproof.runtime.internal import Delivered, Outcome, Used
@@ -15,7 +16,12 @@ from bidproof_ledger.campaigns import store as campaigns
 from bidproof_ledger.rules.book import Book, TaskId, meanings
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.rules.records import submission_key
-from bidproof_ledger.store.chores import read_chores, read_old_answers
+from bidproof_ledger.store.chores import (
+    log_has_lost_entries,
+    read_chores,
+    read_old_answers,
+    read_prunable,
+)
 from bidproof_ledger.store.tasks import SQL, Loader, columns
 
 __all__ = ["SQL", "columns", "prefetch"]
@@ -26,6 +32,7 @@ class _Wanted:
     tasks: set[TaskId] = field(default_factory=set)
     retried: set[TaskId] = field(default_factory=set)
     with_answers: set[int] = field(default_factory=set)
+    prunes: list[Prune] = field(default_factory=list)
     submissions: set[str] = field(default_factory=set)
     uploads: set[tuple[str, str]] = field(default_factory=set)  # principal and hash
     notices: list[tuple[str, int]] = field(default_factory=list)  # owner and count
@@ -38,6 +45,7 @@ async def prefetch(
     if not book.has_read_market:
         await loader.found_by("numbers_in_market")
         await _read_submissions(loader, {lane.submission for lane in book.lanes.values()})
+        book.fetched.log_has_lost_entries = await log_has_lost_entries(loader)
         book.has_read_market = True
     wanted = _Wanted()
     for item in batch:
@@ -52,6 +60,8 @@ async def prefetch(
     await read_old_answers(loader, contested)
     await loader.needs_of(task for task in contested if not task.in_market)
     await loader.by_id({(t.requester, t.terms.parent) for t in contested if t.terms.parent})
+    for prune in wanted.prunes:
+        await read_prunable(loader, prune)
     await read_chores(loader, now)
     wanted.submissions |= {submission_key(t.requester, t.submission) for t in loader.touched}
     await _read_submissions(loader, wanted.submissions)
@@ -76,6 +86,8 @@ def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
             wanted.retried.update(meanings(sender, name))
         case OneTask(id=name):
             wanted.tasks.update(meanings(sender, name))
+        case Prune():
+            wanted.prunes.append(request.body)
         case Steer(submission=name):
             wanted.submissions.add(submission_key(sender.name, name))
         case FetchNotices(received=received):

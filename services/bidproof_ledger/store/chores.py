@@ -1,9 +1,11 @@
 """Reads the next bounded piece of each job that no message sets off."""
 
 import math
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TypeVar
 
+from bidproof.operations import Prune
+from bidproof.proofs import merkle
 from bidproof.runtime.internal import SignedAnswer
 from bidproof_ledger.rules.book import Page
 from bidproof_ledger.rules.records import TaskRecord, reliance_key
@@ -69,3 +71,26 @@ async def read_old_answers(loader: Loader, tasks: list[TaskRecord]) -> None:
         fetched.answers.setdefault(row["task"], []).append(answer)
     for number, owner in await loader.fetch("exposures_of", numbers):
         fetched.exposed.setdefault(number, []).append(owner)
+
+
+async def log_has_lost_entries(loader: Loader) -> bool:
+    """Whether the stored log lacks something that was signed under its origin."""
+    book = loader.book
+    if not book.last_signed or book.last_signed[1] == book.head.cites:
+        return False
+    signed = book.last_signed[0]
+    if signed.origin != book.head.origin or signed.size > book.head.size:
+        return True
+    leaves = {leaf for leaf, _ in merkle.nodes_of((0, signed.size))}
+    nodes = dict(await loader.fetch("log_nodes", leaves))
+    return merkle.hash_of((0, signed.size), lambda leaf: nodes.get(leaf, b"")) != signed.root
+
+
+async def read_prunable(loader: Loader, prune: Prune) -> None:
+    rows = await loader.fetch("prunable", prune.start, prune.before, _PER_BATCH)
+    old = list(takewhile(lambda row: row["is_old"], rows))
+    sizes = {row["task"]: row["input_bytes"] for row in old if row["is_free"]}
+    tasks = await loader.by_number(list(sizes))
+    after = old[-1]["index"] + 1 if old else prune.start
+    page = Page((sizes, after), tasks, after if len(old) == _PER_BATCH else None)
+    loader.book.fetched.prunable[prune] = page

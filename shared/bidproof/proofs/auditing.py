@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from bidproof.errors import BidproofError
 from bidproof.principals import Principal
 from bidproof.proofs import merkle
-from bidproof.proofs.checking import Dossier, examine
+from bidproof.proofs.checking import examine
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey
 from bidproof.proofs.entries import TASK_KINDS, TaskEntry, salted
 from bidproof.proofs.messages import Standing, StoredEntry
@@ -51,6 +51,8 @@ class Replay:
         self._registry: dict[str, Principal] = {}
         # The largest signed tree that the entries matched. None once a damaged entry is located.
         self._sound_until: int | None = 0
+        self._last_pruned = -1
+        self._prunable_below = 0
         self.audit = Audit(checkpoint, self._latest.size)
 
     def find(self, message: str, index: int | None = None) -> None:
@@ -86,6 +88,8 @@ class Replay:
                 f"{self._since.size}: the rest were lost, as by restoring an older backup",
                 self._latest.size,
             )
+        if self._last_pruned >= self._prunable_below:
+            self.find("its task is marked as pruned, but no pruning was logged", self._last_pruned)
         stored = {principal.name: principal for principal in principals}
         for name in sorted(stored.keys() | self._registry.keys()):
             if stored.get(name) != self._registry.get(name):
@@ -121,15 +125,20 @@ class Replay:
         if fields["kind"] in ("enrolment", "revocation"):
             principal = Principal.from_python(fields["principal"])
             self._registry[principal.name] = principal
+        elif fields["kind"] == "pruning":
+            self._prunable_below = max(self._prunable_below, fields["below"])
         elif fields["kind"] in TASK_KINDS:
             entry = TaskEntry.from_json(stored.entry)
-            for failure in self._of_task(entry, stored.dossier, stored.standing):
+            for failure in self._of_task(entry, stored):
                 yield f"task {entry.requester}/{entry.task}: {failure}"
 
-    def _of_task(
-        self, entry: TaskEntry, dossier: Dossier | None, standing: Standing | None
-    ) -> Iterator[str]:
-        if dossier is None:
+    def _of_task(self, entry: TaskEntry, stored: StoredEntry) -> Iterator[str]:
+        if stored.standing:
+            yield from _of_standing(entry, stored.standing)
+        if stored.pruned:
+            self._last_pruned = stored.index
+            return
+        if (dossier := stored.dossier) is None:
             yield "its rows are missing or unreadable"
             return
         yield from examine(dossier, entry, self._key)[0]
@@ -137,18 +146,16 @@ class Replay:
             enrolled = self._registry.get(answer.agent)
             if enrolled and enrolled.public_key != answer.public_key:
                 yield f"the key of {answer.agent} is not the one that the log enrolled"
-        if standing:
-            yield from _of_standing(entry, standing, dossier.salt)
 
 
-def _of_standing(entry: TaskEntry, standing: Standing, salt: str) -> Iterator[str]:
+def _of_standing(entry: TaskEntry, standing: Standing) -> Iterator[str]:
     moved_on = standing.revision > entry.revision and standing.status not in FINAL
     if moved_on and entry.status != "accepted":
         return  # it was retried
     stored = (standing.revision, standing.status, standing.basis)
     if stored != (logged := (entry.revision, entry.status, entry.basis)):
         yield f"its row has {stored}, but the log has {logged}"
-    output_hash = salted(salt, "output", (standing.result_hash or "").encode())
+    output_hash = salted(standing.salt, "output", (standing.result_hash or "").encode())
     if entry.result and (standing.work, output_hash) != (entry.result, entry.output_hash):
         yield "its stored result is not the one that the log accepted"
     if standing.earned != entry.earned:

@@ -71,6 +71,7 @@ class Standing(Message):
     revision: int
     status: str
     basis: str | None
+    salt: str
     work: str | None
     result_hash: str | None
     earned: dict[str, int] = Field(description="From its transfers")
@@ -81,6 +82,7 @@ class StoredEntry(Message):
     entry: str
     nodes: str = Field(description="The tree's nodes that it completes, in hex")
     dossier: Dossier | None = None
+    pruned: bool = False
     standing: Standing | None = Field(None, description="Given with a task's latest entry")
     checkpoint: str | None = Field(None, description="One that was signed right after it")
 

@@ -72,6 +72,11 @@ class ServiceFolder:
         return self.path / "system.creds"
 
     @property
+    def last_checkpoint(self) -> Path:
+        """The ledger's alone: kept outside the database, so that it can notice a restore."""
+        return self.path / "last.checkpoint"
+
+    @property
     def log_seed(self) -> Path:
         """The ledger's alone: the key that signs checkpoints."""
         return self.path / "log.seed"

@@ -23,6 +23,7 @@ class Reader(Generic[S]):
     state: S
     storage: Storage
     bus: Bus
+    config: Config
 
     async def fetch(self, query: str, *arguments: Any) -> list[Any]:
         async with self.storage.readers.acquire(timeout=SILENCE_SECONDS) as connection:

@@ -1,7 +1,15 @@
-"""Carries parcels between services over JetStream, which holds them while a receiver is away."""
+"""Carries parcels between services over JetStream, which holds them while a receiver is away.
 
+A cluster's JetStream can take many seconds to elect leaders after a fault. Work never waits for
+that: a sender that has to repeat a parcel sends straight to its peers for a while.
+"""
+
+import asyncio
+import time
 from collections.abc import Callable
+from contextlib import suppress
 
+import nats.errors
 from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import NotFoundError
@@ -15,6 +23,9 @@ from bidproof.runtime.links import Confirm, Parcel
 _FRAME_BYTES = MIB
 # The outbox still holds whatever a stream drops.
 _STREAM_BYTES = 256 * MIB
+_DETOUR_SECONDS = 10
+_FIRST_REPAIR_SECONDS = 0.5
+_REPAIR_EVERY_SECONDS = 2
 
 
 class Post:
@@ -34,14 +45,31 @@ class Post:
         self._stream = f"BIDPROOF_{service.upper()}"
         self._delivery_subject = subjects.internal("delivery", service)
         self._unfinished: dict[str, tuple[int, list[bytes]]] = {}
+        self._last_sent: dict[str, int] = {}
+        self._detour_until = 0.0
 
     async def open(self) -> None:
+        await self.repair()
+        # What it holds may predate a restored backup. Senders repeat what is still theirs to send.
+        await self._bus.nats.jetstream().purge_stream(self._stream)
         await self._bus.subscribe(self._delivery_subject, self._on_frame)
         await self._bus.subscribe(
             subjects.internal("confirm", self._service, "*"), self._on_confirm
         )
-        await self.repair()
+        await self._bus.subscribe(subjects.internal("detour", self._service, "*"), self._unpack)
+        self._bus.on_reconnect.append(self._take_detour)
+        try:
+            async with asyncio.timeout(_FIRST_REPAIR_SECONDS):
+                await self.repair()
+        except (nats.errors.Error, TimeoutError):
+            self._take_detour()
         await self.probe()
+
+    async def keep_in_repair(self) -> None:
+        while True:
+            await asyncio.sleep(_REPAIR_EVERY_SECONDS)
+            with suppress(nats.errors.Error, TimeoutError):
+                await self.probe()
 
     async def repair(self) -> None:
         """Make the stream and its consumer if they are gone, which looks just like quiet."""
@@ -70,18 +98,27 @@ class Post:
         await self._bus.publish(subjects.internal("parcel", self._service, self._service), b"")
 
     async def send(self, parcel: Parcel) -> None:
-        subject = subjects.internal("parcel", parcel.peer, self._service)
+        if parcel.last <= self._last_sent.get(parcel.peer, 0):
+            self._take_detour()
+        self._last_sent[parcel.peer] = parcel.last
+        route = "detour" if time.monotonic() < self._detour_until else "parcel"
+        subject = subjects.internal(route, parcel.peer, self._service)
         starts = range(0, len(parcel.body), _FRAME_BYTES)
         for place, start in enumerate(starts):
             label = b"%d %d %d\n" % (parcel.first, place, len(starts))
             await self._bus.publish(subject, label + parcel.body[start : start + _FRAME_BYTES])
 
+    def _take_detour(self) -> None:
+        self._detour_until = time.monotonic() + _DETOUR_SECONDS
+
     async def _on_frame(self, message: Msg) -> None:
         # Acknowledged before it is applied: the sender's outbox is what makes it safe.
         await self._bus.publish(message.reply, b"")
         self._on_heard()
-        if not message.data:
-            return
+        if message.data:
+            await self._unpack(message)
+
+    async def _unpack(self, message: Msg) -> None:
         peer = message.subject.rpartition(".")[2]
         label, _, frame = message.data.partition(b"\n")
         first, place, count = map(int, label.split())

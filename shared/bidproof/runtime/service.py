@@ -5,7 +5,6 @@ import itertools
 import time
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from random import SystemRandom
 from typing import Any, Generic
 
@@ -41,7 +40,7 @@ from bidproof.runtime.rules import S
 from bidproof.runtime.storage import SILENCE_SECONDS, Storage
 from bidproof.runtime.vitals import DEAF, NO_BUS, NO_DATABASE, Vitals
 
-_PULSES_PER_REPAIR = 8
+_PULSES_PER_REPORT = 8
 _RETRY_SECONDS = 0.25
 
 # What an outage looks like. Postgres refusing the data itself is not one.
@@ -114,14 +113,16 @@ class Term(Generic[S]):
 
     async def run(self) -> None:
         await self._load()
-        self._reader = Reader(self._engine.state, self._storage, self._bus)
+        self._reader = Reader(self._engine.state, self._storage, self._bus, self._config)
         self._desk = Desk(self._service, self._reader, self._vitals, self._deliver)
         self._vitals.expect(NO_BUS, NO_DATABASE, DEAF)
         await self._post.open()
         await self._process([])
         await self._desk.open()
+        self._vitals.note_state(self._engine.state)
         self._log.info("service_active")
-        loops = [asyncio.create_task(self._work()), asyncio.create_task(self._beat())]
+        duties = (self._work, self._beat, self._post.keep_in_repair)
+        loops = [asyncio.create_task(duty()) for duty in duties]
         if background := self._service.background:
             beside = background(self._reader, lambda message: self._deliver(Reported(message)))
             loops.append(asyncio.ensure_future(beside))
@@ -218,10 +219,7 @@ class Term(Generic[S]):
                 raise Unavailable("the bus has gone silent")
             if not self._bus.nats.is_connected:
                 self._wake.set()  # to keep the lock
-            elif count % _PULSES_PER_REPAIR == 0:
-                with suppress(nats.errors.Error, TimeoutError):
-                    await self._post.repair()
-                await self._post.probe()
+            elif count % _PULSES_PER_REPORT == 0:
                 self._vitals.note_state(self._engine.state)
 
 

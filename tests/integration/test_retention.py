@@ -1,0 +1,99 @@
+import asyncio
+import json
+from datetime import UTC, datetime
+
+import pytest
+from support import UNCHECKED, Gate, agent_of, echo, run, run_all, sql
+
+from bidproof import NotFound, check_receipt
+from bidproof.runtime.config import SERVICES
+from bidproof_cli.stack.programs import find_postgres
+
+
+def tasks(prefix, count):
+    return [{"id": f"{prefix}{n}", "capability": "work", "input": n} for n in range(count)]
+
+
+async def test_pruning_erases_old_payloads_and_files_and_the_log_still_audits(market, tmp_path):
+    await market.add_agents(echo())
+    for name in ("own", "shared"):
+        (tmp_path / name).write_text(name)
+    files = {name: tmp_path / name for name in ("own", "shared")}
+    await run(market, "old secret", id="old", files=files)
+    await run(market, "still needed", id="needed")
+    await market.client.submit("nobody", needs=["needed"])
+    receipt = await market.client.log.receipt("old")
+    cutoff = datetime.now(UTC)
+    new = await run(market, "new", id="new")
+    await market.client.submit(
+        "nobody", id="open", files={"shared": receipt.terms["files"]["shared"]}
+    )
+
+    assert await market.client.operations.prune(cutoff) == (1, 1)
+
+    old = await market.client.get("old")
+    assert (old.status, old.pruned, old.input, old.output) == ("accepted", True, None, None)
+    assert (await market.client.get("needed")).output == "still needed"
+    assert await market.client.get("new") == new
+    assert [row[0] for row in await sql(market, "SELECT data FROM bidproof_ledger.chunks")] == [
+        b"shared"
+    ]
+    for table in ("specs", "answers", "events"):
+        assert "old secret" not in str(await sql(market, f"TABLE bidproof_ledger.{table}"))
+    assert (await market.client.log.audit()).findings == []
+    assert check_receipt(receipt, await market.client.log.key()).ok
+    with pytest.raises(NotFound, match="pruned"):
+        await market.client.log.receipt("old")
+    assert "was pruned" in (await run(market, needs=["old"])).error.message
+    assert await market.client.operations.prune(cutoff) == (0, 0)
+
+
+async def test_marking_a_task_as_pruned_does_not_hide_it_from_an_audit(market):
+    await market.add_agent(echo())
+    await run(market, verify=UNCHECKED)
+
+    await sql(market, "UPDATE bidproof_ledger.tasks SET pruned = true")
+
+    (finding,) = (await market.client.log.audit()).findings
+    assert "no pruning was logged" in finding.message
+
+
+async def postgres_tool(name, *arguments):
+    process = await asyncio.create_subprocess_exec(find_postgres(None) / name, *arguments)
+    assert await process.wait() == 0
+
+
+@pytest.mark.parametrize("loses_entries", [True, False])
+async def test_a_restore_goes_on_from_the_backup_and_never_signs_a_fork(
+    market, tmp_path, loses_entries
+):
+    gate, dump, log = Gate(), tmp_path / "bidproof.dump", market.client.log
+    await market.add_agents(echo())
+    await market.add_agent(agent_of(gate, capability="slow"))
+    await run_all(market.client, tasks("kept", 3))
+    await market.client.submit("slow", 7, id="under way", verify=UNCHECKED)
+    await gate.holds()
+    before = await log.checkpoint()
+    await postgres_tool("pg_dump", "--format=custom", f"--file={dump}", market.database_url)
+    await run_all(market.client, tasks("lost", 2 * loses_entries))
+    last = await log.checkpoint()
+
+    for name in SERVICES:
+        await market.kill_service(name)
+    for name in SERVICES:
+        await sql(market, f"DROP SCHEMA bidproof_{name} CASCADE")
+    await postgres_tool("pg_restore", "--dbname", market.database_url, dump)
+    for name in SERVICES:
+        market.start_service(name)
+    gate.open()
+
+    assert (await market.client.wait("under way", timeout=30)).output == 7
+    assert [task.output for task in await run_all(market.client, tasks("after", 3))] == [0, 1, 2]
+    await market.kill_service("ledger")
+    market.start_service("ledger")
+    origin = (await log.checkpoint()).split("\n")[0]
+    restores = await sql(market, "SELECT entry FROM bidproof_ledger.log WHERE kind = 'restore'")
+    assert (origin != last.split("\n")[0]) == loses_entries
+    assert [json.loads(row[0])["last_checkpoint"] for row in restores] == [last] * loses_entries
+    assert (await log.audit(since=before)).findings == []
+    assert (await log.audit(since=last)).ok != loses_entries

@@ -1,0 +1,16 @@
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from bidproof_cli.connecting import with_client
+from bidproof_cli.terminal import counted
+
+
+@click.command()
+@click.option("--older-than", "days", type=click.IntRange(0, 36_500), metavar="DAYS", required=True)
+@click.confirmation_option(prompt="Their inputs, outputs and files cannot be brought back. Go on?")
+def prune(days: int) -> None:
+    """Erase the payloads of tasks that ended more than DAYS ago. The log still audits."""
+    before = datetime.now(UTC) - timedelta(days=days)
+    tasks, files = with_client(lambda client: client.operations.prune(before))
+    click.echo(f"Pruned {counted(tasks, 'task')} and {counted(files, 'file')}.")
