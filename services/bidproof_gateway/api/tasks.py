@@ -11,7 +11,7 @@ from pydantic import Field
 from bidproof import requests
 from bidproof.client import Client
 from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Capability, Id, Name
+from bidproof.models import Capability, Id, Name, Written
 from bidproof.proofs.receipts import Receipt
 from bidproof.tasks import Status, Task
 from bidproof.views import TaskView
@@ -22,6 +22,10 @@ _LONGEST_WAIT_SECONDS = 60
 _JSON_LINES = "application/x-ndjson"
 
 router = api_router("tasks")
+
+
+class Batch(Written):
+    tasks: list[Task] = Field(min_length=1, max_length=MAX_PAGE_ITEMS)
 
 
 class Filters(Parameters):
@@ -51,7 +55,7 @@ async def submit_task(caller: Caller, task: Task, response: Response) -> request
 
 
 @router.post("/batches")
-async def submit_tasks(caller: Caller, batch: requests.Submit) -> requests.SubmitReply:
+async def submit_tasks(caller: Caller, batch: Batch) -> requests.SubmitReply:
     """Add tasks, which may need each other. If one is refused, none is added."""
     return requests.SubmitReply(tasks=await caller.submit_many(batch.tasks))
 
