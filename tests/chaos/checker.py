@@ -19,6 +19,7 @@ class Told:
     # In the order of submission, so each follows those that it needs.
     acknowledged: dict[str, dict] = field(default_factory=dict)
     acknowledged_over_http: int = 0
+    refusals: list[str] = field(default_factory=list)
     asked_to_cancel: set[str] = field(default_factory=set)
     # From the replies to `wait` and `cancel`.
     endings: list[tuple[str, str]] = field(default_factory=list)
@@ -79,6 +80,8 @@ def _nothing_was_unsaid(told, books):
 
 def _only_cancelling_stopped_work(told, books):
     """Honest agents are enough for every task, so failing them all is no way to pass."""
+    for refusal in told.refusals:
+        yield f"sound tasks were refused: {refusal}"
     stopped = {id for id, task in books.tasks.items() if task.status in ("failed", "cancelled")}
     for id in sorted(stopped):
         task = books.tasks[id]

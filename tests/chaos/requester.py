@@ -67,10 +67,11 @@ class Requester:
             await bus.close()
 
     async def probe(self):
-        """Return once a task that did not exist before has been run, verified and has ended."""
+        """Return once a task that did not exist before has ended, and decisions answers."""
         id = f"probe-{next(self._probes)}"
         await self._submit([_task(id, priority=1)])
         await self._follow(id)
+        await self._client.decisions.page(limit=1)
 
     async def keep_checkpoint(self):
         self.told.checkpoints.append(await self._client.log.checkpoint())
@@ -116,7 +117,11 @@ class Requester:
                 await asyncio.wait(self._open, return_when=asyncio.FIRST_COMPLETED)
 
     async def _see_through(self, family, doomed, over_http):
-        await self._submit(family, over_http)
+        try:
+            await self._submit(family, over_http)
+        except BidproofError as refusal:
+            self.told.refusals.append(str(refusal))
+            return
         cancelling = [self._cancel(doomed)] if doomed else []
         await asyncio.gather(*(self._follow(task["id"]) for task in family), *cancelling)
 

@@ -41,6 +41,7 @@ DAMAGE = {
     "the log accepts it 2 times": lambda _, books: books.logged.append("t"),
     "was said to be cancelled": lambda told, _: told.endings.append(("t", "cancelled")),
     "an event that is gone": lambda _, books: books.endings.clear(),
+    "were refused": lambda told, _: told.refusals.append("no"),
     "could have been done": changed(status="failed"),
     "wrong result 'kept'": changed(output="kept"),
     "wrong result 'told'": lambda told, _: told.outputs.update(t="told"),

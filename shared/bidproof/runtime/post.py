@@ -47,12 +47,9 @@ class Post:
         self._unfinished: dict[str, tuple[int, list[bytes]]] = {}
         self._last_sent: dict[str, int] = {}
         self._detour_until = 0.0
+        self._listening = False
 
     async def open(self) -> None:
-        await self.repair()
-        # What it holds may predate a restored backup. Senders repeat what is still theirs to send.
-        await self._bus.nats.jetstream().purge_stream(self._stream)
-        await self._bus.subscribe(self._delivery_subject, self._on_frame)
         await self._bus.subscribe(
             subjects.internal("confirm", self._service, "*"), self._on_confirm
         )
@@ -60,7 +57,7 @@ class Post:
         self._bus.on_reconnect.append(self._take_detour)
         try:
             async with asyncio.timeout(_FIRST_REPAIR_SECONDS):
-                await self.repair()
+                await self._listen()
         except (nats.errors.Error, TimeoutError):
             self._take_detour()
         await self.probe()
@@ -69,7 +66,16 @@ class Post:
         while True:
             await asyncio.sleep(_REPAIR_EVERY_SECONDS)
             with suppress(nats.errors.Error, TimeoutError):
-                await self.probe()
+                await self._listen()
+            await self.probe()
+
+    async def _listen(self) -> None:
+        await self.repair()
+        if not self._listening:
+            # What it holds may predate a restored backup. Senders repeat what is still theirs.
+            await self._bus.nats.jetstream().purge_stream(self._stream)
+            await self._bus.subscribe(self._delivery_subject, self._on_frame)
+            self._listening = True
 
     async def repair(self) -> None:
         """Make the stream and its consumer if they are gone, which looks just like quiet."""
