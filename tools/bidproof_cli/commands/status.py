@@ -4,6 +4,7 @@ from contextlib import suppress
 import click
 
 from bidproof.client import Client
+from bidproof.decisions.definition import NEEDS_ATTENTION
 from bidproof.errors import BidproofError
 from bidproof.views import Event, TaskView
 from bidproof_cli.connecting import json_option, with_client
@@ -11,6 +12,7 @@ from bidproof_cli.story import story
 from bidproof_cli.terminal import json_line
 
 _DECISION_SECONDS = 3
+_UNDECIDED = (*NEEDS_ATTENTION, "pending_review")
 
 
 @click.command()
@@ -24,7 +26,7 @@ def status(id: str, as_json: bool) -> None:
 
     async def look_up(client: Client) -> tuple[TaskView, list[Event], str | None]:
         view = await client.get(id)
-        decision = await _decision_on(client, id) if view.status == "disputed" else None
+        decision = await _decision_on(client, view) if view.status == "disputed" else None
         return view, await client.history(id), decision
 
     view, events, decision = with_client(look_up)
@@ -36,10 +38,13 @@ def status(id: str, as_json: bool) -> None:
         click.echo(story(view, events, decision))
 
 
-async def _decision_on(client: Client, task: str) -> str | None:
+async def _decision_on(client: Client, task: TaskView) -> str | None:
     """The story is worth telling even while the decisions service is down."""
+    name = f"{task.requester}/{task.id}"
     with suppress(BidproofError, TimeoutError):
         async with asyncio.timeout(_DECISION_SECONDS):
-            page = await client.decisions.page(task_id=task)
-        return next((each.id for each in page.decisions if each.is_dispute), None)
+            page = await client.decisions.page(task_id=name)
+        for each in page.decisions:
+            if each.is_dispute and each.task == name and each.status in _UNDECIDED:
+                return each.id
     return None
