@@ -92,10 +92,10 @@ class Operations:
         )
 
     async def _pages(self, verb: str, request: Message, cursor: str, reply: type[Message]) -> int:
-        count = 0
+        count: int = 0
         while True:
             page = await self._say(verb, request, reply)
-            count += page.count
+            count += int(page.count)
             if page.next is None:
                 return count
             request = request.model_copy(update={cursor: page.next})

@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from bidproof.errors import BidproofError
+from bidproof.errors import BidproofError, Invalid
 from bidproof.proofs import merkle
 from bidproof.proofs.checking import Dossier, examine
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
 from bidproof.proofs.entries import TaskEntry
+from bidproof.sheets.json_rows import parse_json
 
 
 class Receipt(Dossier):
@@ -44,9 +45,7 @@ def check_receipt(receipt: Receipt | str | bytes, key: str) -> Checked:
     verifier = VerifierKey.parse(key)
     checked = Checked()
     try:
-        receipt = checked.receipt = (
-            receipt if isinstance(receipt, Receipt) else Receipt.from_json(receipt)
-        )
+        receipt = checked.receipt = receipt if isinstance(receipt, Receipt) else _parse(receipt)
         entry = TaskEntry.from_json(receipt.entry)
     except BidproofError as error:
         return Checked([f"this is not a whole receipt: {error}"])
@@ -67,3 +66,13 @@ def check_receipt(receipt: Receipt | str | bytes, key: str) -> Checked:
     failures, checked.not_recomputed = examine(receipt, entry, verifier)
     checked.failures += failures
     return checked
+
+
+def _parse(content: str | bytes) -> Receipt:
+    try:
+        text = content if isinstance(content, str) else content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Invalid("it is not UTF-8 text") from None
+    # This refuses a key given twice, where a person could read one value and the other be checked.
+    parse_json(text)
+    return Receipt.from_json(text)

@@ -3,9 +3,7 @@ from collections.abc import Iterator
 
 import click
 
-from bidproof.errors import Invalid
 from bidproof.proofs.receipts import Checked, Receipt, check_receipt
-from bidproof.sheets.json_rows import parse_json
 from bidproof_cli.connecting import json_option
 from bidproof_cli.documents import echo_lines, read_bytes
 from bidproof_cli.proof_files import read_key
@@ -28,7 +26,7 @@ def check(file: str, key: str, as_json: bool) -> None:
 
     Exits with 1, and says what failed, if any value was changed.
     """
-    checked = _check(read_key(key), read_bytes(file))
+    checked = check_receipt(read_bytes(file), read_key(key))
     if as_json:
         found = {"failures": checked.failures, "not_recomputed": checked.not_recomputed}
         click.echo(json_line({"ok": checked.ok, **found}))
@@ -36,16 +34,6 @@ def check(file: str, key: str, as_json: bool) -> None:
         echo_lines(_describe(checked))
     if not checked.ok:
         sys.exit(EXIT_FAILED)
-
-
-def _check(key: str, content: bytes) -> Checked:
-    try:
-        text = content.decode("utf-8-sig")
-        # With a key given twice, a person could read one value while the other is checked.
-        parse_json(text)
-    except (UnicodeDecodeError, Invalid) as error:
-        return Checked([f"this is not a whole receipt: {error}"])
-    return check_receipt(text, key)
 
 
 def _describe(checked: Checked) -> Iterator[str]:
