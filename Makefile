@@ -1,13 +1,13 @@
 BIN := .venv/bin
 
-.PHONY: bench-trust demo test lint lock asyncapi setup setup-node
+.PHONY: chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
 	@$(BIN)/python examples/due_diligence/demo.py \
 		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"}
 
-test: setup-node
+test: setup-node setup-compose
 	$(BIN)/pytest -n 2
 
 # Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded or simulated.
@@ -19,6 +19,21 @@ bench-trust: setup .venv/crowd-kit/installed
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/pip install --quiet crowd-kit==1.4.2
 	touch $@
+
+COMPOSE := docker compose -f deploy/compose.yaml $(if $(CLUSTER),-f deploy/compose.cluster.yaml)
+
+# A whole deployment, in containers. CLUSTER=1 gives three NATS nodes and two of each service.
+up:
+	$(COMPOSE) build
+	$(COMPOSE) up --wait --remove-orphans
+
+down:
+	$(COMPOSE) down --remove-orphans
+
+# Strike a whole market with seeded faults. Takes FAULTS=500, SEED=<n>, NODES=1 and BUG=<name>.
+chaos: setup
+	PYTHONPATH=tests $(BIN)/python -m chaos $${FAULTS:+--faults "$$FAULTS"} \
+		$${SEED:+--seed "$$SEED"} $${NODES:+--nodes "$$NODES"} $${BUG:+--bug "$$BUG"}
 
 lint: setup
 	$(BIN)/ruff check .
@@ -40,6 +55,9 @@ setup:
 
 setup-node: setup
 	@scripts/setup node
+
+setup-compose: setup
+	@scripts/setup compose
 
 bench-log: setup
 	$(BIN)/python tests/bench/log.py
