@@ -4,7 +4,7 @@ import pytest
 from decision_support import FIRST, reaches
 from support import run_all, saying, sql
 
-from bidproof import Conflict, Invalid
+from bidproof import Conflict, Invalid, check_receipt
 from bidproof_testing.market import until
 
 
@@ -78,3 +78,32 @@ async def test_the_leading_answer_is_accepted_for_a_selection_except_where_it_ma
     assert (await market.reaches("plain", "accepted")).output == {"n": 1}
     assert (await decisions.get(ids["plain"])).review.in_bulk
     assert (await decisions.get(ids["guarded"])).response is None
+
+
+async def test_a_decision_is_logged_paid_and_learned_from(market):
+    decisions, log = market.client.decisions, market.client.log
+    ids = await disputes(market, ["chosen", "typed", "bulk"])
+
+    async def known_to_be_right():
+        agents = {agent.principal.name: agent for agent in await market.client.agents()}
+        a, c = (agents[name].capabilities["work"].reliability for name in "ac")
+        return a and c and c.mean > a.mean
+
+    await decisions.accept_leading({ids["bulk"]: 1})
+    await market.reaches("bulk", "accepted")
+    await decisions.respond_and_accept(ids["chosen"], option_id="result-2", **FIRST)
+    await decisions.respond_and_accept(ids["typed"], output={"n": 3}, **FIRST)
+
+    await until(known_to_be_right)
+    for id, cost in {"chosen": 1, "typed": 0, "bulk": 2}.items():
+        assert (await market.reaches(id, "accepted")).cost == cost
+        checked = check_receipt(await log.receipt(id), await log.key())
+        assert (checked.failures, "a person" in checked.not_recomputed[0]) == ([], True)
+
+    async def all_logged():
+        return (
+            len(await sql(market, "SELECT FROM bidproof_ledger.log WHERE kind = 'decision'")) == 3
+        )
+
+    await until(all_logged)
+    assert (await log.audit()).findings == []

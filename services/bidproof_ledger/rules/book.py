@@ -1,7 +1,8 @@
 """The ledger's state. Only the tasks in the market stay in memory between batches."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from bidproof.errors import NotFound
 from bidproof.files import FileRef
@@ -15,8 +16,8 @@ from bidproof.runtime.internal import Reply, SignedAnswer
 from bidproof.runtime.state import State
 from bidproof.runtime.tables import Journal, Table
 from bidproof_ledger.campaigns.rules.state import Campaigns
-from bidproof_ledger.rules import records
-from bidproof_ledger.rules.allowance import rounds_allowed
+from bidproof_ledger.rules import records as rows
+from bidproof_ledger.rules.allowance import obstacle, rounds_allowed
 from bidproof_ledger.rules.records import Submission, TaskRecord, submission_key
 
 TaskId = tuple[str, str]  # requester and id
@@ -44,23 +45,29 @@ class Page(Generic[C]):
 
 
 @dataclass
+class Pruning:
+    input_bytes: dict[int, int]  # by task
+    below: int  # the index in the log that their entries lie below
+
+
+@dataclass
 class Fetched:
     """What was read for the batch at hand, besides the tasks that its messages name."""
 
     backlog_front: list[TaskRecord] = field(default_factory=list)
     overdue: list[TaskRecord] = field(default_factory=list)
-    waits: list[records.Wait] = field(default_factory=list)
+    waits: list[rows.Wait] = field(default_factory=list)
     # Ended tasks that have no open waits besides those.
-    ended: list[int] = field(default_factory=list)
-    sweep: Page[records.Sweep] | None = None
-    suspicion: Page[records.Suspicion] | None = None
-    correction: Page[records.Correction] | None = None
+    ended: list[rows.Ended] = field(default_factory=list)
+    affordable: list[rows.Deferred] = field(default_factory=list)
+    sweep: Page[rows.Sweep] | None = None
+    suspicion: Page[rows.Suspicion] | None = None
+    correction: Page[rows.Correction] | None = None
     # By task, for those that are to be checked again, disputed or decided.
     answers: dict[int, list[SignedAnswer]] = field(default_factory=dict)
     exposed: dict[int, list[str]] = field(default_factory=dict)
     log_has_lost_entries: bool = False
-    # Each page's chore is the size of its tasks' inputs, and the index that its entries lie below.
-    prunable: dict[Prune, Page[tuple[dict[int, int], int]]] = field(default_factory=dict)
+    prunable: dict[Prune, Page[Pruning]] = field(default_factory=dict)
     uploaded: set[tuple[str, str, int]] = field(default_factory=set)
 
     def lacks(self, principal: str, files: dict[str, FileRef]) -> str | None:
@@ -69,6 +76,10 @@ class Fetched:
             n for n, f in files.items() if (principal, f.sha256, f.size) not in self.uploaded
         )
         return next(missing, None)
+
+
+def _on_demand(name: str, row_type: type[C], key: str) -> Table[Any, C]:
+    return Table(name, row_type, key, resident=False)
 
 
 class Book(State):
@@ -80,55 +91,42 @@ class Book(State):
         self.log_key = log_key
         self.first_admin = first_admin
 
+        # Only ever appended to.
         self.specs = Journal("specs", TaskRecord)
-        self.answers = Journal("answers", records.AnswerRow)
-        self.events = Journal("events", records.EventRow)
-        self.log = Journal("log", records.LogRow)
-        self.attachments = Journal("attachments", records.Attachment)
-        self.pruned = Journal("pruned", records.Pruned)
-        self.needs = Journal("needs", records.NeedRow)
-        self.transfers = Journal("transfers", records.Transfer)
+        self.answers = Journal("answers", rows.AnswerRow)
+        self.events = Journal("events", rows.EventRow)
+        self.log = Journal("log", rows.LogRow)
+        self.attachments = Journal("attachments", rows.Attachment)
+        self.pruned = Journal("pruned", rows.Pruned)
+        self.needs = Journal("needs", rows.NeedRow)
+        self.transfers = Journal("transfers", rows.Transfer)
 
-        self.accounts: Table[str, records.AccountRow] = Table(
-            "accounts", records.AccountRow, "name"
-        )
-        self.sweeps: Table[str, records.Sweep] = Table("sweeps", records.Sweep, "key")
-        self.suspicions: Table[str, records.Suspicion] = Table(
-            "suspicions", records.Suspicion, "key"
-        )
-        self.corrections: Table[int, records.Correction] = Table(
-            "corrections", records.Correction, "number"
-        )
-        self.log_head: Table[str, records.LogHead] = Table("log_head", records.LogHead, "origin")
-        self.usage: Table[str, records.Usage] = Table("usage", records.Usage, "requester")
-        self.counters: Table[str, records.Counter] = Table("counters", records.Counter, "name")
-        self.lanes: Table[str, records.Lane] = Table("lanes", records.Lane, "key")
-        self.ended: Table[int, records.Ended] = Table("ended", records.Ended, "number")
+        # Small, and so kept whole.
+        self.accounts = Table[str, rows.AccountRow]("accounts", rows.AccountRow, "name")
+        self.log_head = Table[str, rows.LogHead]("log_head", rows.LogHead, "origin")
+        self.usage = Table[str, rows.Usage]("usage", rows.Usage, "requester")
+        self.counters = Table[str, rows.Counter]("counters", rows.Counter, "name")
+        self.lanes = Table[str, rows.Lane]("lanes", rows.Lane, "key")
 
-        self.tasks: Table[int, TaskRecord] = Table("tasks", TaskRecord, "number", resident=False)
-        self.submissions: Table[str, Submission] = Table(
-            "submissions", Submission, "key", resident=False
-        )
-        self.backlog: Table[int, records.Queued] = Table(
-            "backlog", records.Queued, "number", resident=False
-        )
-        self.waits: Table[str, records.Wait] = Table("waits", records.Wait, "key", resident=False)
-        self.deadlines: Table[int, records.Deadline] = Table(
-            "deadlines", records.Deadline, "number", resident=False
-        )
-        self.notices: Table[int, records.KeptNotice] = Table(
-            "notices", records.KeptNotice, "number", resident=False
-        )
-        self.reliance: Table[str, records.Reliance] = Table(
-            "reliance", records.Reliance, "key", resident=False
-        )
+        # Chores that take more than one batch.
+        self.ended = Table[int, rows.Ended]("ended", rows.Ended, "number")
+        self.deferred = Table[int, rows.Deferred]("deferred", rows.Deferred, "number")
+        self.sweeps = Table[str, rows.Sweep]("sweeps", rows.Sweep, "key")
+        self.suspicions = Table[str, rows.Suspicion]("suspicions", rows.Suspicion, "key")
+        self.corrections = Table[int, rows.Correction]("corrections", rows.Correction, "number")
 
+        # Read as batches need them.
+        self.tasks = _on_demand("tasks", TaskRecord, "number")
+        self.submissions = _on_demand("submissions", Submission, "key")
+        self.backlog = _on_demand("backlog", rows.Queued, "number")
+        self.waits = _on_demand("waits", rows.Wait, "key")
+        self.deadlines = _on_demand("deadlines", rows.Deadline, "number")
+        self.notices = _on_demand("notices", rows.KeptNotice, "number")
+        self.reliance = _on_demand("reliance", rows.Reliance, "key")
+        self.activity = _on_demand("activity", rows.ActivityRow, "key")
         self.campaigns = Campaigns()
-        self.activity: Table[str, records.ActivityRow] = Table(
-            "activity", records.ActivityRow, "key", resident=False
-        )
 
-        self.this_minute: dict[str, records.ActivityRow] = {}
+        self.this_minute: dict[str, rows.ActivityRow] = {}
         self.has_read_market = False
         self.last_signed: tuple[Checkpoint, str] | None = None
         self.next_deadline = 0.0
@@ -139,10 +137,8 @@ class Book(State):
         self._visiting: list[TaskRecord] = []
 
     @property
-    def head(self) -> records.LogHead:
-        return next(iter(self.log_head.values()), None) or records.LogHead(
-            log_name(self.deployment)
-        )
+    def head(self) -> rows.LogHead:
+        return next(iter(self.log_head.values()), None) or rows.LogHead(log_name(self.deployment))
 
     def hold(self, task: TaskRecord) -> TaskRecord:
         """Have a task in memory, for this batch at least."""
@@ -172,40 +168,50 @@ class Book(State):
             Submission(key, task.requester, task.submission or "")
         )
 
-    def usage_of(self, requester: str) -> records.Usage:
+    def usage_of(self, requester: str) -> rows.Usage:
         """For changing: it is written with the batch."""
-        return self.usage.put(self.usage.get(requester) or records.Usage(requester))
+        return self.usage.put(self.usage.get(requester) or rows.Usage(requester))
 
     def backlog_size(self) -> int:
         return sum(usage.open_tasks for usage in self.usage.values())
 
     def count(self, name: str) -> int:
         """The next number of a series. A rollback takes it back, so a series has no gaps."""
-        counter = self.counters.put(self.counters.get(name) or records.Counter(name))
+        counter = self.counters.put(self.counters.get(name) or rows.Counter(name))
         counter.value += 1
         return counter.value
 
     def is_cancelling(self, submission: str) -> bool:
         return submission in self.sweeps and self.sweeps[submission].action == "cancel"
 
-    def may_start_round(self, lane: records.Lane) -> bool:
+    def may_start_round(self, lane: rows.Lane) -> bool:
         return self._rounds_allowed(lane) >= 1
 
-    def room_in(self, lane: records.Lane) -> int:
+    def room_in(self, lane: rows.Lane) -> int:
         return int(min(self.tuning.lane_window - lane.in_market, self._rounds_allowed(lane)))
 
     def lanes_with_room(self) -> dict[str, int]:
         waiting = (lane for lane in self.lanes.values() if lane.backlog)
         return {lane.key: room for lane in waiting if (room := self.room_in(lane)) > 0}
 
-    def _rounds_allowed(self, lane: records.Lane) -> float:
+    def _rounds_allowed(self, lane: rows.Lane) -> float:
         if self.is_cancelling(lane.submission):
             return 0
         return rounds_allowed(self.submissions[lane.submission], lane)[0]
 
+    def busy_submissions(self) -> set[str]:
+        """Those that must stay in memory."""
+        lanes = {lane.submission for lane in self.lanes.values()}
+        return lanes | {deferred.submission for deferred in self.deferred.values()}
+
+    def affordable_decisions(self) -> Iterator[rows.Deferred]:
+        waiting = self.deferred.values()
+        return (d for d in waiting if not obstacle(self.submissions[d.submission], d.credits, 0))
+
     def has_chores(self, now: float) -> bool:
         begun = self.ended or self.sweeps or self.suspicions or self.corrections
-        return bool(begun or now >= self.next_deadline or self.lanes_with_room())
+        due = now >= self.next_deadline or any(self.affordable_decisions())
+        return bool(begun or due or self.lanes_with_room())
 
     def trim(self) -> None:
         for task in self._visiting:
@@ -227,5 +233,5 @@ class Book(State):
         ):
             table.clear()
         if len(self.submissions) > len(self.lanes) + _SUBMISSIONS_KEPT:
-            for key in self.submissions.keys() - {lane.submission for lane in self.lanes.values()}:
+            for key in self.submissions.keys() - self.busy_submissions():
                 del self.submissions[key]

@@ -10,7 +10,7 @@ from bidproof_ledger.rules.records import Pruned
 
 def on_prune(book: Book, step: Step, request: Request[Prune]) -> PrunedTasks:
     page = book.fetched.prunable[request.body]
-    input_bytes, below = page.chore
+    input_bytes, below = page.chore.input_bytes, page.chore.below
     tasks = [t for t in page.tasks if t.status in FINAL and not (t.pruned or t.auditing)]
     for task in tasks:
         book.usage_of(task.requester).stored_bytes -= input_bytes[task.number] + task.answers_bytes

@@ -7,7 +7,7 @@ from typing import TypeVar
 from bidproof.operations import Prune
 from bidproof.proofs import merkle
 from bidproof.runtime.internal import SignedAnswer
-from bidproof_ledger.rules.book import Page
+from bidproof_ledger.rules.book import Page, Pruning
 from bidproof_ledger.rules.records import TaskRecord, reliance_key
 from bidproof_ledger.store.tasks import SQL, Loader, columns
 
@@ -22,11 +22,15 @@ async def read_chores(loader: Loader, now: float) -> None:
         places = [min(free, _PER_BATCH) for free in room.values()]
         fetched.backlog_front = await loader.found_by("front_of_backlog", list(room), places)
         await read_old_answers(loader, [task for task in fetched.backlog_front if task.auditing])
+    if affordable := list(islice(book.affordable_decisions(), _PER_BATCH)):
+        fetched.affordable = affordable
+        await read_old_answers(loader, await loader.by_number([d.number for d in affordable]))
+        await loader.parents_of([book.tasks[d.number] for d in affordable])
     if now >= book.next_deadline:
         await _read_deadlines(loader, now)
     if ended := list(islice(book.ended, _PER_BATCH)):
         fetched.waits = await loader.storage.read(book.waits, SQL["waits_on"], ended, _PER_BATCH)
-        fetched.ended = ended if len(fetched.waits) < _PER_BATCH else []
+        fetched.ended = [book.ended[n] for n in ended] if len(fetched.waits) < _PER_BATCH else []
         await loader.by_number([n for wait in fetched.waits for n in (wait.need, wait.dependant)])
     if sweep := next(iter(book.sweeps.values()), None):
         span = (*sweep.key.split("/", 1), sweep.after, sweep.until, _PER_BATCH)
@@ -92,5 +96,5 @@ async def read_prunable(loader: Loader, prune: Prune) -> None:
     sizes = {row["task"]: row["input_bytes"] for row in old if row["is_free"]}
     tasks = await loader.by_number(list(sizes))
     after = old[-1]["index"] + 1 if old else prune.start
-    page = Page((sizes, after), tasks, after if len(old) == _PER_BATCH else None)
+    page = Page(Pruning(sizes, after), tasks, after if len(old) == _PER_BATCH else None)
     loader.book.fetched.prunable[prune] = page
