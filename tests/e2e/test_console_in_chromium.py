@@ -48,6 +48,7 @@ async def test_a_file_is_uploaded_its_dispute_settled_and_its_results_downloaded
     )
     await page.goto((await command.communicate())[0].decode().strip())
     await page.get_by_role("link", name="Upload a spreadsheet").click()
+    await page.wait_for_url("**/batches")
     await page.get_by_label("Capability").fill("work")
     file = tmp_path / "tickets.csv"
     file.write_text("text\neasy\nhard,torn\n")
@@ -110,6 +111,7 @@ async def test_an_arbiter_works_through_the_inbox_by_keyboard_and_in_bulk(market
     await page.get_by_label("right output").fill('{"label": "f 1"}')
     await press("Control+Enter", to_reach=3)
     await page.get_by_role("link", name="Decisions").click()
+    await page.wait_for_url("**/decisions")
     await page.get_by_label("Tick all").check()
     await page.get_by_role("button", name="Accept the leading answer").click()
     await expect(page.get_by_text("leading answer of 3 disputes")).to_be_visible()

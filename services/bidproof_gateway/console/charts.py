@@ -62,6 +62,10 @@ class Chart:
     def step(self) -> float:
         return 100 / max(len(self.labels), 1)
 
+    def _x(self, place: int) -> float:
+        """Of a line's point: the first and last lie on the edges, above their labels."""
+        return 100 * place / (len(self.labels) - 1) if len(self.labels) > 1 else 50
+
     def figure(self, value: float) -> str:
         return {"count": "{:,.0f}", "share": "{:.0%}", "metric": "{:.4g}"}[self.scale].format(value)
 
@@ -101,7 +105,7 @@ class Chart:
 
     def _runs(self, values: Values) -> list[list[str]]:
         points = [
-            None if value is None else f"{(place + 0.5) * self.step:.2f},{self._y(value):.2f}"
+            None if value is None else f"{self._x(place):.2f},{self._y(value):.2f}"
             for place, value in enumerate(values)
         ]
         return [list(filter(None, run)) for is_drawn, run in groupby(points, bool) if is_drawn]
