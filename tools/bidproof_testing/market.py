@@ -1,9 +1,8 @@
 """A whole market for one test: its own database, nats-server, keys and services."""
 
 import asyncio
-import inspect
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -25,6 +24,8 @@ from bidproof_cli.stack.nats_server import NatsServer
 from bidproof_cli.stack.postgres import Postgres
 from bidproof_cli.story import story
 from bidproof_gateway.address import Address, url_file
+from bidproof_testing.faulty import FaultyAgent
+from bidproof_testing.waiting import PATIENCE_SECONDS, until
 
 # Short, so that a test of a lost agent takes seconds.
 _QUICK = {
@@ -33,18 +34,7 @@ _QUICK = {
     "bid_window_seconds": 1,
     "backoff_seconds": 0.05,
 }
-_PATIENCE_SECONDS = 30
 _STORIES = 3
-
-
-async def until(condition: Callable[[], Any], timeout: float = _PATIENCE_SECONDS) -> Any:
-    """Return the first true value of a function, which may be async."""
-    async with asyncio.timeout(timeout):
-        while True:
-            value = condition()
-            if result := (await value if inspect.isawaitable(value) else value):
-                return result
-            await asyncio.sleep(0.01)
 
 
 @dataclass
@@ -57,7 +47,8 @@ class RunningAgent:
     async def stop(self) -> None:
         """Finish the work it holds and leave, as on SIGTERM."""
         self._stop.set()
-        await self._task
+        await asyncio.wait([self._task])
+        await _cancel(self._task)
 
     async def kill(self) -> None:
         """Vanish without a word."""
@@ -88,7 +79,7 @@ class Market:
         async with market._closing as closing:
             await _execute(postgres.url, f"CREATE DATABASE {database}")
             closing.push_async_callback(_execute, postgres.url, f"DROP DATABASE {database} (FORCE)")
-            deployment.init(market.home, port=market.nats.port)
+            await market._lay_out()
             closing.push_async_callback(market.nats.stop)
             await market.nats.start()
             closing.push_async_callback(market._kill_all)
@@ -130,8 +121,12 @@ class Market:
         serving = bidproof_executor.serve(agent, self.nats.url, creds, slots=slots, stop=stop)
         running = RunningAgent(name, creds, asyncio.create_task(serving), stop)
         self._agents.append(running)
+        if isinstance(agent, FaultyAgent):
+            agent._serving[name] = running._task
 
         async def online() -> bool:
+            if running._task.cancelled():  # a silent agent that found work waiting
+                return True
             if running._task.done():
                 running._task.result()
             return any(a.online and a.principal.name == name for a in await self.client.agents())
@@ -145,14 +140,15 @@ class Market:
 
     def start_service(self, name: str) -> Vitals:
         """Start a replica. If one is running already, the new one stands by."""
+        replicas = self._replicas(name)
         folder = ServiceFolder(self.home.of_service(name))
         config = Config(self.nats.url, self.database_url, folder, self.tuning)
         service = import_module(f"bidproof_{name}.service").SERVICE
         vitals = Vitals(name)
-        self._services[name].append(asyncio.create_task(serve(service, config, vitals)))
+        replicas.append(asyncio.create_task(serve(service, config, vitals)))
         return vitals
 
-    async def start_gateway(self, patience: float = _PATIENCE_SECONDS) -> str:
+    async def start_gateway(self, patience: float = PATIENCE_SECONDS) -> str:
         """Serve the HTTP API and the console on a free loopback port, and return their URL."""
         from bidproof_gateway.server import running  # FastAPI is slow to import
 
@@ -164,7 +160,9 @@ class Market:
 
     async def kill_service(self, name: str) -> None:
         """End a service's oldest replica wherever it is, with all that it has in memory."""
-        await _cancel(self._services[name].pop(0))
+        if not (replicas := self._replicas(name)):
+            raise ValueError(f"the {name} service is not running")
+        await _cancel(replicas.pop(0))
 
     async def reaches(self, id: str, status: str) -> TaskView:
         """Wait until a task has a status."""
@@ -189,7 +187,16 @@ class Market:
                     told.append(story(await self.client.get(name), await self.client.history(name)))
         except (BidproofError, TimeoutError):
             told.append("The ledger does not answer.")
-        return "\n\n".join(told)
+        return "\n\n".join(told) or "No task was submitted."
+
+    async def _lay_out(self) -> None:
+        """Make what the services find when they first start."""
+        deployment.init(self.home, port=self.nats.port)
+
+    def _replicas(self, service: str) -> list[asyncio.Task[None]]:
+        if service not in self._services:
+            raise ValueError(f"no service is called {service}: {', '.join(self._services)}")
+        return self._services[service]
 
     async def _connect(self, creds: Path) -> Client:
         return await self._closing.enter_async_context(Client.connect(self.nats.url, creds))

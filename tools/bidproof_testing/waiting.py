@@ -1,0 +1,18 @@
+"""Waits on a condition, where a sleep would be slow or flaky."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+PATIENCE_SECONDS = 30
+
+
+async def until(condition: Callable[[], Any], timeout: float = PATIENCE_SECONDS) -> Any:
+    """Return the first true value of a function, which may be async."""
+    async with asyncio.timeout(timeout):
+        while True:
+            value = condition()
+            if result := (await value if inspect.isawaitable(value) else value):
+                return result
+            await asyncio.sleep(0.01)
