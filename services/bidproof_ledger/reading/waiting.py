@@ -22,7 +22,9 @@ async def news(reader: Reader[Book], rows: list[Any]) -> dict[int, dict[str, Any
     told = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
     reasons = told.reasons | await _blocked(reader, rows) | await _in_backlog(reader, rows)
     for row in rows:
-        if row["status"] == "disputed":
+        if row["number"] in reader.state.deferred:
+            reasons[row["number"]] = "it is decided, but the budget cannot pay; raise it to go on"
+        elif row["status"] == "disputed":
             reasons[row["number"]] = "the agents could not settle it, so it waits for a person"
     numbers = (row["number"] for row in rows)
     return {n: {"waiting": reasons.get(n), "progress": told.progress.get(n)} for n in numbers}

@@ -38,6 +38,7 @@ def _after_batch(book: Book, step: Step) -> None:
     audits.open_audits(book, step)
     audits.tell_of_corrections(book, step)
     dependencies.tell_dependants(book, step)
+    deciding.carry_out_deferred(book, step)
     reserving.grant_wanted(book, step)
     lanes.admit_from_backlog(book, step)
 

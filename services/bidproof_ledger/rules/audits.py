@@ -20,7 +20,8 @@ def open_audits(book: Book, step: Step) -> None:
     if not page or book.suspicions.get(page.chore.key) is not page.chore:
         return
     for task in page.tasks:
-        if task.status == "accepted" and task.paid and not (task.auditing or task.pruned):
+        rests_on_agents = task.status == "accepted" and task.basis != "decision"
+        if rests_on_agents and task.paid and not (task.auditing or task.pruned):
             task.auditing = True
             book.changed(task)
             book.submissions.put(book.submission_of(task)).audits += 1

@@ -7,14 +7,17 @@ from bidproof.runtime.internal import SignedAnswer, Vote
 from bidproof.runtime.rules import Step
 from bidproof.values import canonical, sha256
 from bidproof_ledger.rules import answers, endings, lanes, log, referring, steering
+from bidproof_ledger.rules.allowance import obstacle
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import record
-from bidproof_ledger.rules.records import TaskRecord
+from bidproof_ledger.rules.records import Deferred, TaskRecord
 
 
 def on_decided(book: Book, step: Step, decided: Decided) -> None:
     task = book.tasks[decided.number]
     if (task.status, task.revision) != ("disputed", decided.revision):
+        return
+    if decided.choice in ("result", "output") and _must_await_budget(book, task, decided):
         return
     task.is_decided = True
     record(
@@ -31,16 +34,38 @@ def on_decided(book: Book, step: Step, decided: Decided) -> None:
     task.is_decided = False
 
 
+def carry_out_deferred(book: Book, step: Step) -> None:
+    for deferred in book.fetched.affordable:
+        if book.deferred.get(deferred.number) is deferred:
+            on_decided(book, step, deferred.decided)
+
+
 def on_decision_made(book: Book, step: Step, made: DecisionMade) -> None:
     fields = {"decision": made.decision, "revision": made.revision, "by": made.by}
     log.append(book, step, "decision", **fields, stage=made.step, content_hash=made.content_hash)
 
 
-def _accept(book: Book, step: Step, task: TaskRecord, decided: Decided) -> None:
+def _must_await_budget(book: Book, task: TaskRecord, decided: Decided) -> bool:
+    """A disputed task has nothing reserved, so others may have spent what it would cost."""
+    chosen, votes, _ = _judged(book, task, decided)
+    credits = chosen.price + sum(vote.price for vote in votes if vote.agrees)
+    submission = book.submission_of(task)
+    if reason := obstacle(submission, credits, 0):
+        assert task.error
+        book.deferred.put(Deferred(task.number, submission.key, credits, decided))
+        message = f"{decided.by} has decided, but {reason}"
+        task.error = task.error.model_copy(update={"message": message})
+        book.changed(task)
+    return reason is not None
+
+
+def _judged(
+    book: Book, task: TaskRecord, decided: Decided
+) -> tuple[SignedAnswer, list[Vote], list[SignedAnswer]]:
+    """The answer that was chosen, the others as votes on it, and each owner's latest answer."""
     given = book.fetched.answers[task.number]
     if decided.choice == "output":
         chosen = _typed(book, task, decided)
-        answers.store(book, task, chosen)
     else:
         chosen = next(answer for answer in given if answer.work == decided.work)
     verify = task.terms.verify
@@ -56,11 +81,18 @@ def _accept(book: Book, step: Step, task: TaskRecord, decided: Decided) -> None:
         for answer in latest
         if answer.work != chosen.work and verify.recomputes
     ]
+    return chosen, votes, latest
+
+
+def _accept(book: Book, step: Step, task: TaskRecord, decided: Decided) -> None:
+    chosen, votes, latest = _judged(book, task, decided)
+    if decided.choice == "output":
+        answers.store(book, task, chosen)
     answers.adopt(task, chosen)
     task.error = task.confidence = None
     task.contested, task.verifiers = True, sorted(vote.agent for vote in votes)
     endings.accept(book, step, task, "decision", votes)
-    if decided.is_known_answer and verify.recomputes:
+    if decided.is_known_answer and task.terms.verify.recomputes:
         order = lanes.order_for(book, task)
         step.send("verifier", Taught(order=order, answers=latest, expected=chosen.output))
 

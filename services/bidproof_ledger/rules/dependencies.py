@@ -34,8 +34,10 @@ def tell_dependants(book: Book, step: Step) -> None:
             book.waits.drop(wait.key)
             if wait.revision == task.revision and not _is_about_to_be_cancelled(book, task):
                 _resolve(book, step, task, need)
-    for number in book.fetched.ended:
-        book.ended.drop(number)
+    for ended in book.fetched.ended:
+        # If it was retried and has ended anew, it may have waits that were not read.
+        if book.ended.get(ended.number) is ended:
+            book.ended.drop(ended.number)
 
 
 def _is_about_to_be_cancelled(book: Book, task: TaskRecord) -> bool:

@@ -109,11 +109,12 @@ def _note_early_failure(book: Book, step: Step, task: TaskRecord, error: TaskErr
 
 def leave_market(book: Book, step: Step, task: TaskRecord, *, accepted: bool = False) -> None:
     """Stop all work on a task, and give up its place."""
+    closed = Closed(number=task.number, accepted=accepted or None)
     if task.in_market:
-        closed = Closed(number=task.number, accepted=accepted or None)
         step.send("auctioneer", closed)
-        if task.work and not accepted:
-            step.send("verifier", closed)
+    # The verifier keeps a rejected round's answers even while the task is back in the backlog.
+    if task.work and not accepted:
+        step.send("verifier", closed)
     lanes.leave(book, task)
 
 

@@ -35,6 +35,7 @@ def move(
     assert event == "retried" or status in NEXT[task.status], (
         f"{task.status} cannot become {status}"
     )
+    book.deferred.drop(task.number)
     if task.status == "disputed" and not task.is_decided:
         revision = task.revision - (event == "retried")
         step.send("decisions", Undisputed(number=task.number, revision=revision))

@@ -8,6 +8,7 @@ from typing import Any
 from bidproof.files import FileRef
 from bidproof.proofs.entries import WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
+from bidproof.runtime.disputes import Decided
 from bidproof.submissions import Limits
 from bidproof.tasks import Status, Terms
 from bidproof.values import sha256
@@ -207,6 +208,14 @@ class Submission:
     rounds_open: int = 0
     rounds_done: int = 0
     agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
+
+
+@dataclass(slots=True)
+class Deferred:
+    number: int
+    submission: str
+    credits: int
+    decided: Decided
 
 
 @dataclass(slots=True)

@@ -44,7 +44,7 @@ async def prefetch(
     loader = Loader(storage, book)
     if not book.has_read_market:
         await loader.found_by("numbers_in_market")
-        await _read_submissions(loader, {lane.submission for lane in book.lanes.values()})
+        await _read_submissions(loader, book.busy_submissions())
         book.fetched.log_has_lost_entries = await log_has_lost_entries(loader)
         book.has_read_market = True
     wanted = _Wanted()
@@ -59,7 +59,7 @@ async def prefetch(
     contested = await loader.by_number(list(wanted.with_answers))
     await read_old_answers(loader, contested)
     await loader.needs_of(task for task in contested if not task.in_market)
-    await loader.by_id({(t.requester, t.terms.parent) for t in contested if t.terms.parent})
+    await loader.parents_of(contested)
     for prune in wanted.prunes:
         await read_prunable(loader, prune)
     await read_chores(loader, now)

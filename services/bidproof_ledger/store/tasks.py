@@ -38,7 +38,9 @@ class Loader:
         if missing := [number for number in numbers if number not in book.tasks]:
             for row in await self.fetch("tasks_by_number", missing, MAX_INLINE_BYTES):
                 stored = fields("specs", row) | fields("tasks", row)
-                book.hold(TaskRecord(**stored, need_hashes=row["need_hashes"]))
+                # A need that is being redone after an audit has no result, and so matches no hash.
+                hashes = [result_hash or "" for result_hash in row["need_hashes"]]
+                book.hold(TaskRecord(**stored, need_hashes=hashes))
         tasks = [book.tasks[number] for number in numbers]
         self.touched += tasks
         return tasks
@@ -49,6 +51,9 @@ class Loader:
         tasks = [task for id in ids if (task := self.book.by_id.get(id))]
         self.touched += tasks
         return tasks
+
+    async def parents_of(self, tasks: Iterable[TaskRecord]) -> None:
+        await self.by_id({(t.requester, t.terms.parent) for t in tasks if t.terms.parent})
 
     async def needs_of(self, tasks: Iterable[TaskRecord]) -> None:
         """What these would need if they began anew."""
