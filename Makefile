@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down
+.PHONY: fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down simulate
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -50,6 +50,10 @@ lock: setup
 asyncapi: setup
 	$(BIN)/python -m bidproof_cli.asyncapi docs/asyncapi.json
 
+# Record this version's public surface, database dump and receipt. Refused once it is released.
+fixtures: setup
+	PYTHONPATH=tests $(BIN)/python -m compatibility
+
 setup:
 	@scripts/setup
 
@@ -61,3 +65,7 @@ setup-compose: setup
 
 bench-log: setup
 	$(BIN)/python tests/bench/log.py
+
+# Drive the rules through 10,000 seeded storms. Takes SEEDS=<count>, or SEED=<seed> for one's story.
+simulate: setup
+	@PYTHONPATH=tests $(BIN)/python -m simulation $${SEEDS:+--seeds "$$SEEDS"} $${SEED:+--seed "$$SEED"}

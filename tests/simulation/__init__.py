@@ -1,0 +1,1 @@
+"""A whole market in one thread, in which one seed decides every task, agent and fault."""

@@ -1,0 +1,156 @@
+"""Stands in for a service's Postgres: its own migrations and statements, on SQLite in memory.
+
+So a restart keeps only what was saved, and the schema's constraints hold here too.
+"""
+
+import json
+import re
+import sqlite3
+from datetime import datetime
+from functools import cache
+from importlib.resources import files
+
+from bidproof.runtime.storage import Storage
+from bidproof.runtime.tables import Table
+from bidproof_ledger.store import SQL
+
+_DIALECT = {
+    r"--.*": "",
+    r"(?s)CREATE FUNCTION.*?\$\$;|CREATE TRIGGER.*?;": "",
+    r"ALTER TABLE \w+ ALTER \w+ SET STORAGE \w+;": "",
+    r'WITH \(autovacuum[^)]*\)|COLLATE "C"|GENERATED ALWAYS AS IDENTITY': "",
+    r"DEFAULT \w+\(\)": "DEFAULT 0",
+    r"\bjson\b": "json_text",  # or SQLite would store the text `1` as a number
+    r"\bindex\b": '"index"',
+    r"= ANY\((\$\d+)\)": r"IN (SELECT value FROM json_each(\1))",
+    r"<> ALL\((\$\d+)\)": r"NOT IN (SELECT value FROM json_each(\1))",
+    r"::\w+": "",
+    r"\$(\d+)": r"?\1",
+}
+
+_PAIRS = """WITH pairs AS (
+    SELECT a.key AS at, a.value AS one, b.value AS other
+    FROM json_each($1) a JOIN json_each($2) b USING (key)
+)"""
+
+# The queries that SQLite cannot run as they are written.
+_STAND_INS = {
+    SQL["tasks_by_number"]: """
+        SELECT tasks.*, CASE WHEN length(input_json) <= $2 THEN input_json END AS input_json,
+            specs.*, (
+                SELECT json_group_array(result_hash) FROM (
+                    SELECT needed.result_hash FROM needs JOIN tasks needed ON needed.number = need
+                    WHERE dependant = tasks.number AND tasks.unmet_needs = 0 ORDER BY place
+                )
+            ) AS "need_hashes [array]"
+        FROM tasks JOIN specs USING (number) WHERE number = ANY($1)""",
+    SQL["specs_by_id"]: f"""{_PAIRS}
+        SELECT number FROM pairs JOIN specs ON (requester, id) = (one, other) ORDER BY number""",
+    SQL["front_of_backlog"]: f"""{_PAIRS}
+        SELECT number FROM pairs JOIN (
+            SELECT *, row_number() OVER (PARTITION BY lane ORDER BY priority DESC, number) AS place
+            FROM backlog
+        ) ON lane = one AND place <= other ORDER BY at, place""",
+    SQL["answers_to_recheck"]: f"""{_PAIRS}
+        SELECT answers.* FROM pairs JOIN answers ON task = one AND place >= other
+        ORDER BY at, place""",
+    SQL["expose_needs"]: SQL["expose_needs"].replace("ON CONFLICT", "AND true ON CONFLICT"),
+}
+
+sqlite3.register_adapter(list, json.dumps)
+sqlite3.register_adapter(set, lambda members: json.dumps(sorted(members)))
+sqlite3.register_adapter(datetime, datetime.isoformat)
+sqlite3.register_converter("array", json.loads)
+sqlite3.register_converter("boolean", lambda stored: stored == b"1")
+sqlite3.register_converter("timestamptz", lambda stored: datetime.fromisoformat(stored.decode()))
+
+
+def finish(coroutine):
+    """Run a coroutine that never has to wait."""
+    try:
+        coroutine.send(None)
+    except StopIteration as done:
+        return done.value
+    raise AssertionError("it waits for real I/O")
+
+
+class Database:
+    """Has the two methods of a connection that `Storage` calls."""
+
+    def __init__(self, package):
+        detect = sqlite3.PARSE_DECLTYPES | sqlite3.PARSE_COLNAMES
+        self._sqlite = sqlite3.connect(":memory:", detect_types=detect, isolation_level=None)
+        self._sqlite.row_factory = sqlite3.Row
+        empty, sql_types = _migrated(package)
+        empty.backup(self._sqlite)
+        self.storage = Storage(self, readers=None)
+        self.storage._sql_types.update(sql_types)
+        self.storage._columns = _columns_of(package)
+
+    def rows(self, query, *arguments):
+        return self._sqlite.execute(_translated(query), arguments).fetchall()
+
+    async def fetch(self, query, *arguments):
+        return self.rows(query, *arguments)
+
+    async def execute(self, statement, *arrays):
+        for write, places in _writes(statement):
+            self._sqlite.executemany(write, zip(*(arrays[n] for n in places), strict=True))
+
+    def unsaved(self, state):
+        """The fields that a rule changed in memory without putting their row."""
+        for table in state.stores():
+            if isinstance(table, Table) and table:
+                for record in self.rows(f"SELECT * FROM {table.name}"):
+                    if row := table.get(record[table.key]):
+                        for name, saved in self.storage.fields(table.name, record).items():
+                            if _plain(saved) != _plain(getattr(row, name)):
+                                yield f"{table.name}.{name} of {record[table.key]}"
+
+    def close(self):
+        self._sqlite.close()
+
+
+def _plain(value):
+    """A model that was read back differs from its original in which fields count as given."""
+    return value.model_dump() if hasattr(value, "model_dump") else value
+
+
+@cache
+def _columns_of(package):
+    """Slow to derive, and the same in every run."""
+    return {}
+
+
+@cache
+def _translated(query):
+    query = _STAND_INS.get(query, query)
+    for postgres, sqlite in _DIALECT.items():
+        query = re.sub(postgres, sqlite, query)
+    return query
+
+
+@cache
+def _writes(statement):
+    """The steps of the statement that `Storage.save` builds, each with the arrays it takes."""
+    writes = []
+    for step in re.split(r"(?:^WITH|\),) w\d+ AS \(", statement.removesuffix(") SELECT"))[1:]:
+        places = [int(number) - 1 for number in re.findall(r"\$(\d+)", step)]
+        values = f"VALUES ({', '.join('?' * len(places))})"
+        step = re.sub(r"SELECT \* FROM unnest\([^)]*\)", values, step)
+        writes.append((re.sub(r"ANY\(\$\d+\)", "?", step), places))
+    return writes
+
+
+@cache
+def _migrated(package):
+    empty = sqlite3.connect(":memory:")
+    for source in ("bidproof.runtime", package):
+        for script in sorted((files(source) / "migrations").iterdir(), key=lambda file: file.name):
+            empty.executescript(_translated(script.read_text()))
+    sql_types = {}
+    for table, column, sql_type in empty.execute(
+        "SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c"
+    ):
+        sql_types.setdefault(table, {})[column] = sql_type.lower().removesuffix("_text")
+    return empty, sql_types

@@ -1,0 +1,176 @@
+"""What must hold at every commit, and what must hold once the faults have stopped."""
+
+import json
+from collections import Counter
+
+from bidproof.runtime.internal import Caught, Recheck
+from bidproof.tasks import FINAL
+from simulation.agents import truth
+
+_TASKS = "SELECT * FROM tasks JOIN specs USING (number)"
+# What only work under way may occupy.
+_WORKING_TABLES = {
+    "ledger": "outbox lanes backlog waits ended deadlines deferred sweeps suspicions corrections",
+    "auctioneer": "outbox auctions leases unverified",
+    "verifier": "outbox cases answers leases",
+    "decisions": "outbox",
+}
+
+
+class Witness:
+    """Watches each step of each service."""
+
+    def __init__(self):
+        # By submission, the highest that its requester has ever allowed.
+        self.limits = {}
+        self.happened = Counter()
+        self.history = []
+        # Lone results that are accepted, by task, and those whose agent has been caught since.
+        self._alone = {}
+        self.owed_a_recheck = set()
+        self._decided = set()
+        self._interrupted = set()
+
+    def sees(self, service, state, step):
+        for peer, messages in step.sent.items():
+            for message in messages:
+                self.history.append((step.now, service, peer, message))
+                self.happened[type(message).__name__] += 1
+                if isinstance(message, Caught):
+                    self.owed_a_recheck |= {n for n, a in self._alone.items() if a == message.agent}
+                elif isinstance(message, Recheck):
+                    self.owed_a_recheck.discard(message.order.number)
+                    self._alone.pop(message.order.number, None)
+        if service == "ledger":
+            self._sees_ledger(state, step)
+
+    def _sees_ledger(self, book, step):
+        for event in book.events.added:
+            self.history.append((step.now, "ledger", "events", event))
+            self.happened[event.type] += 1
+            if event.type == "accepted" and event.detail["basis"] == "reputation":
+                self._alone[event.task] = event.detail["agent"]
+            elif event.type == "accepted" and event.detail["basis"] == "decision":
+                self._decided.add(event.task)
+            elif event.type == "corrected":
+                assert event.task not in self._decided, f"agents overruled a person: {event}"
+            elif event.type in ("cancelled", "failed", "retried"):
+                self._interrupted.add(book.submission_of(book.tasks[event.task]).key)
+        for key, submission in book.submissions.written.items():
+            limits = self.limits.get(key, {})
+            assert submission.spent <= limits.get("budget", submission.spent), (
+                f"{key} has spent {submission.spent}, past {limits}"
+            )
+            if key not in self._interrupted:  # a run may cross the end of its task
+                assert submission.runs <= limits.get("max_runs", submission.runs), (
+                    f"{key} has begun {submission.runs} runs, past {limits}"
+                )
+
+
+def unsettled(world):
+    """What is still under way, or was left behind."""
+    for task in world.ledger.rows(f"{_TASKS} WHERE NOT status = ANY($1)", set(FINAL)):
+        yield f"task {task['number']} is {task['status']}"
+    for service, tables in _WORKING_TABLES.items():
+        for table in tables.split():
+            if rows := world.replicas[service].database.rows(f"SELECT * FROM {table} LIMIT 1"):
+                yield f"{table} of the {service} holds {rows[0][0]}"
+    decisions = world.replicas["decisions"].database
+    for (id,) in decisions.rows("SELECT id FROM decisions WHERE status = 'open'"):
+        yield f"the decision {id} is open"
+    if world.unanswered:
+        yield "a request has no reply"
+
+
+def check_outcome(world, requesters):
+    ledger = world.ledger
+    tasks = {task["number"]: task for task in ledger.rows(_TASKS)}
+    stored = {(task["requester"], task["id"]) for task in tasks.values()}
+    assert stored == {(r.name, id) for r in requesters for id in r.acknowledged}
+    assert not world.witness.owed_a_recheck, f"never rechecked: {world.witness.owed_a_recheck}"
+    _each_ended_once(ledger, tasks)
+    for task in tasks.values():
+        answers = ledger.rows("SELECT * FROM answers WHERE task = $1", task["number"])
+        answers = {answer["work"]: answer for answer in answers}
+        if task["status"] == "accepted":
+            _result_is_right(ledger, task, answers[task["work"]])
+        _paid_once(ledger, task, answers)
+    _accounts_balance(ledger)
+    _submissions_add_up(ledger, tasks)
+
+
+def _each_ended_once(ledger, tasks):
+    endings = ledger.rows(
+        """SELECT task, revision, status FROM events WHERE type = ANY($1)
+        OR (type = 'corrected' AND detail ->> 'basis' IS NOT NULL)""",
+        set(FINAL),
+    )
+    logged = ledger.rows(
+        "SELECT task, revision, status FROM log WHERE kind <> 'audit' AND status = ANY($1)",
+        set(FINAL),
+    )
+    endings = sorted(map(tuple, endings))
+    assert endings == sorted(map(tuple, logged)), "the log and the events tell of other endings"
+    for revision, count in Counter(ending[:2] for ending in endings).items():
+        assert count == 1, f"task and revision {revision} ended {count} times"
+    for number, task in tasks.items():
+        assert (number, task["revision"], task["status"]) in endings, f"task {number} has no ending"
+
+
+def _result_is_right(ledger, task, result):
+    body, number = json.loads(result["body"]), task["number"]
+    # The requester chose to take these on one agent's word.
+    if task["basis"] not in ("unverified", "reputation"):
+        assert body["output"] == truth(task["id"]), f"task {number} accepted a wrong result"
+    if not task["flagged"] and result["kind"] != "decision":
+        needs = ledger.rows(
+            """SELECT status, result_hash FROM needs JOIN tasks ON number = need
+            WHERE dependant = $1 ORDER BY place""",
+            number,
+        )
+        used = [("accepted", need["result_hash"]) for need in body.get("needs", [])]
+        assert used == list(map(tuple, needs)), f"task {number} rests on a superseded result"
+
+
+def _paid_once(ledger, task, answers):
+    number, earned = task["number"], Counter()
+    for transfer in ledger.rows("SELECT * FROM transfers WHERE task = $1", number):
+        sign = 1 if transfer["payee"].startswith("agent:") else -1
+        earned[transfer["work"]] += sign * transfer["amount"]
+    for work, amount in earned.items():
+        answer = answers[work]
+        # Under `both`, the payment for a review covers its agent's recomputation too.
+        recomputed = [
+            other["price"]
+            for other in answers.values()
+            if answer["kind"] == "review" != other["kind"] and other["owner"] == answer["owner"]
+        ]
+        fair = {0, answer["price"], *(answer["price"] + price for price in recomputed)}
+        assert amount in fair, f"task {number} paid {amount} for {work}, not one of {fair}"
+        if amount and answer["kind"] != "review" and answer["revision"] == task["revision"]:
+            assert task["status"] == "accepted", f"task {number} paid for no result"
+            outputs = [json.loads(answers[w]["body"])["output"] for w in (work, task["work"])]
+            assert outputs[0] == outputs[1], f"task {number} paid for an outvoted answer"
+    if task["status"] == "accepted":
+        price = answers[task["work"]]["price"]
+        assert earned[task["work"]] == price, f"task {number} did not pay for its result"
+
+
+def _accounts_balance(ledger):
+    balances = Counter()
+    for transfer in ledger.rows("SELECT * FROM transfers"):
+        balances[transfer["payer"]] -= transfer["amount"]
+        balances[transfer["payee"]] += transfer["amount"]
+    assert dict(ledger.rows("SELECT name, balance FROM accounts")) == dict(balances)
+
+
+def _submissions_add_up(ledger, tasks):
+    for submission in ledger.rows("SELECT * FROM submissions"):
+        own = [task for task in tasks.values() if task["submission"] == submission["name"]]
+        counts = +Counter(json.loads(submission["counts"]))
+        assert counts == Counter(task["status"] for task in own), "the counts by status are off"
+        earned = sum(sum(json.loads(task["earned"]).values()) for task in own)
+        assert submission["spent"] == earned, "a submission's spending is not its tasks'"
+        for held in ("reserved_credits", "reserved_runs", "rounds_open", "audits"):
+            assert submission[held] == 0, f"{submission['key']} is left with {held}"
+    assert not ledger.rows("SELECT * FROM usage WHERE open_tasks <> 0"), "open tasks are miscounted"

@@ -1,0 +1,102 @@
+"""One service: its real rules, prefetch and storage, in a loop that can crash and freeze."""
+
+from bidproof.runtime.engine import PULSE_SECONDS, Called, Confirmed, Engine, Posted, Pulse
+from bidproof.runtime.rules import Request
+from simulation.database import Database, finish
+
+_MOST_IDLE_STEPS = 2000
+
+
+class Replica:
+    def __init__(self, world, service, config):
+        self.service = service
+        self.database = Database(service.package)
+        self._world = world
+        self._network = world.network
+        self._config = config
+        self._crash_chance = world.random.choice([0, 0.002, 0.02])
+        # A slow service makes large batches, in which more rules meet.
+        self._slowness = world.random.choice([0.002, 0.05, 0.4])
+        self._idle_steps = 0
+        self._is_due = False
+        self._load()
+        self._pulse()
+
+    def call(self, sender, verb, body, reply_to):
+        """A request reaches the desk, which knows only those whom the ledger has announced."""
+        if (principal := self.state.principals.get(sender)) and not principal.revoked:
+            model = self.service.rules.commands[verb].model
+            self._deliver(Called(verb, Request(principal, model.from_json(body), body), reply_to))
+
+    def receive(self, peer, parcel):
+        for number, line in enumerate(parcel.body.split(b"\n"), parcel.first):
+            self._deliver(Posted(peer, number, line))
+
+    def confirm(self, peer, confirm):
+        self._deliver(Confirmed(peer, confirm))
+
+    def check_saved(self):
+        unsaved = list(self.database.unsaved(self.state))
+        assert not unsaved, f"the {self.service.name} changed but never put {unsaved}"
+
+    def restart(self, downtime=0):
+        self.check_saved()
+        self._load(downtime)
+
+    def _load(self, downtime=0):
+        service = self.service
+        self.state = service.new_state(self._config, self._world.deployment)
+        finish(self.database.storage.load(self.state))
+        self._stores = self.state.stores()
+        self._engine = Engine(
+            service.name, service.peers, service.rules, self.state, self._world.random
+        )
+        self._waiting = []
+        self._deaf_until = self._network.now + downtime
+
+    def _pulse(self):
+        self._deliver(Pulse())
+        self._network.after(PULSE_SECONDS, self._pulse)
+
+    def _deliver(self, arrival):
+        if self._network.now >= self._deaf_until:
+            self._waiting.append(arrival)
+            self._wake()
+
+    def _wake(self):
+        if not self._is_due:
+            self._is_due = True
+            is_frozen = self._network.strikes(self._crash_chance / 2)
+            longest = 5 if is_frozen else self._slowness
+            self._network.after(self._world.random.uniform(0, longest), self.step)
+
+    def step(self):
+        self._is_due = False
+        batch, self._waiting = self._waiting, []
+        effects = self._commit(batch)
+        crashes = self._network.strikes(self._crash_chance)
+        if not (crashes and self._network.strikes(0.5)):  # else it dies between commit and speech
+            self._world.speak(self.service.name, effects)
+        if crashes:
+            self.restart(downtime=self._world.random.choice([0, 0.5, 4]))
+        elif self.state.has_chores(self._network.now):
+            self._idle_steps += 1
+            assert self._idle_steps < _MOST_IDLE_STEPS, f"the {self.service.name} spins"
+            self._wake()
+        else:
+            self._idle_steps = 0
+
+    def _commit(self, batch):
+        now, storage = self._network.now, self.database.storage
+        if self.service.prefetch:
+            contents = [
+                arrival.request if isinstance(arrival, Called) else arrival.message
+                for arrival in batch
+                if isinstance(arrival, Called | Posted)
+            ]
+            finish(self.service.prefetch(storage, self.state, contents, now))
+        effects = self._engine.run(batch, now)
+        self._world.witness.sees(self.service.name, self.state, effects.step)
+        finish(storage.save(self._stores))
+        self.state.trim()
+        return effects

@@ -1,0 +1,104 @@
+"""One run: a cast and a storm drawn from the seed, then calm, then the checks."""
+
+from contextlib import closing
+from unittest.mock import patch
+
+from bidproof_ledger.store import chores
+from simulation import invariants
+from simulation.agents import Agent, Habits, truth
+from simulation.arbiter import Arbiter
+from simulation.network import LONGEST_DELAY_SECONDS
+from simulation.requester import CONFIDENT, Requester
+from simulation.world import World
+
+_STORM_SECONDS = 12
+_PATIENCE_SECONDS = 600
+
+
+def simulate(seed, watch=lambda world: None):
+    """Raise if an invariant breaks, and otherwise return what was witnessed."""
+    with closing(World(seed)) as world:
+        watch(world)
+        # Short pages make a few tasks take as many batches as thousands would.
+        with patch.object(chores, "_PER_BATCH", world.random.choice([2, 3, 500])):
+            _play(world)
+        return world.witness
+
+
+def _play(world):
+    random, network = world.random, world.network
+    _hire_agents(world)
+    arbiter = Arbiter(world)
+    world.enroll("ada", "requester", "ada")
+    requesters = [Requester(world, "admin", "a"), Requester(world, "ada", "b")]
+    for requester in requesters:
+        if random.random() < 0.4:
+            requester.limit_from_the_start()
+    if random.random() < 0.3:
+        _plant_turncoat(world, requesters[0])
+    for _ in range(random.randint(5, 20)):
+        network.after(random.uniform(0, _STORM_SECONDS), random.choice(requesters).act)
+    if random.random() < 0.2 and len(world.agents) > 2:
+        revoked = {"name": random.choice(list(world.agents)[2:])}
+        network.after(random.uniform(0, _STORM_SECONDS), world.ask, "admin", "revoke", revoked)
+    for _ in range(random.randint(0, 10)):
+        network.after(random.uniform(0, _STORM_SECONDS), arbiter.act)
+    network.run_for(_STORM_SECONDS)
+
+    network.is_stormy = False
+    network.run_for(2 * LONGEST_DELAY_SECONDS)  # a late pause would undo the resume
+    for requester in requesters:
+        requester.let_everything_finish()
+    for _ in range(_PATIENCE_SECONDS):
+        arbiter.act()
+        network.run_for(1)
+        if not any(invariants.unsettled(world)):
+            break
+    left = list(invariants.unsettled(world))
+    assert not left, f"the faults have stopped, but {'; '.join(left[:5])}"
+    for replica in world.replicas.values():
+        replica.check_saved()
+    invariants.check_outcome(world, requesters)
+
+
+def hire(world, name, owner, habits, **terms):
+    world.enroll(name, "agent", owner, capabilities={"work": 1.0})
+    world.agents[name] = Agent(world, name, owner, habits, **terms)
+
+
+def _hire_agents(world):
+    random = world.random
+    owners = [f"honest-{n}" for n in range(random.randint(2, 4))]
+    owners += random.choices(["liar-1", "liar-2"], k=random.randint(0, 3))
+    for number, owner in enumerate(owners):
+        habits = Habits(
+            lies=random.choice([0.4, 1]) if owner.startswith("liar") else 0,
+            fails=random.choice([0, 0, 0.1, 0.5]),
+            restarts=random.choice([0, 0, 0.1]),
+        )
+        terms = {"price": random.randint(0, 6), "asks": random.random() < 0.2}
+        hire(world, f"agent-{number}", owner, habits, **terms)
+
+
+def _plant_turncoat(world, requester):
+    """It earns the trust to stand alone, lies, and meets a known answer in the storm."""
+    random, network, habits = world.random, world.network, Habits()
+    hire(world, "turncoat", "turncoat", habits, price=2)
+    terms = {"agent": "turncoat", "verify": CONFIDENT}
+
+    def known(id, earlier):
+        return terms | {"expected": truth(id)}
+
+    def building_on_the_last(id, earlier):
+        verify = CONFIDENT | {"max_verifiers": random.choice([1, 5])}
+        return terms | {"needs": earlier[-1:] * random.randint(0, 1), "verify": verify}
+
+    network.is_stormy = False
+    network.run_for(3)
+    requester.submit(20, known)
+    network.run_for(8)
+    habits.lies = random.choice([0.5, 1])
+    requester.submit(6, building_on_the_last)
+    for _ in range(2):
+        network.after(random.uniform(1, 10), requester.submit, 1, known)
+    network.is_stormy = True

@@ -1,0 +1,47 @@
+"""A few seeds for every run of the suite. `make simulate` runs ten thousand."""
+
+import pytest
+
+from bidproof import consensus
+from bidproof_auctioneer.rules import runs
+from bidproof_ledger.rules import payments, reserving
+from simulation.scenario import simulate
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_every_invariant_holds_through_a_storm(seed):
+    simulate(seed)
+
+
+def test_a_seed_tells_the_same_story_each_time():
+    first, second = (list(map(repr, simulate(1).history)) for _ in range(2))
+    assert first == second
+
+
+def paying_double(pay):
+    return lambda book, task, work, agent, price, sign=1: pay(book, task, work, agent, price * 2)
+
+
+def forgetting_to_put(_):
+    def forgive(market, step):
+        for record in market.records.values():
+            record.failed += 1
+
+    return forgive
+
+
+PLANTED = {
+    "accepted a wrong result": (consensus, "tally", lambda tally: lambda _, n, v: tally(n, n, v)),
+    "not one of": (payments, "_pay", paying_double),
+    "never put": (runs, "forgive", forgetting_to_put),
+    "is left with": (reserving, "close_round", lambda _: lambda book, task: None),
+}
+
+
+@pytest.mark.parametrize("complaint", PLANTED)
+def test_a_planted_bug_is_found(complaint, monkeypatch):
+    owner, name, spoil = PLANTED[complaint]
+    monkeypatch.setattr(owner, name, spoil(getattr(owner, name)))
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(40):
+            simulate(seed)

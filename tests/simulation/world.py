@@ -1,0 +1,107 @@
+"""Joins services, agents and people over the network."""
+
+import itertools
+import json
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+from bidproof import subjects
+from bidproof.identity import Credentials
+from bidproof.replies import Refusal
+from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
+from bidproof.settings import Home
+from bidproof_cli import deployment
+from simulation.invariants import Witness
+from simulation.network import Network
+from simulation.replica import Replica
+
+_REPEAT_SECONDS = 1
+
+
+@cache
+def _secrets():
+    """The keys that services read at each start. No rule's choice depends on them."""
+    folder = TemporaryDirectory()
+    home = Home(Path(folder.name))
+    deployment.init(home, port=4222)
+    return folder, home, Credentials.read(home.admin_creds).deployment
+
+
+class World:
+    def __init__(self, seed):
+        self.random = Random(seed)
+        self.network = Network(self.random)
+        self.witness = Witness()
+        self.agents = {}
+        self.tuning = Tuning(
+            heartbeat_seconds=1,
+            lease_seconds=3,
+            bid_window_seconds=0.5,
+            backoff_seconds=0.2,
+            lane_window=self.random.choice([1, 3, 2000]),
+        )
+        _, home, self.deployment = _secrets()
+        self.replicas = {
+            name: Replica(
+                self,
+                import_module(f"bidproof_{name}.service").SERVICE,
+                Config("", "", ServiceFolder(home.of_service(name)), self.tuning),
+            )
+            for name in SERVICES
+        }
+        self.ledger = self.replicas["ledger"].database
+        self.unanswered = {}
+        self._tickets = itertools.count()
+
+    def say(self, sender, verb, body, reply_to=""):
+        for replica in self.replicas.values():
+            if verb in replica.service.rules.commands:
+                self.network.carry(replica.call, sender, verb, body, reply_to)
+
+    def ask(self, sender, verb, body, then=lambda reply: None, cares=lambda: True):
+        """Repeat a request until it is answered, as every client does."""
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        ticket = str(next(self._tickets))
+        self.unanswered[ticket] = then
+
+        def repeat():
+            if ticket in self.unanswered and cares():
+                self.say(sender, verb, body, ticket)
+                self.network.after(_REPEAT_SECONDS, repeat)
+            else:
+                self.unanswered.pop(ticket, None)
+
+        repeat()
+
+    def enroll(self, name, role, owner, **registration):
+        key = "U" + "".join(self.random.choices("ABCDEFGH", k=55))
+        principal = {"name": name, "role": role, "owner": owner, "public_key": key}
+
+        def enrolled(reply):
+            assert not isinstance(reply, Refusal), reply
+
+        self.ask("admin", "enroll", principal | registration, then=enrolled)
+
+    def speak(self, service, effects):
+        carry = self.network.carry
+        for parcel in effects.parcels:
+            carry(self.replicas[parcel.peer].receive, service, parcel)
+        for ticket, reply in effects.replies:
+            carry(self._answer, ticket, reply)
+        for subject, message in effects.step.published:
+            match subject.removeprefix(f"{subjects.ROOT}.").split("."):
+                case ["to", name, kind] if name in self.agents:
+                    carry(self.agents[name].hear, kind, message)
+                case ["internal", "confirm", peer, _]:
+                    carry(self.replicas[peer].confirm, service, message)
+
+    def close(self):
+        for replica in self.replicas.values():
+            replica.database.close()
+
+    def _answer(self, ticket, reply):
+        if then := self.unanswered.pop(ticket, None):
+            then(reply)
