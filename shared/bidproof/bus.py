@@ -4,6 +4,7 @@ import asyncio
 import base64
 import copy
 import itertools
+import logging
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -36,6 +37,8 @@ _LONGEST_TOKEN = 200
 _UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
 
 log = structlog.get_logger()
+# The way that nats-py starts TLS draws this harmless warning at every close.
+logging.getLogger("asyncio").addFilter(lambda record: "from eof_received()" not in str(record.msg))
 
 
 class _Nats(Nats):

@@ -59,6 +59,14 @@ async def test_a_client_trusts_the_authority_that_it_is_given_or_that_of_its_fol
     assert await connect(home, f"tls://localhost:{port}") == "admin"
 
 
+async def test_closing_a_secured_connection_warns_of_nothing(secured, monkeypatch, caplog):
+    home, _ = secured
+    monkeypatch.setenv("BIDPROOF_DIR", str(home.path))
+    for _ in range(2):  # the first has finished closing by the time that the second is made
+        await connect(home)
+    assert caplog.messages == []
+
+
 async def test_a_server_of_another_authority_is_refused(secured, tmp_path, monkeypatch):
     home, port = secured
     init(tmp_path / "theirs", "--node", f"127.0.0.1:{port}")
