@@ -55,6 +55,15 @@ class _Nats(Nats):
                 return await super()._process_headers(headers)
         return None
 
+    async def _attempt_reconnect(self) -> None:
+        # Writing to a closed socket is a RuntimeError under uvloop, and nats-py would give up.
+        while not self.is_closed:
+            with suppress(RuntimeError):
+                return await super()._attempt_reconnect()
+            self._status = self.RECONNECTING
+            await asyncio.sleep(self.options["reconnect_time_wait"])
+        return None
+
 
 class Bus:
     def __init__(self, url: str, credentials: Credentials) -> None:
@@ -108,8 +117,8 @@ class Bus:
         return forwarding
 
     async def close(self) -> None:
-        with suppress(nats.errors.Error, OSError, TimeoutError):
-            await asyncio.wait_for(self.nats.close(), 2)
+        # During a reconnect, nats-py may raise a CancelledError that is not the caller's.
+        await asyncio.gather(asyncio.wait_for(self.nats.close(), 2), return_exceptions=True)
 
     async def subscribe(self, subject: str, callback: Callable[[Msg], Awaitable[None]]) -> Any:
         return await self.nats.subscribe(subject, cb=callback)
@@ -137,7 +146,8 @@ class Bus:
         if self.nats.is_closed:
             raise Unavailable(f"the connection to NATS at {self.url} is closed")
         if self.nats.is_connected:
-            await self.nats.publish(subject, body, reply, headers)
+            with suppress(OSError, RuntimeError):  # it has broken, and is about to reconnect
+                await self.nats.publish(subject, body, reply, headers)
 
     async def reply(self, subject: str, body: bytes) -> None:
         starts = range(0, len(body), MAX_BODY_BYTES)

@@ -59,7 +59,7 @@ class Proxy:
 
     async def _pump(self, source, sink, gate):
         try:
-            with suppress(OSError):
+            with suppress(OSError, RuntimeError):  # uvloop's word for a closed socket
                 while data := await source.read(1 << 16):
                     self.holding |= not gate.is_set()
                     await gate.wait()

@@ -131,11 +131,46 @@ async def hang_up_until_default_retries_are_spent(port, *names):
         await until(lambda: min(attempts[n] for n in names) > DEFAULT_MAX_RECONNECT_ATTEMPTS, 90)
 
 
-@asynccontextmanager
-async def jetstream_of(market):
+async def opened_bus(market):
     creds = ServiceFolder(market.home.of_service("ledger")).creds
     bus = Bus(market.nats.url, Credentials.read(creds))
     await bus.open(patience=10)
+    return bus
+
+
+async def test_closing_a_bus_as_it_begins_to_reconnect_cancels_nobody(market):
+    """A service that lost NATS and Postgres in the same instant would exit without a word."""
+    bus = await opened_bus(market)
+    transport = bus.nats._transport
+    closed = asyncio.Future()  # as in asyncio, where all who wait for the close share one
+    transport.wait_closed = lambda: closed
+    await bus.nats._process_op_err(ConnectionResetError())
+
+    closing_bus = asyncio.create_task(bus.close())
+    await asyncio.wait([closing_bus])
+
+    assert closed.cancelled()
+    assert not closing_bus.cancelled()
+
+
+async def test_a_bus_reconnects_though_a_socket_closes_in_the_middle_of_the_handshake(market):
+    bus = await opened_bus(market)
+
+    def closed_once():
+        del bus.nats._connect_command
+        raise RuntimeError("the handler is closed")  # as uvloop has it
+
+    bus.nats._connect_command = closed_once
+    await bus.nats._process_op_err(ConnectionResetError())
+
+    await until(lambda: bus.nats.is_connected)
+    assert "_connect_command" not in vars(bus.nats)
+    await bus.close()
+
+
+@asynccontextmanager
+async def jetstream_of(market):
+    bus = await opened_bus(market)
     try:
         yield bus.nats.jetstream()
     finally:
