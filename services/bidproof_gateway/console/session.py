@@ -29,7 +29,7 @@ _SECTIONS = {
     "batches": ("Batches", {"admin", "requester"}),
     "tasks": ("Tasks", {"admin", "requester"}),
     "agents": ("Agents", {"admin", "requester", "arbiter"}),
-    "campaigns": ("Campaigns", {"admin", "requester", "agent"}),
+    "campaigns": ("Campaigns", {"admin", "requester"}),
     "log": ("Log", {"admin", "requester", "arbiter", "agent"}),
 }
 
