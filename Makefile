@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down simulate
+.PHONY: bench-log fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down simulate
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -63,6 +63,7 @@ setup-node: setup
 setup-compose: setup
 	@scripts/setup compose
 
+# Time the log's appends and proofs at 100,000 and 1,000,000 entries.
 bench-log: setup
 	$(BIN)/python tests/bench/log.py
 

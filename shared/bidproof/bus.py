@@ -144,7 +144,7 @@ class Bus:
                 f"{MAX_MESSAGE_BYTES // MIB} MiB"
             )
         if self.nats.is_closed:
-            raise Unavailable(f"the connection to NATS at {self.url} is closed")
+            raise self._closed()
         if self.nats.is_connected:
             with suppress(OSError, RuntimeError):  # it has broken, and is about to reconnect
                 await self.nats.publish(subject, body, reply, headers)
@@ -185,6 +185,8 @@ class Bus:
         headers: dict[str, str] | None = None,
     ) -> M:
         """Make one request. A refusal is raised as its error."""
+        if self.nats.is_closed:
+            raise self._closed()
         if not self.nats.is_connected:
             raise Unavailable(f"cannot reach NATS at {self.url}. Is the market running?")
         inbox = f"{self._inbox}.{next(self._tickets)}"
@@ -205,6 +207,11 @@ class Bus:
             problem = Refusal.from_json(answer).error
             raise from_refusal(problem.code, problem.message)
         return reply.from_json(answer)
+
+    def _closed(self) -> Unavailable:
+        if "revoked" in str(self.nats.last_error).lower():
+            return Unavailable(f"{self.name} has been revoked")
+        return Unavailable(f"the connection to NATS at {self.url} is closed")
 
     async def _on_reply(self, message: Msg) -> None:
         if not (waiting := self._replies.get(message.subject)) or waiting[0].done():

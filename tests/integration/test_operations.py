@@ -76,6 +76,8 @@ async def test_revoke_cuts_a_live_agent_off_frees_its_work_and_holds_after_a_res
         await market.client.revoke("rogue")
 
         await until(lambda: not rogue.bus.nats.is_connected)
+        with pytest.raises(Unavailable, match="rogue has been revoked"):
+            await rogue.offer()
     assert (await market.client.wait("b", timeout=30)).agent == "honest"
     await market.kill_service("ledger")
     await market.nats.kill()
