@@ -107,3 +107,19 @@ async def test_a_decision_is_logged_paid_and_learned_from(market):
 
     await until(all_logged)
     assert (await log.audit()).findings == []
+
+
+async def test_a_consultant_that_was_shown_the_answers_never_recomputes_the_task(market):
+    decisions, runs = market.client.decisions, []
+    (id,) = (await disputes(market, ["t"])).values()
+    await market.add_agent(saying({"n": 1}, runs, price=99), "sage")
+    await decisions.bind(id, consultant="sage", thread_id="thread", **FIRST)
+
+    await decisions.respond_and_accept(id, option_id="retry", **FIRST)
+
+    async def disputed_again():
+        task = await market.client.get("t")
+        return (task.revision, task.status) == (2, "disputed")
+
+    await until(disputed_again)
+    assert runs == []

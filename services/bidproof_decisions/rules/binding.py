@@ -5,7 +5,7 @@ from bidproof.decisions.views import BindingView
 from bidproof.errors import Conflict, Invalid, NotFound, Unavailable
 from bidproof.principals import Principal
 from bidproof.replies import Done
-from bidproof.runtime.disputes import Workers
+from bidproof.runtime.disputes import Consulted, Workers
 from bidproof.runtime.rules import Request, Step
 from bidproof.tokens import Token
 from bidproof_decisions.rules import access, outbox
@@ -44,6 +44,9 @@ def bind(docket: Docket, step: Step, case: Case, request: Request[Bind]) -> None
         by=request.sender.name,
         at=moment(step),
     )
+    if case.task_number is not None:
+        owner = docket.principals[wanted.consultant].owner
+        step.send("ledger", Consulted(number=case.task_number, owner=owner))
     docket.update(step, case, binding=binding)
     docket.record(step, case, "binding", binding.by, binding.model_dump(mode="json"))
     outbox.notify(docket, step, case, "bound", topic=outbox.CONSULTATION)

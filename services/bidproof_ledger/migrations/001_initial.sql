@@ -31,6 +31,7 @@ CREATE TABLE tasks (
     has_dependants boolean NOT NULL,
     barred json NOT NULL,
     shunned json NOT NULL,
+    consulted json NOT NULL,
     feedback json NOT NULL,
     is_early boolean NOT NULL,
     reserved_credits bigint NOT NULL,

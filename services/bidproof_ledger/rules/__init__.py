@@ -62,6 +62,7 @@ RULES: Rules[Book] = Rules(
         internal.Delivered: rounds.on_delivered,
         internal.Abandoned: rounds.on_abandoned,
         internal.Outcome: rounds.on_outcome,
+        disputes.Consulted: deciding.on_consulted,
         disputes.Decided: deciding.on_decided,
         disputes.DecisionMade: deciding.on_decision_made,
         internal.Caught: audits.on_caught,

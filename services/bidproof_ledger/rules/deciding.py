@@ -2,7 +2,7 @@
 
 from pydantic_core import to_json
 
-from bidproof.runtime.disputes import Decided, DecisionMade, Taught
+from bidproof.runtime.disputes import Consulted, Decided, DecisionMade, Taught
 from bidproof.runtime.internal import SignedAnswer, Vote
 from bidproof.runtime.rules import Step
 from bidproof.values import canonical, sha256
@@ -38,6 +38,12 @@ def carry_out_deferred(book: Book, step: Step) -> None:
     for deferred in book.fetched.affordable:
         if book.deferred.get(deferred.number) is deferred:
             on_decided(book, step, deferred.decided)
+
+
+def on_consulted(book: Book, step: Step, consulted: Consulted) -> None:
+    task = book.tasks[consulted.number]
+    task.consulted.append(consulted.owner)
+    book.changed(task)
 
 
 def on_decision_made(book: Book, step: Step, made: DecisionMade) -> None:

@@ -65,6 +65,7 @@ class TaskRecord:
     has_dependants: bool = False
     barred: list[str] = field(default_factory=list)
     shunned: dict[str, float] = field(default_factory=dict)
+    consulted: list[str] = field(default_factory=list)  # owners
     feedback: list[str] = field(default_factory=list)
     is_early: bool = False  # among the first of its submission
     reserved_credits: int = 0

@@ -57,7 +57,10 @@ def on_delivered(book: Book, step: Step, delivered: Delivered) -> None:
     move(book, step, task, "verifying", "delivered", agent=result.agent)
     if task.terms.verify.checks:
         order = lanes.order_for(book, task)
-        step.send("verifier", Check(order=order, result=result, expected=task.terms.expected))
+        step.send(
+            "verifier",
+            Check(order=order, result=result, expected=task.terms.expected, seen=task.consulted),
+        )
     else:
         book.submission_of(task).rounds_done += 1
         endings.accept(book, step, task, "unverified", votes=[])

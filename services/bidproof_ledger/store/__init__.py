@@ -7,7 +7,7 @@ from typing import Any
 from bidproof.models import Message
 from bidproof.operations import Prune
 from bidproof.requests import FetchNotices, OneTask, Retry, Submit
-from bidproof.runtime.disputes import Decided
+from bidproof.runtime.disputes import Consulted, Decided
 from bidproof.runtime.internal import Delivered, Outcome, Used
 from bidproof.runtime.rules import Request
 from bidproof.runtime.storage import Storage
@@ -98,7 +98,7 @@ def _note_message(wanted: _Wanted, book: Book, message: Message) -> None:
     """A task in the market is in memory, and so is its submission."""
     if isinstance(message, Used):
         wanted.submissions |= {use.submission for use in message.uses}
-    elif isinstance(message, Decided):
+    elif isinstance(message, Decided | Consulted):
         wanted.with_answers.add(message.number)
     elif isinstance(message, Delivered | Outcome) and (task := book.tasks.get(message.number)):
         if isinstance(message, Outcome) and (message.status == "disputed" or message.winner):

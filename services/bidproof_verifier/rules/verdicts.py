@@ -27,6 +27,7 @@ def on_check(court: Court, step: Step, check: Check) -> None:
             court.discard(earlier, earlier.result)
         case.answers, case.seen = earlier.answers, earlier.seen
         case.learned = earlier.learned
+    case.seen.update(check.seen)
     if order.feedback:
         case.seen |= {result.owner, *(court.principals[agent].owner for agent in order.shunned)}
     if order.verify.confidence:

@@ -62,6 +62,13 @@ class Decided(Internal):
     is_known_answer: bool = True
 
 
+class Consulted(Internal):
+    """Decisions to ledger: an agent of this owner is shown the answers, so it may not recompute."""
+
+    number: int
+    owner: str
+
+
 class DecisionMade(Internal):
     """Decisions to ledger: put this in the log."""
 

@@ -178,13 +178,13 @@ class Check(Internal):
     order: Order
     result: SignedAnswer
     expected: Any = None
+    seen: list[str] = Field(default_factory=list, description="Owners that may not recompute it")
 
 
 class Recheck(Check):
     """Ledger to verifier: weigh an accepted result again, as an agent behind it was caught."""
 
     others: list[SignedAnswer]
-    seen: list[str] = Field(description="Owners that were given the result, and cannot be asked")
 
 
 class Caught(Internal):
