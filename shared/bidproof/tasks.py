@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Literal, Self
@@ -84,7 +85,20 @@ def _not_a_number(deadline: Any) -> Any:
     return deadline
 
 
-Moment = Annotated[AwareDatetime, Field(strict=False), BeforeValidator(_not_a_number)]
+def _exists_in_utc(moment: datetime) -> datetime:
+    try:
+        moment.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("must lie within the years 1 to 9999 in UTC") from None
+    return moment
+
+
+Moment = Annotated[
+    AwareDatetime,
+    Field(strict=False),
+    BeforeValidator(_not_a_number),
+    AfterValidator(_exists_in_utc),
+]
 
 
 class Terms(Written):

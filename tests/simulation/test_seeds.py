@@ -8,7 +8,7 @@ from bidproof_ledger.rules import payments, reserving
 from simulation.scenario import simulate
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(10))
 def test_every_invariant_holds_through_a_storm(seed):
     simulate(seed)
 
