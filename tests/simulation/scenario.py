@@ -38,9 +38,8 @@ def _play(world):
         _plant_turncoat(world, requesters[0])
     for _ in range(random.randint(5, 20)):
         network.after(random.uniform(0, _STORM_SECONDS), random.choice(requesters).act)
-    if random.random() < 0.2 and len(world.agents) > 2:
-        revoked = {"name": random.choice(list(world.agents)[2:])}
-        network.after(random.uniform(0, _STORM_SECONDS), world.ask, "admin", "revoke", revoked)
+    if random.random() < 0.2:
+        network.after(random.uniform(0, _STORM_SECONDS), _replace_an_agent, world)
     for _ in range(random.randint(0, 10)):
         network.after(random.uniform(0, _STORM_SECONDS), arbiter.act)
     network.run_for(_STORM_SECONDS)
@@ -78,6 +77,13 @@ def _hire_agents(world):
         )
         terms = {"price": random.randint(0, 6), "asks": random.random() < 0.2}
         hire(world, f"agent-{number}", owner, habits, **terms)
+
+
+def _replace_an_agent(world):
+    """Never the turncoat: tasks that name a revoked agent wait until someone cancels them."""
+    name = world.random.choice([name for name in world.agents if name != "turncoat"])
+    world.ask("admin", "revoke", {"name": name})
+    hire(world, "successor", "successor", Habits(), price=3)
 
 
 def _plant_turncoat(world, requester):
