@@ -33,6 +33,8 @@ PART_HEADER = "Bidproof-Part"
 _MAX_HEADER_BYTES = 4096
 MAX_BODY_BYTES = MAX_MESSAGE_BYTES - _MAX_HEADER_BYTES
 _PING_SECONDS = 3
+_FIRST_WAIT_SECONDS = 3
+_LONGEST_WAIT_SECONDS = 15
 _LONGEST_TOKEN = 200
 _UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
 
@@ -164,8 +166,10 @@ class Bus:
         if self._token:
             headers = {**(headers or {}), TOKEN_HEADER: self._token}
         give_up_at = time.monotonic() + patience
+        allowed = _FIRST_WAIT_SECONDS
         for attempt in itertools.count():
-            timeout = max(0.1, min(3 + 2 * attempt, 15, give_up_at - time.monotonic()))
+            asked_at = time.monotonic()
+            timeout = max(0.1, min(allowed, give_up_at - asked_at))
             try:
                 return await self.ask(
                     subjects.said_by(self.name, verb), body, reply, timeout, headers
@@ -173,6 +177,9 @@ class Bus:
             except Unavailable:
                 if time.monotonic() >= give_up_at or self.nats.is_closed:
                     raise
+            # Only silence earns a longer wait, or one request lost after an outage would stall.
+            if time.monotonic() - asked_at > timeout / 2:
+                allowed = min(allowed + 2, _LONGEST_WAIT_SECONDS)
             await asyncio.sleep(min(0.02 * 2 ** min(attempt, 6), 1))
         raise AssertionError("unreachable")
 

@@ -17,8 +17,10 @@ from chaos.proxy import Proxy
 from nats.aio.client import DEFAULT_MAX_RECONNECT_ATTEMPTS
 from support import Gate, agent_of, echo, event_types, run, run_all
 
+from bidproof import Unavailable
 from bidproof.bus import Bus
 from bidproof.identity import Credentials
+from bidproof.replies import Done
 from bidproof.runtime.config import SERVICES, ServiceFolder
 from bidproof_cli.deployment import LOOPBACK, NATS_CONF
 from bidproof_cli.stack.command import Command
@@ -166,6 +168,20 @@ async def test_a_bus_reconnects_though_a_socket_closes_in_the_middle_of_the_hand
     await until(lambda: bus.nats.is_connected)
     assert "_connect_command" not in vars(bus.nats)
     await bus.close()
+
+
+async def test_requests_that_fail_at_once_do_not_lengthen_the_wait_for_a_lost_one(market):
+    bus, timeouts = Bus(market.nats.url, Credentials.read(market.home.admin_creds)), []
+
+    async def answered_at_the_fifth_time(subject, body, reply, timeout, headers):
+        timeouts.append(timeout)
+        if len(timeouts) < 5:
+            raise Unavailable("no service answered")
+
+    bus.ask = answered_at_the_fifth_time
+    await bus.say("get", b"{}", Done, patience=600)
+
+    assert timeouts == [3] * 5
 
 
 @asynccontextmanager
