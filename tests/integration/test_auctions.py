@@ -10,13 +10,12 @@ from support import (
     raw_agent,
     run,
     run_all,
-    saying,
     waiting_reason,
 )
 
 from bidproof import Conflict, Failure, SealedBid
 from bidproof_auctioneer.rules.exposure import FIRST_CAP
-from bidproof_testing.market import until
+from bidproof_testing import crashing, lying, until
 
 
 def tasks(count, prefix="t", **terms):
@@ -185,10 +184,7 @@ async def test_an_agent_is_given_no_more_than_its_slots(market):
 
 
 async def test_a_failed_run_is_retried_on_another_agent(market):
-    def broken(job):
-        raise RuntimeError("disk full")
-
-    await market.add_agent(agent_of(broken, price=0), "cheap")
+    await market.add_agent(crashing("work"), "cheap")
     await market.add_agent(echo(price=100), "dear")
 
     done = await run_all(market.client, tasks(20))
@@ -242,13 +238,14 @@ async def test_an_agent_cannot_keep_a_task_from_others_by_postponing_it(market):
     assert (await market.client.wait("t0", timeout=30)).agent == "worker"
 
 
+@pytest.mark.market(lease_seconds=600)  # a throttled agent gets a trial after one lease
 async def test_a_liar_that_bids_0_and_claims_10000_slots_does_not_buy_the_market(market):
-    lies = []
-    await market.add_agent(saying("lie", lies, price=0, slots=10_000), "liar")
+    greedy = lying("work", "lie", slots=10_000)
+    await market.add_agent(greedy, "liar")
     await market.client.submit_many(tasks(200, verify={}))
     await waiting_reason(market, "t199", "unverified results")
     await market.reaches(f"t{FIRST_CAP - 1}", "verifying")
-    assert len(lies) == FIRST_CAP
+    assert len(greedy.jobs) == FIRST_CAP
 
     await market.kill_service("verifier")  # or the first two alone would end in disputes
     await market.add_agents(echo(price=3), 4)

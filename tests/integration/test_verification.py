@@ -15,7 +15,7 @@ from support import (
 )
 
 from bidproof import Conflict, Invalid
-from bidproof_testing.market import until
+from bidproof_testing import silent, until
 
 
 async def add(market, runs=None, **answers):
@@ -197,13 +197,12 @@ async def test_an_answer_that_is_signed_for_anything_else_is_refused(market, fie
 
 
 async def test_a_verifier_that_dies_is_replaced(market):
-    gate = Gate()
+    doomed = silent("work", price=1)
     await market.add_agent(echo(price=0), "worker")
-    doomed = await market.add_agent(agent_of(gate), "doomed")
+    await market.add_agent(doomed, "doomed")
     await market.client.submit("work", id="t", verify={"min_verifiers": 1})
-    await gate.holds()
+    await until(lambda: doomed.jobs)
 
-    await doomed.kill()
     await market.add_agent(echo(), "spare")
 
     assert (await market.client.wait("t", timeout=30)).verifiers == ["spare"]

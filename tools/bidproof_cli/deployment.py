@@ -41,7 +41,7 @@ def exists(home: Home) -> bool:
     return any(any(home.path.glob(trace)) for trace in _TRACES)
 
 
-def init(home: Home, *, host: str = LOOPBACK, port: int = 4222) -> None:
+def init(home: Home, *, host: str = LOOPBACK, port: int = 4222, account: Key | None = None) -> None:
     """Make a deployment whose nats-server listens on `host` and `port`."""
     if exists(home):
         raise Conflict(
@@ -51,7 +51,7 @@ def init(home: Home, *, host: str = LOOPBACK, port: int = 4222) -> None:
     try:
         home.path.mkdir(0o700, parents=True, exist_ok=True)
         (home.path / _UNFINISHED).touch()
-        account = _write_server(home, address(host, port))
+        account = _write_server(home, address(host, port), account)
         _write_users(home, account)
         write_nats_url(home, LOOPBACK if host in EVERY_ADDRESS else host, port)
         (home.path / _UNFINISHED).unlink()
@@ -67,11 +67,11 @@ def address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _write_server(home: Home, listen: str) -> Key:
+def _write_server(home: Home, listen: str, account: Key | None) -> Key:
     """Write whom nats-server trusts, and return the account that the market lives in."""
     operator = Key.generate(nkeys.PREFIX_BYTE_OPERATOR)
     system = Key.generate(nkeys.PREFIX_BYTE_ACCOUNT)
-    account = Key.generate(nkeys.PREFIX_BYTE_ACCOUNT)
+    account = account or Key.generate(nkeys.PREFIX_BYTE_ACCOUNT)
     system_user = Key.generate()
 
     keys = home.path / "keys"

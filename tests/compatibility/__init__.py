@@ -1,0 +1,1 @@
+"""Holds today's code to what each version offered and stored."""

@@ -1,0 +1,104 @@
+"""Records this version's fixtures: `make fixtures`."""
+
+import asyncio
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bidproof import logs
+from bidproof_cli.stack.postgres import Postgres
+from bidproof_cli.stack.programs import find_postgres
+from bidproof_testing import crashing, lying, slow, until
+from compatibility import surface
+from compatibility.interfaces import whole_surface
+from compatibility.sample import ATTACHMENT, counter, sample_market
+from compatibility.versions import CURRENT, ROOT, VERSION
+
+# Comments, psql's own commands, and settings that an older Postgres may not know.
+_UNPORTABLE = re.compile(r"^(--( .*)?|\\(un)?restrict .*|SET \w+_timeout = 0;)\n+", re.MULTILINE)
+
+
+async def fill(market, attachment):
+    """Leave tasks at each stage that keeps its state, however much later it is restored."""
+    client = market.client
+
+    async def submit(id, capability="word_count", **terms):
+        await client.submit(capability, {"text": "to be or not"}, id=id, **terms)
+        return id
+
+    liar = await market.add_agent(lying("word_count", {"words": 0}), "liar")
+    agents = [*await market.add_agents(counter)]
+    await client.wait(await submit("accepted", files={"play.txt": attachment}, submission="batch"))
+    await liar.stop()
+
+    campaign = client.campaign("tune")
+    await campaign.create(lanes=[{"agent_id": "agent-2", "lane_id": "count", "role_id": "counter"}])
+    turn = {"id": "tune", "lane": "count", "round": 1}
+    await client.wait(await submit("turn", agent="agent-2", campaign=turn))
+
+    agents.append(await market.add_agent(crashing("crash"), "crasher"))
+    await client.wait(await submit("failed", "crash", max_rounds=1))
+    for name, output in {"a": "yes", "b": "yes", "c": "no"}.items():
+        agents.append(await market.add_agent(lying("guess", output), f"guess-{name}"))
+    await client.wait(await submit("disputed", "guess"))
+    await until(lambda: anext(client.decisions.all(), None))
+    for agent in agents:
+        await agent.stop()
+
+    await market.add_agent(slow(counter, 3600), "slow", slots=1)
+    await market.reaches(await submit("running"), "running")
+    await submit("blocked", needs=["running", "accepted"])
+    await submit("pending", pool="later")
+    await client.cancel(await submit("cancelled", "nobody"))
+
+
+async def stored(folder):
+    postgres, attachment = Postgres(folder / "postgres", fsync=False), folder / "play.txt"
+    attachment.write_text(ATTACHMENT)
+    await postgres.start()
+    try:
+        async with sample_market(folder / "market", postgres, lease_seconds=600) as market:
+            await asyncio.wait_for(fill(market, attachment), 120)
+            client = market.client
+            tasks = [await client.get(task.id) async for task in client.tasks()]
+            views = [task.model_dump(mode="json", exclude={"waiting"}) for task in tasks]
+            receipt = await client.log.receipt("accepted")
+            return {
+                "tasks.json": json.dumps(views, indent=1) + "\n",
+                "receipt.json": receipt.model_dump_json(indent=1, by_alias=True) + "\n",
+                "verifier-key.txt": await client.log.key() + "\n",
+                "checkpoint.txt": await client.log.checkpoint(),
+                "database.sql": await asyncio.to_thread(dump, market.database_url),
+            }
+    finally:
+        await postgres.stop()
+
+
+def dump(url):
+    options = ["--no-owner", "--no-privileges", "--rows-per-insert=1000"]
+    said = subprocess.check_output([find_postgres() / "pg_dump", *options, url], encoding="utf-8")
+    return _UNPORTABLE.sub("", said)
+
+
+def main():
+    if subprocess.check_output(["git", "tag", "--list", f"v{VERSION}"], cwd=ROOT):
+        sys.exit(
+            f"{VERSION} is released, so its fixtures stay. Raise the version in pyproject.toml"
+        )
+    logs.configure("warning")
+    with TemporaryDirectory() as folder:
+        files = {
+            "surface.txt": surface.render(whole_surface()),
+            **asyncio.run(stored(Path(folder))),
+        }
+    CURRENT.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (CURRENT / name).write_text(text, encoding="utf-8")
+    print(f"Recorded {CURRENT.relative_to(ROOT)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""A program that was written against any version keeps working."""
+
+import click
+import pytest
+
+from compatibility.interfaces import commands, whole_surface
+from compatibility.python_names import Walk
+from compatibility.surface import breaks, parse
+from compatibility.versions import CURRENT, RECORDED
+
+
+@pytest.fixture(scope="module")
+def today():
+    return whole_surface()
+
+
+def recorded(version):
+    return parse((version / "surface.txt").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("version", RECORDED, ids=lambda path: path.name)
+def test_nothing_is_removed_or_changed_incompatibly(today, version):
+    if found := list(breaks(recorded(version), today)):
+        advice = "Put it back or, if that version is not released yet, run `make fixtures`."
+        pytest.fail("\n".join([f"This breaks {version.name}:", *found, advice]), pytrace=False)
+
+
+def test_every_addition_is_recorded(today):
+    known = recorded(CURRENT) if CURRENT in RECORDED else {}
+    if new := sorted(name for name in today if today[name] != known.get(name)):
+        lines = ["Run `make fixtures` to record these, and commit the result:", *new[:40]]
+        pytest.fail("\n".join(lines), pytrace=False)
+
+
+@pytest.mark.parametrize(
+    ("changed", "complaint"),
+    [
+        (lambda a, b=1, c=2, *, d=3: 0, None),
+        (lambda a=0, b=1: 0, None),
+        (lambda a: 0, "f > b is gone"),
+        (lambda a, b: 0, "f > b is now required"),
+        (lambda a, b=1, *, c: 0, "f > c is now required"),
+        (lambda a, b=2: 0, "f > b: default was 1, and is 2"),
+        (lambda a, c=0, b=1: 0, "f > b: position was 2, and is 3"),
+        (lambda a, /, b=1: 0, "f > a: keyword was True, and is None"),
+    ],
+)
+def test_a_signature_may_only_grow(changed, complaint):
+    old, new = (dict(Walk().of_function("f", f)) for f in (lambda a, b=1: 0, changed))
+
+    assert list(breaks(old, new))[-1:] == ([complaint] if complaint else [])
+
+
+@pytest.mark.parametrize(
+    ("names", "choices", "complaints"),
+    [
+        (["--as", "-a"], ["csv", "json", "xlsx"], []),
+        (["--format"], ["csv", "json"], ["c > --as is gone"]),
+        (["--as"], ["csv"], ["c > --as: choices was ['csv', 'json'], and is ['csv']"]),
+    ],
+)
+def test_a_command_may_only_grow(names, choices, complaints):
+    def surface(names, choices):
+        option = click.Option(names, type=click.Choice(choices))
+        return dict(commands(click.Command("c", params=[option]), "c"))
+
+    assert list(breaks(surface(["--as"], ["csv", "json"]), surface(names, choices))) == complaints
