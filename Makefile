@@ -7,7 +7,9 @@ demo: setup
 	@$(BIN)/python examples/due_diligence/demo.py \
 		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"}
 
+# The tests start hundreds of processes, each of which might otherwise compile the sources anew.
 test: setup-node setup-compose
+	@$(BIN)/python -m compileall -q shared services tools
 	$(BIN)/pytest -n 2
 
 # Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded or simulated.
