@@ -10,7 +10,7 @@ demo: setup
 # The tests start hundreds of processes, each of which might otherwise compile the sources anew.
 test: setup-node setup-compose
 	@$(BIN)/python -m compileall -q shared services tools
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 # Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded or simulated.
 bench-trust: setup .venv/crowd-kit/installed

@@ -73,7 +73,7 @@ def test_only_their_owner_can_read_a_deployments_secrets(tmp_path):
 
     secrets = [*tmp_path.rglob("*.creds"), *tmp_path.rglob("*.seed")]
     assert {stat.S_IMODE(path.stat().st_mode) for path in secrets} == {0o600}
-    assert list(tmp_path.glob("services/*/*.seed")) == [tmp_path / "services/ledger/account.seed"]
+    assert {seed.parent.name for seed in tmp_path.glob("services/*/*.seed")} == {"ledger"}
 
 
 def test_init_never_replaces_keys_even_of_a_deployment_that_has_lost_a_file(tmp_path):

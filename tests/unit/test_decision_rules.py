@@ -10,7 +10,14 @@ from bidproof.comparing import Compare
 from bidproof.decisions import requests
 from bidproof.principals import Principal
 from bidproof.runtime.config import Tuning
-from bidproof.runtime.disputes import Competitor, Decided, DecisionMade, Disputed, Workers
+from bidproof.runtime.disputes import (
+    Competitor,
+    Consulted,
+    Decided,
+    DecisionMade,
+    Disputed,
+    Workers,
+)
 from bidproof.runtime.rules import Request, Step
 from bidproof_decisions.rules import RULES
 from bidproof_decisions.rules.docket import Docket
@@ -80,8 +87,11 @@ def test_in_any_order_of_writes_a_refusal_changes_nothing_and_a_task_is_settled_
             assert say(docket, step, verb, **write) == answer
 
     assert case.view.archive_status == "archived"
-    assert [type(sent) for sent in step.sent["ledger"]] == [DecisionMade, Decided, DecisionMade]
-    assert step.sent["ledger"][1].is_known_answer
+    sent = step.sent["ledger"]
+    assert sum(isinstance(message, Consulted) for message in sent) == 1
+    outcomes = [message for message in sent if not isinstance(message, Consulted)]
+    assert [type(message) for message in outcomes] == [DecisionMade, Decided, DecisionMade]
+    assert outcomes[1].is_known_answer
 
 
 def test_a_bulk_acceptance_is_no_known_answer_and_leaves_nothing_in_memory():

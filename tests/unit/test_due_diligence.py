@@ -237,7 +237,7 @@ def test_the_demo_shows_a_report_only_with_consensus_and_true_evidence(
     }
     verified = conclude(done)
     said = capsys.readouterr().out
-    assert said.splitlines()[-1].startswith(verdict)
+    assert " ".join(said.strip().split("\n\n")[-1].split()).startswith(verdict)
     assert verified == verdict.startswith("VERIFIED") == ("Due diligence" in said)
 
 
