@@ -60,7 +60,8 @@ def account_jwt(
     if jetstream:
         limits |= {"mem_storage": -1, "disk_storage": -1, "streams": -1, "consumer": -1}
     claims = {"type": "account", "limits": limits, "revocations": dict.fromkeys(revoked, _FOREVER)}
-    return _jwt(operator, public_key, name, claims)
+    # At a start nats-server prefers the configured account to any that is not strictly newer.
+    return _jwt(operator, public_key, name, claims, backdated=not claims["revocations"])
 
 
 def operator_jwt(operator: Key, system_account: str) -> str:
@@ -68,9 +69,11 @@ def operator_jwt(operator: Key, system_account: str) -> str:
     return _jwt(operator, operator.public, "bidproof", claims)
 
 
-def _jwt(issuer: Key, subject: str, name: str, nats: dict[str, Any]) -> str:
+def _jwt(
+    issuer: Key, subject: str, name: str, nats: dict[str, Any], *, backdated: bool = False
+) -> str:
     claims = {
-        "iat": int(datetime.now(UTC).timestamp()),
+        "iat": 1 if backdated else int(datetime.now(UTC).timestamp()),
         "iss": issuer.public,
         "sub": subject,
         "name": name,
