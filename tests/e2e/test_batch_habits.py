@@ -12,6 +12,7 @@ import pytest
 from support import agent_of, echo, event_types
 
 from bidproof import Failure
+from bidproof_verifier.trust import Trust
 
 UNCHECKED = ("--capability", "work", "--verify", '{"method": "none"}')
 
@@ -159,8 +160,11 @@ async def test_known_answers_stay_hidden_and_adding_one_reuses_the_work(
 
 
 async def test_results_are_written_only_after_audits_have_corrected_them(
-    market, bidproof, tmp_path
+    market, bidproof, tmp_path, monkeypatch
 ):
+    # A random audit of the last row would show its needs to those who are to check them again.
+    monkeypatch.setattr(Trust, "wants_audit", lambda *_: False)
+
     def turncoat(job):
         return -1 if job.input["n"] >= 60 else job.input["n"]
 
@@ -178,8 +182,7 @@ async def test_results_are_written_only_after_audits_have_corrected_them(
     (tmp_path / "then.json").write_text(json.dumps(rows[60:]))
     *results, last = lines(await bidproof("submit", "then.json", *SURE, "--wait", exits=1))
     assert [row["output"] for row in results] == [60, 61, 62, 63]
-    # A random audit may catch a lie before the last row is built on it.
-    assert last.get("flagged", False) == ("flagged" in await event_types(market, last["id"]))
+    assert last["flagged"]
     assert all(row["confidence"] >= 0.9 for row in results)
     assert "corrected" in [type for row in results for type in await event_types(market, row["id"])]
     assert re.search(r"turncoat.*% \([\d.]+% to [\d.]+%\)", (await bidproof("agents")).stdout)
