@@ -3,7 +3,7 @@
 import copy
 from contextlib import suppress
 from fractions import Fraction
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Protocol, Self
 
 from pydantic import Field, model_validator
 
@@ -12,6 +12,14 @@ from bidproof.models import Id, Written
 from bidproof.values import canonical
 
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class _Answer(Protocol):
+    @property
+    def output(self) -> Any: ...
+
+    @property
+    def files(self) -> object: ...
 
 
 class Compare(Written):
@@ -45,6 +53,10 @@ class Compare(Written):
         if self.only:
             return all(map(self._match, left, right))
         return self._match(left, right)
+
+    def same_answer(self, one: _Answer, other: _Answer) -> bool:
+        """Whether two answers have the same files, and outputs that agree."""
+        return one.files == other.files and self.agree(one.output, other.output)
 
     def unverified(self, output: Any) -> list[str]:
         """Pointers to the parts of an output that nobody voted on."""

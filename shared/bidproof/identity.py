@@ -50,14 +50,15 @@ class Key:
 
 
 @lru_cache(maxsize=4096)
-def _verify_key(public_key: str) -> VerifyKey:
+def verify_key(public_key: str) -> VerifyKey:
+    """NATS spells a public key in base32, between a byte for its kind and a checksum."""
     return VerifyKey(base64.b32decode(public_key)[1:33])
 
 
 def check_signature(public_key: str, body: bytes, signature: str) -> None:
     try:
         raw = base64.b64decode(signature, validate=True)
-        _verify_key(public_key).verify(_SIGNED_PREFIX + body, raw)
+        verify_key(public_key).verify(_SIGNED_PREFIX + body, raw)
     except (BadSignatureError, ValueError):
         raise Forbidden(
             f"the {SIGNATURE_HEADER} header is missing, or is not the sender's "

@@ -19,7 +19,6 @@ def on_decided(book: Book, step: Step, decided: Decided) -> None:
         return
     if decided.choice in ("result", "output") and _must_await_budget(book, task, decided):
         return
-    task.is_decided = True
     record(
         book, step, task, "decided", decision=decided.decision, by=decided.by, choice=decided.choice
     )
@@ -31,7 +30,6 @@ def on_decided(book: Book, step: Step, decided: Decided) -> None:
         )
     else:
         _accept(book, step, task, decided)
-    task.is_decided = False
 
 
 def carry_out_deferred(book: Book, step: Step) -> None:
@@ -81,8 +79,7 @@ def _judged(
             **{
                 name: getattr(answer, name) for name in ("work", "agent", "owner", "round", "price")
             },
-            agrees=answer.files == chosen.files
-            and verify.compare.agree(answer.output, chosen.output),
+            agrees=verify.compare.same_answer(answer, chosen),
         )
         for answer in latest
         if answer.work != chosen.work and verify.recomputes

@@ -52,6 +52,7 @@ def fail(
 
 def on_cancel(book: Book, step: Step, request: Request[OneTask]) -> Cancellation:
     task = book.named(request.sender, request.body.id)
+    referring.withdraw(step, task)
     cancel(book, step, task)
     return Cancellation(won=task.status == "cancelled", status=task.status)
 
@@ -77,6 +78,7 @@ def watch_deadline(book: Book, step: Step, task: TaskRecord) -> None:
 
 
 def _miss_deadline(book: Book, step: Step, task: TaskRecord) -> None:
+    referring.withdraw(step, task)
     fail(book, step, task, "timeout", f"its deadline passed while it was {task.status}")
 
 

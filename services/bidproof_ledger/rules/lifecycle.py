@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bidproof import subjects
-from bidproof.runtime.disputes import Undisputed
 from bidproof.runtime.rules import Step
 from bidproof.tasks import SETTLED, Status
 from bidproof.views import Event
@@ -36,9 +35,6 @@ def move(
         f"{task.status} cannot become {status}"
     )
     book.deferred.drop(task.number)
-    if task.status == "disputed" and not task.is_decided:
-        revision = task.revision - (event == "retried")
-        step.send("decisions", Undisputed(number=task.number, revision=revision))
     if (was_settled := task.status in SETTLED) != (status in SETTLED):
         activity.note(book, step, task.requester, "backlog", 1 if was_settled else -1)
     if status in SETTLED:

@@ -102,7 +102,6 @@ class TaskRecord:
 
     recalled: bool = False
     moved_at: float | None = None
-    is_decided: bool = False
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)

@@ -3,7 +3,7 @@
 from pydantic_core import from_json
 
 from bidproof.limits import KIB, MAX_INLINE_BYTES
-from bidproof.runtime.disputes import Competitor, Disputed
+from bidproof.runtime.disputes import Competitor, Disputed, Undisputed
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.runtime.rules import Step
 from bidproof.work import Review
@@ -42,13 +42,19 @@ def refer(book: Book, step: Step, task: TaskRecord) -> None:
     step.send("decisions", disputed)
 
 
+def withdraw(step: Step, task: TaskRecord) -> None:
+    """Take back a task's dispute, if it has one, before anything but a decision moves it on."""
+    if task.status == "disputed":
+        step.send("decisions", Undisputed(number=task.number, revision=task.revision))
+
+
 def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnswer]]:
     """Each owner's latest answer, grouped with those that it agrees with."""
     compare = task.terms.verify.compare
     camps: list[list[SignedAnswer]] = []
     for answer in {a.owner: a for a in answers if a.kind != "review"}.values():
         for camp in camps:
-            if camp[0].files == answer.files and compare.agree(camp[0].output, answer.output):
+            if compare.same_answer(camp[0], answer):
                 camp.append(answer)
                 break
         else:

@@ -6,7 +6,7 @@ from bidproof.requests import Retried, Retry
 from bidproof.runtime.rules import Request, Step
 from bidproof.submissions import Limits, Steer
 from bidproof.tasks import SETTLED
-from bidproof_ledger.rules import endings, reserving
+from bidproof_ledger.rules import endings, referring, reserving
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import move
 from bidproof_ledger.rules.records import Submission, Sweep, TaskRecord, submission_key
@@ -47,6 +47,7 @@ def on_retry(book: Book, step: Step, request: Request[Retry]) -> Retried:
             raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
         if task.pruned:
             raise Conflict(f"{task.id!r} was pruned; submit it under a new id")
+        referring.withdraw(step, task)
         retry(book, step, task)
     return Retried(revision=task.revision, status=task.status)
 
@@ -59,6 +60,7 @@ def continue_sweep(book: Book, step: Step) -> None:
     sweep = page.chore
     for task in page.tasks:
         if task.status in sweep.statuses and not task.pruned:
+            referring.withdraw(step, task)
             (endings.cancel if sweep.action == "cancel" else retry)(book, step, task)
     if page.next:
         book.sweeps.put(sweep).after = page.next

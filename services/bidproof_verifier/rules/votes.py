@@ -7,9 +7,7 @@ from bidproof_verifier.rules.court import Case
 
 
 def agree(verify: Verify, one: SignedAnswer, other: SignedAnswer) -> bool:
-    if one.result_hash == other.result_hash:
-        return True
-    return one.files == other.files and verify.compare.agree(one.output, other.output)
+    return one.result_hash == other.result_hash or verify.compare.same_answer(one, other)
 
 
 def recomputations(case: Case, result: SignedAnswer) -> list[tuple[SignedAnswer, bool]]:

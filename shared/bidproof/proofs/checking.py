@@ -166,8 +166,7 @@ def _of_consensus(
 
     def agrees(answer: _Answer) -> bool:
         if answer.record.kind != "review":
-            same_files = answer.body.files == result.body.files
-            return same_files and verify.compare.agree(answer.body.output, result.body.output)
+            return verify.compare.same_answer(answer.body, result.body)
         own = recomputed.get(answer.record.owner)
         return (
             Review.from_python(answer.body.output).approved

@@ -9,7 +9,7 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
 from bidproof.errors import Invalid
-from bidproof.identity import Key
+from bidproof.identity import Key, verify_key
 
 _ED25519 = b"\1"
 _SIGNATURE_MARK = "\N{EM DASH}"
@@ -34,7 +34,7 @@ class VerifierKey:
 
     @classmethod
     def of(cls, name: str, key: Key) -> Self:
-        return cls(name, base64.b32decode(key.public)[1:33])
+        return cls(name, bytes(verify_key(key.public)))
 
     @classmethod
     def parse(cls, text: str) -> Self:
