@@ -11,6 +11,7 @@ from support import (
     run,
     run_all,
     saying,
+    sql,
     waiting_reason,
 )
 
@@ -64,6 +65,49 @@ async def test_two_to_one_is_accepted_under_on_tie_majority(market, first, runs_
     done = await run(market, verify={"on_tie": "majority"})
 
     assert (done.output, done.basis, len(runs)) == ("yes", "majority", runs_needed)
+
+
+async def lose(market, name):
+    """Have an agent vanish, and the verifier start anew with only what it has stored."""
+    await (await market.add_agent(saying("yes", price=9), name)).kill()
+    await market.kill_service("verifier")
+    market.start_service("verifier")
+
+
+@pytest.mark.parametrize(
+    ("answers", "verify"),
+    [
+        ({"a": "yes", "b": "yes", "odd": "no"}, {}),
+        ({"odd": "no", "a": "yes", "b": "maybe"}, {}),
+        ({"a": "yes", "odd": "no"}, {"confidence": 0.6}),
+    ],
+)
+async def test_a_case_waits_for_an_absent_agent_that_could_settle_it(market, answers, verify):
+    await add(market, **answers)
+    await lose(market, "away")
+
+    task = await market.client.submit("work", verify=verify)
+    await waiting_reason(market, task.id, "waiting for away to come back")
+    await market.add_agent(saying("yes", price=9), "away")
+
+    done = await market.client.wait(task.id, timeout=60)
+    assert "away" in {answer.agent for answer in done.answers}
+
+
+async def test_an_absent_agent_is_awaited_no_longer_than_the_task_allows(market):
+    await add(market, a="yes", b="yes", odd="no")
+    await lose(market, "away")
+
+    assert (await run(market, verify={"wait": 0.5})).status == "disputed"
+
+
+async def test_an_agent_that_took_leave_is_not_awaited(market):
+    await add(market, a="yes", b="yes", odd="no")
+    await (await market.add_agent(saying("yes"), "gone")).stop()
+
+    assert (await run(market)).status == "disputed"
+    expected = await sql(market, "SELECT agent FROM bidproof_verifier.attendees ORDER BY 1")
+    assert [row["agent"] for row in expected] == ["a", "b", "odd"]
 
 
 async def test_three_different_answers_get_no_hint_and_fail_if_asked_to(market):

@@ -51,3 +51,9 @@ CREATE TABLE reputations (
     lately_accepted double precision NOT NULL,
     lately_rejected double precision NOT NULL
 );
+
+-- Agents that have offered and not taken leave, so that a new replica knows whom to expect.
+CREATE TABLE attendees (
+    agent text PRIMARY KEY,
+    capabilities json NOT NULL
+);

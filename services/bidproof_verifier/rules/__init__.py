@@ -4,6 +4,7 @@ from bidproof.runtime import disputes, hiring, internal, tokens
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
 from bidproof_verifier.rules import (
+    absence,
     concluding,
     counting,
     drawing,
@@ -17,6 +18,7 @@ from bidproof_verifier.rules.court import Court
 
 def _on_resume(court: Court, step: Step) -> None:
     hiring.on_resume(court, step)
+    absence.resume(court, step)
     for case in court.cases.values():
         if case.starved_since is not None:
             case.starved_since = step.now  # no verifier could have turned up while we were away
@@ -24,6 +26,7 @@ def _on_resume(court: Court, step: Step) -> None:
 
 def _on_tick(court: Court, step: Step) -> None:
     court.roster.sweep(step.now)
+    absence.stop_expecting(court, step)
     verdicts.take_back(court, step, court.leases.expired(step.now))
     drawing.replace_absent(court, step)
     concluding.stir_starved(court, step)

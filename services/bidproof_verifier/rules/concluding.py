@@ -4,6 +4,7 @@ from typing import Any
 
 from bidproof.runtime.internal import Outcome, Reasons, WhyWaiting
 from bidproof.runtime.rules import Step
+from bidproof_verifier.rules.absence import absent
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.reputation import learn
 from bidproof_verifier.rules.votes import votes
@@ -50,6 +51,11 @@ def wait_for_verifiers(court: Court, step: Step, case: Case) -> str | None:
     return None
 
 
+def wait_for_absent(court: Court, step: Step, case: Case) -> bool:
+    """Put off a bad end, within `verify.wait`, while an agent that could avert it is away."""
+    return bool(absent(court, case)) and not wait_for_verifiers(court, step, case)
+
+
 def stir_starved(court: Court, step: Step) -> None:
     """Look again at cases that lack verifiers, if the agents have changed or the wait is over."""
     agents_changed = court.starved_at_version != court.roster.version
@@ -66,9 +72,9 @@ def other_possible_winners(court: Court, case: Case) -> set[str]:
 def why_waiting(court: Court, now: float, question: WhyWaiting) -> Reasons:
     reasons = {}
     for number in question.numbers:
-        if (case := court.cases.get(number)) and case.starved_since is not None:
-            reasons[number] = _shortage(case)
-        elif case and case.seats:
+        if (case := court.starved.get(number)) and case.starved_since is not None:
+            reasons[number] = _why_starved(court, case)
+        elif (case := court.cases.get(number)) and case.seats:
             agents = ", ".join(sorted(seat.agent for seat in case.seats.values()))
             reasons[number] = f"waiting for the verdict of {agents}"
     return Reasons(reasons=reasons)
@@ -78,9 +84,18 @@ def _has_waited_enough(case: Case, now: float) -> bool:
     return case.starved_since is not None and now - case.starved_since >= case.order.verify.wait
 
 
+def _why_starved(court: Court, case: Case) -> str:
+    if len(votes(case)) >= _verifiers_needed(case) and (away := absent(court, case)):
+        return f"its answers do not settle it; waiting for {', '.join(away[:5])} to come back"
+    return _shortage(case)
+
+
+def _verifiers_needed(case: Case) -> int:
+    return 1 if case.order.verify.confidence else case.order.verify.min_verifiers
+
+
 def _shortage(case: Case) -> str:
-    verify = case.order.verify
-    needed = 1 if verify.confidence else verify.min_verifiers
+    verify, needed = case.order.verify, _verifiers_needed(case)
     found = len(votes(case)) + len(case.seats)
     role = "verifier" if verify.recomputes else "reviewer"
     shortage = (

@@ -8,6 +8,7 @@ from bidproof_verifier.rules.concluding import (
     UNEXPECTED,
     conclude,
     other_possible_winners,
+    wait_for_absent,
     wait_for_verifiers,
 )
 from bidproof_verifier.rules.court import Case, Court
@@ -30,7 +31,7 @@ def count(court: Court, step: Step, case: Case) -> None:
         pass  # all who were asked are heard
     elif tally != "pass" and not court.roster.complete:
         court.starved[case.number] = case  # an agent that could settle it may yet show up
-    elif tally == "tie" and verdicts < verify.max_verifiers and draw(court, step, case):
+    elif tally == "tie" and verdicts < verify.max_verifiers and _break_tie(court, step, case):
         pass
     elif not (basis := consensus.basis(agreeing, verdicts, verify)):
         message = f"{agreeing} of {verdicts} verifiers agreed with {case.result.agent}"
@@ -52,10 +53,17 @@ def _fill_seats(court: Court, step: Step, case: Case, wanted: int) -> None:
         conclude(court, step, case, "disputed", failure_class="timeout", message=lacking)
 
 
+def _break_tie(court: Court, step: Step, case: Case) -> bool:
+    return draw(court, step, case) or wait_for_absent(court, step, case)
+
+
 def _reject(court: Court, step: Step, case: Case, message: str, *, refuted: bool) -> None:
+    has_hope = _another_round_could_pass(court, case)
+    if not has_hope and wait_for_absent(court, step, case):
+        return
     if refuted:
         note_result(court, case, accepted=False)
-    if _another_round_could_pass(court, case):
+    if has_hope:
         conclude(court, step, case, "rejected", message=message, refuted=refuted)
         return
     message += ", and no other round could pass"

@@ -80,12 +80,22 @@ class Standing:
     lately_rejected: float = 0
 
 
+@dataclass(slots=True)
+class Attendee:
+    """An agent that is online, or is expected back."""
+
+    agent: str
+    capabilities: set[str]
+    heard_at: float = 0
+
+
 class Court(Hirer):
     def __init__(self, tuning: Tuning, deployment: str) -> None:
         super().__init__(tuning, deployment)
         self.cases: Table[int, Case] = Table("cases", Case, "number")
         self.answers: Table[str, KeptAnswer] = Table("answers", KeptAnswer, "key")
         self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
+        self.attendees: Table[str, Attendee] = Table("attendees", Attendee, "agent")
         self.trust = Trust()
         # Agents and capabilities whose reputation the auctioneer has yet to hear.
         self.unpublished: set[tuple[str, str]] = set()

@@ -8,6 +8,7 @@ from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step
 from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Verdict
+from bidproof_verifier.rules.absence import note_offer
 from bidproof_verifier.rules.concluding import dismiss_verifiers
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.drawing import tell_verification
@@ -49,6 +50,7 @@ def on_recheck(court: Court, step: Step, recheck: Recheck) -> None:
 def on_offer(court: Court, step: Step, request: Request[Offer]) -> None:
     agent, offer = request.sender.name, request.body
     court.roster.hear(agent, offer, step.now)
+    note_offer(court, step, agent, offer)
     lost, unheard = court.leases.heartbeat(step, agent, offer.process, offer.verifications)
     take_back(court, step, lost)
     for lease in unheard:

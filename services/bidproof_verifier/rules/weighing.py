@@ -8,6 +8,7 @@ from bidproof_verifier.rules.concluding import (
     UNEXPECTED,
     conclude,
     other_possible_winners,
+    wait_for_absent,
     wait_for_verifiers,
 )
 from bidproof_verifier.rules.court import Case, Court
@@ -49,9 +50,16 @@ def weigh(court: Court, step: Step, case: Case) -> None:
     if (truth := known_label(case, heard)) and (label != truth or not sure):
         label, confidence, sure = truth, 1, True
     supporters = [answer for answer, said in heard if said.label == label]
+    has_rivals = not supporters and other_possible_winners(court, case)
+    if supporters:
+        more_could_help = not sure and not lacking and len(heard) <= verify.max_verifiers
+    else:
+        more_could_help = not has_rivals
+    if more_could_help and wait_for_absent(court, step, case):
+        return
     if not supporters:
         note_result(court, case, accepted=False)
-        status = "rejected" if other_possible_winners(court, case) else "disputed"
+        status = "rejected" if has_rivals else "disputed"
         conclude(court, step, case, status, message=UNEXPECTED, refuted=True)
     elif not (sure or (case.is_recheck and supporters[0] is case.result)):
         short = f"the best answer has a probability of {confidence:.3f}, below {verify.confidence}"
