@@ -1,9 +1,10 @@
 """Every error that bidproof raises on purpose, and its code on the bus."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from pydantic import ValidationError
+if TYPE_CHECKING:  # `bidproof --help` imports this module
+    from pydantic import ValidationError
 
 
 class BidproofError(Exception):
@@ -67,7 +68,7 @@ def from_refusal(code: str, message: str) -> BidproofError:
     return _BY_CODE.get(code, BidproofError)(message)
 
 
-def from_validation(error: ValidationError) -> Invalid:
+def from_validation(error: "ValidationError") -> Invalid:
     return from_faults(error.errors(include_input=False, include_url=False))
 
 

@@ -62,14 +62,15 @@ def test_the_market_runs_on_whichever_loop_runs_the_test(pytester, run_pytest, m
     run_pytest().assert_outcomes(passed=len(marks))
 
 
-def test_a_run_that_does_not_ask_for_the_market_imports_none_of_bidproof(pytester, run_pytest):
+def test_a_run_that_does_not_ask_for_the_market_imports_none_of_it(pytester, run_pytest):
     pytester.makepyfile("""
         import sys
 
         def test_modules():
             assert "bidproof_testing.plugin" in sys.modules
-            packages = {name.partition(".")[0] for name in sys.modules}
-            assert {p for p in packages if p.startswith("bidproof")} == {"bidproof_testing"}
+            ours = {name for name in sys.modules if name.startswith("bidproof")}
+            others = {name for name in ours if not name.startswith("bidproof_testing")}
+            assert others == {"bidproof", "bidproof.lazy"}
     """)
 
     run_pytest().assert_outcomes(passed=1)

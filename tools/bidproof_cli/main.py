@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from bidproof.errors import BidproofError
-from bidproof_cli.terminal import printable
+from bidproof.wording import printable
 
 EXIT_ERROR = 2
 
