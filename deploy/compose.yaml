@@ -30,21 +30,24 @@ x-probe: &probe
   retries: 3
   start_period: 2m
 
-x-service: &service
+x-probed: &probed
   <<: *bidproof
-  networks: [bus, database]
-  environment: &service-environment
+  environment: &probed-environment
     <<: *bus
     BIDPROOF_HEALTH_ADDRESS: 0.0.0.0:9420
   healthcheck:
     <<: *probe
     test: [CMD, python, /opt/bidproof/ready.py]
+
+x-service: &service
+  <<: *probed
+  networks: [bus, database]
   depends_on:
     nats-1: { condition: service_healthy }
     postgres: { condition: service_healthy }
 
 x-agent: &agent
-  <<: *bidproof
+  <<: *probed
   stop_grace_period: 1m # to finish the work that it holds
   depends_on:
     enroll: { condition: service_completed_successfully }
@@ -166,7 +169,7 @@ services:
     <<: *service
     command: [serve, gateway]
     environment:
-      <<: *service-environment
+      <<: *probed-environment
       BIDPROOF_GATEWAY_HOST: 0.0.0.0
       BIDPROOF_GATEWAY_PORT: "8420"
     volumes:

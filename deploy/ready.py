@@ -1,4 +1,4 @@
-"""A container's health check: exits with 0 if the service beside it is ready."""
+"""A container's health check: exits with 0 if the service or agent beside it is ready."""
 
 import os
 import sys

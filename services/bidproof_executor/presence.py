@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
@@ -48,6 +48,7 @@ class Presence:
         self._offer_now = asyncio.Event()
         self._offered_queues: dict[str, int] = {}
         self._leaving = False
+        self.on_heartbeat: Callable[[float], None] | None = None
 
     def leave(self) -> None:
         """Take no more work. `run` returns once the work that is held has been answered."""
@@ -122,6 +123,8 @@ class Presence:
             self._offer_now.set()  # the heartbeat may be shorter than was assumed
         self._welcome = welcome
         self._welcomed.set()
+        if self.on_heartbeat:
+            self.on_heartbeat(welcome.lease_seconds)
 
     def _queue_length(self, capability: str) -> int:
         slots = min(self._slots, self._quotes[capability].slots)

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -24,12 +25,18 @@ async def serve(
     *,
     slots: int | None = None,
     stop: asyncio.Event | None = None,
+    on_heartbeat: Callable[[float], None] | None = None,
 ) -> None:
-    """Work in the market until `stop` is set and the held work is done, or until cancelled."""
+    """Work in the market until `stop` is set and the held work is done, or until cancelled.
+
+    `on_heartbeat` is for health checks. It is told, on another thread, for how many more seconds
+    the market counts the agent as online.
+    """
     slots = agent.slots if slots is None else slots
     credentials = find_credentials(creds)
     _check(agent, slots, credentials)
     thread = _BusThread(agent, slots, find_nats_url(url), credentials)
+    thread.presence.on_heartbeat = on_heartbeat
     thread.start()
     ended = asyncio.wrap_future(thread.ended)
     stopping = asyncio.create_task((stop or asyncio.Event()).wait())
@@ -66,7 +73,7 @@ class _BusThread(threading.Thread):
         self._loop = uvloop.new_event_loop()
         self._bus = Bus(url, credentials)
         self._caller = Caller(asyncio.get_running_loop())
-        self._presence = Presence(agent, slots, self._bus, self._caller)
+        self.presence = Presence(agent, slots, self._bus, self._caller)
         self._main: asyncio.Task[None] | None = None
         self._connected = self._abandoned = False
 
@@ -94,12 +101,12 @@ class _BusThread(threading.Thread):
     async def _serve(self) -> None:
         await self._bus.open(patience=None)
         self._connected = True
-        await self._presence.run()
+        await self.presence.run()
 
     def _end(self, abandon: bool) -> None:
         assert self._main
         if not abandon and self._connected:
-            self._presence.leave()
+            self.presence.leave()
         elif not self._abandoned:  # not `cancelling()`, which a heartbeat's timeout also sets
             self._abandoned = True
             self._main.cancel()

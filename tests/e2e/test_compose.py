@@ -87,7 +87,7 @@ def test_each_container_is_confined_and_mounts_no_secrets_but_its_own(files):
         assert container["read_only"]
         once = name in ("init", "enroll", "admin")
         assert container["restart"] == ("no" if once else "unless-stopped")
-        assert once or name.startswith("agent") or container["healthcheck"]
+        assert once or container["healthcheck"]
         if name != "init":
             mounted = {mount["source"] for mount in container["volumes"]}
             assert mounted - {"public"} == others.get(name, {name})
@@ -105,6 +105,8 @@ def test_the_image_owns_each_folder_that_a_volume_is_written_through(files):
 def test_the_deployment_takes_a_task_through_with_its_secrets_in_private_files(host):
     host.up()
 
+    listed = host.run("admin", "agents", "--json")
+    assert listed.count('"online": true') == 3  # as their health checks said
     done = count_words(host, "to be or not")
     assert (done["status"], done["output"]) == ("accepted", {"words": 4})
     assert {done["agent"], *done["verifiers"]} == {"example-1", "example-2", "example-3"}

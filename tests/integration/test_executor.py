@@ -7,6 +7,8 @@ from support import UNCHECKED, Gate, agent_of, echo, event_types, run, run_all, 
 
 import bidproof_executor
 from bidproof import Agent, Failure, Invalid, Report
+from bidproof.cancelling import end
+from bidproof_executor.vitals import UNHEARD, AgentVitals
 from bidproof_testing.market import until
 
 
@@ -147,3 +149,19 @@ async def test_serve_explains_what_is_wrong_with_an_agent(market):
         await bidproof_executor.serve(Agent(), market.nats.url, creds)
     with pytest.raises(Invalid, match="has the role admin"):
         await bidproof_executor.serve(echo(), market.nats.url, market.home.admin_creds)
+
+
+async def test_an_agent_is_ready_only_while_the_market_answers_its_heartbeats(market):
+    vitals, creds = AgentVitals("probed"), await market.enroll("probed")
+    assert vitals.problems() == [UNHEARD]
+    serving = asyncio.create_task(
+        bidproof_executor.serve(echo(), market.nats.url, creds, on_heartbeat=vitals.on_heartbeat)
+    )
+    try:
+        await until(lambda: not vitals.problems())
+        await market.kill_service("auctioneer")
+        await until(vitals.problems)
+        market.start_service("auctioneer")
+        await until(lambda: not vitals.problems())
+    finally:
+        await end(serving)

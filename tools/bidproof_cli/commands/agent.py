@@ -1,8 +1,11 @@
 """`bidproof agent`: the executor of one agent."""
 
 import asyncio
+import os
 import signal
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -27,14 +30,30 @@ def agent(target: Path, creds: Path, slots: int | None) -> None:
 
     On SIGTERM or Ctrl-C it takes no more work, and exits when it has finished what it holds.
     A second signal abandons that work to other agents.
+    BIDPROOF_HEALTH_ADDRESS, as host:port, serves /healthz and /readyz.
     """
     from bidproof_executor import serve
     from bidproof_executor.loading import load_agent
 
     logs.configure()
     finish = asyncio.Event()
-    loaded = load_agent(target, Credentials.read(creds).name)
-    serving = serve(loaded, creds=creds, slots=slots, stop=finish)
-    outcome = until_signalled(serving, finish=finish)
+    name = Credentials.read(creds).name
+    loaded = load_agent(target, name)
+    with _health_checks(name) as on_heartbeat:
+        serving = serve(loaded, creds=creds, slots=slots, stop=finish, on_heartbeat=on_heartbeat)
+        outcome = until_signalled(serving, finish=finish)
     if isinstance(outcome, signal.Signals):
         sys.exit(128 + outcome)
+
+
+@contextmanager
+def _health_checks(name: str) -> Iterator[Callable[[float], None] | None]:
+    if not (address := os.environ.get("BIDPROOF_HEALTH_ADDRESS")):
+        yield None
+        return
+    from bidproof.runtime.health import serving_health
+    from bidproof_executor.vitals import AgentVitals
+
+    vitals = AgentVitals(name)
+    with serving_health(address, [vitals]):
+        yield vitals.on_heartbeat
