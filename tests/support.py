@@ -178,3 +178,16 @@ async def raw_agent(market, name="raw", **registration):
     finally:
         agent.go_silent()
         await agent.bus.close()
+
+
+async def back_up(market, tables):
+    """Copy tables of the ledger, and return what puts them back."""
+    for table in tables:
+        await sql(market, f"CREATE TABLE public.{table} AS TABLE bidproof_ledger.{table}")
+
+    async def restore():
+        for table in tables:
+            await sql(market, f"DELETE FROM bidproof_ledger.{table}")
+            await sql(market, f"INSERT INTO bidproof_ledger.{table} TABLE public.{table}")
+
+    return restore

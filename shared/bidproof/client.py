@@ -50,7 +50,7 @@ class Client:
         self._bus = bus
         self._patience = patience
         self.operations = Operations(self._say)
-        self.log = Log(self._say)
+        self.log = Log(self._say, self.campaigns, self.campaign)
         self.decisions = Decisions(self._say)
         self._watcher = Watcher(
             bus, name, role, lambda get: self._say("get", get, requests.GetReply)

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import re
 
 import pytest
-from support import UNCHECKED, echo, run, sql
+from support import UNCHECKED, back_up, echo, run, sql
 
 from bidproof import Conflict, Forbidden, Invalid, NotFound, TooLarge
 from bidproof.bus import Bus
@@ -211,3 +212,55 @@ async def test_a_snapshot_of_many_pages_is_named_by_its_content_alone(market):
     for change in ({"cutoff": 2000}, {"observations": swapped}, {"count": 1}):
         with pytest.raises(Invalid):
             snapshot.model_copy(update=change).check()
+
+
+def replacing(old, new):
+    return f"convert_to(replace(convert_from(body, 'UTF8'), '{old}', '{new}'), 'UTF8')"
+
+
+TAMPERING = {
+    f"UPDATE observations SET body = {replacing('helps', 'hurts')} WHERE source = 'b'": (
+        "signature of the observation 'b' is wrong"
+    ),
+    "UPDATE observations SET body = 'torn' WHERE source = 'b'": "'b' is damaged",
+    "UPDATE observations SET source = 'z' WHERE source = 'a'": "'z' is damaged",
+    "UPDATE observations SET event_index = 0 WHERE source = 'b'": "'b' is damaged",
+    """UPDATE observations SET measures = '{"dev_metric": 9}'""": "'a' is damaged",
+    "UPDATE observations SET measures = NULL": "'b' is damaged",
+    "DELETE FROM observations WHERE source = 'a'": "its observations make",
+    "UPDATE campaigns SET count = 1, cutoff = 1 WHERE count = 2": "its row has",
+    "UPDATE campaigns SET cutoff = 9 WHERE count = 2": "its row has",
+    "UPDATE campaigns SET count = 1 WHERE count = 0": "the log has no commit",
+    "DELETE FROM campaigns WHERE count = 2": "cannot be read",
+}
+
+
+async def test_an_audit_holds_the_stored_evidence_against_the_log(market):
+    evidence = await registry_of(await market.add_client("lab"))
+    await registry_of(market.client, id="empty")
+    await append(evidence, seen("a", 1))
+    await append(evidence, seen("b", 2, payload={"dev_metric": 0.5}))
+    restore = await back_up(market, ["campaigns", "observations"])
+
+    for statement, words in TAMPERING.items():
+        assert (await market.client.log.audit()).findings == []
+        await sql(market, re.sub("(?=observations|campaigns)", "bidproof_ledger.", statement))
+
+        audit = await market.client.log.audit()
+
+        assert words in audit.findings[0].message, statement
+        assert audit.findings[0].index == (None if "no commit" in words else audit.size - 1)
+        await restore()
+
+
+async def test_commits_during_an_audit_are_no_finding(market):
+    evidence = await registry_of(market.client)
+
+    async def keep_appending():
+        for n in range(30):
+            await append(evidence, seen(f"s{n}", n))
+
+    appending = asyncio.create_task(keep_appending())
+    while not appending.done():
+        assert (await market.client.log.audit()).findings == []
+    await appending

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support import UNCHECKED, echo, run, run_all, saying, sql
+from support import UNCHECKED, back_up, echo, run, run_all, saying, sql
 
 from bidproof import Conflict, Forbidden, NotFound, Review, check_receipt
 from bidproof.proofs import merkle
@@ -231,19 +231,6 @@ async def test_each_kind_of_tampering_is_caught_and_located(market):
 
         assert place == first.index if isinstance(place, int) else place in first.message, name
         await backup()
-
-
-async def back_up(market, tables):
-    """Copy tables, and return what puts them back."""
-    for table in tables:
-        await sql(market, f"CREATE TABLE public.{table} AS TABLE bidproof_ledger.{table}")
-
-    async def restore():
-        for table in tables:
-            await sql(market, f"DELETE FROM bidproof_ledger.{table}")
-            await sql(market, f"INSERT INTO bidproof_ledger.{table} TABLE public.{table}")
-
-    return restore
 
 
 async def test_an_operator_who_rewrites_the_whole_tree_is_caught_by_an_older_checkpoint(market):

@@ -31,7 +31,7 @@ ORDER BY expires_at
 
 -- name: observations_after
 -- A page ends at $4 rows, or once it has passed $5 bytes.
-SELECT body, signature, public_key FROM (
+SELECT source, event_index, body, signature, public_key, measures FROM (
     SELECT *, sum(length(body)) OVER (ORDER BY source) - length(body) AS bytes_before
     FROM observations WHERE campaign = $1 AND place <= $2 AND source > $3
     ORDER BY source LIMIT $4

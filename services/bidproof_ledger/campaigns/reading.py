@@ -1,19 +1,21 @@
 """The queries on campaigns and their evidence."""
 
 import time
+from contextlib import suppress
 from typing import Any
 
 from bidproof.campaigns import requests
 from bidproof.campaigns.evidence import Preparation, SignedObservation, SnapshotHead, head_of
 from bidproof.campaigns.plan import TurnOf, full_name
 from bidproof.campaigns.report import CampaignReport, report
-from bidproof.errors import Conflict, NotFound
+from bidproof.errors import Conflict, Invalid, NotFound
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.runtime.definition import Query, Reader
 from bidproof.runtime.rules import REQUESTERS, Request
 from bidproof_ledger.campaigns.record import live_record
 from bidproof_ledger.campaigns.rules.access import as_member, leads, require_lead
-from bidproof_ledger.campaigns.rules.state import CampaignRow
+from bidproof_ledger.campaigns.rules.observations import measures_of
+from bidproof_ledger.campaigns.rules.state import CampaignRow, Measures
 from bidproof_ledger.campaigns.rules.turns import check_lanes
 from bidproof_ledger.campaigns.rules.verbs import MEMBERS
 from bidproof_ledger.campaigns.store import SQL
@@ -61,12 +63,8 @@ async def observations(
 ) -> requests.ObservationPage:
     found, query = await _campaign_of(reader, request), request.body
     page = (found.name, query.count, query.after or "", MAX_PAGE_ITEMS, _PAGE_BYTES)
-    return requests.ObservationPage(
-        observations=[
-            SignedObservation(body=body.decode(), signature=signature, public_key=public_key)
-            for body, signature, public_key in await reader.fetch(SQL["observations_after"], *page)
-        ]
-    )
+    rows = await reader.fetch(SQL["observations_after"], *page)
+    return requests.ObservationPage(observations=[_intact(row) for row in rows])
 
 
 async def preparations(
@@ -89,6 +87,18 @@ async def precheck_lanes(reader: Reader[Book], requester: str, turns: list[TurnO
     if names := {full_name(requester, turn.id) for turn in turns}:
         rows = await _rows(reader, "campaigns_by_name", names)
         check_lanes({row.name: row for row in rows}, requester, turns)
+
+
+def _intact(row: Any) -> SignedObservation:
+    """Pages and reports rely on the columns that repeat what was signed, which no hash covers."""
+    with suppress(Invalid, UnicodeDecodeError):
+        fields = {name: row[name] for name in SignedObservation.model_fields}
+        signed = SignedObservation.from_python(fields | {"body": row["body"].decode()})
+        said, measures = signed.statement, row["measures"] and Measures.from_json(row["measures"])
+        repeated = (row["source"], row["event_index"], measures)
+        if repeated == (said.source_evidence_id, said.event_index, measures_of(said)):
+            return signed
+    raise NotFound(f"the row of the observation {row['source']!r} is damaged")
 
 
 async def _open_to(reader: Reader[Book], request: Request[Any]) -> list[requests.OpenPreparation]:

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 from pydantic_core import from_json
 
+from bidproof.campaigns.evidence import SnapshotHead
 from bidproof.errors import BidproofError
 from bidproof.principals import Principal
 from bidproof.proofs import merkle
 from bidproof.proofs.checking import examine
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey
 from bidproof.proofs.entries import TASK_KINDS, TaskEntry, salted
+from bidproof.proofs.evidence import EvidenceEntry, described
 from bidproof.proofs.messages import Standing, StoredEntry
 from bidproof.tasks import FINAL
 
@@ -41,7 +43,7 @@ class Audit:
 
 
 class Replay:
-    """Is fed the entries in order. It keeps the tree's frontier and the registry, and no more."""
+    """Is fed the entries in order. It keeps nothing of a task, so any log fits in memory."""
 
     def __init__(self, key: VerifierKey, checkpoint: str, since: Checkpoint | None) -> None:
         self._key = key
@@ -53,6 +55,8 @@ class Replay:
         self._sound_until: int | None = 0
         self._last_pruned = -1
         self._prunable_below = 0
+        # By campaign: its last commit's snapshot, and the index of that entry.
+        self.snapshots: dict[str, tuple[SnapshotHead, int]] = {}
         self.audit = Audit(checkpoint, self._latest.size)
 
     def find(self, message: str, index: int | None = None) -> None:
@@ -78,6 +82,16 @@ class Replay:
             self.find(f"it cannot be read: {error}", stored.index)
         if self._since and self._since.size == self._tree.size:
             self._compare(self._since, "the earlier checkpoint")
+
+    def take_snapshot(self, stored: SnapshotHead) -> None:
+        """After the entries: the snapshot that a campaign's row names as its latest."""
+        logged, index = self.snapshots.get(stored.campaign, (None, None))
+        if stored != logged and (logged or stored.cutoff is not None or stored.count):
+            self.find(
+                f"campaign {stored.campaign}: its row has {described(stored)}, "
+                f"but the log has {described(logged) if logged else 'no commit'}",
+                index,
+            )
 
     def finish(self, principals: list[Principal]) -> Audit:
         self._skip_to(self._latest.size)
@@ -127,6 +141,9 @@ class Replay:
             self._registry[principal.name] = principal
         elif fields["kind"] == "pruning":
             self._prunable_below = max(self._prunable_below, fields["below"])
+        elif fields["kind"] == "evidence":
+            head = EvidenceEntry.from_python(fields).head
+            self.snapshots[head.campaign] = (head, stored.index)
         elif fields["kind"] in TASK_KINDS:
             entry = TaskEntry.from_json(stored.entry)
             for failure in self._of_task(entry, stored):

@@ -3,9 +3,13 @@
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import Any
 
+from bidproof.campaigns.evidence import SnapshotHead
+from bidproof.campaigns.handle import Campaign
+from bidproof.campaigns.requests import CampaignView
 from bidproof.proofs import merkle, messages
 from bidproof.proofs.auditing import Audit, Replay
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
+from bidproof.proofs.evidence import faults_in
 from bidproof.proofs.messages import Acceptance, Baseline
 from bidproof.proofs.receipts import Receipt
 
@@ -13,8 +17,15 @@ from bidproof.proofs.receipts import Receipt
 class Log:
     """Is `Client.log`."""
 
-    def __init__(self, say: Callable[..., Awaitable[Any]]) -> None:
+    def __init__(
+        self,
+        say: Callable[..., Awaitable[Any]],
+        campaigns: Callable[[], AsyncGenerator[CampaignView]],
+        campaign: Callable[[str], Campaign],
+    ) -> None:
         self._say = say
+        self._campaigns = campaigns
+        self._campaign = campaign
 
     async def key(self) -> str:
         """The verifier key, which checks receipts and checkpoints."""
@@ -60,6 +71,7 @@ class Log:
         """Replay the whole log here, as an admin. `since` is a checkpoint that it must extend."""
         verifier = VerifierKey.parse(key or await self.key())
         earlier = Checkpoint.open(since, verifier) if since is not None else None
+        snapshots_before = await self._snapshots()
         books = first = await self._say("books", messages.AskBooks(), messages.Books)
         replay = Replay(verifier, first.checkpoint, earlier)
         query = messages.AskEntries(start=0, end=replay.audit.size)
@@ -67,12 +79,25 @@ class Log:
             for stored in page:
                 replay.take(stored)
             query = query.model_copy(update={"start": page[-1].index + 1})
+        await self._audit_evidence(replay, snapshots_before)
         while True:
             for discrepancy in books.discrepancies:
                 replay.find(discrepancy)
             if books.next is None:
                 return replay.finish(first.principals)
             books = await self._say("books", messages.AskBooks(after=books.next), messages.Books)
+
+    async def _audit_evidence(self, replay: Replay, snapshots_before: set[SnapshotHead]) -> None:
+        for name, (logged, index) in replay.snapshots.items():
+            async for fault in faults_in(self._campaign(name).evidence, logged):
+                replay.find(f"campaign {name}: {fault}", index)
+        # Of one that has changed meanwhile, there is no telling which the checkpoint covers.
+        unchanged = snapshots_before & await self._snapshots()
+        for stored in sorted(unchanged, key=lambda head: head.campaign):
+            replay.take_snapshot(stored)
+
+    async def _snapshots(self) -> set[SnapshotHead]:
+        return {campaign.evidence async for campaign in self._campaigns()}
 
     async def _head(self, since: int | None = None) -> messages.SignedHead:
         request = messages.AskCheckpoint(since=since)

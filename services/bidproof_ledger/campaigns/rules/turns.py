@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from pydantic_core import from_json
-
 from bidproof.campaigns.plan import TurnOf, full_name
 from bidproof.campaigns.requests import ReportTurn
 from bidproof.errors import Conflict, Forbidden, NotFound
@@ -44,7 +42,7 @@ def note_task(book: Book, task: TaskRecord) -> None:
 def note_answer(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
     """Any answer may become the result, by a later round or a correction."""
     if task.terms.campaign and answer.kind != "review":
-        found = findings_in(from_json(answer.body)["output"], task.terms.verify)
+        found = findings_in(answer.output, task.terms.verify)
         book.campaigns.findings.add(FindingsRow(task.number, answer.work, *found))
 
 
