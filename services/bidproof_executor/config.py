@@ -13,9 +13,9 @@ from bidproof.errors import Invalid
 from bidproof.models import Capability, Credits, Id, Name, Score, Seconds, Written
 from bidproof.values import canonical, sha256
 from bidproof_executor import sources
-from bidproof_executor.handlers.command import Argument, Variable, named_paths
 from bidproof_executor.handlers.llm import LlmSettings
 from bidproof_executor.handlers.llm_consultant import ConsultantSettings
+from bidproof_executor.handlers.program import Argument, Variable, named_paths
 
 SlotCount = Annotated[int, Field(ge=1, le=100_000)]
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from bidproof.agent import Agent, Handler, WaitTurn
 from bidproof.errors import Invalid
 from bidproof_executor.config import HandlerTable, read_agents
-from bidproof_executor.handlers.command import CommandHandler, CommandReviewer, Program
+from bidproof_executor.handlers.command import CommandHandler, CommandReviewer
 from bidproof_executor.handlers.llm import LlmHandler
 from bidproof_executor.handlers.llm_consultant import LlmConsultant
 from bidproof_executor.handlers.pool import WorkerPool
+from bidproof_executor.handlers.program import Program
 from bidproof_executor.modules import load_function, load_module
 
 _VERSION_CHARS = 12

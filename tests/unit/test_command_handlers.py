@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from bidproof import Failure, Job, NeededResult
-from bidproof_executor.handlers.command import CommandHandler, CommandReviewer, Program
+from bidproof_executor.handlers.command import CommandHandler, CommandReviewer
+from bidproof_executor.handlers.program import Program
 
 
 @pytest.fixture
