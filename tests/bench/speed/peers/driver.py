@@ -1,6 +1,7 @@
 """What the drivers share: the command line, the report, the deadline and worker processes."""
 
 import argparse
+import inspect
 import json
 import multiprocessing
 import os
@@ -24,7 +25,7 @@ ONE_BY_ONE = range(WARM_UP_TASKS + LONE_TASKS)
 
 
 def main(package, modes, measure):
-    """Print what `await measure(postgres, mode, numbers)` gives: tasks a second, ms for one."""
+    """Print the tasks a second and lone ms from `measure(postgres, mode, numbers)`, async or not."""
     parser = argparse.ArgumentParser(description=f"Measure {package}, and print one JSON object.")
     parser.add_argument("--postgres", required=True, metavar="URL", help="an empty database")
     parser.add_argument("--mode", required=True, choices=modes)
@@ -53,7 +54,8 @@ def _lead_group(package, measure, given, folder):
     tempfile.tempdir = folder
     threading.Thread(target=_end_group_with_parent, daemon=True).start()
     numbers = range(ONE_BY_ONE.stop, ONE_BY_ONE.stop + given.tasks)
-    rate, lone_ms = uvloop.run(measure(given.postgres, given.mode, numbers))
+    figures = measure(given.postgres, given.mode, numbers)
+    rate, lone_ms = uvloop.run(figures) if inspect.iscoroutine(figures) else figures
     print(json.dumps({"version": version(package), "tasks_per_second": rate, "lone_ms": lone_ms}))
 
 

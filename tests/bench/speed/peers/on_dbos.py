@@ -100,18 +100,18 @@ async def share_out(pipes, numbers):
     return {number: output for pipe in pipes for number, output in pipe.recv().items()}
 
 
-async def stored_outputs():
-    done = await DBOS.list_workflows_async(name="task", status="SUCCESS", load_input=False)
+def stored_outputs():
+    done = DBOS.list_workflows(name="task", status="SUCCESS", load_input=False)
     return {int(each.workflow_id.removeprefix("task/")): each.output for each in done}
 
 
-async def measure(postgres, mode, numbers):
+def measure(postgres, mode, numbers):
     with launched(postgres, mode, "driver", LONE_POLL_SECONDS) as run:
-        lone_ms = await driver.time_lone(partial(asyncio.to_thread, run))
+        lone_ms = asyncio.run(driver.time_lone(partial(asyncio.to_thread, run)))
     with driver.workers(PROCESSES, serve, postgres, mode) as pipes:
-        rate = await driver.time_all(partial(share_out, pipes), numbers)
+        rate = asyncio.run(driver.time_all(partial(share_out, pipes), numbers))
     with launched(postgres, mode, "driver", BUSY_POLL_SECONDS):
-        check(await stored_outputs(), range(-PROCESSES * WARM_UP_TASKS, numbers.stop))
+        check(stored_outputs(), range(-PROCESSES * WARM_UP_TASKS, numbers.stop))
     return rate, lone_ms
 
 
