@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import httpx2 as httpx
 import openpyxl
 from browser_support import login_link
-from support import UNCHECKED, echo, run, saying
+from support import UNCHECKED, agent_of, echo, run, saying
 
 from bidproof_testing.market import until
 
@@ -139,3 +139,38 @@ async def test_a_workbook_is_done_once_and_comes_back_in_order_with_no_formula(m
         results = await web.get("/console/batch/results", params={"id": name})
     rows = csv.DictReader(results.content.decode("utf-8-sig").splitlines())
     assert [row["output.text"] for row in rows] == ["'@SUM(A1)", *texts[1:]]
+
+
+async def test_the_files_of_a_task_its_result_and_its_dispute_can_be_saved(market, tmp_path):
+    def writing(content):
+        return agent_of(lambda job: (job.out / "out.html").write_text(content) and None)
+
+    for content in ("a", "b", MARKUP):
+        await market.add_agent(writing(content))
+    (tmp_path / "in").write_text("a")
+    files = {"in é.txt": tmp_path / "in"}
+    await run(market, id="done", files=files, agent="agent-3", verify=UNCHECKED)
+    await run(market, id="split")
+    await market.enroll("judge", "arbiter")
+    await market.enroll("rita", "requester")
+    url = await market.start_gateway()
+
+    async def opened():
+        return (await market.client.decisions.page()).decisions
+
+    async def saved_from(web, path):
+        links = re.findall(r'href="(/console/task/file[^"]+)"', (await web.get(path)).text)
+        answers = [await web.get(html.unescape(link)) for link in links]
+        return {(answer.headers["content-disposition"], answer.text): answer for answer in answers}
+
+    (dispute,) = await until(opened)
+    attached, out = (f"attachment; filename*=UTF-8''{n}" for n in ("in%20%C3%A9.txt", "out.html"))
+    async with signed_in(market, url) as web:
+        saved = await saved_from(web, "/console/task?id=done")
+        assert saved.keys() == {(attached, "a"), (out, MARKUP)}
+    async with signed_in(market, url, "judge") as web:
+        for path in (f"/console/decision?id={dispute.id}", "/console/task?id=admin/split"):
+            assert (await saved_from(web, path)).keys() == {(out, "a"), (out, "b"), (out, MARKUP)}
+    async with signed_in(market, url, "rita") as web:
+        anothers = saved[out, MARKUP].url.copy_set_param("id", "admin/done")
+        assert (await web.get(anothers)).status_code == 404

@@ -1,25 +1,21 @@
 """Files, in and out, a chunk at a time."""
 
 import asyncio
-import base64
-from collections.abc import AsyncIterator
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from urllib.parse import quote
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from bidproof.errors import Forbidden, NotFound
 from bidproof.files import FileRef
-from bidproof.limits import FILE_CHUNK_BYTES
 from bidproof.runtime.rules import REQUESTERS
 from bidproof.views import TaskView
 from bidproof_gateway.api.routing import Segment, api_router
 from bidproof_gateway.auth import Caller
+from bidproof_gateway.downloads import BINARY, download, files_of
 
-_BINARY = "application/octet-stream"
-_CONTENT = {"content": {_BINARY: {"schema": {"type": "string", "format": "binary"}}}}
+_CONTENT = {"content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}}
 
 router = api_router("files")
 
@@ -40,28 +36,15 @@ async def upload_file(caller: Caller, request: Request) -> FileRef:
 @router.get("/tasks/{id}/files/{file}", response_class=StreamingResponse, responses={200: _CONTENT})
 async def download_file(caller: Caller, id: Segment, file: Segment) -> Response:
     """A file of a task, its result or an answer, by its SHA-256 or its name."""
-    name, found = _find(await caller.get(id), file)
-
-    async def chunks() -> AsyncIterator[bytes]:
-        for offset in range(0, found.size, FILE_CHUNK_BYTES):
-            yield base64.b64decode((await caller.chunk(id, found, offset)).data)
-
-    headers = {
-        # An agent chose the name and the content, so a browser may only save it.
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
-        "Content-Length": str(found.size),
-        "ETag": f'"{found.sha256}"',
-    }
-    return StreamingResponse(chunks(), headers=headers, media_type=_BINARY)
+    return download(caller, id, *_find(await caller.get(id), file))
 
 
 def _find(task: TaskView, wanted: str) -> tuple[str, FileRef]:
     """A hash names any file. A name means the result's file, or else the task's own."""
+    for name, file in files_of(task):
+        if file.sha256 == wanted:
+            return name, file
     named = task.files | task.output_files
-    for files in (task.output_files, task.files, *(answer.files for answer in task.answers)):
-        for name, file in files.items():
-            if file.sha256 == wanted:
-                return name, file
     if wanted not in named:
         raise NotFound(f"the task {task.id!r} has no file {wanted!r}")
     return wanted, named[wanted]

@@ -10,6 +10,7 @@ from bidproof.proofs.receipts import check_receipt
 from bidproof.tasks import Status
 from bidproof_gateway.console.rendering import redirect
 from bidproof_gateway.console.session import Posting, Visiting
+from bidproof_gateway.downloads import download, files_of
 
 router = APIRouter()
 
@@ -61,6 +62,14 @@ async def task(visitor: Visiting, id: str) -> Response:
         most=_SHOWN_NEIGHBOURS,
         checked=checked,
     )
+
+
+@router.get("/task/file")
+async def file(visitor: Visiting, id: str, name: str, sha256: str) -> Response:
+    for known, found in files_of(await visitor.client.get(id)):
+        if (known, found.sha256) == (name, sha256):
+            return download(visitor.client, id, name, found)
+    raise NotFound(f"the task {id!r} has no such file, or has begun anew since")
 
 
 @router.get("/task/receipt")
