@@ -15,7 +15,8 @@ from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.outbox import Attempted
 from bidproof_decisions.store import SQL
 
-_POLL_SECONDS = 0.1
+_SHORTEST_NAP_SECONDS = 0.1
+_LONGEST_NAP_SECONDS = 1
 _ANSWER_SECONDS = 10
 
 _tls = cache(ssl.create_default_context)
@@ -32,8 +33,8 @@ async def deliver(reader: Reader[Docket], report: Callable[[Message], None]) -> 
 
     try:
         while True:
-            await asyncio.sleep(_POLL_SECONDS)
-            if not any(row.due_at <= time.time() for row in reader.state.in_flight()):
+            await asyncio.sleep(max(_seconds_to_wait(reader.state), _SHORTEST_NAP_SECONDS))
+            if _seconds_to_wait(reader.state) > 0:
                 continue
             due = set(map(tuple, await reader.fetch(SQL["due_attempts"], time.time())))
             for key in [key for key, task in attempts.items() if task.done() and key not in due]:
@@ -43,6 +44,11 @@ async def deliver(reader: Reader[Docket], report: Callable[[Message], None]) -> 
                     attempts[id, before] = asyncio.create_task(attempt(id, before, **row))
     finally:
         await end(*attempts.values())
+
+
+def _seconds_to_wait(docket: Docket) -> float:
+    """Until an attempt is due, or until it is time to look for new ones in memory."""
+    return min([_LONGEST_NAP_SECONDS, *(row.due_at - time.time() for row in docket.in_flight())])
 
 
 async def _post(url: str, body: bytes, headers: dict[str, str]) -> str | None:

@@ -8,8 +8,7 @@ from bidproof.decisions.requests import Bind, CreateDecision, PatchDecision
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.disputes import WhoWorkedOn, Workers
 from bidproof.runtime.rules import Request
-from bidproof_decisions.reading import stored_case
-from bidproof_decisions.rules import access
+from bidproof_decisions.reading import case_of
 from bidproof_decisions.rules.docket import Docket
 
 _NEWCOMER_POLLS = 20
@@ -29,14 +28,14 @@ async def task_to_patch_in(
     task = request.body.task_id
     if task is None or request.sender.role == "agent":  # whom the rule refuses
         return None
-    case = access.seen(request, request.body.id, await stored_case(reader, request.body.id))
+    case = await case_of(reader, request)
     if task == case.view.task_id:  # as its author named it, which may mean nothing to this caller
         return await _ask(reader, case.requester or "", case.task or "")
     return await _ask(reader, request.sender.name, task)
 
 
 async def task_to_consult_on(reader: Reader[Docket], request: Request[Bind]) -> Workers | None:
-    case = access.seen(request, request.body.id, await stored_case(reader, request.body.id))
+    case = await case_of(reader, request)
     for _ in range(_NEWCOMER_POLLS):  # word of an agent that has just enrolled may be on its way
         if request.body.consultant in reader.state.principals:
             break

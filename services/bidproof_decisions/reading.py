@@ -13,21 +13,23 @@ from bidproof_decisions.rules.records import Case, NotificationRow
 from bidproof_decisions.store import SQL
 
 
-async def stored_case(reader: Reader[Docket], id: str) -> Case | None:
-    rows = await reader.fetch(SQL["decisions_by_id"], [id])
-    return Case(**reader.storage.fields("decisions", rows[0])) if rows else None
+async def case_of(reader: Reader[Docket], request: Request[Any]) -> Case:
+    """The decision that a request names, as it is stored, if the caller may read it."""
+    rows = await reader.fetch(SQL["decisions_by_id"], [request.body.id])
+    stored = Case(**reader.storage.fields("decisions", rows[0])) if rows else None
+    return access.seen(request, request.body.id, stored)
 
 
 async def decision(
     reader: Reader[Docket], request: Request[requests.OneDecision]
 ) -> views.Decision:
-    return (await _case(reader, request)).view
+    return (await case_of(reader, request)).view
 
 
 async def history(
     reader: Reader[Docket], request: Request[requests.AskDecisionHistory]
 ) -> views.DecisionHistory:
-    case, query = await _case(reader, request), request.body
+    case, query = await case_of(reader, request), request.body
     after = min(query.cursor or 0, case.entries)
     rows, next = _page(await reader.fetch(SQL["history"], case.id, after, query.limit + 1), query)
     entries = [views.HistoryEntry.from_json(row["view"]) for row in rows]
@@ -37,7 +39,7 @@ async def history(
 async def consultation(
     reader: Reader[Docket], request: Request[requests.OneDecision]
 ) -> views.Thread:
-    case = await _case(reader, request)
+    case = await case_of(reader, request)
     messages = await reader.fetch(SQL["messages_of"], [case.id])
     facts = await reader.fetch(SQL["facts_of"], [case.id])
     return views.Thread(
@@ -105,10 +107,6 @@ async def webhook(
 ) -> views.WebhookView:
     configured = reader.state.webhooks.get(WEBHOOK)
     return views.WebhookView(url=configured.url if configured else None)
-
-
-async def _case(reader: Reader[Docket], request: Request[Any]) -> Case:
-    return access.seen(request, request.body.id, await stored_case(reader, request.body.id))
 
 
 def _whose(request: Request[Any]) -> str | None:

@@ -123,3 +123,14 @@ async def test_a_consultant_that_was_shown_the_answers_never_recomputes_the_task
 
     await until(disputed_again)
     assert runs == []
+
+
+async def test_a_dispute_is_withdrawn_when_its_task_moves_on_without_a_decision(market):
+    ids = await disputes(market, ["retried", "swept"], submission="batch")
+
+    await market.client.retry("retried")
+    await reaches(market, ids["retried"], "withdrawn")
+    assert (await market.client.decisions.get(ids["swept"])).status == "open"
+    await market.client.submission("batch").cancel()
+
+    await reaches(market, ids["swept"], "withdrawn")

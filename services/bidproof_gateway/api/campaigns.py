@@ -1,35 +1,15 @@
 """Campaigns and their evidence. Another's campaign is named `requester%2Fid`."""
 
-from pydantic import Field
-
 from bidproof.campaigns import requests
-from bidproof.campaigns.evidence import (
-    EventIndex,
-    Preparation,
-    SignedObservation,
-    Snapshot,
-    SnapshotHead,
-)
+from bidproof.campaigns.evidence import Preparation, Snapshot, SnapshotHead
 from bidproof.campaigns.plan import OwnTurn, Plan
 from bidproof.campaigns.report import CampaignReport
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Seconds, Written
 from bidproof_gateway.api.routing import Segment, api_router
 from bidproof_gateway.auth import Caller
 
 _PREPARATIONS = "/campaigns/{id}/evidence/preparations"
 
 router = api_router("campaigns")
-
-
-class Append(Written):
-    observations: list[SignedObservation] = Field(
-        default_factory=list,
-        max_length=MAX_PAGE_ITEMS,
-        description="Signed by their authors, since the gateway holds nobody's key",
-    )
-    cutoff: EventIndex | None = None
-    expires_in: Seconds = Field(requests.PREPARATION_SECONDS, gt=0)
 
 
 @router.get("/campaigns")
@@ -71,8 +51,8 @@ async def list_preparations(caller: Caller, id: Segment) -> requests.Preparation
 
 
 @router.post(_PREPARATIONS)
-async def prepare_evidence(caller: Caller, id: Segment, append: Append) -> Preparation:
-    """Check an append, changing nothing."""
+async def prepare_evidence(caller: Caller, id: Segment, append: requests.Append) -> Preparation:
+    """Check an append, changing nothing. The gateway holds nobody's key, so it comes signed."""
     return await caller.campaign(id).evidence.prepare(**dict(append))
 
 

@@ -6,17 +6,11 @@ from fastapi import Query
 from pydantic import Field
 
 from bidproof.decisions import forms, views
-from bidproof.decisions.definition import Form
 from bidproof.models import Message
-from bidproof.tokens import DAY_SECONDS
 from bidproof_gateway.api.routing import Paged, Segment, api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("consultations")
-
-
-class Lifetime(Form):
-    seconds: float = Field(7 * DAY_SECONDS, gt=0, le=366 * DAY_SECONDS)
 
 
 class Credential(Message):
@@ -58,10 +52,10 @@ async def resolve_message(
 
 @router.post("/decisions/{id}/consultation-credential")
 async def issue_credential(
-    caller: Caller, id: Segment, lifetime: Lifetime | None = None
+    caller: Caller, id: Segment, lifetime: forms.Lifetime | None = None
 ) -> Credential:
     """A bearer token for the consultant, good for this decision alone. It ends the last one."""
-    seconds = (lifetime or Lifetime()).seconds
+    seconds = (lifetime or forms.Lifetime()).seconds
     return Credential(token=await caller.decisions.credential(id, seconds=seconds))
 
 

@@ -7,12 +7,11 @@ from urllib.parse import unquote
 
 import pydantic_core
 from fastapi import APIRouter, Depends, Path, Request, Response
-from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from starlette.datastructures import MutableHeaders
 
-from bidproof.errors import BidproofError, Invalid
+from bidproof.errors import Invalid
 from bidproof.limits import MAX_MESSAGE_BYTES, MAX_PAGE_ITEMS
 from bidproof_gateway import errors
 from bidproof_gateway.auth import BEARER, Caller, bearer_token, gateway_of
@@ -70,17 +69,10 @@ class _Route(APIRoute):
                 self.body_field.validate(None)
 
         async def admit_and_handle(request: Request) -> Response:
-            try:
-                # Not a dependency, since FastAPI would read a stranger's whole body before it.
-                token = await bearer_token(request)
-                request.state.caller = await gateway_of(request).on_behalf_of(token)
-                return await handle(
-                    await _JsonRequest.read(request) if self.body_field else request
-                )
-            except RequestValidationError as error:
-                return errors.refusal(errors.as_invalid(error))
-            except BidproofError as error:
-                return errors.refusal(error)
+            # Not a dependency, since FastAPI would read a stranger's whole body before it.
+            token = await bearer_token(request)
+            request.state.caller = await gateway_of(request).on_behalf_of(token)
+            return await handle(await _JsonRequest.read(request) if self.body_field else request)
 
         return admit_and_handle
 

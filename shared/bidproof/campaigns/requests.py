@@ -41,10 +41,15 @@ class ReportTurn(OneCampaign):
     turn: OwnTurn
 
 
-class Prepare(OneCampaign):
-    observations: list[SignedObservation] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
+class Append(Written):
+    observations: list[SignedObservation] = Field(
+        default_factory=list, max_length=MAX_PAGE_ITEMS, description="Signed by their authors"
+    )
     cutoff: EventIndex | None = None
     expires_in: Seconds = Field(PREPARATION_SECONDS, gt=0)
+
+
+class Prepare(Append, OneCampaign):
     request_id: Id | None = Field(
         None, description="Tells a repeat after a lost reply from a second, equal preparation"
     )

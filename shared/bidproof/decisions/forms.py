@@ -19,7 +19,10 @@ from bidproof.decisions.definition import (
 from bidproof.errors import TooLarge
 from bidproof.limits import MIB
 from bidproof.models import Id, Name
+from bidproof.tokens import DAY_SECONDS
 from bidproof.values import canonical
+
+CREDENTIAL_SECONDS = 7 * DAY_SECONDS
 
 _CLEARABLE = {"task_id", "supersedes_id"}
 
@@ -99,6 +102,12 @@ class ArchiveReceipt(Write):
 class Binding(Write):
     consultant: Name
     thread_id: Line
+
+
+class Lifetime(Form):
+    """Of a consultant's credential."""
+
+    seconds: float = Field(CREDENTIAL_SECONDS, gt=0, le=366 * DAY_SECONDS)
 
 
 class Question(Form):

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from bidproof import tokens
 from bidproof.decisions import requests, views, webhooks
+from bidproof.decisions.forms import CREDENTIAL_SECONDS
 from bidproof.decisions.views import Decision
 from bidproof.models import Message
 from bidproof.replies import Done
@@ -116,7 +117,7 @@ class Decisions:
             "resolve_message", requests.ResolveMessage, views.ThreadMessage, fields
         )
 
-    async def credential(self, id: str, *, seconds: float = 7 * tokens.DAY_SECONDS) -> str:
+    async def credential(self, id: str, *, seconds: float = CREDENTIAL_SECONDS) -> str:
         """A bearer token for the consultant, good for this decision alone. It ends the last one."""
         secret = tokens.new_secret(consultation=True)
         fields = {"id": id, "digest": tokens.digest(secret), "seconds": seconds}

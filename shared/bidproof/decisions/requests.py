@@ -12,7 +12,6 @@ from bidproof.decisions.webhooks import SECRET_PATTERN
 from bidproof.files import Sha256
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Id
-from bidproof.tokens import DAY_SECONDS
 
 Cursor = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -65,11 +64,10 @@ class AnswerFacts(forms.FactAnswer, OneDecision):
     pass
 
 
-class IssueCredential(OneDecision):
+class IssueCredential(forms.Lifetime, OneDecision):
     """Replaces the decision's earlier credential."""
 
     digest: Sha256
-    seconds: float = Field(7 * DAY_SECONDS, gt=0, le=366 * DAY_SECONDS)
 
 
 class AcceptLeading(Form):
