@@ -25,7 +25,7 @@ ONE_BY_ONE = range(WARM_UP_TASKS + LONE_TASKS)
 
 
 def main(package, modes, measure):
-    """Print the tasks a second and lone ms from `measure(postgres, mode, numbers)`, async or not."""
+    """Print the rate and the lone time from `measure(postgres, mode, numbers)`, async or not."""
     parser = argparse.ArgumentParser(description=f"Measure {package}, and print one JSON object.")
     parser.add_argument("--postgres", required=True, metavar="URL", help="an empty database")
     parser.add_argument("--mode", required=True, choices=modes)
