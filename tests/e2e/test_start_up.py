@@ -42,10 +42,17 @@ async def test_status_imports_no_service(market):
     packages = await asyncio.to_thread(packages_imported_by, "status", "t", **market.environment)
 
     assert ours(packages) == {"bidproof", "bidproof_cli"}
-    assert not packages & {"asyncpg", "fastapi", "openai", "openpyxl", "prometheus_client"}
+    assert not packages & {
+        "asyncpg",
+        "fastapi",
+        "openai",
+        "openpyxl",
+        "prometheus_client",
+        "pygments",
+    }
 
 
-@pytest.mark.parametrize("name", ["bidproof", "bidproof_testing"])
+@pytest.mark.parametrize("name", ["bidproof", "bidproof_executor", "bidproof_testing"])
 def test_each_name_that_loads_on_first_use_is_the_one_that_a_type_checker_sees(name):
     package = import_module(name)
     declared = {

@@ -10,6 +10,7 @@ import click
 
 from bidproof.errors import BidproofError
 from bidproof.wording import printable
+from bidproof_cli.importing import quick_imports
 
 EXIT_ERROR = 2
 
@@ -73,7 +74,8 @@ class _Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(import_module(f"bidproof_cli.commands.{name}"), name)
+        with quick_imports():
+            command: click.Command = getattr(import_module(f"bidproof_cli.commands.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

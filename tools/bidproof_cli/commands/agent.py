@@ -13,6 +13,8 @@ import click
 from bidproof import logs
 from bidproof.identity import Credentials
 from bidproof_cli.foreground import TARGET, until_signalled
+from bidproof_executor import serve
+from bidproof_executor.loading import load_agent
 
 
 @click.command()
@@ -32,9 +34,6 @@ def agent(target: Path, creds: Path, slots: int | None) -> None:
     A second signal abandons that work to other agents.
     BIDPROOF_HEALTH_ADDRESS, as host:port, serves /healthz and /readyz.
     """
-    from bidproof_executor import serve
-    from bidproof_executor.loading import load_agent
-
     logs.configure()
     finish = asyncio.Event()
     name = Credentials.read(creds).name
@@ -51,7 +50,7 @@ def _health_checks(name: str) -> Iterator[Callable[[float], None] | None]:
     if not (address := os.environ.get("BIDPROOF_HEALTH_ADDRESS")):
         yield None
         return
-    from bidproof.runtime.health import serving_health
+    from bidproof.runtime.health import serving_health  # with Prometheus, which is slow to import
     from bidproof_executor.vitals import AgentVitals
 
     vitals = AgentVitals(name)

@@ -6,19 +6,19 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import nullcontext
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from bidproof import logs
 from bidproof.errors import BidproofError, SetupError
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
+from bidproof.runtime.health import serving_health, watch_bus
+from bidproof.runtime.vitals import Vitals
 from bidproof.settings import Home, find_nats_url
 from bidproof_cli.foreground import until_signalled
+from bidproof_cli.importing import quick_imports
 from bidproof_gateway.address import Address
-
-if TYPE_CHECKING:
-    from bidproof.runtime.vitals import Vitals
 
 Serving = Callable[[], Coroutine[Any, Any, None]]
 
@@ -36,21 +36,19 @@ def serve(names: tuple[str, ...]) -> None:
     BIDPROOF_HEALTH_ADDRESS, as host:port, serves /healthz, /readyz and /metrics.
     """
     logs.configure()
-    from bidproof.runtime.health import serving_health
-    from bidproof.runtime.vitals import Vitals
-
     replicas = [Vitals(name) for name in dict.fromkeys(names)]
-    chosen = [
-        job
-        for each in replicas
-        for job in (_gateway if each.service == "gateway" else _service)(each)
-    ]
+    with quick_imports():  # of the named services alone
+        chosen = [
+            job
+            for each in replicas
+            for job in (_gateway if each.service == "gateway" else _service)(each)
+        ]
     address = os.environ.get("BIDPROOF_HEALTH_ADDRESS")
     with serving_health(address, replicas) if address else nullcontext():
         until_signalled(_serve_all(chosen))
 
 
-def _service(vitals: "Vitals") -> list[Serving]:
+def _service(vitals: Vitals) -> list[Serving]:
     from bidproof.runtime import service
 
     name = vitals.service
@@ -62,8 +60,7 @@ def _service(vitals: "Vitals") -> list[Serving]:
     ]
 
 
-def _gateway(vitals: "Vitals") -> list[Serving]:
-    from bidproof.runtime.health import watch_bus
+def _gateway(vitals: Vitals) -> list[Serving]:
     from bidproof_gateway import server
 
     creds = _folder("gateway").creds

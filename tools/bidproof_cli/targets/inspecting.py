@@ -13,6 +13,7 @@ from sysconfig import get_path
 from bidproof.errors import BidproofError, SetupError
 from bidproof.models import Message
 from bidproof.values import sha256
+from bidproof_cli.importing import quick_imports
 
 _LINES_QUOTED = 12
 
@@ -42,8 +43,9 @@ def inspect(target: Path, name: str = "") -> Program:
 
 
 def _load(target: Path, name: str) -> Program:
-    from bidproof_executor.loading import load_agent
-    from bidproof_executor.sources import with_their_imports
+    with quick_imports():
+        from bidproof_executor.loading import load_agent
+        from bidproof_executor.sources import with_their_imports
 
     agent = load_agent(target, name)
     prices = {
