@@ -11,7 +11,7 @@ from bidproof.models import Capability, Id, Message, Name, Text, Written
 from bidproof.principals import Registration
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task
-from bidproof.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
+from bidproof.views import Account, AgentView, Event, Minute, Notice, Reason, TaskSummary, TaskView
 from bidproof.work import Offset
 
 Position = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
@@ -132,7 +132,7 @@ class Progress(Message):
     """How far a set of tasks has come."""
 
     counts: dict[str, int] = Field(description="Tasks by status")
-    waiting: list[str] = Field(description="Why some of them wait")
+    waiting: list[Reason] = Field(description="Why some of them wait")
 
 
 class ListEvents(Written):

@@ -19,6 +19,16 @@ class TaskError(Message):
     message: str
 
 
+class Reason(Message):
+    """Why some tasks are not settled yet."""
+
+    kind: str = Field(
+        description="`running`: a handler's progress. `routine`: it passes by itself. "
+        "`limit`: a pause or a limit holds them. `stuck`: an agent or a service is lacking"
+    )
+    text: str
+
+
 class Answer(Message):
     """What one agent said."""
 

@@ -170,3 +170,14 @@ async def test_an_enrolled_owner_reads_each_notice_once(market, bidproof, tmp_pa
     first = await bidproof("notices", BIDPROOF_CREDS="c")
     assert "the result of ann for al/t was accepted" in first.out
     assert (await bidproof("notices", "--json", BIDPROOF_CREDS="c")).lines == []
+
+
+async def test_waiting_for_a_file_that_ends_in_disputes_says_how_to_settle_them(market, bidproof):
+    agent = Agent()
+    agent.handler("name")(lambda job: job.agent)
+    await market.add_agents(agent)
+
+    ran = await bidproof("submit", "-", "--capability", "name", "--wait", stdin='{"n": 1}\n')
+
+    assert (ran.status, ran.lines[0]["status"]) == (1, "disputed")
+    assert "To settle the 1 disputed task:\n  1. use `bidproof decision show`" in ran.err

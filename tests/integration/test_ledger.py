@@ -288,7 +288,9 @@ async def test_a_backlog_larger_than_the_window_drains_by_priority_and_says_why_
     assert "queued behind" in await waiting_reason(market, "t29", "no agent that offers work")
     progress = await market.client.progress("batch")
     assert progress.counts == {"pending": 30, "cancelled": 1}
-    assert progress.waiting == ["no agent that offers work is online"]
+    assert [(each.kind, each.text) for each in progress.waiting] == [
+        ("stuck", "no agent that offers work is online")
+    ]
 
     runs = []
     await market.add_agent(echo(runs, slots=1))

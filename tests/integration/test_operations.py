@@ -244,3 +244,32 @@ async def test_doctor_names_what_is_wrong_and_what_to_do(market):
     assert status == 1
     for words in ("bidproof serve verifier", "no agent that offers nobody", "chmod 600"):
         assert words in said
+
+
+async def test_doctor_tells_a_pause_from_work_that_flows(market):
+    release = asyncio.Event()
+
+    async def report(job):
+        job.progress(message="reading")
+        await release.wait()
+
+    await market.add_agent(agent_of(report))
+    await market.client.submit("work", verify={"method": "none"})
+    await market.client.submission("held").limit()
+    await market.client.submission("held").pause()
+    await market.client.submit("work", submission="held")
+
+    async def both_are_told():
+        return [each.kind for each in (await market.client.progress()).waiting] == [
+            "limit",
+            "running",
+        ]
+
+    await until(both_are_told)
+    status, said = await command(market, "doctor", "--json")
+    release.set()
+
+    (found,) = map(json.loads, said.splitlines())
+    assert status == 1
+    assert "paused" in found["problem"]
+    assert "resume" in found["remedy"]

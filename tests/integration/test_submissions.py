@@ -208,4 +208,5 @@ async def test_a_long_handlers_progress_reaches_its_requester(market):
 
     progress = await until(reported)
     assert (progress.fraction, progress.message) == (0.4, "page 2 of 5")
-    assert (await market.client.progress("batch")).waiting == ["t0: 40% page 2 of 5"]
+    (reason,) = (await market.client.progress("batch")).waiting
+    assert (reason.kind, reason.text) == ("running", "t0: 40% page 2 of 5")

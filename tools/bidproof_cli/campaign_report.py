@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from bidproof.campaigns.report import CampaignReport, ReportedTurn
-from bidproof_cli.terminal import aligned, counted
+from bidproof.wording import counted
+from bidproof_cli.terminal import aligned, table_below
 
 _LANES = ("LANE", "AGENT", "ROLE")
 _TURNS = ("ROUND", "AGENT", "LANE", "WORK", "COMPLETED", "DEV", "HOLDOUT", "NOTE")
@@ -19,9 +20,9 @@ def describe(report: CampaignReport) -> list[str]:
     return [
         _verdict(report),
         *aligned(_summary(report)),
-        *_table(_LANES, lanes),
-        *_table(_TURNS, [_turn(turn) for turn in report.turns]),
-        *_table(_TODOS, todos),
+        *table_below(_LANES, lanes),
+        *table_below(_TURNS, [_turn(turn) for turn in report.turns]),
+        *table_below(_TODOS, todos),
     ]
 
 
@@ -100,7 +101,3 @@ def _turn(turn: ReportedTurn) -> tuple[object, ...]:
         turn.holdout_metric,
         ", ".join(filter(None, notes)),
     )
-
-
-def _table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    return ["", *aligned([header, *rows])] if rows else []

@@ -1,10 +1,8 @@
-"""What the commands that ask a running market have in common."""
+"""How a command asks a running market."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
-
-import click
 
 from bidproof import logs
 from bidproof.client import Client
@@ -13,8 +11,6 @@ T = TypeVar("T")
 
 # A person at a prompt would rather hear that the market is down than wait for it.
 _PATIENCE_SECONDS = 10
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one value a line.")
 
 
 def with_client(

@@ -1,6 +1,5 @@
-"""Small files that a command reads or prints whole: records, receipts, keys and checkpoints."""
+"""Small files that a command reads whole: records, receipts, keys and checkpoints."""
 
-from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -8,7 +7,6 @@ import click
 from bidproof.errors import Invalid
 from bidproof.models import Message
 from bidproof.sheets.json_rows import parse_json
-from bidproof_cli.terminal import aligned, json_line, printable
 
 M = TypeVar("M", bound=Message)
 
@@ -44,19 +42,3 @@ def read_model(file: str, model: type[M]) -> M:
         return model.from_python(fields)
     except Invalid as error:
         raise Invalid(f"{file}: {error}") from None
-
-
-def echo_json(*models: Message) -> None:
-    for model in models:
-        click.echo(json_line(model.model_dump(mode="json", by_alias=True)))
-
-
-def echo_lines(lines: Iterable[str]) -> None:
-    click.echo("\n".join(map(printable, lines)))
-
-
-def echo_table(header: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> None:
-    if rows:
-        echo_lines(aligned([header, *rows]))
-    else:
-        click.echo(if_empty, err=True)

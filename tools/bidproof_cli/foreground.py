@@ -1,6 +1,7 @@
 """What the commands that run until they are stopped have in common."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -11,10 +12,12 @@ import click
 import uvloop
 
 from bidproof.errors import BidproofError
-from bidproof_cli.terminal import printable
+from bidproof_cli.options import F, stacked
+from bidproof_cli.terminal import say
 
 T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 TARGET = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -36,16 +39,11 @@ def agent_options(*, required: bool) -> Callable[[F], F]:
         show_default=True,
         help="How many agents to start from each .py file.",
     )
-    return lambda command: targets(copies(command))
-
-
-def say(line: str) -> None:
-    click.echo(printable(line), err=True)
+    return stacked(targets, copies)
 
 
 def say_notes(error: BidproofError) -> None:
-    for note in getattr(error, "__notes__", ()):
-        say(note)
+    say(*getattr(error, "__notes__", ()))
 
 
 @contextmanager
@@ -85,4 +83,7 @@ def until_signalled(
         await asyncio.wait([working])
         return received[0] if working.cancelled() else working.result()
 
+    # Messages come and go by the thousand and form few cycles, so looking for those seldom pays.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     return uvloop.run(main())

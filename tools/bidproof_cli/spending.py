@@ -1,19 +1,19 @@
 """A submission's limits and what it has used: the options that set them, and the words."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import click
 
 from bidproof.errors import Invalid
 from bidproof.submissions import Limits, SubmissionView
 from bidproof.tasks import SETTLED
-from bidproof_cli.terminal import aligned, counted
-
-Command = TypeVar("Command", bound=Callable[..., Any])
+from bidproof.wording import counted
+from bidproof_cli.options import stacked
+from bidproof_cli.terminal import aligned
 
 LIMIT_OPTIONS = {"budget": "--budget", "max_runs": "--max-runs", "max_tokens": "--max-tokens"}
-_OPTIONS = (
+limit_options = stacked(
     click.option("--budget", metavar="CREDITS", help="The most to pay in all, or none."),
     click.option("--max-runs", metavar="N", help="The most runs and checks, paid or not, or none."),
     click.option("--max-tokens", metavar="N", help="The most model tokens, paid or not, or none."),
@@ -23,12 +23,6 @@ _OPTIONS = (
         help="Pause if most of the first 50 tasks fail.  [default: on]",
     ),
 )
-
-
-def limit_options(command: Command) -> Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def limits_given(options: dict[str, Any]) -> dict[str, int | bool | None]:
@@ -66,8 +60,8 @@ def limits_of(view: SubmissionView) -> list[str]:
     ]
 
 
-def unfinished(view: SubmissionView) -> int:
-    return sum(count for status, count in view.counts.items() if status not in SETTLED)
+def unfinished(counts: Mapping[str, int]) -> int:
+    return sum(count for status, count in counts.items() if status not in SETTLED)
 
 
 def standing(view: SubmissionView) -> list[str]:

@@ -2,15 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 
-import click
-
 from bidproof.client import Client
 from bidproof.errors import NotFound
 from bidproof.steering import Submission
 from bidproof.submissions import SubmissionView
 from bidproof_cli.connecting import with_client
 from bidproof_cli.spending import standing
-from bidproof_cli.terminal import json_line, printable
+from bidproof_cli.terminal import echo_json, echo_lines
 
 
 def steer(
@@ -28,6 +26,6 @@ def steer(
 
     view = with_client(changed)
     if as_json:
-        click.echo(json_line(view.model_dump(mode="json")))
+        echo_json(view)
     else:
-        click.echo("\n".join(map(printable, standing(view))))
+        echo_lines(standing(view))

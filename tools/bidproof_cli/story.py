@@ -1,14 +1,14 @@
 """The life of one task, told for a person."""
 
 from collections.abc import Mapping, Sequence
-from math import floor
 from typing import Any
 
 from bidproof.files import FileRef
 from bidproof.views import Event, TaskSummary, TaskView
-from bidproof_cli.terminal import aligned, counted, json_line, printable, shortened
+from bidproof.wording import counted, printable
+from bidproof_cli.phrases import abridged, chance, labelled, named_file, quoted
+from bidproof_cli.terminal import aligned
 
-_MAX_VALUE_CHARS = 2000
 _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
 _CHOICES = {
     "result": "chose one of the answers",
@@ -50,11 +50,6 @@ def qualifiers(task: TaskSummary) -> list[str]:
     return [word for word in words if isinstance(word, str)]
 
 
-def chance(probability: float) -> str:
-    """Rounded down, so that nothing looks certain, or on target, that is not."""
-    return f"{floor(round(probability * 10_000, 6)) / 100:g}%"
-
-
 def _standing(view: TaskView) -> list[str]:
     grounds = ", ".join(qualifiers(view))
     facts = {
@@ -71,20 +66,20 @@ def _standing(view: TaskView) -> list[str]:
         "parent": view.parent,
         "objective": view.objective,
         "needs": ", ".join(view.needs),
-        "input": _value(view.input),
+        "input": abridged(view.input),
         "files": _files(view.files),
     }
-    return _labelled(facts)
+    return labelled(facts)
 
 
 def _outcome(view: TaskView) -> list[str]:
     if best := view.best_answer:
-        facts: dict[str, Any] = {"best answer": _value(best.output), "given by": best.agent}
-        return _labelled(facts)
+        facts: dict[str, Any] = {"best answer": abridged(best.output), "given by": best.agent}
+        return labelled(facts)
     if view.status != "accepted":
         return []
     facts = {
-        "output": _value(view.output),
+        "output": abridged(view.output),
         "output files": _files(view.output_files),
         "unverified": ", ".join(view.unverified),
         "agent": view.agent,
@@ -93,7 +88,7 @@ def _outcome(view: TaskView) -> list[str]:
         "result hash": view.result_hash,
         "baseline": view.baseline,
     }
-    return _labelled(facts)
+    return labelled(facts)
 
 
 def _reviews(view: TaskView, events: Sequence[Event]) -> list[str]:
@@ -108,13 +103,13 @@ def _reviews(view: TaskView, events: Sequence[Event]) -> list[str]:
     for review in view.reviews:
         if (review.agent, review.round) not in told:
             lines.append(f"round {review.round}: {review.agent} {_stance(review.approved)}")
-            lines += _quoted(review.evidence)
+            lines += quoted(review.evidence)
     return ["Reviews:", *_indented(lines, 2)] if lines else []
 
 
 def _answers(view: TaskView) -> list[str]:
     rows = [
-        (answer.agent, f"round {answer.round}", _value(answer.output), _files(answer.files))
+        (answer.agent, f"round {answer.round}", abridged(answer.output), _files(answer.files))
         for answer in view.answers
     ]
     return ["The answers differ:", *_indented(aligned(rows), 2)] if rows else []
@@ -205,7 +200,7 @@ def _votes(event: Event) -> list[str]:
             stance = "agrees" if vote["agrees"] else "disagrees"
         else:
             stance = _stance(vote["agrees"])
-        lines += [f"{vote['agent']}{owner} {stance}{kept}", *_quoted(evidence or "")]
+        lines += [f"{vote['agent']}{owner} {stance}{kept}", *quoted(evidence or "")]
     return lines
 
 
@@ -213,16 +208,8 @@ def _stance(approved: bool) -> str:
     return "approves" if approved else "objects"
 
 
-def _quoted(evidence: str) -> list[str]:
-    """Marked, so that a reviewer's lines cannot pass for the story's own."""
-    return [f"  | {line}" for line in evidence.strip().splitlines()]
-
-
 def _files(files: Mapping[str, FileRef]) -> str:
-    return ", ".join(
-        f"{name} ({counted(file.size, 'byte')}, sha256 {file.sha256[:12]})"
-        for name, file in files.items()
-    )
+    return ", ".join(named_file(name, file) for name, file in files.items())
 
 
 def _grounds(detail: dict[str, Any]) -> str:
@@ -235,22 +222,11 @@ def _cause(detail: dict[str, Any]) -> str:
 
 
 def _as_it_came(event: Event) -> str:
-    return f"{event.type} {_value(event.detail)}" if event.detail else event.type
+    return f"{event.type} {abridged(event.detail)}" if event.detail else event.type
 
 
 def _figure(value: Any) -> Any:
     return f"{value:.2f}" if isinstance(value, float) else value
-
-
-def _value(value: Any) -> str:
-    text = json_line(value)
-    if len(text) <= _MAX_VALUE_CHARS:
-        return text
-    return f"{shortened(text, _MAX_VALUE_CHARS)} (--json shows all {len(text):,} characters)"
-
-
-def _labelled(facts: dict[str, Any]) -> list[str]:
-    return [f"{label:<13}{fact}" for label, fact in facts.items() if fact]
 
 
 def _indented(lines: list[str], spaces: int) -> list[str]:

@@ -1,28 +1,28 @@
 """From a file of tasks to a file of results: what `submit` and `run` have in common."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-
-import click
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Invalid, SetupError
 from bidproof.sheets.reading import STDIN, open_rows
 from bidproof.sheets.writing import STDOUT, open_results
 from bidproof.submissions import SubmissionView
+from bidproof.wording import counted
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.collecting import Collector, identify
 from bidproof_cli.batches.drafting import Drafter
+from bidproof_cli.batches.joining import join_submission
 from bidproof_cli.batches.known import KnownAnswers
 from bidproof_cli.batches.naming import Naming
 from bidproof_cli.batches.options import hints_of, plan_of, submit_options, terms_of
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.batches.sending import Sender, precheck, set_limits
-from bidproof_cli.batches.standing import join_submission
 from bidproof_cli.spending import LIMIT_OPTIONS, bill, projection
-from bidproof_cli.terminal import counted, printable
+from bidproof_cli.terminal import say
 
 __all__ = ["Batch", "prepare", "submit_batch", "submit_options"]
 
@@ -53,59 +53,69 @@ def prepare(
         except sqlite3.OperationalError as error:
             raise SetupError(f"cannot hold {name} in TMPDIR: {error}") from None
         on_failure.pop_all()
-    _say(*(f"{name}: {note}" for note in contents.notes))
+    say(*(f"{name}: {note}" for note in contents.notes))
     return batch
 
 
-async def submit_batch(client: Client, batch: Batch, *, wait: bool) -> int:
-    """Submit a batch and write its results, or just its ids. Returns the exit status."""
+async def submit_batch(
+    client: Client, batch: Batch, *, wait: bool, settling_steps: Sequence[str]
+) -> int:
+    """Submit a batch and write its results, or just its ids. Returns the exit status.
+
+    `settling_steps` tell the user what to do if tasks end disputed. The last gets the results.
+    """
     await precheck(client, batch)
     elsewhere = await join_submission(client, batch)
     limits = await set_limits(client, batch)
     sender = Sender(client, batch)
     try:
         await sender.send()
-        _say(sender.receipt(), *limits)
+        say(sender.receipt(), *limits)
         if sender.known_answers_differ:
-            _say(
+            say(
                 "Some rows were submitted earlier with another known answer, or none, and the "
                 "market keeps them as they were. --fresh does the file anew with these answers"
             )
         for name, count in elsewhere.items():
-            _say(f"{counted(count, 'unfinished task')} came first in {name}, whose limits apply")
+            say(f"{counted(count, 'unfinished task')} came first in {name}, whose limits apply")
         if wait:
-            return await _finish(client, batch, {batch.submission, *batch.named, *elsewhere})
+            submissions = {batch.submission, *batch.named, *elsewhere}
+            return await _finish(client, batch, submissions, settling_steps)
         _write_ids(batch)
         if (view := await client.submission(batch.submission).get()).stopped:
-            _say(*_how_to_go_on(view, batch))
+            say(*_how_to_go_on(view, batch))
         return 0
     except BidproofError as error:
         if not (sent := sender.sent.total()):
             raise
         # The status for an error promises that nothing was submitted.
-        _say(f"bidproof: {error}")
-        _say(f"The market has {counted(sent, 'task')} of this file; run again to resume.")
+        say(f"bidproof: {error}")
+        say(f"The market has {counted(sent, 'task')} of this file; run again to resume.")
         return EXIT_NOT_ALL_ACCEPTED
 
 
-async def _finish(client: Client, batch: Batch, submissions: set[str]) -> int:
+async def _finish(
+    client: Client, batch: Batch, submissions: set[str], settling_steps: Sequence[str]
+) -> int:
     collector = Collector(client, batch, submissions)
     tally = await collector.collect()
     view = await client.submission(batch.submission).get()
-    _say(*tally.summary(), *bill(view))
+    say(*tally.summary(), *bill(view))
     if batch.plan.out != STDOUT:
-        _say(f"Results are in {batch.plan.out}")
+        say(f"Results are in {batch.plan.out}")
     if tally.files and batch.plan.out_files:
-        _say(f"Saved {counted(tally.files, 'file')} in {batch.plan.out_files}")
+        say(f"Saved {counted(tally.files, 'file')} in {batch.plan.out_files}")
     elif tally.files:
-        _say(f"The results have {counted(tally.files, 'file')}; --out-files DIR saves them")
+        say(f"The results have {counted(tally.files, 'file')}; --out-files DIR saves them")
     if tally.unfinished or tally.auditing:
         for stopped in collector.stopped:
-            _say(*_how_to_go_on(stopped, batch))
+            say(*_how_to_go_on(stopped, batch))
     elif batch.count < batch.rows:
-        _say(*projection(view, batch.rows))
+        say(*projection(view, batch.rows))
         if not batch.is_fresh:
-            _say("Run again without --limit to do the rest; these results are reused")
+            say("Run again without --limit to do the rest; these results are reused")
+    if tally.disputed:
+        say(*_how_to_settle(tally.disputed, settling_steps, batch))
     return EXIT_NOT_ALL_ACCEPTED if tally.not_accepted or tally.auditing else 0
 
 
@@ -123,13 +133,16 @@ def _how_to_go_on(view: SubmissionView, batch: Batch) -> list[str]:
     return [f"Stopped: {view.stopped}", f"To go on, {step}"]
 
 
+def _how_to_settle(disputed: int, steps: Sequence[str], batch: Batch) -> list[str]:
+    if batch.is_fresh:
+        download = "download the results from the console, since --fresh would do the work anew"
+        steps = [*steps[:-1], download]
+    numbered = (f"  {number}. {step}" for number, step in enumerate(steps, 1))
+    return [f"To settle the {counted(disputed, 'disputed task')}:", *numbered]
+
+
 def _write_ids(batch: Batch) -> None:
     renames = batch.renames
     with open_results(STDOUT) as write:
         for entry in batch.spool.in_order():
             write(identify(entry, renames))
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        click.echo(printable(line), err=True)

@@ -1,12 +1,34 @@
-"""Showing text that users and agents wrote, so that it stays text."""
+"""Prints lines, tables and JSON, so that what users and agents wrote stays text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+import click
 from rich.cells import cell_len
 
-from bidproof.wording import counted, json_line, printable, shortened
+from bidproof.models import Message
+from bidproof.wording import json_line, printable
 
-__all__ = ["aligned", "counted", "json_line", "printable", "shortened"]
+
+def say(*lines: str) -> None:
+    """Remarks go to standard error, apart from the data."""
+    for line in lines:
+        click.echo(printable(line), err=True)
+
+
+def echo_json(*models: Message) -> None:
+    for model in models:
+        click.echo(json_line(model.model_dump(mode="json", by_alias=True)))
+
+
+def echo_lines(lines: Iterable[str]) -> None:
+    click.echo("\n".join(map(printable, lines)))
+
+
+def echo_table(header: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> None:
+    if rows:
+        echo_lines(aligned([header, *rows]))
+    else:
+        say(if_empty)
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
@@ -19,3 +41,8 @@ def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
         ).rstrip()
         for row in cells
     ]
+
+
+def table_below(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """A table set off from the lines above it, or nothing if it has no rows."""
+    return ["", *aligned([header, *rows])] if rows else []

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from bidproof.principals import Principal
 from bidproof.runtime.internal import Order, Reasons, WhyWaiting
 from bidproof.runtime.roster import Seller, may_see
-from bidproof.views import AgentView, CapabilityView
+from bidproof.views import AgentView, CapabilityView, Reason
 from bidproof_auctioneer.rules.awarding import audience
 from bidproof_auctioneer.rules.market import Auction, Market
 
@@ -51,28 +51,37 @@ def describe(market: Market, principal: Principal) -> AgentView:
     )
 
 
-def _reason(market: Market, auction: Auction, now: float) -> str:
+def _reason(market: Market, auction: Auction, now: float) -> Reason:
     order = auction.order
     capability = order.brief.capability
     if auction.bidding:
-        return f"waiting for sealed bids from {', '.join(sorted(auction.bidding.awaited)[:5])}"
+        awaited = ", ".join(sorted(auction.bidding.awaited)[:5])
+        return _routine(f"waiting for sealed bids from {awaited}")
     if not market.roster.eligible(order):
-        return _why_nobody_may_win(market, order)
+        return _stuck(_why_nobody_may_win(market, order))
     if now < order.not_before:
-        return f"backing off, as {order.last_failure}"
+        return _routine(f"backing off, as {order.last_failure}")
     sellers = audience(market, auction, now)
     if not sellers and auction.declined:
-        return f"every agent for {capability} passed, stayed silent or bid above max_price"
+        return _stuck(f"every agent for {capability} passed, stayed silent or bid above max_price")
     if not sellers:
-        return f"the agents for {capability} asked to be tried again later"
+        return _routine(f"the agents for {capability} asked to be tried again later")
     for seller in sellers:
         if market.leases.room(seller) > 0 and market.room(seller, order.brief.requester) <= 0:
             cap = market.exposure.cap(seller.owner, capability)
-            return (
+            return _routine(
                 f"the agents of {seller.owner} may have {cap} unverified results for "
                 f"{capability}, and wait for those to be checked"
             )
-    return f"waiting for a free slot at an agent for {capability} ({len(sellers)} online)"
+    return _routine(f"waiting for a free slot at an agent for {capability} ({len(sellers)} online)")
+
+
+def _routine(text: str) -> Reason:
+    return Reason(kind="routine", text=text)
+
+
+def _stuck(text: str) -> Reason:
+    return Reason(kind="stuck", text=text)
 
 
 def _why_nobody_may_win(market: Market, order: Order) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from bidproof.errors import Unavailable
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.internal import Reasons, WhyWaiting
+from bidproof.views import Reason
 from bidproof_ledger.reading.money import held_back, starved
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import TaskRecord, lane_of
@@ -20,7 +21,8 @@ _SAMPLES = 20
 async def news(reader: Reader[Book], rows: list[Any]) -> dict[int, dict[str, Any]]:
     """The `waiting` and `progress` of each of these tasks, by number."""
     told = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
-    reasons = told.reasons | await _blocked(reader, rows) | await _in_backlog(reader, rows)
+    reasons = {number: reason.text for number, reason in told.reasons.items()}
+    reasons |= await _blocked(reader, rows) | await _in_backlog(reader, rows)
     for row in rows:
         if row["number"] in reader.state.deferred:
             reasons[row["number"]] = "it is decided, but the budget cannot pay; raise it to go on"
@@ -32,22 +34,27 @@ async def news(reader: Reader[Book], rows: list[Any]) -> dict[int, dict[str, Any
 
 async def typical_reasons(
     reader: Reader[Book], requester: str | None, submission: str | None
-) -> list[str]:
-    """Why the oldest tasks of each kind wait, and how far the oldest runs have come."""
+) -> list[Reason]:
+    """Why the oldest tasks of each kind wait, or how far they are. Obstacles come first."""
     book = reader.state
 
     def covers(its_requester: str, its_submission: str | None) -> bool:
         return requester in (None, its_requester) and submission in (None, its_submission)
 
     lanes = (lane for lane in book.lanes.values() if covers(*lane.submission.split("/", 1)))
-    lines = set(filter(None, (held_back(book, lane.key) for lane in islice(lanes, _SAMPLES))))
+    limits = filter(None, (held_back(book, lane.key) for lane in islice(lanes, _SAMPLES)))
+    reasons = {Reason(kind="limit", text=limit) for limit in limits}
     samples = _oldest_per_lane(t for t in book.tasks.values() if covers(t.requester, t.submission))
     told = await _ask_holders(reader, ((task.number, task.status) for task in samples))
     for task in samples:
         if progress := told.progress.get(task.number):
             share = "" if progress.fraction is None else f" {progress.fraction:.0%}"
-            lines.add(f"{task.id}:{share} {progress.message}".rstrip())
-    return sorted(lines | set(told.reasons.values()))
+            report = f"{task.id}:{share} {progress.message}".rstrip()
+            reasons.add(Reason(kind="running", text=report))
+    return sorted(
+        reasons | set(told.reasons.values()),
+        key=lambda reason: (reason.kind in ("routine", "running"), reason.text),
+    )
 
 
 async def _blocked(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
@@ -65,7 +72,9 @@ async def _in_backlog(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
         return {}
     ahead = _oldest_per_lane(task for task in reader.state.tasks.values() if task.lane in wanted)
     theirs = (await _ask_holders(reader, ((task.number, task.status) for task in ahead))).reasons
-    because = {task.lane: f": {theirs[task.number]}" for task in ahead if task.number in theirs}
+    because = {
+        task.lane: f": {theirs[task.number].text}" for task in ahead if task.number in theirs
+    }
     return {
         number: held_back(reader.state, lane)
         or f"queued behind tasks like it{because.get(lane, '')}"
@@ -86,14 +95,14 @@ async def _ask_holders(reader: Reader[Book], tasks: Iterable[tuple[int, str]]) -
     held: defaultdict[str, list[int]] = defaultdict(list)
     for number, status in tasks:
         if limit := starved(reader.state, number):
-            told.reasons[number] = limit
+            told.reasons[number] = Reason(kind="limit", text=limit)
         elif status in _HOLDERS:
             held[_HOLDERS[status]].append(number)
     for service, numbers in held.items():
         try:
             reply = await reader.ask(service, WhyWaiting(numbers=numbers), Reasons)
         except Unavailable:
-            silent = f"the {service} does not answer; is it running?"
+            silent = Reason(kind="stuck", text=f"the {service} does not answer; is it running?")
             reply = Reasons(reasons=dict.fromkeys(numbers, silent))
         told.reasons.update(reply.reasons)
         told.progress.update(reply.progress)

@@ -4,6 +4,7 @@ from typing import Any
 
 from bidproof.runtime.internal import Outcome, Reasons, WhyWaiting
 from bidproof.runtime.rules import Step
+from bidproof.views import Reason
 from bidproof_verifier.rules.absence import absent
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.reputation import learn
@@ -73,10 +74,10 @@ def why_waiting(court: Court, now: float, question: WhyWaiting) -> Reasons:
     reasons = {}
     for number in question.numbers:
         if (case := court.starved.get(number)) and case.starved_since is not None:
-            reasons[number] = _why_starved(court, case)
+            reasons[number] = Reason(kind="stuck", text=_why_starved(court, case))
         elif (case := court.cases.get(number)) and case.seats:
             agents = ", ".join(sorted(seat.agent for seat in case.seats.values()))
-            reasons[number] = f"waiting for the verdict of {agents}"
+            reasons[number] = Reason(kind="routine", text=f"waiting for the verdict of {agents}")
     return Reasons(reasons=reasons)
 
 

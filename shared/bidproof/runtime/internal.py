@@ -11,7 +11,7 @@ from bidproof.models import Message
 from bidproof.principals import Principal
 from bidproof.tasks import DEFAULT_VERIFY, FailureClass, Verify
 from bidproof.tokens import Token
-from bidproof.views import Reliability
+from bidproof.views import Reason, Reliability
 from bidproof.work import Brief, Lineage, RunProgress
 
 _KINDS: dict[bytes, type["Internal"]] = {}
@@ -246,7 +246,7 @@ class WhyWaiting(Internal):
 
 
 class Reasons(Message):
-    reasons: dict[int, str]
+    reasons: dict[int, Reason]
     progress: dict[int, RunProgress] = Field(default_factory=dict)
 
 

@@ -14,17 +14,18 @@ from bidproof.sheets.standing import as_they_stand, find_submission
 from bidproof.sheets.writing import STDOUT, Result, Write, is_table, open_results, outcome_of
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import SETTLED
-from bidproof.views import TaskView
+from bidproof.views import Reason, TaskView
+from bidproof.wording import counted
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.batches.saving import folder_name, save_files
 from bidproof_cli.batches.spool import Entry
 from bidproof_cli.batches.tally import Tally
 from bidproof_cli.spending import unfinished
-from bidproof_cli.terminal import counted
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 5
+_SILENT = Reason(kind="stuck", text="the market does not answer; this goes on when it is back")
 
 
 def identify(entry: Entry, renames: bool) -> Result:
@@ -107,7 +108,7 @@ class Collector:
         while not self.stopped:
             awaited = self._awaited
             await asyncio.sleep(_POLL_SECONDS)
-            reasons: list[str] = []
+            reasons: list[Reason] = []
             try:
                 async with asyncio.timeout(_SILENCE_SECONDS):
                     views = await self._views()
@@ -116,17 +117,21 @@ class Collector:
                     done = sum(progress.counts.get(status, 0) for status in SETTLED)
                     reasons = progress.waiting
                     if audits := sum(view.audits for view in views):
-                        reasons = [f"waiting for {counted(audits, 'audit')}", *reasons]
+                        auditing = f"waiting for {counted(audits, 'audit')}"
+                        reasons = [Reason(kind="routine", text=auditing), *reasons]
                     # A resumed task counts toward the submission that it first came in.
                     if not reasons and awaited == self._awaited:
-                        waiting = (await self._client.get(awaited)).waiting
-                        reasons = [waiting] if waiting else []
+                        reasons = await self._why_it_waits(awaited)
             except (TimeoutError, Unavailable):
-                reasons = ["the market does not answer; this goes on when it is back"]
+                reasons = [_SILENT]
             except BidproofError as error:
-                reasons = [str(error)]
+                reasons = [Reason(kind="stuck", text=str(error))]
             if not self.stopped:
                 self._meter.show(min(max(done, self._tally.count), self._batch.count), reasons)
+
+    async def _why_it_waits(self, id: str) -> list[Reason]:
+        waiting = (await self._client.get(id)).waiting
+        return [Reason(kind="routine", text=f"next result: {waiting}")] if waiting else []
 
     async def _views(self) -> list[SubmissionView]:
         found = [await find_submission(self._client, name) for name in sorted(self._submissions)]
@@ -135,7 +140,7 @@ class Collector:
 
 def _stopped(views: list[SubmissionView]) -> list[SubmissionView]:
     """The submissions that have stopped, once none of the others has work left."""
-    with_work = [view for view in views if unfinished(view) or view.audits]
+    with_work = [view for view in views if unfinished(view.counts) or view.audits]
     return with_work if all(view.stopped for view in with_work) else []
 
 

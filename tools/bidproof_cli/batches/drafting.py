@@ -5,8 +5,8 @@ from typing import Any
 
 from bidproof.errors import Invalid
 from bidproof.sheets.task_columns import task_fields
+from bidproof.wording import shortened
 from bidproof_cli.batches.known import KnownAnswers
-from bidproof_cli.terminal import shortened
 
 
 @dataclass(frozen=True)

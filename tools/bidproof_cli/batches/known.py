@@ -6,7 +6,7 @@ from typing import Any
 from bidproof.errors import Invalid
 from bidproof.sheets.json_rows import parse_json
 from bidproof.tasks import Verify
-from bidproof_cli.terminal import counted, shortened
+from bidproof.wording import counted, shortened
 
 READINGS = ("text", "json")
 _SCHEMA_KINDS = {

@@ -14,7 +14,8 @@ from bidproof.tasks import Terms
 from bidproof_cli.batches.known import READINGS
 from bidproof_cli.batches.plan import Plan
 from bidproof_cli.batches.saving import check_folder
-from bidproof_cli.spending import Command, limit_options, limits_given
+from bidproof_cli.options import stacked
+from bidproof_cli.spending import limit_options, limits_given
 
 
 def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:
@@ -24,7 +25,8 @@ def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> 
     return separator
 
 
-_OPTIONS: tuple[Any, ...] = (
+# The FILE argument, and every option of `submit` but `--wait`.
+submit_options = stacked(
     click.argument("file"),
     click.option("--capability", metavar="CAP", help="Each row is an input for this capability."),
     click.option("--out", metavar="FILE", help="Write results here: .csv, .tsv, or JSON Lines."),
@@ -74,13 +76,6 @@ _OPTIONS: tuple[Any, ...] = (
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
 )
-
-
-def submit_options(command: Command) -> Command:
-    """Add the FILE argument, and every option of `submit` but `--wait`."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 def hints_of(options: dict[str, Any]) -> Hints:

@@ -12,15 +12,15 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from bidproof_cli.terminal import printable
+from bidproof.views import Reason
+from bidproof.wording import printable
 
 T = TypeVar("T")
 
 _ITEMS_BETWEEN_UPDATES = 1000
 _SECONDS_BETWEEN_LINES = 10
 _MAX_REASONS = 5
-# The ledger sends what a handler reports among the reasons, as `ID: 40% MESSAGE`.
-_HANDLER_PROGRESS = re.compile(r".+: \d+%( |$)")
+_LABELS = {"running": "running ", "routine": ""}
 
 
 class Meter:
@@ -62,11 +62,11 @@ class Meter:
             if done % _ITEMS_BETWEEN_UPDATES == 0:
                 self.show(done)
 
-    def show(self, done: int, reasons: Sequence[str] = ()) -> None:
-        lines = [printable(_labelled(reason)) for reason in reasons[:_MAX_REASONS]]
+    def show(self, done: int, reasons: Sequence[Reason] = ()) -> None:
+        reasons = reasons[:_MAX_REASONS]
         if self._live:
             self._bar.update(self._step, completed=done)
-            self._live.update(Group(self._bar, *(Text(line, "yellow") for line in lines)))
+            self._live.update(Group(self._bar, *(Text(_line(each), "yellow") for each in reasons)))
             self._live.start()
             return
         is_due = time.monotonic() >= self._line_due
@@ -74,19 +74,17 @@ class Meter:
             self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
             of_total = f" of {self._total:,}" if self._total else ""
             click.echo(f"{done:,}{of_total} {self._verb}", err=True)
-        current = {_gist(line): line for line in lines}
+        current = {_gist(reason): _line(reason) for reason in reasons}
         for gist, line in current.items():
             if is_due or gist not in self._told:
                 click.echo(line, err=True)
         self._told = set(current) if is_due else self._told | set(current)
 
 
-def _labelled(reason: str) -> str:
-    if _HANDLER_PROGRESS.match(reason):
-        return f"running {reason}"
-    return reason if reason.startswith("waiting") else f"waiting: {reason}"
+def _line(reason: Reason) -> str:
+    return printable(_LABELS.get(reason.kind, "waiting: ") + reason.text)
 
 
-def _gist(line: str) -> str:
+def _gist(reason: Reason) -> str:
     """A line is not news just because a count in it has moved, or another task now runs."""
-    return "running" if line.startswith("running") else re.sub(r"\d+", "", line)
+    return "running" if reason.kind == "running" else re.sub(r"\d+", "", reason.text)

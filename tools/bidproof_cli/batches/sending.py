@@ -7,11 +7,11 @@ from bidproof.client import Client
 from bidproof.errors import Conflict, Invalid, NotFound
 from bidproof.sheets.standing import as_they_stand, find_submission
 from bidproof.tasks import SETTLED, Task
+from bidproof.wording import counted
 from bidproof_cli.batches.batch import Batch
 from bidproof_cli.batches.naming import blind_fingerprint
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.spending import LIMIT_OPTIONS, limits_of
-from bidproof_cli.terminal import counted
 
 
 async def precheck(client: Client, batch: Batch) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bidproof.views import TaskView
-from bidproof_cli.terminal import counted, printable, shortened
+from bidproof.wording import counted, printable, shortened
 
 # Messages may all differ, so only this many are told apart.
 _MAX_CAUSES_KEPT = 1000
@@ -26,6 +26,10 @@ class Tally:
     @property
     def count(self) -> int:
         return self._statuses.total()
+
+    @property
+    def disputed(self) -> int:
+        return self._statuses["disputed"]
 
     @property
     def not_accepted(self) -> int:

@@ -1,8 +1,9 @@
 import click
 
 from bidproof.client import Client
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.terminal import aligned, json_line
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import echo_json, echo_table
 
 
 @click.command()
@@ -14,10 +15,7 @@ def accounts(as_json: bool) -> None:
     """
     found = with_client(Client.accounts)
     if as_json:
-        for account in found:
-            click.echo(json_line(account.model_dump(mode="json")))
-    elif found:
-        rows = [(account.name, account.owner, f"{account.balance:,}") for account in found]
-        click.echo("\n".join(aligned([("ACCOUNT", "OWNER", "BALANCE"), *rows])))
+        echo_json(*found)
     else:
-        click.echo("Nothing has been paid yet.", err=True)
+        rows = [(account.name, account.owner, f"{account.balance:,}") for account in found]
+        echo_table(("ACCOUNT", "OWNER", "BALANCE"), rows, "Nothing has been paid yet.")

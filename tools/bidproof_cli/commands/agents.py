@@ -4,9 +4,10 @@ import click
 
 from bidproof.client import Client
 from bidproof.views import AgentView, CapabilityView
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.story import chance
-from bidproof_cli.terminal import aligned, json_line
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
+from bidproof_cli.phrases import chance
+from bidproof_cli.terminal import echo_json, echo_table
 
 _AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")
 _OFFER_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "REVIEW")
@@ -19,13 +20,11 @@ def agents(as_json: bool) -> None:
     """List agents, their offers, their records, and their reliability with its 95% interval."""
     found = with_client(Client.agents)
     if as_json:
-        for agent in found:
-            click.echo(json_line(agent.model_dump(mode="json")))
-    elif found:
-        rows = [row for agent in found for row in _rows(agent)]
-        click.echo("\n".join(aligned([_AGENT_COLUMNS + _CAPABILITY_COLUMNS, *rows])))
+        echo_json(*found)
     else:
-        click.echo("No agents yet. Add one with `bidproof enroll` or `dev --agents`.", err=True)
+        rows = [row for agent in found for row in _rows(agent)]
+        none_yet = "No agents yet. Add one with `bidproof enroll` or `dev --agents`."
+        echo_table(_AGENT_COLUMNS + _CAPABILITY_COLUMNS, rows, none_yet)
 
 
 def _rows(agent: AgentView) -> Iterator[tuple[object, ...]]:

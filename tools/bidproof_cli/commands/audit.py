@@ -7,10 +7,11 @@ from bidproof.client import Client
 from bidproof.errors import Invalid
 from bidproof.proofs.auditing import Audit, Finding
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.documents import echo_lines
+from bidproof.wording import counted, json_line
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_cli.proof_files import read_checkpoint, read_key
-from bidproof_cli.terminal import counted, json_line
+from bidproof_cli.terminal import echo_lines
 
 EXIT_FAILED = 1
 _PATIENCE_SECONDS = 30

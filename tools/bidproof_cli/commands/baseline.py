@@ -2,9 +2,10 @@ import click
 
 from bidproof.client import Client
 from bidproof.proofs.messages import Acceptance, Baseline
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.documents import echo_json, echo_lines, echo_table
-from bidproof_cli.terminal import json_line
+from bidproof.wording import json_line
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import echo_json, echo_lines, echo_table
 
 _HEADER = ("BASELINE", "REQUESTER", "TASK", "REVISION", "ENTRY", "AT")
 

@@ -3,9 +3,10 @@ import sys
 import click
 
 from bidproof.steering import Submission
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import json_line, printable
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_cli.steering import steer
-from bidproof_cli.terminal import json_line, printable
 
 EXIT_TOO_LATE = 1
 

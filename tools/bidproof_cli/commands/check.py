@@ -4,10 +4,11 @@ from collections.abc import Iterator
 import click
 
 from bidproof.proofs.receipts import Checked, Receipt, check_receipt
-from bidproof_cli.connecting import json_option
-from bidproof_cli.documents import echo_lines, read_bytes
+from bidproof.wording import json_line
+from bidproof_cli.documents import read_bytes
+from bidproof_cli.options import json_option
 from bidproof_cli.proof_files import read_key
-from bidproof_cli.terminal import json_line
+from bidproof_cli.terminal import echo_lines
 
 EXIT_FAILED = 1
 

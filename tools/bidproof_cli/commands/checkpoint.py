@@ -2,8 +2,9 @@ import click
 
 from bidproof.client import Client
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, to_base64
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.terminal import json_line, printable
+from bidproof.wording import json_line, printable
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 
 
 @click.command()

@@ -2,8 +2,9 @@
 
 import click
 
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.terminal import json_line, printable
+from bidproof.wording import json_line, printable
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_gateway.address import find_url
 
 _LINK_MINUTES = 10

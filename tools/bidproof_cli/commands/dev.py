@@ -6,10 +6,11 @@ import click
 
 from bidproof import logs
 from bidproof.settings import Home
-from bidproof_cli.foreground import agent_options, quoting_logs, say, say_notes, until_signalled
+from bidproof.wording import counted, printable
+from bidproof_cli.foreground import agent_options, quoting_logs, say_notes, until_signalled
 from bidproof_cli.stack.market import LocalMarket
 from bidproof_cli.targets.lineup import Lineup, line_up
-from bidproof_cli.terminal import counted, printable
+from bidproof_cli.terminal import say
 
 
 @click.command()

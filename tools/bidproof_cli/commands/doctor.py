@@ -1,5 +1,4 @@
 import asyncio
-import json
 import sys
 
 import click
@@ -8,20 +7,25 @@ from bidproof.client import Client
 from bidproof.errors import BidproofError, Unavailable
 from bidproof.operations import Ailment
 from bidproof.settings import Home
-from bidproof_cli.terminal import printable
+from bidproof.wording import json_line, printable
+from bidproof_cli.options import json_option
 
 _PATIENCE_SECONDS = 4
-# These reasons mean that work flows.
-_ORDINARY = ("waiting for a free slot", "waiting for the verdict", "waiting for sealed bids")
+# By the kind of reason. The other kinds mean that work flows.
+_REMEDIES = {
+    "stuck": "`bidproof agents` shows who is online, and `bidproof tasks` which tasks wait",
+    "limit": "`bidproof submissions` shows which; `bidproof limit` or `resume` lets it go on",
+}
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def doctor(as_json: bool) -> None:
     """Say what is wrong with the market, and what to do. Exits with 1 if anything is."""
     found = [*_loose_secrets(), *asyncio.run(_examine())]
     if as_json:
-        click.echo(json.dumps([{"part": part, **vars(ailment)} for part, ailment in found]))
+        for part, ailment in found:
+            click.echo(json_line({"part": part, **ailment.model_dump()}))
     else:
         for part, ailment in found:
             click.echo(printable(f"{part}: {ailment.problem}"))
@@ -66,9 +70,8 @@ async def _of_market(client: Client) -> list[tuple[str, Ailment]]:
         return [("ledger", Ailment(problem="it does not answer", remedy=remedy))]
     found = [(each.service, ailment) for each in conditions for ailment in each.ailments]
     for reason in progress.waiting:
-        if not reason.startswith(_ORDINARY) and "%" not in reason:
-            remedy = "`bidproof agents` shows who is online, and `bidproof tasks` which tasks wait"
-            found.append(("tasks", Ailment(problem=reason, remedy=remedy)))
+        if reason.kind in _REMEDIES:
+            found.append(("tasks", Ailment(problem=reason.text, remedy=_REMEDIES[reason.kind])))
     if disputed := progress.counts.get("disputed"):
         problem = f"{disputed:,} disputed, which only a person can settle"
         found.append(("tasks", Ailment(problem=problem, remedy="see `bidproof decision list`")))

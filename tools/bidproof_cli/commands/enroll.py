@@ -6,8 +6,8 @@ import click
 
 from bidproof.errors import SetupError
 from bidproof.principals import Role
+from bidproof.wording import printable
 from bidproof_cli.connecting import with_client
-from bidproof_cli.terminal import printable
 
 
 def _scores(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:

@@ -16,9 +16,11 @@ from bidproof.errors import Invalid
 from bidproof.settings import find_credentials
 from bidproof.sheets.json_rows import read_json_array, read_json_lines
 from bidproof.sheets.rows import BadLine
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.documents import echo_json, echo_lines, echo_table, read_bytes, read_text
-from bidproof_cli.terminal import aligned, counted, json_line, shortened
+from bidproof.wording import counted, json_line, shortened
+from bidproof_cli.connecting import with_client
+from bidproof_cli.documents import read_bytes, read_text
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import aligned, echo_json, echo_lines, echo_table, table_below
 
 EXIT_FAILED = 1
 
@@ -229,4 +231,4 @@ def _table(observations: list[SignedObservation]) -> list[str]:
         (s.source_evidence_id, s.event_index, s.author, s.task, shortened(s.hypothesis, 100))
         for s in (observation.statement for observation in observations)
     ]
-    return ["", *aligned([_OBSERVATIONS, *rows])] if rows else []
+    return table_below(_OBSERVATIONS, rows)

@@ -1,7 +1,8 @@
 import click
 
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.terminal import json_line, printable
+from bidproof.wording import json_line, printable
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 
 
 @click.command()

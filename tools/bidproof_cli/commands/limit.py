@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from bidproof_cli.connecting import json_option
+from bidproof_cli.options import json_option
 from bidproof_cli.spending import limit_options, limits_given
 from bidproof_cli.steering import steer
 

@@ -2,8 +2,10 @@ import click
 
 from bidproof.client import Client
 from bidproof.views import Notice
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.terminal import json_line, printable
+from bidproof.wording import json_line, printable
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
+from bidproof_cli.phrases import when
 
 
 @click.command()
@@ -27,7 +29,7 @@ def notices(as_json: bool) -> None:
 
 def _line(notice: Notice) -> str:
     line = (
-        f"{notice.at.astimezone():%Y-%m-%d %H:%M:%S}  the result of {notice.agent} for "
+        f"{when(notice.at)}  the result of {notice.agent} for "
         f"{notice.requester}/{notice.task} was accepted as {notice.baseline}"
     )
     if goal := ": ".join(filter(None, (notice.parent, notice.objective))):

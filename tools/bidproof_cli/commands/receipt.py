@@ -1,7 +1,8 @@
 import click
 
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.documents import echo_json
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import echo_json
 
 
 @click.command()

@@ -4,10 +4,12 @@ import click
 
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
+from bidproof.wording import json_line
+from bidproof_cli.options import json_option
 from bidproof_cli.replaying.playing import Report, play
 from bidproof_cli.replaying.policy import policy_of
 from bidproof_cli.replaying.recordings import read_answers, read_truths
-from bidproof_cli.terminal import aligned, json_line
+from bidproof_cli.terminal import aligned
 
 
 @click.command()
@@ -25,7 +27,7 @@ from bidproof_cli.terminal import aligned, json_line
 )
 @click.option("--seed", default=0, show_default=True, metavar="N", help="Sets order and draws.")
 @click.option("--encoding", metavar="NAME", help="Of both files.  [default: utf-8]")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 def replay(
     file: str, truth: str, verify: str, known: float, seed: int, encoding: str | None, as_json: bool
 ) -> None:

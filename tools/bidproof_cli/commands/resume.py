@@ -1,7 +1,7 @@
 import click
 
 from bidproof.steering import Submission
-from bidproof_cli.connecting import json_option
+from bidproof_cli.options import json_option
 from bidproof_cli.steering import steer
 
 

@@ -1,8 +1,9 @@
 import click
 
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import json_line, printable
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_cli.steering import steer
-from bidproof_cli.terminal import json_line, printable
 
 
 @click.command()

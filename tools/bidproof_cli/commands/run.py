@@ -9,18 +9,24 @@ import click
 
 from bidproof import logs
 from bidproof.client import Client
-from bidproof.errors import Unavailable
 from bidproof.settings import Home
-from bidproof.tasks import SETTLED
-from bidproof_cli.foreground import agent_options, quoting_logs, say, until_signalled
+from bidproof.wording import counted
+from bidproof_cli.foreground import agent_options, quoting_logs, until_signalled
+from bidproof_cli.spending import unfinished
 from bidproof_cli.stack.market import LocalMarket
 from bidproof_cli.submitting import Batch, prepare, submit_batch, submit_options
 from bidproof_cli.targets.lineup import Lineup, line_up
 from bidproof_cli.targets.policy import check_satisfiable
-from bidproof_cli.terminal import counted
+from bidproof_cli.terminal import say
 
 # No other agent will ever join, so a long wait for a verifier is time lost.
 _VERIFY_DEFAULTS = {"wait": 30}
+# The market is about to stop, and decisions need one that runs.
+_SETTLING_STEPS = (
+    "start `bidproof dev` here, which opens this market again",
+    "in another terminal, use `bidproof console` or `bidproof decision show`",
+    "stop `dev` and run this command again: it writes the results with your decisions",
+)
 
 
 @click.command()
@@ -61,35 +67,10 @@ async def _do(batch: Batch, lineup: Lineup) -> int:
                 f"the market also holds {counted(others, 'unfinished task')} from before, which "
                 "this run does not wait for or count; only the agents they were meant for do them"
             )
-        status = await market.while_healthy(submit_batch(market.admin, batch, wait=True))
-        if status and (disputed := await _disputed(market, batch)):
-            for line in _how_to_settle(disputed, batch):
-                say(line)
-        return status
-
-
-async def _disputed(market: LocalMarket, batch: Batch) -> int:
-    try:
-        return (await market.admin.progress(batch.submission)).counts.get("disputed", 0)
-    except Unavailable:  # which has been told, and must not change the exit status
-        return 0
-
-
-def _how_to_settle(disputed: int, batch: Batch) -> list[str]:
-    """The market is about to stop, and decisions need one that runs."""
-    last_step = (
-        "download the results from the console, since --fresh would do the work anew"
-        if batch.is_fresh
-        else "stop `dev` and run this command again: it writes the results with your decisions"
-    )
-    return [
-        f"To settle the {counted(disputed, 'disputed task')}:",
-        "  1. start `bidproof dev` here, which opens this market again",
-        "  2. in another terminal, use `bidproof console` or `bidproof decision show`",
-        f"  3. {last_step}",
-    ]
+        submitting = submit_batch(market.admin, batch, wait=True, settling_steps=_SETTLING_STEPS)
+        return await market.while_healthy(submitting)
 
 
 async def _unfinished(admin: Client, batch: Batch | None = None) -> int:
     progress = await admin.progress(batch.submission if batch else None)
-    return sum(count for status, count in progress.counts.items() if status not in SETTLED)
+    return unfinished(progress.counts)

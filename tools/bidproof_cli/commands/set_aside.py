@@ -1,17 +1,17 @@
-import json
-
 import click
 
 from bidproof.client import Client
 from bidproof.errors import NotFound
 from bidproof.operations import SetAsideMessage
+from bidproof.wording import printable
 from bidproof_cli.connecting import with_client
-from bidproof_cli.terminal import printable
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import echo_json
 
 
 @click.command("set-aside")
 @click.option("--replay", "ids", metavar="ID", multiple=True, help="Apply it again. Repeatable.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 def set_aside(ids: tuple[str, ...], as_json: bool) -> None:
     """List the messages that made a service's rule or write fail, or replay some."""
 
@@ -26,7 +26,7 @@ def set_aside(ids: tuple[str, ...], as_json: bool) -> None:
 
     messages = with_client(replay_and_list)
     if as_json:
-        click.echo(json.dumps([message.model_dump(mode="json") for message in messages]))
+        echo_json(*messages)
         return
     for message in messages:
         click.echo(

@@ -7,9 +7,10 @@ from bidproof.client import Client
 from bidproof.decisions.definition import NEEDS_ATTENTION
 from bidproof.errors import BidproofError
 from bidproof.views import Event, TaskView
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import json_line
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_cli.story import story
-from bidproof_cli.terminal import json_line
 
 _DECISION_SECONDS = 3
 _UNDECIDED = (*NEEDS_ATTENTION, "pending_review")

@@ -2,9 +2,10 @@ import click
 
 from bidproof.client import Client
 from bidproof.submissions import SubmissionView
-from bidproof_cli.connecting import json_option, with_client
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_cli.spending import agreement, standing, unfinished, usage
-from bidproof_cli.terminal import aligned, json_line, printable
+from bidproof_cli.terminal import echo_json, echo_lines, echo_table
 
 _HEADER = ("NAME", "STATE", "TASKS", "ACCEPTED", "CREDITS", "RUNS", "TOKENS")
 
@@ -22,14 +23,11 @@ def submissions(name: str | None, as_json: bool) -> None:
 
     found = with_client(look_up)
     if as_json:
-        for view in found:
-            click.echo(json_line(view.model_dump(mode="json")))
+        echo_json(*found)
     elif name is not None:
-        click.echo("\n".join(map(printable, standing(found[0]) + agreement(found[0]))))
-    elif found:
-        click.echo("\n".join(aligned([_HEADER, *map(_row, found)])))
+        echo_lines(standing(found[0]) + agreement(found[0]))
     else:
-        click.echo("No submissions yet.", err=True)
+        echo_table(_HEADER, [_row(view) for view in found], "No submissions yet.")
 
 
 def _row(view: SubmissionView) -> tuple[str, ...]:
@@ -46,4 +44,4 @@ def _state(view: SubmissionView) -> str:
         return "paused"
     if view.stopped:
         return "at its limit"
-    return "under way" if unfinished(view) else "done"
+    return "under way" if unfinished(view.counts) else "done"

@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -8,6 +9,10 @@ from bidproof_cli.submitting import prepare, submit_batch, submit_options
 
 # Long enough to outlast a restart of the ledger.
 _PATIENCE_SECONDS = 60
+_SETTLING_STEPS = (
+    "use `bidproof decision show` or `bidproof console`",
+    "run this command again: it writes the results with your decisions",
+)
 
 
 @click.command()
@@ -27,7 +32,6 @@ def submit(wait: bool, **options: Any) -> None:
     """
     wait = wait or any(options[name] is not None for name in ("out", "out_files", "limit"))
     with prepare(options) as batch:
-        status = with_client(
-            lambda client: submit_batch(client, batch, wait=wait), patience=_PATIENCE_SECONDS
-        )
+        submitting = partial(submit_batch, batch=batch, wait=wait, settling_steps=_SETTLING_STEPS)
+        status = with_client(submitting, patience=_PATIENCE_SECONDS)
     sys.exit(status)

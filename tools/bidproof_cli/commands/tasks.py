@@ -6,9 +6,11 @@ import click
 from bidproof.client import Client
 from bidproof.tasks import Status
 from bidproof.views import TaskSummary
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import shortened
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
 from bidproof_cli.story import progress_of, qualifiers
-from bidproof_cli.terminal import aligned, json_line, shortened
+from bidproof_cli.terminal import echo_json, echo_table
 
 _TABLE_LIMIT = 50
 _HEADER = ("ID", "CAPABILITY", "STATUS", "ROUND", "AGENT", "NOTE")
@@ -35,14 +37,11 @@ def tasks(limit: int | None, as_json: bool, **filters: Any) -> None:
         found = _first(limit, client.tasks(**filters))
         if as_json:
             async for task in found:
-                click.echo(json_line(task.model_dump(mode="json")))
+                echo_json(task)
             return
         rows = [_row(task, client.name) async for task in found]
-        if not rows:
-            click.echo("No tasks match." if any(filters.values()) else "No tasks yet.", err=True)
-            return
-        click.echo("\n".join(aligned([_HEADER, *rows])))
-        if len(rows) == limit:
+        echo_table(_HEADER, rows, "No tasks match." if any(filters.values()) else "No tasks yet.")
+        if limit and len(rows) == limit:
             click.echo(f"These are the newest {limit:,}; --limit 0 lists all.", err=True)
 
     with_client(show)

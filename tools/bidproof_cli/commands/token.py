@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 import click
 
 from bidproof.tokens import DAY_SECONDS, ID_CHARS, Token, digest
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.terminal import aligned, json_line
+from bidproof.wording import json_line
+from bidproof_cli.connecting import with_client
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import echo_table
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY_SECONDS}
 _DEFAULT_SECONDS = 30 * DAY_SECONDS
@@ -62,10 +64,8 @@ def _show(tokens: list[Token], as_json: bool) -> None:
     if as_json:
         for id, principal, expires_at in rows:
             click.echo(json_line({"id": id, "principal": principal, "expires_at": expires_at}))
-    elif rows:
-        click.echo("\n".join(aligned([("ID", "PRINCIPAL", "EXPIRES"), *rows])))
     else:
-        click.echo("There are no tokens.", err=True)
+        echo_table(("ID", "PRINCIPAL", "EXPIRES"), rows, "There are no tokens.")
 
 
 def _moment(seconds: float) -> str:

@@ -9,12 +9,14 @@ import click
 from bidproof.client import Client
 from bidproof.decisions.views import Decision, Thread, ThreadMessage
 from bidproof.tokens import DAY_SECONDS
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import json_line
+from bidproof_cli.connecting import with_client
 from bidproof_cli.decisions.looking import limit_option, listed
-from bidproof_cli.decisions.telling import conversation, fact_lines, outcome, when
+from bidproof_cli.decisions.telling import conversation, fact_lines, outcome
 from bidproof_cli.decisions.writing import evidence_option, given, key_option
-from bidproof_cli.documents import echo_json, echo_lines, echo_table
-from bidproof_cli.terminal import json_line
+from bidproof_cli.options import json_option
+from bidproof_cli.phrases import when
+from bidproof_cli.terminal import echo_json, echo_lines, echo_table
 
 EXIT_NO_REPLY = 1
 _POLL_SECONDS = 0.25

@@ -1,17 +1,15 @@
 """Opening a decision, and changing what it asks."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
 from bidproof.decisions.definition import Definition
 from bidproof.errors import Invalid
-from bidproof_cli.connecting import json_option
 from bidproof_cli.decisions.writing import as_read, change, given, key_option, revision_option
 from bidproof_cli.documents import read_json
-
-F = TypeVar("F", bound=Callable[..., Any])
+from bidproof_cli.options import json_option, stacked
 
 
 def _options(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> Any:
@@ -19,7 +17,7 @@ def _options(_: click.Context, __: click.Parameter, typed: Sequence[str]) -> Any
     return [{"id": id, "label": label or id} for id, _, label in pairs] or None
 
 
-_DEFINITION = (
+_definition_options = stacked(
     click.option("--title", metavar="TEXT"),
     click.option("--question", metavar="TEXT"),
     click.option("--summary", metavar="TEXT", help="The background."),
@@ -40,12 +38,6 @@ _DEFINITION = (
     click.option("--supersedes", "supersedes_id", metavar="ID", help="An earlier decision."),
     click.option("--file", metavar="FILE.json", help="The fields as JSON. Options override them."),
 )
-
-
-def _definition_options(command: F) -> F:
-    for option in reversed(_DEFINITION):
-        command = option(command)
-    return command
 
 
 def _definition(file: str | None, options: dict[str, Any], *also: str) -> dict[str, Any]:

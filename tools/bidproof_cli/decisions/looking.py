@@ -9,11 +9,13 @@ from bidproof.client import Client
 from bidproof.decisions.definition import Status
 from bidproof.decisions.views import Decision
 from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof_cli.connecting import json_option, with_client
-from bidproof_cli.decisions.telling import describe, standing, when
+from bidproof.wording import json_line, shortened
+from bidproof_cli.connecting import with_client
+from bidproof_cli.decisions.telling import describe, standing
 from bidproof_cli.decisions.writing import given
-from bidproof_cli.documents import echo_json, echo_lines, echo_table
-from bidproof_cli.terminal import json_line, shortened
+from bidproof_cli.options import json_option
+from bidproof_cli.phrases import when
+from bidproof_cli.terminal import echo_json, echo_lines, echo_table
 
 _SHOWN_ROWS = 50
 _CELL_CHARS = 100

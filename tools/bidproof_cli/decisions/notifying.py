@@ -5,11 +5,13 @@ from typing import Any, get_args
 import click
 
 from bidproof.decisions.views import NotificationStatus
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import json_line
+from bidproof_cli.connecting import with_client
 from bidproof_cli.decisions.looking import limit_option, listed
-from bidproof_cli.decisions.telling import when
-from bidproof_cli.documents import echo_json, echo_lines, echo_table, read_text
-from bidproof_cli.terminal import aligned, json_line
+from bidproof_cli.documents import read_text
+from bidproof_cli.options import json_option
+from bidproof_cli.phrases import when
+from bidproof_cli.terminal import aligned, echo_json, echo_lines, echo_table
 
 _HEADER = ("NOTIFICATION", "AT", "DECISION", "EVENT", "STATUS", "ATTEMPTS", "ERROR")
 

@@ -12,7 +12,8 @@ from bidproof.errors import Conflict, Invalid
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.replies import Problem
 from bidproof.sheets.json_rows import parse_json
-from bidproof_cli.connecting import json_option, with_client
+from bidproof.wording import counted
+from bidproof_cli.connecting import with_client
 from bidproof_cli.decisions.writing import (
     as_read,
     change,
@@ -22,8 +23,9 @@ from bidproof_cli.decisions.writing import (
     revision_option,
     task_status,
 )
-from bidproof_cli.documents import echo_json, echo_lines, read_json
-from bidproof_cli.terminal import counted
+from bidproof_cli.documents import read_json
+from bidproof_cli.options import json_option
+from bidproof_cli.terminal import echo_json, echo_lines
 
 EXIT_SOME_REFUSED = 1
 

@@ -1,7 +1,6 @@
 """A decision and its consultation, told for a person."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any
 
 from bidproof.decisions.definition import NEEDS_ATTENTION
@@ -14,16 +13,13 @@ from bidproof.decisions.views import (
     Thread,
     ThreadMessage,
 )
-from bidproof_cli.story import chance
-from bidproof_cli.terminal import counted, json_line, shortened
-
-_MAX_VALUE_CHARS = 2000
+from bidproof_cli.phrases import abridged, chance, labelled, named_file, quoted, when
 
 
 def describe(decision: Decision) -> list[str]:
     return _paragraphs(
         _heading(decision),
-        _quoted(decision.question),
+        quoted(decision.question),
         _titled("Summary", decision.summary),
         _options(decision),
         _response(decision),
@@ -85,16 +81,12 @@ def outcome(message: ThreadMessage) -> list[str]:
 
 
 def fact_lines(fact: Fact) -> list[str]:
-    asked = [f"Request for facts {fact.id}, {_signed(fact)}", *_quoted(fact.question)]
+    asked = [f"Request for facts {fact.id}, {_signed(fact)}", *quoted(fact.question)]
     if fact.answer is None:
         answer = f"answer {fact.decision_id} {fact.id} TEXT --evidence SOURCE"
         return [*asked, "Next:", f"  bidproof decision {answer}"]
     answered = _titled(f"Answer by {fact.answered_by}", fact.answer)
     return [*asked, *answered, *_evidence(fact.evidence)]
-
-
-def when(at: datetime) -> str:
-    return f"{at.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def _heading(decision: Decision) -> list[str]:
@@ -113,7 +105,7 @@ def _heading(decision: Decision) -> list[str]:
         "capability": dispute and dispute.capability,
         "input": dispute and _value(dispute.input, omitted=dispute.input_omitted),
     }
-    return [f"{label:<13}{fact}" for label, fact in facts.items() if fact]
+    return labelled(facts)
 
 
 def _options(decision: Decision) -> list[str]:
@@ -126,7 +118,7 @@ def _options(decision: Decision) -> list[str]:
             sure = f", confidence {chance(dispute.confidence)}" if dispute.confidence else ""
             leads = f" (leading{sure})"
         result = results.get(option.id)
-        details = _result(result) if result else _quoted(option.description)
+        details = _result(result) if result else quoted(option.description)
         lines += [f"  {option.id}: {option.label}{leads}", *(f"  {line}" for line in details)]
     return ["Options:", *lines] if lines else []
 
@@ -134,11 +126,8 @@ def _options(decision: Decision) -> list[str]:
 def _result(result: CompetingResult) -> list[str]:
     return [
         f"  output  {_value(result.output, omitted=result.output_omitted)}",
-        *(
-            f"  file    {name} ({counted(file.size, 'byte')}, sha256 {file.sha256[:12]})"
-            for name, file in result.files.items()
-        ),
-        *_quoted("\n".join(result.evidence)),
+        *(f"  file    {named_file(name, file)}" for name, file in result.files.items()),
+        *quoted("\n".join(result.evidence)),
     ]
 
 
@@ -151,7 +140,7 @@ def _response(decision: Decision) -> list[str]:
         f"Response {response.id}, {_signed(response)}{outdated}",
         *(f"  chose {o.id}: {o.label}" for o in asked.options if o.id == response.option_id),
         *([f"  typed {_value(response.output)}"] if response.has_output else []),
-        *_quoted(response.text),
+        *quoted(response.text),
     ]
 
 
@@ -160,7 +149,7 @@ def _review(decision: Decision) -> list[str]:
         return []
     return [
         f"Review: {review.verdict}, {_signed(review)}",
-        *_quoted(review.reason),
+        *quoted(review.reason),
         *_titled("Impact", review.impact),
         *_titled("Execution plan", review.execution_plan),
     ]
@@ -180,7 +169,7 @@ def _closing(decision: Decision) -> list[str]:
 
 def _exchange(message: ThreadMessage) -> list[str]:
     heading = f"Message {message.id}, {_signed(message)} ({message.status})"
-    return [heading, *_quoted(message.text), *outcome(message)]
+    return [heading, *quoted(message.text), *outcome(message)]
 
 
 def _signed(act: Act) -> str:
@@ -192,20 +181,13 @@ def _evidence(sources: Iterable[str]) -> list[str]:
 
 
 def _titled(title: str, text: str) -> list[str]:
-    return [f"{title}:", *_quoted(text)] if text.strip() else []
-
-
-def _quoted(text: str) -> list[str]:
-    """Marked, so that nobody's lines can pass for the command's own."""
-    return [f"  | {line}" for line in text.strip().splitlines()]
+    return [f"{title}:", *quoted(text)] if text.strip() else []
 
 
 def _value(value: Any, *, omitted: bool = False) -> str:
     if omitted:
         return "(large: `bidproof status --json` of the task shows it)"
-    if len(text := json_line(value)) <= _MAX_VALUE_CHARS:
-        return text
-    return f"{shortened(text, _MAX_VALUE_CHARS)} (--json shows all {len(text):,} characters)"
+    return abridged(value)
 
 
 def _paragraphs(*sections: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ from bidproof.decisions.views import Decision
 from bidproof.errors import BidproofError, Conflict
 from bidproof_cli.connecting import with_client
 from bidproof_cli.decisions.telling import next_steps, standing
-from bidproof_cli.documents import echo_json, echo_lines
+from bidproof_cli.terminal import echo_json, echo_lines
 
 _SETTLING_SECONDS = 10
 _POLL_SECONDS = 0.1

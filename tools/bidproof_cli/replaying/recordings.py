@@ -7,7 +7,7 @@ from typing import Any
 from bidproof.errors import Invalid
 from bidproof.sheets.reading import open_rows
 from bidproof.sheets.rows import BadLine, Hints, Row
-from bidproof_cli.terminal import json_line
+from bidproof.wording import json_line
 
 
 def read_answers(file: str, hints: Hints) -> dict[str, dict[str, str]]:

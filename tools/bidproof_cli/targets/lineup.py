@@ -10,7 +10,6 @@ from pathlib import Path
 from bidproof.errors import Invalid
 from bidproof.values import canonical, sha256
 from bidproof_cli.targets.inspecting import inspect
-from bidproof_executor.config import read_agents
 
 _MAX_STEM_CHARS = 55
 _INSPECTED_AT_ONCE = 4
@@ -86,6 +85,8 @@ def _of_python(target: Path, copies: int) -> Lineup:
 
 
 def _of_toml(target: Path) -> Lineup:
+    from bidproof_executor.config import read_agents  # it brings every kind of handler
+
     tables, folder = read_agents(target), target.absolute().parent
     with ThreadPoolExecutor(_INSPECTED_AT_ONCE) as threads:
         programs = list(threads.map(partial(inspect, target), tables))

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from bidproof.errors import Invalid
 from bidproof.tasks import Terms
+from bidproof.wording import counted
 from bidproof_cli.targets.lineup import LocalAgent
-from bidproof_cli.terminal import counted
 
 _ADVICE = "Add agents with --copies or --agents, or ask for less with --verify"
 
