@@ -7,29 +7,50 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from queue import SimpleQueue
+from types import FunctionType
 from typing import Any
+
+from bidproof_executor.slots import Turn
 
 
 class Stopped(BaseException):
     """Raised inside a `def` handler whose job was cancelled or ran out of time."""
 
 
-class Call:
-    """One call of a handler or bidder. `outcome` gets its value and its exception."""
+# A call's value, its exception, and the seconds that it took.
+Outcome = tuple[Any, BaseException | None, float]
 
-    def __init__(self, function: Callable[[Any], Any], argument: Any) -> None:
+
+class Call:
+    """One call of a handler or bidder. `outcome` fails with `TimeoutError` past `timeout`."""
+
+    def __init__(
+        self, function: Callable[[Any], Any], argument: Any, timeout: float, turn: Turn | None
+    ) -> None:
         self.function = function
         self.argument = argument
-        self.started_at: float | None = None
-        self.seconds = 0.0
+        self.timeout = timeout
+        self._turn = turn
+        self._started_at: float | None = None
         self._loop = asyncio.get_running_loop()
-        self.outcome: asyncio.Future[tuple[Any, BaseException | None]] = self._loop.create_future()
+        self.outcome: asyncio.Future[Outcome] = self._loop.create_future()
+        self._timer = self._loop.call_later(timeout, self._check_time)
         self._lock = threading.Lock()
         self._stopped = False
         self._interrupt: Callable[[], object] | None = None
 
+    @property
+    def is_running(self) -> bool:
+        return self._interrupt is not None
+
+    def end_turn(self) -> None:
+        if self._turn:
+            self._turn.end()
+
     def stop(self) -> None:
+        self._timer.cancel()
         with self._lock:
             self._stopped = True
             if self._interrupt:
@@ -38,10 +59,7 @@ class Call:
 
     def run_here(self) -> bool:
         """Run a `def` on this thread. False means that the thread was interrupted, and is spent."""
-        thread = ctypes.c_ulong(threading.get_ident())
-        # This takes effect between two bytecodes: a call that blocks in C finishes first.
-        raise_in_thread = ctypes.pythonapi.PyThreadState_SetAsyncExc
-        if self._begin(lambda: raise_in_thread(thread, ctypes.py_object(Stopped))):
+        if self._begin(partial(_raise_stopped_in, threading.get_ident())):
             try:
                 value, error = self.function(self.argument), None
             except BaseException as raised:
@@ -58,23 +76,45 @@ class Call:
             except BaseException as raised:
                 value, error = None, raised
             self._finish(value, error)
+        self.end_turn()
+
+    def _check_time(self) -> None:
+        # Time spent waiting for a slot, or behind a handler that blocks the loop, does not count.
+        used = time.monotonic() - self._started_at if self._started_at else 0
+        if used < self.timeout:
+            self._timer = self._loop.call_later(self.timeout - used, self._check_time)
+        elif not self.outcome.done():
+            self.outcome.set_exception(TimeoutError())
 
     def _begin(self, interrupt: Callable[[], object]) -> bool:
         with self._lock:
-            self.started_at = time.monotonic()
+            self._started_at = time.monotonic()
             self._interrupt = None if self._stopped else interrupt
             return not self._stopped
 
     def _finish(self, value: Any, error: BaseException | None) -> None:
         with self._lock:
             self._interrupt = None
-            self.seconds = time.monotonic() - (self.started_at or 0)
+        seconds = time.monotonic() - (self._started_at or 0)
         with suppress(RuntimeError):  # the executor has shut down
-            self._loop.call_soon_threadsafe(self._deliver, value, error)
+            self._loop.call_soon_threadsafe(self._deliver, (value, error, seconds))
 
-    def _deliver(self, value: Any, error: BaseException | None) -> None:
+    def _deliver(self, outcome: Outcome) -> None:
+        self._timer.cancel()
         if not self.outcome.done():
-            self.outcome.set_result((value, error))
+            self.outcome.set_result(outcome)
+
+    async def result(self) -> Outcome:
+        try:
+            return await self.outcome
+        except BaseException:
+            self.stop()
+            raise
+
+
+def _raise_stopped_in(thread: int) -> None:
+    # This takes effect between two bytecodes: a call that blocks in C finishes first.
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stopped))
 
 
 class Caller:
@@ -89,32 +129,37 @@ class Caller:
         self._idle: list[SimpleQueue[Call | None]] = []
         self._closed = False
 
-    async def call(
-        self, function: Callable[[Any], Any], argument: Any, timeout: float
-    ) -> tuple[Any, BaseException | None, float]:
-        """The value, the exception and the seconds taken. Raises `TimeoutError` past `timeout`."""
-        call = Call(function, argument)
-        if any(map(inspect.iscoroutinefunction, (function, type(function).__call__))):
-            self._host.call_soon_threadsafe(self._start_task, call)
+    def call(
+        self,
+        function: Callable[[Any], Any],
+        argument: Any,
+        timeout: float,
+        turn: Turn | None = None,
+    ) -> Call:
+        """Start a call: at once, or when its turn is due. It ends the turn as it returns."""
+        call = Call(function, argument, timeout, turn)
+        start = partial(self._on_host if _is_async(function) else self._on_thread, call)
+        if turn:
+            turn.when_due(start)
         else:
-            (self._idle.pop() if self._idle else self._new_thread()).put(call)
-        try:
-            left = timeout
-            while left > 0:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(left):
-                        return (*await asyncio.shield(call.outcome), call.seconds)
-                # Time spent behind a handler that blocks the loop is not this one's fault.
-                left = timeout - (time.monotonic() - (call.started_at or time.monotonic()))
-            raise TimeoutError
-        finally:
-            if not call.outcome.done():
-                call.stop()
+            start()
+        return call
 
     def close(self) -> None:
         self._closed = True
         while self._idle:
             self._idle.pop().put(None)
+
+    def _on_host(self, call: Call) -> None:
+        with suppress(RuntimeError):  # the host's loop has closed
+            self._host.call_soon_threadsafe(self._start_task, call)
+
+    def _on_thread(self, call: Call) -> None:
+        try:
+            calls = self._idle.pop()
+        except IndexError:
+            calls = self._new_thread()
+        calls.put(call)
 
     def _start_task(self, call: Call) -> None:
         task = self._host.create_task(call.run_as_task())
@@ -127,7 +172,14 @@ class Caller:
         def work() -> None:
             with suppress(Stopped):
                 while (call := calls.get()) and call.run_here() and not self._closed:
-                    self._idle.append(calls)
+                    self._idle.append(calls)  # first, so that the next job comes to this thread
+                    call.end_turn()
 
         threading.Thread(target=work, name="bidproof-handler", daemon=True).start()
         return calls
+
+
+def _is_async(function: Callable[[Any], Any]) -> bool:
+    if isinstance(function, FunctionType):
+        return inspect.iscoroutinefunction(function)
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))

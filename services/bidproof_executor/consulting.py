@@ -104,7 +104,7 @@ class Practice:
             try:
                 returned, error, _ = await self._caller.call(
                     consultant.advise, consultation, give_up_at - clock()
-                )
+                ).result()
             except TimeoutError:
                 late = f"the consultant ran past its timeout of {consultant.timeout:g} s"
                 raise Failure(late) from None

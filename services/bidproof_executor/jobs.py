@@ -1,7 +1,6 @@
 """One piece of held work, from its award to the market's reply."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import structlog
@@ -16,9 +15,9 @@ from bidproof.replies import Done
 from bidproof.values import storable
 from bidproof.work import Award, FailureReport, Verification
 from bidproof_executor import rules
-from bidproof_executor.calling import Caller
+from bidproof_executor.calling import Call, Caller
 from bidproof_executor.materials import Materials, new_job
-from bidproof_executor.slots import Slots
+from bidproof_executor.slots import Slots, Turn
 
 _NEWEST_WEIGHT = 0.2
 _LONGEST_TURN_SECONDS = 3600
@@ -32,8 +31,12 @@ class Held:
         self.award = award
         self.job = new_job(award)
         self.verifying = isinstance(award, Verification)
-        # Only while the handler runs: fetching and uploading do not count toward the timeout.
-        self.running = False
+        self.call: Call | None = None
+
+    @property
+    def running(self) -> bool:
+        """Only while the handler runs: fetching and uploading do not count toward the timeout."""
+        return self.call is not None and self.call.is_running
 
 
 class Workshop:
@@ -66,29 +69,30 @@ class Workshop:
         rules.check_award(award, me, self._bus.credentials.deployment, skills)
         skill = skills[job.capability]
         materials = Materials(self._bus, award, held.work, job)
-        await self._slots.acquire(job.capability, verifying=held.verifying)
+        turn = Turn(self._slots, job.capability, verifying=held.verifying)
         try:
+            if materials.must_be_fetched or skill.wait_turn:
+                await turn.wait()
             await materials.bring_in()
             waited = 0.0
             if skill.wait_turn:
-                _, waited = await self._call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
-            held.running = True
-            returned, seconds = await self._call(skill.handler, job, job.timeout)
+                waiting = self._caller.call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
+                _, waited = await self._outcome(waiting, job)
+            held.call = self._caller.call(skill.handler, job, job.timeout, turn)
+            returned, seconds = await self._outcome(held.call, job)
             self._note_speed(job.capability, waited + seconds)
         finally:
-            held.running = False
-            self._slots.release(job.capability)
+            turn.end()
         output = rules.as_output(award, returned)
         return rules.answer_body(award, held.work, output, await materials.send_files(), job.tokens)
 
-    async def _call(
-        self, function: Callable[[Job], Any], job: Job, timeout: float
-    ) -> tuple[Any, float]:
+    async def _outcome(self, call: Call, job: Job) -> tuple[Any, float]:
         try:
-            returned, error, seconds = await self._caller.call(function, job, timeout)
+            returned, error, seconds = await call.result()
         except TimeoutError:
-            self._note_speed(job.capability, timeout)
-            raise Failure(f"the handler ran past its timeout of {timeout:g} s", "timeout") from None
+            self._note_speed(job.capability, call.timeout)
+            message = f"the handler ran past its timeout of {call.timeout:g} s"
+            raise Failure(message, "timeout") from None
         if isinstance(error, Failure):
             raise error
         if error is not None:

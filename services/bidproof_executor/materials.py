@@ -40,6 +40,11 @@ class Materials:
         self._work = work
         self._job = job
 
+    @property
+    def must_be_fetched(self) -> bool:
+        award, brief = self._award, self._award.announcement
+        return bool(brief.input_omitted or brief.files or award.needs or rules.is_review(award))
+
     async def bring_in(self) -> None:
         """Fill the job with all that travels by reference."""
         try:
@@ -71,7 +76,8 @@ class Materials:
                 break
             needs += page
         rules.check_inputs(award, job.input, needs)
-        job.files = await self._download(award.announcement.files, "files")
+        if award.announcement.files:
+            job.files = await self._download(award.announcement.files, "files")
         for place, need in enumerate(needs):
             paths = await self._download(need.files, f"needs/{place}")
             job.needs.append(NeededResult(**vars(need), paths=paths))

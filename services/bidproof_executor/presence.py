@@ -178,7 +178,9 @@ class Presence:
         bid = Bid(auction=announcement.auction, price=None)
         if bidder := self._agent.bidders.get(announcement.capability):
             try:
-                terms, error, _ = await self._caller.call(bidder, announcement, _BID_SECONDS)
+                terms, error, _ = await self._caller.call(
+                    bidder, announcement, _BID_SECONDS
+                ).result()
                 if error:
                     raise RuntimeError from error
                 named = vars(terms) if isinstance(terms, SealedBid) else {"price": terms}

@@ -1,4 +1,3 @@
-import asyncio
 import hashlib
 import json
 
@@ -9,7 +8,7 @@ from bidproof.principals import Principal
 from bidproof.values import canonical, sha256
 from bidproof.work import Award, Lineage, Need
 from bidproof_executor import rules
-from bidproof_executor.slots import Slots
+from bidproof_executor.slots import Slots, Turn
 
 ME = Principal(name="me", role="agent", owner="o", public_key="U" * 56, capabilities={"work": 0.8})
 NEED = Need(
@@ -83,22 +82,27 @@ def test_only_quick_jobs_are_queued_beyond_the_slots():
     assert [rules.queue_length(4, seconds) for seconds in (None, 5, 0.1, 0)] == [0, 0, 8, 256]
 
 
-async def test_a_free_slot_goes_to_a_verification_first_within_each_capabilitys_limit():
-    slots, order = Slots(2, {"a": 2, "b": 1}), []
+def test_a_free_slot_goes_to_a_verification_first_within_each_capabilitys_limit():
+    slots, started = Slots(2, {"a": 2, "b": 1}), []
 
-    async def job(name, capability, verifying):
-        await slots.acquire(capability, verifying=verifying)
-        order.append(name)
-        slots.release(capability)
+    def line_up(name, capability, *, verifying=False):
+        turn = Turn(slots, capability, verifying=verifying)
+        turn.when_due(lambda: started.append(name))
+        return turn
 
-    await slots.acquire("a", verifying=False)
-    await slots.acquire("b", verifying=False)
-    waiting = [("run", "a", False), ("check b", "b", True), ("check a", "a", True)]
-    jobs = [asyncio.create_task(job(*each)) for each in waiting]
-    await asyncio.sleep(0)
-    slots.release("a")
-    await jobs[0]
-    assert order == ["check a", "run"]
-    slots.release("b")
-    await jobs[1]
-    assert order[-1] == "check b"
+    first_a, first_b = line_up("first a", "a"), line_up("first b", "b")
+    gone = line_up("gone", "a", verifying=True)
+    run = line_up("run", "a")
+    line_up("check b", "b", verifying=True)
+    check_a = line_up("check a", "a", verifying=True)
+    gone.end()
+    assert started == ["first a", "first b"]
+
+    first_a.end()
+    first_a.end()
+    assert started[2:] == ["check a"], "a slot is given back once"
+    check_a.end()
+    run.end()
+    assert started[3:] == ["run"]
+    first_b.end()
+    assert started[4:] == ["check b"]
