@@ -1,9 +1,9 @@
 """JSON values: which ones bidproof carries, and their canonical form."""
 
 import hashlib
-import json
 import math
 from decimal import Decimal
+from json.encoder import encode_basestring
 from typing import Any
 
 from bidproof.errors import Invalid, TooLarge
@@ -13,15 +13,11 @@ from bidproof.limits import MAX_NESTING, MAX_TEXT_CHARS, MAX_VALUE_BYTES, MIB
 _EXPONENT_FROM = 10**16
 _LARGEST_FLOAT = 10**308
 
-_encode = json.JSONEncoder(
-    sort_keys=True, separators=(",", ":"), ensure_ascii=False, check_circular=False
-).encode
-
 
 def canonical(value: Any, what: str = "value") -> bytes:
     """Spell a value so that equal values, and only those, give equal bytes."""
     try:
-        return _encode(_normalise(value, what, MAX_NESTING)).encode()
+        return _spell(value, what, MAX_NESTING).encode()
     except UnicodeEncodeError:
         raise Invalid(f"{what} holds a lone surrogate, which is not valid Unicode") from None
     except ValueError:
@@ -48,20 +44,32 @@ def storable(text: str) -> str:
     return escaped.decode()[:MAX_TEXT_CHARS]
 
 
-def _normalise(value: Any, what: str, depth_left: int) -> Any:
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, int | float):
-        return _one_spelling(value, what)
-    if not isinstance(value, dict | list | tuple):
-        raise Invalid(f"{what} holds a {type(value).__name__}, which is not JSON")
+def _spell(value: Any, what: str, depth_left: int) -> str:
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if not isinstance(value, (dict, list, tuple)):
+        return _spell_scalar(value, what)
     if depth_left == 0:
         raise TooLarge(f"{what} is nested too deeply; the limit is {MAX_NESTING} levels")
     if not isinstance(value, dict):
-        return [_normalise(item, what, depth_left - 1) for item in value]
-    if not all(isinstance(key, str) for key in value):
-        raise Invalid(f"{what} holds a key that is not text, which JSON cannot carry")
-    return {key: _normalise(item, what, depth_left - 1) for key, item in value.items()}
+        return f"[{','.join([_spell(item, what, depth_left - 1) for item in value])}]"
+    try:
+        keys = [(encode_basestring(key), key) for key in sorted(value)]
+    except TypeError:
+        raise Invalid(f"{what} holds a key that is not text, which JSON cannot carry") from None
+    members = [f"{spelled}:{_spell(value[key], what, depth_left - 1)}" for spelled, key in keys]
+    return f"{{{','.join(members)}}}"
+
+
+def _spell_scalar(value: Any, what: str) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if not isinstance(value, (int, float)):
+        raise Invalid(f"{what} holds a {type(value).__name__}, which is not JSON")
+    number = _one_spelling(value, what)
+    return int.__repr__(number) if isinstance(number, int) else float.__repr__(number)
 
 
 def _one_spelling(number: int | float, what: str) -> int | float:

@@ -81,6 +81,7 @@ class Database:
         detect = sqlite3.PARSE_DECLTYPES | sqlite3.PARSE_COLNAMES
         self._sqlite = sqlite3.connect(":memory:", detect_types=detect, isolation_level=None)
         self._sqlite.row_factory = sqlite3.Row
+        self._package = package
         empty, sql_types = _migrated(package)
         empty.backup(self._sqlite)
         self.storage = Storage(self, readers=None)
@@ -94,8 +95,9 @@ class Database:
         return self.rows(query, *arguments)
 
     async def execute(self, statement, *arrays):
-        for write, places in _writes(statement):
-            self._sqlite.executemany(write, zip(*(arrays[n] for n in places), strict=True))
+        for write, array in zip(_writes(self._package, statement), arrays, strict=True):
+            rows = array if write.startswith("INSERT") else zip(array)
+            self._sqlite.executemany(write, rows)
 
     def unsaved(self, state):
         """The fields that a rule changed in memory without putting their row."""
@@ -131,15 +133,16 @@ def _translated(query):
 
 
 @cache
-def _writes(statement):
-    """The steps of the statement that `Storage.save` builds, each with the arrays it takes."""
-    writes = []
-    for step in re.split(r"(?:^WITH|\),) w\d+ AS \(", statement.removesuffix(") SELECT"))[1:]:
-        places = [int(number) - 1 for number in re.findall(r"\$(\d+)", step)]
-        values = f"VALUES ({', '.join('?' * len(places))})"
-        step = re.sub(r"SELECT \* FROM unnest\([^)]*\)", values, step)
-        writes.append((re.sub(r"ANY\(\$\d+\)", "?", step), places))
-    return writes
+def _writes(package, statement):
+    """The steps of the statement that `Storage.save` builds, each for one row at a time."""
+
+    def one_row(unnest):
+        columns = _migrated(package)[1][unnest[1]]
+        return "(SELECT " + ", ".join(f'? AS "{name}"' for name in columns) + ") WHERE true"
+
+    steps = re.split(r"(?:^WITH|\),) w\d+ AS \(", statement.removesuffix(") SELECT"))[1:]
+    steps = (re.sub(r"unnest\(\$\d+::(\w+)\[\]\)", one_row, step) for step in steps)
+    return [re.sub(r"ANY\(\$\d+\)", "?", step) for step in steps]
 
 
 @cache

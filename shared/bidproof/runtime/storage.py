@@ -89,6 +89,9 @@ class Storage:
             storage = cls(connection, readers)
             for table, column, sql_type in await connection.fetch(_COLUMN_TYPES, schema):
                 storage._sql_types[table][column] = sql_type
+            # asyncpg looks up a row type when it first meets it, and all at once is quicker.
+            arrays = (f"${n}::{table}[]" for n, table in enumerate(storage._sql_types, 1))
+            await connection.prepare(f"SELECT {', '.join(arrays)}")
             yield storage
         finally:
             readers.terminate()
