@@ -54,10 +54,6 @@ class Compare(Written):
             return all(map(self._match, left, right))
         return self._match(left, right)
 
-    def same_answer(self, one: _Answer, other: _Answer) -> bool:
-        """Whether two answers have the same files, and outputs that agree."""
-        return one.files == other.files and self.agree(one.output, other.output)
-
     def unverified(self, output: Any) -> list[str]:
         """Pointers to the parts of an output that nobody voted on."""
         return _outside(output, "", self.only) if self.only else list(self.ignore)
@@ -79,6 +75,11 @@ class Compare(Written):
 
 
 EXACT = Compare()
+
+
+def same_answer(compare: Compare, one: _Answer, other: _Answer) -> bool:
+    """Whether two answers have the same files, and outputs that agree."""
+    return one.files == other.files and compare.agree(one.output, other.output)
 
 
 def _locate(value: Any, pointer: str) -> tuple[Any, Any]:

@@ -2,6 +2,7 @@
 
 from pydantic_core import to_json
 
+from bidproof.comparing import same_answer
 from bidproof.runtime.disputes import Consulted, Decided, DecisionMade, Taught
 from bidproof.runtime.internal import SignedAnswer, Vote
 from bidproof.runtime.rules import Step
@@ -79,7 +80,7 @@ def _judged(
             **{
                 name: getattr(answer, name) for name in ("work", "agent", "owner", "round", "price")
             },
-            agrees=verify.compare.same_answer(answer, chosen),
+            agrees=same_answer(verify.compare, answer, chosen),
         )
         for answer in latest
         if answer.work != chosen.work and verify.recomputes

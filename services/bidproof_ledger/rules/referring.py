@@ -2,6 +2,7 @@
 
 from pydantic_core import from_json
 
+from bidproof.comparing import same_answer
 from bidproof.limits import KIB, MAX_INLINE_BYTES
 from bidproof.runtime.disputes import Competitor, Disputed, Undisputed
 from bidproof.runtime.internal import SignedAnswer
@@ -54,7 +55,7 @@ def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnsw
     camps: list[list[SignedAnswer]] = []
     for answer in {a.owner: a for a in answers if a.kind != "review"}.values():
         for camp in camps:
-            if compare.same_answer(camp[0], answer):
+            if same_answer(compare, camp[0], answer):
                 camp.append(answer)
                 break
         else:

@@ -1,5 +1,6 @@
 """Which answers and reviews count for or against a result."""
 
+from bidproof.comparing import same_answer
 from bidproof.runtime.internal import SignedAnswer, Vote
 from bidproof.tasks import Verify
 from bidproof.work import Review
@@ -7,7 +8,7 @@ from bidproof_verifier.rules.court import Case
 
 
 def agree(verify: Verify, one: SignedAnswer, other: SignedAnswer) -> bool:
-    return one.result_hash == other.result_hash or verify.compare.same_answer(one, other)
+    return one.result_hash == other.result_hash or same_answer(verify.compare, one, other)
 
 
 def recomputations(case: Case, result: SignedAnswer) -> list[tuple[SignedAnswer, bool]]:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from bidproof import consensus
+from bidproof.comparing import same_answer
 from bidproof.errors import BidproofError
 from bidproof.files import FileRef, content_hash
 from bidproof.identity import check_signature
@@ -166,7 +167,7 @@ def _of_consensus(
 
     def agrees(answer: _Answer) -> bool:
         if answer.record.kind != "review":
-            return verify.compare.same_answer(answer.body, result.body)
+            return same_answer(verify.compare, answer.body, result.body)
         own = recomputed.get(answer.record.owner)
         return (
             Review.from_python(answer.body.output).approved
