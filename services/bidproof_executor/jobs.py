@@ -15,6 +15,7 @@ from bidproof.replies import Done
 from bidproof.values import storable
 from bidproof.work import Award, FailureReport, Verification
 from bidproof_executor import rules
+from bidproof_executor.answering import Answering
 from bidproof_executor.calling import Call, Caller
 from bidproof_executor.materials import Materials, new_job
 from bidproof_executor.slots import Slots, Turn
@@ -45,21 +46,26 @@ class Workshop:
         self._bus = bus
         self._caller = caller
         self._slots = Slots(slots, {name: quote.slots for name, quote in agent.quotes.items()})
+        self._results = Answering(bus, "result")
+        self._verdicts = Answering(bus, "verdict")
         self.seconds_per_job: dict[str, float] = {}
 
     async def do(self, held: Held, me: Principal) -> None:
         """Answer the work or give it back, repeating until the market has replied."""
         try:
-            body = await self._answer(held, me)
-            verb, signed = "verdict" if held.verifying else "result", True
+            answer: bytes | Failure = await self._answer(held, me)
         except Failure as failure:
-            body, verb, signed = _report(held, failure).to_json(), "failure", False
+            answer = failure
         finally:
             held.job.stopped.set()
             if held.job.scratch:
                 held.job.scratch.cleanup()
         try:
-            await self._bus.say(verb, body, Done, patience=math.inf, signed=signed)
+            if isinstance(answer, Failure):
+                report = _report(held, answer).to_json()
+                await self._bus.say("failure", report, Done, patience=math.inf)
+            else:
+                await (self._verdicts if held.verifying else self._results).send(answer)
         except BidproofError as refusal:
             log.warning("answer_refused", task=held.award.task, work=held.work, code=refusal.code)
 

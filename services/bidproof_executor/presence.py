@@ -15,6 +15,7 @@ from bidproof.bus import Bus
 from bidproof.decisions.consulting import Consultation
 from bidproof.errors import BidproofError, Unavailable
 from bidproof.logs import origin
+from bidproof.packs import Awards, Verifications
 from bidproof.replies import Done
 from bidproof.work import Announcement, Award, Bid, Cancel, Offer, Verification, Welcome
 from bidproof_executor import rules
@@ -60,6 +61,8 @@ class Presence:
         listeners = {
             "award": self._on_award,
             "verification": self._on_verification,
+            "awards": self._on_awards,
+            "verifications": self._on_verifications,
             "announcement": self._on_announcement,
             "cancel": self._on_cancel,
             "consultation": self._on_consultation,
@@ -104,6 +107,7 @@ class Presence:
                 name: quote.model_copy(update={"queue": self._offered_queues[name]})
                 for name, quote in self._quotes.items()
             },
+            packs=True,
             awards=holding[False],
             verifications=holding[True],
             progress={
@@ -135,6 +139,14 @@ class Presence:
 
     async def _on_verification(self, message: Msg) -> None:
         self._take(Verification.from_json(message.data))
+
+    async def _on_awards(self, message: Msg) -> None:
+        for award in Awards.from_json(message.data).work:
+            self._take(award)
+
+    async def _on_verifications(self, message: Msg) -> None:
+        for verification in Verifications.from_json(message.data).work:
+            self._take(verification)
 
     def _take(self, award: Award) -> None:
         work = rules.work_of(award)

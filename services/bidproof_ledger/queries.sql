@@ -268,7 +268,7 @@ ORDER BY index
 SELECT * FROM log_head, principals
 
 -- name: task_after
-SELECT FROM tasks WHERE number > $1 LIMIT 1
+SELECT number FROM tasks WHERE number > $1 LIMIT 1
 
 -- name: unlogged
 -- Outcomes and payments that no entry stands behind. Only a review is paid before its task ends.

@@ -39,7 +39,7 @@ class Written(Message):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
-def _without_nul(text: str) -> str:
+def without_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("must not hold a NUL character")
     return text
@@ -47,8 +47,8 @@ def _without_nul(text: str) -> str:
 
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 Capability = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
-Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARS), AfterValidator(_without_nul)]
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(_without_nul)]
+Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_CHARS), AfterValidator(without_nul)]
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), AfterValidator(without_nul)]
 Score = Annotated[float, Field(ge=0, le=1, strict=True)]
 Credits = Annotated[int, Field(ge=0, le=MAX_PRICE, strict=True)]
 Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS, strict=True)]

@@ -53,6 +53,7 @@ class Offer(Message):
     awards: Holding = Field(default_factory=dict)
     verifications: Holding = Field(default_factory=dict)
     progress: dict[Id, RunProgress] = Field(default_factory=dict, description="By work id")
+    packs: bool = Field(False, description="Tell it `awards` and `verifications`, not each alone")
 
 
 class Welcome(Message):

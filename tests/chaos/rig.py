@@ -26,6 +26,8 @@ _TUNING = {
     "BIDPROOF_HEARTBEAT_SECONDS": "0.5",
     "BIDPROOF_LEASE_SECONDS": "2",
     "BIDPROOF_BACKOFF_SECONDS": "0.05",
+    # Python's own allocator would hide a write past the end of an object.
+    "PYTHONMALLOC": "malloc",
 }
 # A client that learned of the nodes' own ports would go around its proxies.
 _CLUSTER = """

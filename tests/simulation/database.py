@@ -140,7 +140,7 @@ def _writes(package, statement):
         columns = _migrated(package)[1][unnest[1]]
         return "(SELECT " + ", ".join(f'? AS "{name}"' for name in columns) + ") WHERE true"
 
-    steps = re.split(r"(?:^WITH|\),) w\d+ AS \(", statement.removesuffix(") SELECT"))[1:]
+    steps = re.split(r"(?:^WITH|\),) w\d+ AS \(", statement.removesuffix(") SELECT true"))[1:]
     steps = (re.sub(r"unnest\(\$\d+::(\w+)\[\]\)", one_row, step) for step in steps)
     return [re.sub(r"ANY\(\$\d+\)", "?", step) for step in steps]
 

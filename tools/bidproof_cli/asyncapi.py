@@ -17,6 +17,7 @@ from bidproof.decisions.consulting import Consultation
 from bidproof.decisions.views import Notification
 from bidproof.identity import SIGNATURE_HEADER
 from bidproof.models import Message
+from bidproof.packs import Awards, Verifications
 from bidproof.replies import Refusal
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.definition import Service
@@ -30,6 +31,8 @@ TOLD: dict[str, Model] = {
     "announcement": Announcement,
     "award": Award,
     "verification": Verification,
+    "awards": Awards,
+    "verifications": Verifications,
     "cancel": Cancel,
     "notice": Notice,
     "consultation": Consultation,

@@ -1,5 +1,6 @@
 """The auctioneer's rules, by what sets each off."""
 
+from bidproof.packs import Answers
 from bidproof.runtime import hiring, internal, tokens
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import Bid, FailureReport, Offer, Result
@@ -25,6 +26,7 @@ RULES: Rules[Market] = Rules(
         "offer": Command(Offer, runs.on_offer, AGENTS),
         "bid": Command(Bid, bidding.on_bid, AGENTS),
         "result": Command(Result, runs.on_result, AGENTS, signed=True),
+        "results": Command(Answers, hiring.unpacking(Result, runs.on_result), AGENTS),
         "failure": Command(FailureReport, runs.on_failure, AGENTS),
     },
     messages={

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Mapping, Sequence
 from statistics import median
 
-from bidproof.runtime.hiring import assignment
+from bidproof.runtime.hiring import tell_work
 from bidproof.runtime.internal import Awarded, Order, Returned, ScoredBid
 from bidproof.runtime.leases import Lease
 from bidproof.runtime.roster import Seller
@@ -116,9 +116,7 @@ class Ranking:
 
 def tell_award(market: Market, step: Step, lease: Lease) -> None:
     order = market.auctions[lease.task].order
-    step.tell(
-        lease.agent, "award", Award(feedback=order.feedback, **assignment(market, order, lease))
-    )
+    tell_work(market, step, order, lease, Award, feedback=order.feedback)
 
 
 def give_back(market: Market, step: Step, auction: Auction, credits: int = 0) -> None:

@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from bidproof.errors import Invalid
 from bidproof.job import Failure, Job
+from bidproof.models import without_nul
 from bidproof_executor.handlers.capture import Capture
 from bidproof_executor.handlers.groups import ProcessGroup, how_it_ended
 
@@ -22,12 +23,6 @@ _INHERITED = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+")
 _IN_THE_JOB_FOLDER = {"files", "out", "needs", "result", "result.json", "job.json"}
 _DESCRIBED = ("id", "requester", "capability", "round", "parent", "objective", "timeout")
 _QUOTED_CHARS = 1500
-
-
-def _check_argument(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return text
 
 
 def _check_variable(name: str) -> str:
@@ -38,7 +33,7 @@ def _check_variable(name: str) -> str:
     return name
 
 
-Argument = Annotated[str, AfterValidator(_check_argument)]
+Argument = Annotated[str, AfterValidator(without_nul)]
 Variable = Annotated[str, AfterValidator(_check_variable)]
 
 

@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from bidproof import requests
 from bidproof.limits import MIB
+from bidproof.principals import Principal
 from bidproof.replies import Done
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
@@ -28,7 +29,10 @@ _REPLY_BYTES = 4 * MIB
 
 async def get(reader: Reader[Book], request: Request[requests.Get]) -> requests.GetReply:
     query = request.body
-    found = await heads(reader, request.sender, query.ids)
+    asked = query.ids
+    if query.settled_only:
+        asked = [name for name in asked if not _is_under_way(reader.state, request.sender, name)]
+    found = await heads(reader, request.sender, asked) if asked else {}
     shown: dict[str, Any] = {}
     left_out = []
     size = 0
@@ -43,7 +47,7 @@ async def get(reader: Reader[Book], request: Request[requests.Get]) -> requests.
     views = await _views(reader, list(shown.values())) if shown else []
     return requests.GetReply(
         tasks=dict(zip(shown, views, strict=True)),
-        unknown=[name for name in query.ids if name not in found],
+        unknown=[name for name in asked if name not in found],
         left_out=left_out,
     )
 
@@ -105,6 +109,12 @@ async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:
         for row in rows
         if (number := row["number"])
     ]
+
+
+def _is_under_way(book: Book, sender: Principal, name: str) -> bool:
+    """Whether it is in the market, and so known without a query."""
+    task = book.by_id.get((sender.name, name))
+    return task is not None and task.status not in SETTLED
 
 
 def _is_plain(row: Any) -> bool:

@@ -11,15 +11,24 @@ from bidproof_ledger.rules.records import AnswerRow, Attachment, Reliance, TaskR
 
 
 def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
-    fields = {name: getattr(answer, name) for name in SignedAnswer.model_fields}
-    fields["body"] = body = answer.body.encode()
-    public_key = book.principals[answer.agent].public_key
+    body = answer.body.encode()
     row = AnswerRow(
         task.number,
-        place=task.answers_count,
-        public_key=public_key,
-        revision=task.revision,
-        **fields,
+        answer.work,
+        task.answers_count,
+        book.principals[answer.agent].public_key,
+        answer.kind,
+        task.revision,
+        answer.agent,
+        answer.owner,
+        answer.family,
+        answer.version,
+        answer.round,
+        answer.price,
+        answer.result_hash,
+        answer.files,
+        body,
+        answer.signature,
     )
     book.answers.add(row)
     attach(book, task, answer.files)

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 from bidproof.errors import NotFound
 from bidproof.files import FileRef
 from bidproof.identity import Key
-from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.operations import Prune
 from bidproof.principals import Principal
 from bidproof.proofs.checkpoints import Checkpoint, log_name
@@ -18,7 +17,7 @@ from bidproof.runtime.tables import Journal, Table
 from bidproof_ledger.campaigns.rules.state import Campaigns
 from bidproof_ledger.rules import records as rows
 from bidproof_ledger.rules.allowance import obstacle, rounds_allowed
-from bidproof_ledger.rules.records import Submission, TaskRecord, submission_key
+from bidproof_ledger.rules.records import Submission, TaskRecord
 
 TaskId = tuple[str, str]  # requester and id
 
@@ -163,7 +162,7 @@ class Book(State):
         raise NotFound(f"there is no task {name!r}")
 
     def submission_of(self, task: TaskRecord) -> Submission:
-        key = submission_key(task.requester, task.submission)
+        key = task.submission_key
         return self.submissions.get(key) or self.submissions.remember(
             Submission(key, task.requester, task.submission or "")
         )
@@ -218,8 +217,8 @@ class Book(State):
             if not task.in_market:
                 self.tasks.pop(task.number, None)
                 self.by_id.pop((task.requester, task.id), None)
-            elif task.input_json and len(task.input_json) > MAX_INLINE_BYTES:
-                task.input_json = None
+            else:
+                task.input_json = task.inline_input
         self._visiting = []
         self.campaigns.trim()
         self.fetched = Fetched()

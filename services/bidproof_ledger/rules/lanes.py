@@ -5,7 +5,6 @@ So no service's memory grows with the backlog, and a lane that is stuck holds up
 
 from pydantic_core import from_json
 
-from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.runtime.internal import Order, Recheck
 from bidproof.runtime.rules import Step
 from bidproof.work import Brief, Lineage
@@ -58,8 +57,7 @@ def leave(book: Book, task: TaskRecord) -> None:
 def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
     submission = book.submission_of(task)
     paid = sum(amount for _, amount in task.paid.values())
-    terms = task.terms
-    inline = task.input_json if len(task.input_json or b"") <= MAX_INLINE_BYTES else None
+    terms, inline = task.terms, task.inline_input
     brief = Brief(
         requester=task.requester,
         task=task.id,

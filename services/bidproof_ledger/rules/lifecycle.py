@@ -1,6 +1,5 @@
 """The statuses that a task passes through. Each change is an event."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 from bidproof import subjects
@@ -35,8 +34,9 @@ def move(
         f"{task.status} cannot become {status}"
     )
     book.deferred.drop(task.number)
-    if (was_settled := task.status in SETTLED) != (status in SETTLED):
-        activity.note(book, step, task.requester, "backlog", 1 if was_settled else -1)
+    if opened := (task.status in SETTLED) - (status in SETTLED):
+        activity.note(book, step, task.requester, "backlog", opened)
+        book.usage_of(task.requester).open_tasks += opened
     if status in SETTLED:
         activity.note(book, step, task.requester, status)
         step.counted[status] += 1
@@ -52,17 +52,14 @@ def move(
 def tally(book: Book, task: TaskRecord, change: int) -> None:
     counts = book.submissions.put(book.submission_of(task)).counts
     counts[task.status] = counts.get(task.status, 0) + change
-    if task.status not in SETTLED:
-        book.usage_of(task.requester).open_tasks += change
 
 
 def record(book: Book, step: Step, task: TaskRecord, event: str, /, **detail: Any) -> None:
     book.changed(task)
-    at = datetime.fromtimestamp(step.now, UTC)
     cursor = book.count("events")
     row = EventRow(
         cursor,
-        at,
+        step.at,
         task.number,
         task.requester,
         event,

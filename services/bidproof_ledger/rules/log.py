@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -71,7 +70,7 @@ def public_terms(terms_json: str) -> bytes:
 
 
 def _append(book: Book, step: Step, kind: str, fields: dict[str, Any]) -> LogRow:
-    entry = to_json({"kind": kind, "at": datetime.fromtimestamp(step.now, UTC), **fields})
+    entry = to_json({"kind": kind, "at": step.at, **fields})
     head = book.log_head.put(book.head)
     index = head.size
     return book.log.add(LogRow(index, entry.decode(), head.append(entry), kind))

@@ -1,7 +1,5 @@
 """Tells an owner of each accepted result, and keeps the notice until it has been fetched."""
 
-from datetime import UTC, datetime
-
 from bidproof.requests import FetchNotices, NoticePage
 from bidproof.runtime.rules import Request, Step
 from bidproof.views import Notice
@@ -16,11 +14,10 @@ def notify_owner(book: Book, step: Step, task: TaskRecord) -> None:
     terms = task.terms
     parent = book.by_id.get((task.requester, terms.parent)) if terms.parent else None
     objective = (parent and parent.terms.objective) or terms.objective
-    at = datetime.fromtimestamp(step.now, UTC)
     kept = KeptNotice(
         task.baseline_at,
         task.owner,
-        at,
+        step.at,
         task.agent,
         task.requester,
         task.id,

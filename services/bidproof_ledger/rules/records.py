@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from bidproof.files import FileRef
+from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.proofs.entries import WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
 from bidproof.runtime.disputes import Decided
@@ -106,10 +107,17 @@ class TaskRecord:
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)
     lane: str = field(init=False)
+    submission_key: str = field(init=False)
 
     def __post_init__(self) -> None:
         self.terms = parse_terms(self.terms_json)
         self.lane = lane_of(self.requester, self.terms_json)
+        self.submission_key = submission_key(self.requester, self.submission)
+
+    @property
+    def inline_input(self) -> bytes | None:
+        """Its input, unless that is so large that it travels by reference."""
+        return self.input_json if len(self.input_json or b"") <= MAX_INLINE_BYTES else None
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from pydantic_core import from_json
 
 from bidproof.comparing import same_answer
-from bidproof.limits import KIB, MAX_INLINE_BYTES
+from bidproof.limits import KIB
 from bidproof.runtime.disputes import Competitor, Disputed, Undisputed
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.runtime.rules import Step
@@ -21,7 +21,7 @@ def refer(book: Book, step: Step, task: TaskRecord) -> None:
     camps = sorted(alike(task, answers), key=len, reverse=True)
     if task.confidence:
         camps.sort(key=lambda camp: all(answer.work != task.work for answer in camp))
-    inline = task.input_json if len(task.input_json or b"") <= MAX_INLINE_BYTES else None
+    inline = task.inline_input
     sizes = [*map(len, camps), 0, 0]
     disputed = Disputed(
         number=task.number,

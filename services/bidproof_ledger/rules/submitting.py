@@ -96,7 +96,9 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
     submission = book.submission_of(task)
     submission.size += 1
     answers.attach(book, task, given.files)
-    book.usage_of(requester).stored_bytes += len(task.input_json or b"")
+    usage = book.usage_of(requester)
+    usage.open_tasks += 1
+    usage.stored_bytes += len(task.input_json or b"")
     task.moved_at = step.now
     task.is_early = submission.size <= endings.EARLY_TASKS
     lifecycle.tally(book, task, +1)

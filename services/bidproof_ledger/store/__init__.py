@@ -63,7 +63,7 @@ async def prefetch(
     for prune in wanted.prunes:
         await read_prunable(loader, prune)
     await read_chores(loader, now)
-    wanted.submissions |= {submission_key(t.requester, t.submission) for t in loader.touched}
+    wanted.submissions |= {task.submission_key for task in loader.touched}
     await _read_submissions(loader, wanted.submissions)
     for owner, count in wanted.notices:
         await storage.read(book.notices, SQL["oldest_notices"], owner, count)

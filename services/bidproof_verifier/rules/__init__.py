@@ -1,5 +1,6 @@
 """The verifier's rules, by what sets each off."""
 
+from bidproof.packs import Answers
 from bidproof.runtime import disputes, hiring, internal, tokens
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
@@ -46,6 +47,7 @@ def _after_batch(court: Court, step: Step) -> None:
 RULES: Rules[Court] = Rules(
     commands={
         "verdict": Command(Verdict, verdicts.on_verdict, AGENTS, signed=True),
+        "verdicts": Command(Answers, hiring.unpacking(Verdict, verdicts.on_verdict), AGENTS),
         "offer": Command(Offer, verdicts.on_offer, AGENTS, overheard=True),
         "failure": Command(FailureReport, verdicts.on_failure, AGENTS, overheard=True),
     },

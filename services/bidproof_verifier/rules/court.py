@@ -97,8 +97,8 @@ class Court(Hirer):
         self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
         self.attendees: Table[str, Attendee] = Table("attendees", Attendee, "agent")
         self.trust = Trust()
-        # Agents and capabilities whose reputation the auctioneer has yet to hear.
-        self.unpublished: set[tuple[str, str]] = set()
+        # Agents and capabilities whose reputation the auctioneer has yet to hear, oldest first.
+        self.unpublished: dict[tuple[str, str], None] = {}
         self.published_at_version = 0
         # Cases to look at again at the end of this batch, and those that lack verifiers.
         self.stirred: dict[int, Case] = {}

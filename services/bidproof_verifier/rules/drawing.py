@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from bidproof.runtime.hiring import assignment
+from bidproof.runtime.hiring import tell_work
 from bidproof.runtime.leases import Lease
 from bidproof.runtime.roster import Seller
 from bidproof.runtime.rules import Step
@@ -99,12 +99,10 @@ def replace_absent(court: Court, step: Step) -> None:
 
 def tell_verification(court: Court, step: Step, lease: Lease) -> None:
     case = court.cases[lease.task]
-    request = Verification(
-        method=lease.method,
-        result_hash=case.result.result_hash if lease.method == "review" else None,
-        **assignment(court, case.order, lease),
+    reviewed = case.result.result_hash if lease.method == "review" else None
+    tell_work(
+        court, step, case.order, lease, Verification, method=lease.method, result_hash=reviewed
     )
-    step.tell(lease.agent, "verification", request)
 
 
 def seat(court: Court, step: Step, case: Case, seller: Seller, method: str) -> None:

@@ -1,5 +1,7 @@
 """What each case teaches about its agents, and what the auctioneer is told of them."""
 
+from itertools import islice
+
 from bidproof.runtime.disputes import Taught
 from bidproof.runtime.internal import Caught, Reputation
 from bidproof.runtime.rules import Step
@@ -9,6 +11,8 @@ from bidproof_verifier.rules.labels import author_of, known_label, testimony, wi
 from bidproof_verifier.trust import RECHECK_HORIZON, Witness
 
 _KEPT_PER_RESULT = 0.98
+# Among many agents each verdict changes another record, and those can wait their turn.
+_PUBLISHED_PER_TICK = 25
 # An interval that reaches this high holds nothing against an agent.
 _AS_GOOD_AS_NEW = 0.9
 
@@ -38,7 +42,8 @@ def learn(court: Court, step: Step, case: Case) -> None:
     else:
         caught = court.trust.learn(capability, new, truth)
     case.learned = {answer.work for answer, _ in heard}
-    court.unpublished.update((said.witness.agent, capability) for _, said in heard)
+    for answer, _ in heard:
+        court.unpublished[answer.agent, capability] = None
     _report(step, case, caught)
 
 
@@ -49,7 +54,8 @@ def on_taught(court: Court, step: Step, taught: Taught) -> None:
     case.expected = taught.expected
     heard, capability = testimony(case), case.order.brief.capability
     said = [each for _, each in heard]
-    court.unpublished.update((each.witness.agent, capability) for each in said)
+    for answer in taught.answers:
+        court.unpublished[answer.agent, capability] = None
     _report(step, case, court.trust.relearn(capability, said, len(said), known_label(case, heard)))
 
 
@@ -72,10 +78,11 @@ def publish_the_rest(court: Court, step: Step) -> None:
     if court.published_at_version != court.roster.version:
         court.published_at_version = court.roster.version
         for agent, presence in court.roster.online.items():
-            court.unpublished.update((agent, name) for name in presence.offer.capabilities)
-    for agent, capability in sorted(court.unpublished):
+            for capability in presence.offer.capabilities:
+                court.unpublished[agent, capability] = None
+    for agent, capability in list(islice(court.unpublished, _PUBLISHED_PER_TICK)):
+        del court.unpublished[agent, capability]
         _publish(court, step, _standing(court, agent, capability))
-    court.unpublished.clear()
 
 
 def _standing(court: Court, agent: str, capability: str) -> Standing:

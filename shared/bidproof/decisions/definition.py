@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from bidproof.models import Id, Text, Written
+from bidproof.models import Id, Text, Written, without_nul
 
 MAX_OPTIONS = 50
 MAX_PROSE_CHARS = 20_000
@@ -13,12 +13,6 @@ Status = Literal[
     "open", "pending_review", "accepted", "needs_reconsideration", "completed", "withdrawn"
 ]
 NEEDS_ATTENTION: tuple[Status, ...] = ("open", "needs_reconsideration")
-
-
-def _without_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("must not hold a NUL character")
-    return text
 
 
 def _not_blank(text: str) -> str:
@@ -36,11 +30,11 @@ def _distinct(options: list["Option"]) -> list["Option"]:
 DecisionId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,199}$")]
 Revision = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
 Line = Annotated[Id, AfterValidator(_not_blank)]
-Prose = Annotated[str, Field(max_length=MAX_PROSE_CHARS), AfterValidator(_without_nul)]
+Prose = Annotated[str, Field(max_length=MAX_PROSE_CHARS), AfterValidator(without_nul)]
 Statement = Annotated[Prose, AfterValidator(_not_blank)]
 Evidence = Annotated[list[Annotated[Text, AfterValidator(_not_blank)]], Field(max_length=20)]
 # Room for `requester/id`.
-TaskName = Annotated[str, Field(min_length=1, max_length=264), AfterValidator(_without_nul)]
+TaskName = Annotated[str, Field(min_length=1, max_length=264), AfterValidator(without_nul)]
 
 
 class Form(Written):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from random import Random
 from typing import Any, Generic
 
@@ -16,6 +15,7 @@ from bidproof.runtime.rules import Request, Rules, S, Step
 from bidproof.runtime.state import SetAside
 
 PULSE_SECONDS = 0.25
+_IDLE_PULSE_SECONDS = 1
 
 
 @dataclass(slots=True)
@@ -27,17 +27,19 @@ class Called:
     reply_to: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Posted:
     """One numbered message from another service."""
 
     peer: str
     number: int
     line: bytes
+    _decoded: Message | None = None
 
-    @cached_property
+    @property
     def message(self) -> Message:
-        return internal.decode(self.line)
+        self._decoded = self._decoded or internal.decode(self.line)
+        return self._decoded
 
 
 @dataclass(slots=True)
@@ -130,6 +132,13 @@ class Engine(Generic[S]):
                 peer, list(map(internal.encode, messages)), now
             )
         return effects
+
+    def seconds_to_next_pulse(self) -> float:
+        """Longer with nothing in hand, but never so long that it would pass for an outage."""
+        state = self.state
+        if state.backlog_size() or state.links.outbox:
+            return PULSE_SECONDS
+        return max(PULSE_SECONDS, min(_IDLE_PULSE_SECONDS, state.tuning.heartbeat_seconds / 2))
 
     def _command(self, effects: Effects, called: Called) -> None:
         command = self._rules.commands[called.verb]

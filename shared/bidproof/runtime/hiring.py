@@ -1,10 +1,15 @@
 """What the auctioneer and the verifier have in common: both hand work to agents."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, TypeVar
 
-from bidproof.errors import BidproofError, Invalid
+from bidproof.errors import BidproofError, Forbidden, Invalid
 from bidproof.files import content_hash
+from bidproof.identity import check_signature
+from bidproof.packs import Answers, AnswersTaken
+from bidproof.replies import Done, Refusal
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.internal import Held, Order, Registered, SignedAnswer, Use, Used, WhatIsHeld
 from bidproof.runtime.leases import Lease, Leases
@@ -13,7 +18,13 @@ from bidproof.runtime.rules import Request, Step
 from bidproof.runtime.state import State
 from bidproof.schemas import check_output
 from bidproof.values import checked
-from bidproof.work import Announcement, Result, Review, Verdict
+from bidproof.work import Announcement, Award, Result, Review, Signed, Verdict
+
+H = TypeVar("H", bound="Hirer")
+
+# What ties an answer to one run.
+_TIES = ("deployment", "requester", "task", "round", "agent", "auction", "input_hash", "needs")
+_ties_of = attrgetter(*_TIES)
 
 
 class Hirer(State):
@@ -67,19 +78,54 @@ def announcement(order: Order, auction: str) -> Announcement:
     return Announcement(auction=auction, **vars(order.brief))
 
 
-def assignment(state: Hirer, order: Order, lease: Lease) -> dict[str, Any]:
-    """The fields of the award, or of the verification request, that a lease stands for."""
-    return {
-        "deployment": state.deployment,
-        "auction": lease.auction,
-        "task": order.brief.task,
-        "round": order.brief.round,
-        "agent": lease.agent,
-        "process": lease.process,
-        "price": lease.price,
-        "needs": order.needs,
-        "announcement": announcement(order, lease.auction),
-    }
+def tell_work(
+    state: Hirer, step: Step, order: Order, lease: Lease, model: type[Award], **more: Any
+) -> None:
+    """Send the award, or the verification request, that a lease stands for."""
+    work = model(
+        deployment=state.deployment,
+        auction=lease.auction,
+        task=order.brief.task,
+        round=order.brief.round,
+        agent=lease.agent,
+        process=lease.process,
+        price=lease.price,
+        needs=order.needs,
+        announcement=announcement(order, lease.auction),
+        **more,
+    )
+    kind = "award" if lease.method == "execute" else "verification"
+    if (presence := state.roster.online.get(lease.agent)) and presence.offer.packs:
+        step.tell_packed(lease.agent, f"{kind}s", work)
+    else:
+        step.tell(lease.agent, kind, work)
+
+
+def unpacking(
+    model: type[Signed], on_answer: Callable[[H, Step, Request[Any]], Done | Refusal]
+) -> Callable[[H, Step, Request[Answers]], AnswersTaken]:
+    """The rule for a pack of answers, given the rule for one."""
+
+    def on_pack(state: H, step: Step, request: Request[Answers]) -> AnswersTaken:
+        sender, refused = request.sender, {}
+        forgery: Forbidden | None = None
+        for place, packed in enumerate(request.body.answers):
+            # Signatures are slow to check, so a pack gets no more checks than it has leases.
+            try:
+                if forgery:
+                    raise forgery
+                answer = model.from_json(raw := packed.body.encode())
+                state.leases.require(sender.name, answer.work)
+                check_signature(sender.public_key, raw, packed.signature)
+                reply = on_answer(state, step, Request(sender, answer, raw, packed.signature))
+            except BidproofError as error:
+                forgery = error if isinstance(error, Forbidden) else None
+                reply = Refusal.of(error)
+            if isinstance(reply, Refusal):
+                refused[place] = reply.error
+        return AnswersTaken(refused=refused)
+
+    return on_pack
 
 
 def inspect(
@@ -88,18 +134,20 @@ def inspect(
     """The answer, or its fault. An executor may be anyone's code, so its checks are repeated."""
     body, brief = request.body, order.brief
     state.count_use(order, tokens=body.tokens)
-    awarded = {
-        "deployment": state.deployment,
-        "requester": brief.requester,
-        "task": brief.task,
-        "round": brief.round,
-        "agent": lease.agent,
-        "auction": lease.auction,
-        "input_hash": brief.input_hash,
-        "needs": order.needs,
-    }
-    if wrong := [name for name, value in awarded.items() if getattr(body, name) != value]:
-        return Invalid(f"the {body.kind} differs from its award in {', '.join(wrong)}")
+    awarded = (
+        state.deployment,
+        brief.requester,
+        brief.task,
+        brief.round,
+        lease.agent,
+        lease.auction,
+        brief.input_hash,
+        order.needs,
+    )
+    if (stated := _ties_of(body)) != awarded:
+        pairs = zip(_TIES, stated, awarded, strict=True)
+        wrong = ", ".join(name for name, one, other in pairs if one != other)
+        return Invalid(f"the {body.kind} differs from its award in {wrong}")
     try:
         result_hash = content_hash(checked(body.output, "output"), body.files)
         if lease.method == "review":

@@ -8,6 +8,10 @@ from bidproof.runtime.engine import Arrival, Called, Posted
 
 _BATCH_ARRIVALS = 1000
 _BATCH_BYTES = 512 * KIB
+_BUSY_ARRIVALS = 8
+_AMPLE_ARRIVALS = 250
+_PAUSE_PER_ARRIVAL = 0.001
+_LONGEST_PAUSE_SECONDS = 0.03
 _BURST_SECONDS = 2
 _BYTES_PER_REQUEST = 4 * KIB
 
@@ -44,6 +48,13 @@ class Intake:
             if line:
                 self._lines[sender] = line
         return batch
+
+    def pause_after(self, batch: list[Arrival]) -> float:
+        """Under load, let the next batch fill: a commit costs as much as dozens of arrivals."""
+        waiting = sum(map(len, self._lines.values()))
+        if len(batch) < _BUSY_ARRIVALS or waiting >= _AMPLE_ARRIVALS:
+            return 0
+        return min(len(batch) * _PAUSE_PER_ARRIVAL, _LONGEST_PAUSE_SECONDS)
 
 
 class RateLimit:

@@ -4,7 +4,7 @@ A sender numbers its messages for each peer and keeps them until the peer confir
 committed them. A receiver applies only the number that it expects next.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from bidproof.limits import KIB
@@ -53,7 +53,7 @@ class Links:
 
     def pack(self, peer: str, lines: list[bytes], now: float) -> Iterator[Parcel]:
         link = self.counts.put(self._with(peer))
-        for group in _grouped(lines):
+        for group in grouped(lines):
             first, link.sent = link.sent + 1, link.sent + len(group)
             body = b"\n".join(group)
             yield self.outbox.put(Parcel(f"{peer}:{first}", peer, first, link.sent, now, body))
@@ -94,7 +94,8 @@ class Links:
         return self.counts.get(peer) or self.counts.remember(Link(peer))
 
 
-def _grouped(lines: list[bytes]) -> Iterator[list[bytes]]:
+def grouped(lines: Iterable[bytes]) -> Iterator[list[bytes]]:
+    """In their order, and as many together as suit one message."""
     group: list[bytes] = []
     size = 0
     for line in lines:

@@ -23,6 +23,7 @@ from bidproof.runtime.links import Confirm, Parcel
 _FRAME_BYTES = MIB
 # The outbox still holds whatever a stream drops.
 _STREAM_BYTES = 256 * MIB
+_STREAM_SECONDS = 30
 _DETOUR_SECONDS = 10
 _FIRST_REPAIR_SECONDS = 0.5
 _REPAIR_EVERY_SECONDS = 2
@@ -86,7 +87,7 @@ class Post:
             await jetstream.add_stream(
                 name=self._stream,
                 subjects=[subjects.internal("parcel", self._service, "*")],
-                retention=api.RetentionPolicy.WORK_QUEUE,
+                max_age=_STREAM_SECONDS,
                 num_replicas=self._replicas,
                 max_bytes=_STREAM_BYTES,
             )
@@ -94,9 +95,10 @@ class Post:
                 self._stream,
                 durable_name=self._service,
                 deliver_subject=self._delivery_subject,
-                ack_policy=api.AckPolicy.EXPLICIT,
-                ack_wait=2,
-                max_ack_pending=32,
+                # What confirms a parcel is the receiver's word to the sender, after its commit.
+                ack_policy=api.AckPolicy.NONE,
+                deliver_policy=api.DeliverPolicy.NEW,
+                mem_storage=True,
             )
 
     async def probe(self) -> None:
@@ -118,8 +120,6 @@ class Post:
         self._detour_until = time.monotonic() + _DETOUR_SECONDS
 
     async def _on_frame(self, message: Msg) -> None:
-        # Acknowledged before it is applied: the sender's outbox is what makes it safe.
-        await self._bus.publish(message.reply, b"")
         self._on_heard()
         if message.data:
             await self._unpack(message)

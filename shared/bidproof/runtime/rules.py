@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from random import Random
 from typing import Any, Generic, TypeVar
 
@@ -26,9 +27,11 @@ class Step:
 
     def __init__(self, now: float, random: Random) -> None:
         self.now = now
+        self.at = datetime.fromtimestamp(now, UTC)
         self.random = random
         self.sent: defaultdict[str, list[Message]] = defaultdict(list)
         self.published: list[tuple[str, Message]] = []
+        self.packed: defaultdict[str, list[Message]] = defaultdict(list)
         self.counted: Counter[str] = Counter()
         self.timed: list[tuple[str, float]] = []
         self.logged: list[tuple[str, str, dict[str, Any]]] = []
@@ -40,6 +43,10 @@ class Step:
     def tell(self, principal: str, kind: str, message: Message) -> None:
         """To a principal, who may miss it."""
         self.publish(subjects.told_to(principal, kind), message)
+
+    def tell_packed(self, principal: str, kind: str, message: Message) -> None:
+        """As one of the `work` of a message that holds several."""
+        self.packed[subjects.told_to(principal, kind)].append(message)
 
     def publish(self, subject: str, message: Message) -> None:
         self.published.append((subject, message))

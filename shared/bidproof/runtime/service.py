@@ -1,7 +1,6 @@
 """The loop that all services share: take what waits, decide, commit once, then speak."""
 
 import asyncio
-import itertools
 import time
 import uuid
 from collections.abc import Sequence
@@ -23,7 +22,6 @@ from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.desk import Desk
 from bidproof.runtime.engine import (
-    PULSE_SECONDS,
     Arrival,
     Called,
     Effects,
@@ -35,12 +33,13 @@ from bidproof.runtime.engine import (
     Reported,
 )
 from bidproof.runtime.intake import Intake
+from bidproof.runtime.links import grouped
 from bidproof.runtime.post import Post
 from bidproof.runtime.rules import S
 from bidproof.runtime.storage import SILENCE_SECONDS, Storage
 from bidproof.runtime.vitals import DEAF, NO_BUS, NO_DATABASE, Vitals
 
-_PULSES_PER_REPORT = 8
+_REPORT_SECONDS = 2
 _RETRY_SECONDS = 0.25
 
 # What an outage looks like. Postgres refusing the data itself is not one.
@@ -150,9 +149,10 @@ class Term(Generic[S]):
                 self._wake.clear()
                 await self._wake.wait()
             await self._storage.prove_active()
-            await self._process(self._waiting.take_batch())
+            await self._process(batch := self._waiting.take_batch())
             self._vitals.saw(NO_DATABASE)
-            await asyncio.sleep(0)  # a batch that writes nothing never waits
+            # Even with no pause, since a batch that writes nothing never waits.
+            await asyncio.sleep(self._waiting.pause_after(batch))
 
     async def _process(self, batch: Sequence[Arrival]) -> None:
         """Commit a batch. If it fails, halve it until the message at fault stands alone."""
@@ -197,6 +197,9 @@ class Term(Generic[S]):
             await self._post.send(parcel)
         for subject, message in effects.replies:
             await self._bus.reply(subject, message.to_json())
+        for subject, messages in effects.step.packed.items():
+            for group in grouped(message.to_json() for message in messages):
+                await self._bus.publish(subject, b'{"work":[%b]}' % b",".join(group))
         for subject, message in effects.step.published:
             await self._bus.publish(subject, message.to_json())
         for level, event, fields in effects.step.logged:
@@ -212,14 +215,16 @@ class Term(Generic[S]):
 
         subject = subjects.internal("pulse", uuid.uuid4().hex)
         await self._bus.subscribe(subject, on_pulse)
-        for count in itertools.count(1):
+        report_at = 0.0
+        while True:
             await self._bus.publish(subject, b"")
-            await asyncio.sleep(PULSE_SECONDS)
+            await asyncio.sleep(self._engine.seconds_to_next_pulse())
             if time.monotonic() - self._heard_at > SILENCE_SECONDS:
                 raise Unavailable("the bus has gone silent")
             if not self._bus.nats.is_connected:
                 self._wake.set()  # to keep the lock
-            elif count % _PULSES_PER_REPORT == 0:
+            elif self._heard_at >= report_at:
+                report_at = self._heard_at + _REPORT_SECONDS
                 self._vitals.note_state(self._engine.state)
 
 

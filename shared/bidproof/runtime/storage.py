@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import asyncpg
@@ -25,6 +26,10 @@ SILENCE_SECONDS = 8
 PING_SECONDS = 2
 _LOCK_POLL_SECONDS = 0.25
 _READERS = 4
+_STATEMENTS_KEPT = 500
+
+# With a column: asyncpg 0.32 writes past the end of a record that has none.
+_NOTHING = "SELECT true"
 
 _COLUMN_TYPES = """
 SELECT relname, attname, format_type(atttypid, NULL)
@@ -66,7 +71,7 @@ class Storage:
         timeouts: dict[str, Any] = {"timeout": SILENCE_SECONDS, "command_timeout": SILENCE_SECONDS}
         try:
             connection = await asyncpg.connect(
-                url, server_settings=writer, statement_cache_size=500, **timeouts
+                url, server_settings=writer, statement_cache_size=_STATEMENTS_KEPT, **timeouts
             )
         except (
             asyncpg.InvalidAuthorizationSpecificationError,
@@ -116,30 +121,34 @@ class Storage:
 
     async def save(self, stores: list[Any]) -> None:
         """Commit all changes as one statement: one transaction, and one round trip."""
-        writes: list[str] = []
-        arguments: list[Any] = []
+        writes: dict[str, list[Any]] = {}
         for store in stores:
             columns = self._columns[store.name]
             if isinstance(store, Table):
                 if store.written:
-                    writes.append(columns.write(store.written.values(), arguments))
+                    writes[columns.write] = columns.array(store.written.values())
                     store.written = {}
                 if store.dropped:
-                    writes.append(columns.delete(store.dropped, arguments))
+                    writes[columns.delete] = list(store.dropped)
                     store.dropped = set()
             elif store.added:
-                writes.append(columns.write(store.added, arguments))
+                writes[columns.write] = columns.array(store.added)
                 store.added = []
         if writes:
-            steps = ", ".join(f"w{place} AS ({write})" for place, write in enumerate(writes))
-            await self.connection.execute(f"WITH {steps} SELECT", *arguments)
+            await self.connection.execute(_as_one(*writes), *writes.values())
             self._heard_at = time.monotonic()
 
     async def prove_active(self) -> None:
         """Keep the lock while idle, and fail if it was lost during a pause."""
         if time.monotonic() - self._heard_at > PING_SECONDS:
-            await self.connection.execute("SELECT")
+            await self.connection.execute(_NOTHING)
             self._heard_at = time.monotonic()
+
+
+@lru_cache(maxsize=_STATEMENTS_KEPT)
+def _as_one(*writes: str) -> str:
+    steps = (f"w{n} AS ({write.replace('$', f'${n}')})" for n, write in enumerate(writes, 1))
+    return f"WITH {', '.join(steps)} {_NOTHING}"
 
 
 async def _keep(_: object) -> None:

@@ -7,8 +7,13 @@ from pathlib import Path
 
 from bidproof_cli.stack.process import Process
 
-# Inherited, these would point a child at another market or hand it another's secrets.
-_NOT_INHERITED = ("BIDPROOF_NATS_URL", "BIDPROOF_CREDS", "BIDPROOF_DATABASE_URL")
+# Inherited, these would point a child at another market or hand it another's secrets or port.
+_NOT_INHERITED = (
+    "BIDPROOF_NATS_URL",
+    "BIDPROOF_CREDS",
+    "BIDPROOF_DATABASE_URL",
+    "BIDPROOF_HEALTH_ADDRESS",
+)
 
 
 class Command(Process):

@@ -9,7 +9,8 @@ from typing import Self
 from bidproof.errors import SetupError
 from bidproof_cli.stack.process import Process
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.5
+_PAUSE_SECONDS = 0.1
 # A process keeps dying when it has ended this often, each time before it was steady.
 _DEATHS_IN_A_ROW = 5
 _STEADY_SECONDS = 20
@@ -48,13 +49,14 @@ class Supervisor:
         while True:
             started_at = time.monotonic()
             while process.running:
-                await asyncio.sleep(_POLL_SECONDS)
+                # On the same beat for all processes, so that one wake serves them all.
+                await asyncio.sleep(_POLL_SECONDS - time.monotonic() % _POLL_SECONDS + 0.002)
             deaths = 1 if time.monotonic() - started_at > _STEADY_SECONDS else deaths + 1
             if deaths < _DEATHS_IN_A_ROW:
                 self._report(f"{process.name} died; starting it again")
             elif deaths == _DEATHS_IN_A_ROW:
                 self.failures.put_nowait(process.failure("keeps dying"))
-            await asyncio.sleep(_POLL_SECONDS if deaths < _DEATHS_IN_A_ROW else _MAX_PAUSE_SECONDS)
+            await asyncio.sleep(_PAUSE_SECONDS if deaths < _DEATHS_IN_A_ROW else _MAX_PAUSE_SECONDS)
             with suppress(SetupError, OSError):  # counted as another death
                 await process.start()
 
