@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: bench-log fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down simulate
+.PHONY: bench bench-log fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down simulate
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -11,6 +11,19 @@ demo: setup
 test: setup-node setup-compose
 	@$(BIN)/python -m compileall -q shared services tools
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# Measure speed beside the peers, against the targets. Takes TASKS=10000, ROUNDS=3, CHART=<file>
+# and ONLY=peers, scale or upkeep.
+bench: setup .venv/peers/installed
+	@$(BIN)/python -m compileall -q shared services tools
+	@PYTHONPATH=tests $(BIN)/python -m bench.speed --peers-python .venv/peers/bin/python \
+		$${TASKS:+--tasks "$$TASKS"} $${ROUNDS:+--rounds "$$ROUNDS"} $${CHART:+--chart "$$CHART"} \
+		$${ONLY:+--only $$ONLY}
+
+.venv/peers/installed: tests/bench/speed/peers/requirements.txt | setup
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 # Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded or simulated.
 bench-trust: setup .venv/crowd-kit/installed

@@ -1,0 +1,29 @@
+"""Many copies of the agent, each with its own connection, on one event loop. Takes their folder."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import uvloop
+from bench.speed.agent import agent
+
+from bidproof import logs
+from bidproof.bus import Bus
+from bidproof.identity import Credentials
+from bidproof.settings import find_nats_url
+from bidproof_executor.calling import Caller
+from bidproof_executor.presence import Presence
+
+
+async def main(folder):
+    caller = Caller(asyncio.get_running_loop())
+    async with asyncio.TaskGroup() as group:
+        for creds in folder.glob("*.creds"):
+            bus = Bus(find_nats_url(), Credentials.read(creds))
+            await bus.open(patience=60)
+            group.create_task(Presence(agent, agent.slots, bus, caller).run())
+
+
+if __name__ == "__main__":
+    logs.configure()
+    uvloop.run(main(Path(sys.argv[1])))

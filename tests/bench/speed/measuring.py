@@ -1,0 +1,156 @@
+"""The measurements. Each round takes every one in turn, so a machine's drift hits all alike."""
+
+import asyncio
+import statistics
+import sys
+import time
+from collections import defaultdict
+from contextlib import AsyncExitStack
+from itertools import islice
+
+from bench.speed import aging, costs, starting, workload
+from bench.speed.rig import Market
+from bench.speed.rivals import PEERS
+
+AGENTS = 500
+STUCK_TASKS = 1000
+_IDLE_SECONDS = 30
+# Under load, this many of the waiting tasks slip into the market beside a round's own.
+_SLIPPING_TASKS = 4000
+
+
+class Figures(defaultdict):
+    """The samples of each figure, by its name: a tuple of words."""
+
+    def __init__(self):
+        super().__init__(list)
+
+    def note(self, *name, value):
+        self[name].append(value)
+
+    def median(self, *name):
+        return statistics.median(self[name]) if name in self else None
+
+    def medians(self, kind):
+        return {name[1]: self.median(*name) for name in list(self) if name[0] == kind}
+
+
+class Bench:
+    def __init__(self, folder, postgres, tasks, rounds):
+        self.figures = Figures()
+        self.versions = {}
+        self._folder = folder
+        self._postgres = postgres
+        self._tasks = tasks
+        self._rounds = rounds
+
+    async def run(self, parts, peers_python):
+        async with AsyncExitStack() as closing:
+            if "upkeep" in parts:
+                await self._upkeep()
+            if "scale" in parts:
+                aged, crowded = [
+                    await closing.enter_async_context(self._market()) for _ in range(2)
+                ]
+                await self._age(aged)
+                waiting = await self._fill_backlog(crowded)
+            for _ in range(self._rounds if {"peers", "scale"} & parts else 0):
+                if "scale" in parts:
+                    await self._with_history(aged)
+                    await self._with_backlog(crowded)
+                await self._empty(then_crowded="scale" in parts)
+                if "peers" in parts:
+                    await self._peers(peers_python)
+            if "scale" in parts:
+                await self._memory(crowded, waiting)
+
+    async def _empty(self, then_crowded):
+        async with self._market() as market, market.running():
+            self.figures.note("lone", "bidproof", value=await market.lone_ms())
+            before = await costs.cpu_seconds(market, self._postgres)
+            await self._time(market, "bidproof")
+            for part, seconds in (await costs.cpu_seconds(market, self._postgres) - before).items():
+                self.figures.note("cpu", part, value=seconds / self._tasks)
+            if then_crowded:
+                await market.submit(STUCK_TASKS, capability="nobody_has_this")
+                await market.start_crowd(AGENTS - 3)
+                await self._time(market, "connected")
+                await market.enroll_crowd(at_work=True)
+                await self._time(market, "at work")
+
+    async def _peers(self, python):
+        for peer in PEERS:
+            if not peer.is_available:
+                _say(f"{peer.name} is left out: there is no `temporal` program on the PATH")
+                continue
+            measured = await peer.measure(python, self._postgres, self._tasks)
+            self.versions[peer.system] = measured["version"]
+            self._note_rate(peer.name, measured["tasks_per_second"])
+            self.figures.note("lone", peer.name, value=measured["lone_ms"])
+
+    async def _age(self, market):
+        async with market.running():
+            before = await costs.stored_bytes(market)
+            await market.do(self._tasks)
+            for table, size in (await costs.stored_bytes(market) - before).items():
+                self.figures.note("bytes", table, value=size / self._tasks)
+        _say(f"{await aging.multiply(market.database_url, 100):,} finished tasks are stored")
+
+    async def _with_history(self, market):
+        async with market.running():
+            await self._time(market, "history")
+
+    async def _fill_backlog(self, market):
+        async with market.running():
+            await market.client.submission("batch").limit()
+            await market.client.submission("batch").pause()
+            count = 10 * self._tasks + self._rounds * _SLIPPING_TASKS
+            return await market.submit(count, submission="batch", priority=-1)
+
+    async def _with_backlog(self, market):
+        """The timed tasks join the waiting ones in their lane, with a higher priority."""
+        async with market.running():
+            batch = market.client.submission("batch")
+            await self._time(market, "backlog", after_submitting=batch.resume, submission="batch")
+            await batch.pause()
+            assert (await batch.get()).counts["pending"] >= 10 * self._tasks
+
+    async def _memory(self, market, waiting):
+        async with market.running():
+            batch = market.client.submission("batch")
+            still_pending = (await batch.get()).counts["pending"]
+            left = islice(waiting.items(), len(waiting) - still_pending, None)
+            await batch.resume()
+            for stage, count in (("early", self._tasks), ("late", 9 * self._tasks)):
+                numbers = dict(islice(left, count))
+                workload.check(await market.collect(numbers), numbers.values())
+                for service, size in costs.resident_bytes(market).items():
+                    self.figures.note(f"{stage} memory", service, value=size)
+
+    async def _upkeep(self):
+        async with self._market() as market, market.running():
+            (id,) = await market.submit(1)
+            await market.client.wait(id)
+            commands = (["--help"], ["status", f"requester/{id}"])
+            imported = [starting.services_imported(market.home.path, *each) for each in commands]
+            self.figures.note("services imported", value=sum(map(len, imported)))
+            await market.disconnect()
+            before = await costs.cpu_seconds(market, self._postgres)
+            await asyncio.sleep(_IDLE_SECONDS)
+            used = await costs.cpu_seconds(market, self._postgres) - before
+            self.figures.note("idle", value=(used.total() - used["client"]) / _IDLE_SECONDS)
+        self.figures.note("run", value=starting.seconds_to_run_one_row(self._folder, self._rounds))
+
+    def _market(self):
+        return Market.fresh(self._folder, self._postgres)
+
+    async def _time(self, market, name, **options):
+        self._note_rate(name, self._tasks / await market.do(self._tasks, **options))
+
+    def _note_rate(self, name, rate):
+        self.figures.note("rate", name, value=rate)
+        _say(f"{name}: {rate:,.0f} tasks/s")
+
+
+def _say(line):
+    print(time.strftime("%X"), line, file=sys.stderr, flush=True)

@@ -1,0 +1,107 @@
+"""The figures as Markdown tables, and each target with its measured ratio."""
+
+import operator
+from typing import NamedTuple
+
+from bench.speed.measuring import AGENTS, STUCK_TASKS
+
+_HOLDS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
+
+
+class Target(NamedTuple):
+    measure: str
+    measured: float | None
+    relation: str
+    limit: float
+    form: str = "{:.2f}x"
+
+    @property
+    def is_met(self):
+        return _HOLDS[self.relation](self.measured, self.limit)
+
+
+def targets(figures, tasks):
+    """Those that were measured."""
+
+    def ratio(kind, one, other):
+        above, below = figures.median(kind, one), figures.median(kind, other)
+        return above / below if above and below else None
+
+    def against(peer, times):
+        measured = ratio("rate", "bidproof", peer)
+        return Target(f"Throughput against {peer}", measured, "at least", times)
+
+    def kept(words, name, share):
+        return Target(words, ratio("rate", name, "bidproof"), "at least", share, "{:.0%}")
+
+    early, late = figures.medians("early memory"), figures.medians("late memory")
+    largest = max([*early.values(), *late.values()], default=0) / 1e6 or None
+    growth = max((late[service] / early[service] for service in late), default=None)
+    lone = ratio("lone", "bidproof", "DBOS queue")
+    stuck = f"{STUCK_TASKS:,} tasks stuck"
+    imported = figures.median("services imported")
+    every = [
+        against("DBOS steps", 3),
+        against("DBOS queue", 10),
+        against("PgQueuer plain", 2),
+        Target("One task alone, against DBOS queue", lone, "at most", 0.5),
+        kept(f"Throughput with {100 * tasks:,} finished tasks stored", "history", 0.8),
+        kept(f"Throughput with {10 * tasks:,} tasks waiting", "backlog", 0.8),
+        kept(f"Throughput with {AGENTS} agents connected and {stuck}", "connected", 0.7),
+        kept(f"The same, with all {AGENTS} sharing the work", "at work", 0.7),
+        Target("Memory of the largest service", largest, "under", 200, "{:.0f} MB"),
+        Target(f"Its growth from {tasks:,} to {10 * tasks:,} tasks", growth, "at most", 1.1),
+        Target("Idle, as a share of one core", figures.median("idle"), "under", 0.03, "{:.1%}"),
+        Target("Services that `--help` and `status` import", imported, "at most", 0, "{:.0f}"),
+        Target("`run` of one row on existing state", figures.median("run"), "under", 5, "{:.1f} s"),
+    ]
+    return [target for target in every if target.measured is not None]
+
+
+def tables(figures, tasks):
+    rates = figures.medians("rate")
+    yield _table(
+        ["System", "Tasks/s", "Slowest to fastest", "bidproof's ratio", "One alone, ms"],
+        [
+            (
+                name,
+                f"{rates[name]:,.0f}",
+                "{:,.0f} to {:,.0f}".format(*(f(figures["rate", name]) for f in (min, max))),
+                f"{rates['bidproof'] / rates[name]:.2f}x",
+                f"{lone_ms:.0f}",
+            )
+            for name, lone_ms in figures.medians("lone").items()
+        ],
+    )
+    yield _table(["Part", "CPU µs a task"], _largest_first(figures.medians("cpu"), 1e6))
+    yield _table(["Table", "Bytes a task"], _largest_first(figures.medians("bytes"), 1))
+    early, late = figures.medians("early memory"), figures.medians("late memory")
+    yield _table(
+        ["Service", f"MB after {tasks:,} tasks", f"MB after {10 * tasks:,}"],
+        [(name, f"{early[name] / 1e6:.0f}", f"{late[name] / 1e6:.0f}") for name in late],
+    )
+    yield _table(
+        ["Measure", "Measured", "Target", ""],
+        [
+            (
+                target.measure,
+                target.form.format(target.measured),
+                f"{target.relation} {target.form.format(target.limit)}",
+                "met" if target.is_met else "MISSED",
+            )
+            for target in targets(figures, tasks)
+        ],
+    )
+
+
+def _largest_first(amounts, scale):
+    rows = sorted(amounts.items(), key=lambda item: -item[1])
+    rows += [("all", sum(amounts.values()))] if rows else []
+    return [(name, f"{amount * scale:,.0f}") for name, amount in rows if amount * scale >= 5]
+
+
+def _table(heads, rows):
+    lines = [heads, ["---"] * len(heads), *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    drawn = ("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
+    return "".join(drawn) if rows else ""

@@ -1,0 +1,142 @@
+"""A market as `bidproof dev` runs one, on the Postgres that all the systems share."""
+
+import asyncio
+import itertools
+import os
+import statistics
+import sys
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import asyncpg
+from bench.speed import workload
+
+from bidproof import Client
+from bidproof.runtime.config import Tuning
+from bidproof.settings import Home
+from bidproof_cli.stack.command import Command
+from bidproof_testing.waiting import until
+
+AGENT = Path(__file__).with_name("agent.py")
+CAPABILITY = "digest"
+LONGEST_SECONDS = 1200
+
+_serials = itertools.count()
+
+
+@asynccontextmanager
+async def scratch_database(postgres):
+    """An empty database's URL. No earlier run's writes are left for this one to pay for."""
+    name = f"bench_{next(_serials)}"
+    async with connected(postgres.url) as server:
+        await server.execute(f"CREATE DATABASE {name}")
+        await server.execute("CHECKPOINT")
+    yield postgres.url_of(name)
+    async with connected(postgres.url) as server:
+        await server.execute(f"DROP DATABASE {name} (FORCE)")
+
+
+@asynccontextmanager
+async def connected(url):
+    connection = await asyncpg.connect(url)
+    try:
+        yield connection
+    finally:
+        await connection.close()
+
+
+class Market:
+    """Four services, the gateway, nats-server and three agents, each in a process of its own."""
+
+    def __init__(self, folder, database_url):
+        self.home = Home(folder)
+        self.database_url = database_url
+        settings = {"BIDPROOF_DIR": str(folder), "BIDPROOF_DATABASE_URL": database_url}
+        self.dev = Command("dev", folder.with_suffix(".log"), ["dev", "--agents", AGENT], settings)
+        self.dev.stop_seconds = 30
+        self._numbers = itertools.count()
+
+    @classmethod
+    @asynccontextmanager
+    async def fresh(cls, folder, postgres):
+        """A market that has not been started yet. It keeps its state from start to start."""
+        async with scratch_database(postgres) as url:
+            yield cls(folder / f"market-{next(_serials)}", url)
+
+    @asynccontextmanager
+    async def running(self):
+        async with AsyncExitStack() as self._processes, AsyncExitStack() as self._clients:
+            self._processes.push_async_callback(self.dev.stop)
+            await self.dev.start()
+            await self.dev._until_it_says(b"ready at")
+            self.admin = await self._connect(self.home.admin_creds)
+            creds = self.home.path / "requester.creds"
+            await self.admin.enroll("requester", "requester", creds)
+            self.client = await self._connect(creds)
+            await self.do(workload.WARM_UP_TASKS)
+            yield
+
+    async def disconnect(self):
+        await self._clients.aclose()
+
+    async def submit(self, count, capability=CAPABILITY, **terms):
+        """The number of each new task, by its id."""
+        numbers = list(itertools.islice(self._numbers, count))
+        submitted = await self.client.submit_many(
+            {"capability": capability, "input": workload.input_of(n), **terms} for n in numbers
+        )
+        return {task.id: number for task, number in zip(submitted, numbers, strict=True)}
+
+    async def collect(self, numbers):
+        """The output of each task that two verifiers agreed with, by its number."""
+        async with asyncio.timeout(LONGEST_SECONDS):
+            return {
+                numbers[task.id]: task.output
+                async for task in self.client.results(numbers)
+                if task.basis == "consensus" and len(task.verifiers) == 2
+            }
+
+    async def do(self, count, after_submitting=None, **terms):
+        """The seconds from the first submit to the last result in the client's hands."""
+        began = time.perf_counter()
+        numbers = await self.submit(count, **terms)
+        if after_submitting:
+            await after_submitting()
+        outputs = await self.collect(numbers)
+        seconds = time.perf_counter() - began
+        workload.check(outputs, numbers.values())
+        return seconds
+
+    async def lone_ms(self):
+        return 1000 * statistics.median([await self.do(1) for _ in range(workload.LONE_TASKS)])
+
+    async def start_crowd(self, size):
+        """More agents, each with an owner of its own. They offer their work, but may not do it."""
+        self._crowd = [self.home.path / "crowd" / f"crowd-{n}.creds" for n in range(size)]
+        self._crowd[0].parent.mkdir()
+        await self.enroll_crowd(at_work=False)
+        with (self.home.path / "logs" / "crowd.log").open("wb") as log:
+            crowd = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-m", "bench.speed.crowd", self._crowd[0].parent),
+                env=os.environ | {"BIDPROOF_DIR": str(self.home.path)},
+                stderr=log,
+            )
+        self._processes.push_async_callback(crowd.wait)
+        self._processes.callback(crowd.kill)
+
+        async def all_online():
+            return all(agent.online for agent in await self.admin.agents())
+
+        await until(all_online, timeout=120)
+
+    async def enroll_crowd(self, *, at_work):
+        capabilities = {CAPABILITY if at_work else "something_else": 1}
+        for creds in self._crowd:
+            name = creds.stem
+            await self.admin.enroll(name, "agent", creds, owner=name, capabilities=capabilities)
+        await asyncio.sleep(Tuning().heartbeat_seconds)  # an agent learns of it with the next
+
+    async def _connect(self, creds):
+        url = self.home.nats_url_file.read_text().strip()
+        return await self._clients.enter_async_context(Client.connect(url, creds))
