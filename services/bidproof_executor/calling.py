@@ -45,6 +45,13 @@ class Call:
     def is_running(self) -> bool:
         return self._interrupt is not None
 
+    async def result(self) -> Outcome:
+        try:
+            return await self.outcome
+        except BaseException:
+            self.stop()
+            raise
+
     def end_turn(self) -> None:
         if self._turn:
             self._turn.end()
@@ -64,7 +71,7 @@ class Call:
                 value, error = self.function(self.argument), None
             except BaseException as raised:
                 value, error = None, raised
-            self._finish(value, error)
+            self.finish(value, error)
         return not self._stopped
 
     async def run_as_task(self) -> None:
@@ -75,7 +82,7 @@ class Call:
                 value, error = await self.function(self.argument), None
             except BaseException as raised:
                 value, error = None, raised
-            self._finish(value, error)
+            self.finish(value, error)
         self.end_turn()
 
     def _check_time(self) -> None:
@@ -92,7 +99,7 @@ class Call:
             self._interrupt = None if self._stopped else interrupt
             return not self._stopped
 
-    def _finish(self, value: Any, error: BaseException | None) -> None:
+    def finish(self, value: Any, error: BaseException | None) -> None:
         with self._lock:
             self._interrupt = None
         seconds = time.monotonic() - (self._started_at or 0)
@@ -103,13 +110,6 @@ class Call:
         self._timer.cancel()
         if not self.outcome.done():
             self.outcome.set_result(outcome)
-
-    async def result(self) -> Outcome:
-        try:
-            return await self.outcome
-        except BaseException:
-            self.stop()
-            raise
 
 
 def _raise_stopped_in(thread: int) -> None:
@@ -147,8 +147,9 @@ class Caller:
 
     def close(self) -> None:
         self._closed = True
-        while self._idle:
-            self._idle.pop().put(None)
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().put(None)
 
     def _on_host(self, call: Call) -> None:
         with suppress(RuntimeError):  # the host's loop has closed
@@ -156,17 +157,18 @@ class Caller:
 
     def _on_thread(self, call: Call) -> None:
         try:
-            calls = self._idle.pop()
-        except IndexError:
-            calls = self._new_thread()
-        calls.put(call)
+            self._free_thread().put(call)
+        except RuntimeError as error:  # the system allows no more threads
+            call.finish(None, error)
 
     def _start_task(self, call: Call) -> None:
         task = self._host.create_task(call.run_as_task())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    def _new_thread(self) -> "SimpleQueue[Call | None]":
+    def _free_thread(self) -> "SimpleQueue[Call | None]":
+        with suppress(IndexError):
+            return self._idle.pop()
         calls: SimpleQueue[Call | None] = SimpleQueue()
 
         def work() -> None:

@@ -32,6 +32,7 @@ class Held:
         self.award = award
         self.job = new_job(award)
         self.verifying = isinstance(award, Verification)
+        self.turn: Turn | None = None
         self.call: Call | None = None
 
     @property
@@ -75,7 +76,7 @@ class Workshop:
         rules.check_award(award, me, self._bus.credentials.deployment, skills)
         skill = skills[job.capability]
         materials = Materials(self._bus, award, held.work, job)
-        turn = Turn(self._slots, job.capability, verifying=held.verifying)
+        turn = held.turn = Turn(self._slots, job.capability, verifying=held.verifying)
         try:
             if materials.must_be_fetched or skill.wait_turn:
                 await turn.wait()

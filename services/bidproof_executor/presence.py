@@ -73,6 +73,7 @@ class Presence:
         try:
             await self._beat()
         finally:
+            self._drop(list(self._held))
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -176,9 +177,14 @@ class Presence:
         return not offered / 4 <= self._queue_length(capability) <= offered * 4
 
     async def _on_cancel(self, message: Msg) -> None:
-        for work in Cancel.from_json(message.data).work:
-            if work in self._held:
-                self._held[work][1].cancel()
+        self._drop(Cancel.from_json(message.data).work)
+
+    def _drop(self, works: list[str]) -> None:
+        for held, task in filter(None, map(self._held.get, works)):
+            # At once, or the slot that one of them frees would start the next of them.
+            if held.turn:
+                held.turn.forgo()
+            task.cancel()
 
     async def _on_consultation(self, message: Msg) -> None:
         self._spawn(self._practice.attend(Consultation.from_json(message.data)))

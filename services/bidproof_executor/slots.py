@@ -83,6 +83,10 @@ class Turn:
         self.when_due(wake)
         await due.wait()
 
+    def forgo(self) -> None:
+        """Never start, but keep any slot until `end`."""
+        self.is_over = True
+
     def end(self) -> None:
         """Give up the slot, or the place in line. A repeat does nothing."""
         self._slots.end(self)

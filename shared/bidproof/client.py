@@ -15,7 +15,7 @@ from bidproof.campaigns.handle import Campaign, list_campaigns
 from bidproof.campaigns.plan import TurnOf
 from bidproof.campaigns.requests import CampaignView
 from bidproof.decisions.handle import Decisions
-from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable
+from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable, no_such_task
 from bidproof.files import FileRef
 from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.models import Message
@@ -30,7 +30,7 @@ from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task, needed_first
 from bidproof.tokens import Tokens, WhoAmI, is_for_consultation
 from bidproof.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
-from bidproof.watching import POLL_SECONDS, Watcher, event_subject, no_such_task
+from bidproof.watching import POLL_SECONDS, Watcher, event_subject
 from bidproof.work import Chunk
 
 M = TypeVar("M", bound=Message)
@@ -148,14 +148,16 @@ class Client:
 
     async def get(self, id: str) -> TaskView:
         """A task as it stands now, with the reason if it waits."""
-        reply = await self._say("get", requests.Get.from_python({"ids": [id]}), requests.GetReply)
+        reply = await self.look_up([id])
         if id not in reply.tasks:
             raise no_such_task(id)
         return reply.tasks[id]
 
     async def look_up(self, ids: Sequence[str]) -> requests.GetReply:
         """Up to 1,000 tasks as they stand now."""
-        return await self._say("get", requests.Get(ids=list(ids)), requests.GetReply)
+        return await self._say(
+            "get", requests.Get.from_python({"ids": list(ids)}), requests.GetReply
+        )
 
     async def wait(self, id: str, timeout: float | None = None) -> TaskView:
         """Return the task once it is final or disputed. Raises `TimeoutError` after `timeout`."""

@@ -81,3 +81,7 @@ def from_faults(found: Sequence[Mapping[str, Any]]) -> Invalid:
         reason = "unknown field" if unknown else fault["msg"].removeprefix("Value error, ")
         faults.append(f"{place}: {reason}" if place else reason)
     return Invalid("; ".join(faults))
+
+
+def no_such_task(name: str) -> NotFound:
+    return NotFound(f"there is no task {name!r}")

@@ -34,3 +34,8 @@ class Answers(Message):
 
 class AnswersTaken(Message):
     refused: dict[int, Problem] = Field(description="By place, from 0. The rest are stored")
+
+
+def work_pack(bodies: list[bytes]) -> bytes:
+    """The JSON of `Awards` or `Verifications`, from that of each piece of work."""
+    return b'{"work":[%b]}' % b",".join(bodies)

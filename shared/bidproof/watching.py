@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 from bidproof import subjects
 from bidproof.bus import Bus
 from bidproof.cancelling import end
-from bidproof.errors import BidproofError, NotFound, Unavailable
+from bidproof.errors import BidproofError, Unavailable, no_such_task
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Message
 from bidproof.requests import Get, GetReply
@@ -28,10 +28,6 @@ class _Settled(Message):
 
 def event_subject(name: str, role: str, event_type: str) -> str:
     return subjects.events_of("*" if role == "admin" else name, event_type)
-
-
-def no_such_task(name: str) -> NotFound:
-    return NotFound(f"there is no task {name!r}")
 
 
 class Watcher:

@@ -113,6 +113,30 @@ async def test_cancel_interrupts_a_def_handler(market):
     await until(jobs[0].stopped.is_set)
 
 
+async def test_queued_jobs_that_are_dropped_together_never_begin(market):
+    begun, release = [], threading.Event()
+
+    def quick_at_first(job):
+        if job.input == "slow":
+            begun.append(job)
+            release.wait(30)
+
+    agent = await market.add_agent(agent_of(quick_at_first, slots=2))
+    await run_all(market.client, [{"capability": "work", "verify": UNCHECKED}] * 20)
+    await market.client.submit_many(
+        [{"capability": "work", "input": "slow", "verify": UNCHECKED}] * 20
+    )
+
+    async def holds_all():
+        return (await market.client.agents())[0].held == 20
+
+    await until(holds_all)
+    await agent.kill()
+    release.set()
+
+    assert len(begun) == 2
+
+
 async def test_a_stopping_agent_takes_no_more_work_and_finishes_what_it_holds(market):
     gate = Gate()
     agent = await market.add_agent(agent_of(gate))

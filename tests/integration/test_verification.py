@@ -101,6 +101,20 @@ async def test_an_absent_agent_is_awaited_no_longer_than_the_task_allows(market)
     assert (await run(market, verify={"wait": 0.5})).status == "disputed"
 
 
+async def test_an_absent_agent_that_could_change_nothing_is_not_awaited(market):
+    await add(market, a=1, b=2, c=3)
+    await lose(market, "away")
+
+    task = await market.client.submit("work", agent="a")
+
+    async def settled():
+        view = await market.client.get(task.id)
+        assert "away" not in (view.waiting or "")
+        return view.settled
+
+    await until(settled)
+
+
 async def test_an_agent_that_took_leave_is_not_awaited(market):
     await add(market, a="yes", b="yes", odd="no")
     await (await market.add_agent(saying("yes"), "gone")).stop()

@@ -2,6 +2,7 @@
 
 from bidproof.packs import Answers
 from bidproof.runtime import hiring, internal, tokens
+from bidproof.runtime.answers import unpacking
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import Bid, FailureReport, Offer, Result
 from bidproof_auctioneer.rules import bidding, dispatch, explaining, runs
@@ -26,7 +27,7 @@ RULES: Rules[Market] = Rules(
         "offer": Command(Offer, runs.on_offer, AGENTS),
         "bid": Command(Bid, bidding.on_bid, AGENTS),
         "result": Command(Result, runs.on_result, AGENTS, signed=True),
-        "results": Command(Answers, hiring.unpacking(Result, runs.on_result), AGENTS),
+        "results": Command(Answers, unpacking(Result, runs.on_result), AGENTS),
         "failure": Command(FailureReport, runs.on_failure, AGENTS),
     },
     messages={

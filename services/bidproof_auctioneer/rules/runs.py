@@ -2,7 +2,7 @@
 
 from bidproof.errors import BidproofError
 from bidproof.replies import Done, Refusal
-from bidproof.runtime.hiring import inspect
+from bidproof.runtime.answers import inspect
 from bidproof.runtime.internal import Abandoned, Closed, Delivered, Order, Recall, Reputation
 from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bidproof.errors import Forbidden, NotFound
+from bidproof.errors import Forbidden, no_such_task
 from bidproof.principals import Principal
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.disputes import WhoWorkedOn, Workers
@@ -39,7 +39,7 @@ async def heads(reader: Reader[Book], sender: Principal, names: Sequence[str]) -
 async def head(reader: Reader[Book], sender: Principal, name: str) -> Any:
     if row := (await heads(reader, sender, [name])).get(name):
         return row
-    raise NotFound(f"there is no task {name!r}")
+    raise no_such_task(name)
 
 
 async def who_worked_on(reader: Reader[Book], question: WhoWorkedOn) -> Workers:

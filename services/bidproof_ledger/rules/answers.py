@@ -13,22 +13,22 @@ from bidproof_ledger.rules.records import AnswerRow, Attachment, Reliance, TaskR
 def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
     body = answer.body.encode()
     row = AnswerRow(
-        task.number,
-        answer.work,
-        task.answers_count,
-        book.principals[answer.agent].public_key,
-        answer.kind,
-        task.revision,
-        answer.agent,
-        answer.owner,
-        answer.family,
-        answer.version,
-        answer.round,
-        answer.price,
-        answer.result_hash,
-        answer.files,
-        body,
-        answer.signature,
+        task=task.number,
+        work=answer.work,
+        place=task.answers_count,
+        public_key=book.principals[answer.agent].public_key,
+        kind=answer.kind,
+        revision=task.revision,
+        agent=answer.agent,
+        owner=answer.owner,
+        family=answer.family,
+        version=answer.version,
+        round=answer.round,
+        price=answer.price,
+        result_hash=answer.result_hash,
+        files=answer.files,
+        body=body,
+        signature=answer.signature,
     )
     book.answers.add(row)
     attach(book, task, answer.files)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from bidproof.errors import NotFound
+from bidproof.errors import no_such_task
 from bidproof.files import FileRef
 from bidproof.identity import Key
 from bidproof.operations import Prune
@@ -159,7 +159,7 @@ class Book(State):
         for meaning in meanings(sender, name):
             if task := self.by_id.get(meaning):
                 return task
-        raise NotFound(f"there is no task {name!r}")
+        raise no_such_task(name)
 
     def submission_of(self, task: TaskRecord) -> Submission:
         key = task.submission_key

@@ -2,16 +2,17 @@
 
 from bidproof.packs import Answers
 from bidproof.runtime import disputes, hiring, internal, tokens
+from bidproof.runtime.answers import unpacking
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
 from bidproof_verifier.rules import (
     absence,
-    concluding,
     counting,
     drawing,
     funding,
     reputation,
     verdicts,
+    waiting,
     weighing,
 )
 from bidproof_verifier.rules.court import Court
@@ -30,13 +31,14 @@ def _on_tick(court: Court, step: Step) -> None:
     absence.stop_expecting(court, step)
     verdicts.take_back(court, step, court.leases.expired(step.now))
     drawing.replace_absent(court, step)
-    concluding.stir_starved(court, step)
+    waiting.stir_starved(court, step)
     reputation.publish_the_rest(court, step)
 
 
 def _after_batch(court: Court, step: Step) -> None:
     for case in list(court.stirred.values()):
         court.starved.pop(case.number, None)
+        case.awaited = []
         (weighing.weigh if case.order.verify.confidence else counting.count)(court, step, case)
     court.stirred.clear()
     drawing.ask_summoned(court, step)
@@ -47,7 +49,7 @@ def _after_batch(court: Court, step: Step) -> None:
 RULES: Rules[Court] = Rules(
     commands={
         "verdict": Command(Verdict, verdicts.on_verdict, AGENTS, signed=True),
-        "verdicts": Command(Answers, hiring.unpacking(Verdict, verdicts.on_verdict), AGENTS),
+        "verdicts": Command(Answers, unpacking(Verdict, verdicts.on_verdict), AGENTS),
         "offer": Command(Offer, verdicts.on_offer, AGENTS, overheard=True),
         "failure": Command(FailureReport, verdicts.on_failure, AGENTS, overheard=True),
     },
@@ -61,7 +63,7 @@ RULES: Rules[Court] = Rules(
         internal.TokenChanged: tokens.on_token,
     },
     questions={
-        internal.WhyWaiting: concluding.why_waiting,
+        internal.WhyWaiting: waiting.why_waiting,
         internal.WhatIsHeld: hiring.what_is_held,
     },
     on_resume=_on_resume,

@@ -1,6 +1,7 @@
 """Agents that fell silent without taking leave. One that is restarting may still settle a case."""
 
-from bidproof.runtime.roster import may_see
+from bidproof.principals import Principal
+from bidproof.runtime.roster import may_see, may_win
 from bidproof.runtime.rules import Step
 from bidproof.work import Offer
 from bidproof_verifier.rules.court import Attendee, Case, Court
@@ -31,13 +32,25 @@ def stop_expecting(court: Court, step: Step) -> None:
         court.roster.changed()
 
 
-def absent(court: Court, case: Case) -> list[str]:
-    """Those who are away, and could check this result or deliver a better one."""
-    return sorted(
-        name
+def absent_verifiers(court: Court, case: Case) -> list[str]:
+    """Those who are away, and could be drawn."""
+    heard = {*case.answers, *case.reviews, *(case.seen if case.order.verify.recomputes else ())}
+    return [agent.name for agent in _absent(court, case) if agent.owner not in heard]
+
+
+def absent_rivals(court: Court, case: Case) -> list[str]:
+    """Those who are away, and could deliver a better result in another round."""
+    if case.order.is_last_round:
+        return []
+    away = _absent(court, case)
+    return [a.name for a in away if a.owner != case.executor and may_win(a, case.order)]
+
+
+def _absent(court: Court, case: Case) -> list[Principal]:
+    return [
+        agent
         for name in court.attendees.keys() - court.roster.online.keys()
         if case.order.brief.capability in court.attendees[name].capabilities
-        and may_see(principal := court.principals[name], case.order)
-        and principal.owner != case.executor
-        and not principal.revoked
-    )
+        and may_see(agent := court.principals[name], case.order)
+        and not agent.revoked
+    ]

@@ -4,18 +4,18 @@ from bidproof import consensus
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.runtime.rules import Step
 from bidproof.tasks import Verify
+from bidproof_verifier.rules.absence import absent_rivals, absent_verifiers
 from bidproof_verifier.rules.concluding import (
     UNEXPECTED,
     conclude,
     other_possible_winners,
-    wait_for_absent,
-    wait_for_verifiers,
 )
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.drawing import candidates, draw, seat_reviews_owed
 from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.reputation import note_result
 from bidproof_verifier.rules.votes import recomputations, votes
+from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
 
 
 def count(court: Court, step: Step, case: Case) -> None:
@@ -54,13 +54,19 @@ def _fill_seats(court: Court, step: Step, case: Case, wanted: int) -> None:
 
 
 def _break_tie(court: Court, step: Step, case: Case) -> bool:
-    return draw(court, step, case) or wait_for_absent(court, step, case)
+    return draw(court, step, case) or wait_for_absent(
+        court, step, case, absent_verifiers(court, case)
+    )
 
 
 def _reject(court: Court, step: Step, case: Case, message: str, *, refuted: bool) -> None:
     has_hope = _another_round_could_pass(court, case)
-    if not has_hope and wait_for_absent(court, step, case):
-        return
+    if not (has_hope or case.order.is_last_round):
+        absent = absent_rivals(court, case)
+        if other_possible_winners(court, case):
+            absent += absent_verifiers(court, case)
+        if wait_for_absent(court, step, case, absent):
+            return
     if refuted:
         note_result(court, case, accepted=False)
     if has_hope:

@@ -46,6 +46,7 @@ class Case:
     runs_left: int | None = None
     awaits_funds: bool = False
     starved_since: float | None = None
+    awaited: list[str] = field(default_factory=list)  # agents that are away
     last_failure: str = ""
     answers: dict[str, SignedAnswer] = field(default_factory=dict)  # by owner
     reviews: dict[str, SignedAnswer] = field(default_factory=dict)  # by owner

@@ -2,7 +2,7 @@
 
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.replies import Done, Refusal
-from bidproof.runtime.hiring import inspect
+from bidproof.runtime.answers import inspect
 from bidproof.runtime.internal import Check, Closed, Recheck
 from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step

@@ -4,18 +4,18 @@ from typing import Any
 
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.runtime.rules import Step
+from bidproof_verifier.rules.absence import absent_rivals, absent_verifiers
 from bidproof_verifier.rules.concluding import (
     UNEXPECTED,
     conclude,
     other_possible_winners,
-    wait_for_absent,
-    wait_for_verifiers,
 )
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.drawing import candidates, seat
 from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.labels import known_label, testimony, witness_of
 from bidproof_verifier.rules.reputation import note_result
+from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
 from bidproof_verifier.trust import Accept, Ask
 
 
@@ -51,11 +51,12 @@ def weigh(court: Court, step: Step, case: Case) -> None:
         label, confidence, sure = truth, 1, True
     supporters = [answer for answer, said in heard if said.label == label]
     has_rivals = not supporters and other_possible_winners(court, case)
-    if supporters:
-        more_could_help = not sure and not lacking and len(heard) <= verify.max_verifiers
-    else:
-        more_could_help = not has_rivals
-    if more_could_help and wait_for_absent(court, step, case):
+    absent = []
+    if not (supporters or has_rivals):
+        absent = absent_rivals(court, case)
+    elif not (sure or lacking) and len(heard) <= verify.max_verifiers:
+        absent = absent_verifiers(court, case)
+    if wait_for_absent(court, step, case, absent):
         return
     if not supporters:
         note_result(court, case, accepted=False)

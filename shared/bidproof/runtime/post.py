@@ -1,4 +1,4 @@
-"""Carries parcels between services over JetStream, which holds them while a receiver is away.
+"""Carries parcels between services over JetStream. What it loses, the sender's outbox still has.
 
 A cluster's JetStream can take many seconds to elect leaders after a fault. Work never waits for
 that: a sender that has to repeat a parcel sends straight to its peers for a while.

@@ -44,7 +44,7 @@ def may_see(principal: Principal, order: Order) -> bool:
     return registered and (order.pool is None or order.pool in principal.pools)
 
 
-def _may_win(principal: Principal, order: Order) -> bool:
+def may_win(principal: Principal, order: Order) -> bool:
     return (
         may_see(principal, order)
         and principal.capabilities[order.brief.capability] >= order.brief.min_score
@@ -133,7 +133,7 @@ class Roster:
         return [
             seller
             for seller in self.sellers(order.brief.capability).values()
-            if _may_win(seller.principal, order)
+            if may_win(seller.principal, order)
             and seller.quote.price is not None
             and (seller.quote.ask or affordable(seller.quote.price, order))
         ]

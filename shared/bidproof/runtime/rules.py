@@ -108,6 +108,6 @@ class Rules(Generic[S]):
     )
     # At start, and after a time in which the service could not have heard anyone.
     on_resume: Callable[[S, Step], None] = _nothing
-    # A few times a second while the bus works. Only here may time run out on an agent.
+    # At each pulse, and so while the bus works. Only here may time run out on an agent.
     on_tick: Callable[[S, Step], None] = _nothing
     after_batch: Callable[[S, Step], None] = _nothing

@@ -18,6 +18,7 @@ from bidproof.cancelling import end
 from bidproof.errors import Unavailable
 from bidproof.identity import Credentials
 from bidproof.logs import origin
+from bidproof.packs import work_pack
 from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.desk import Desk
@@ -199,7 +200,7 @@ class Term(Generic[S]):
             await self._bus.reply(subject, message.to_json())
         for subject, messages in effects.step.packed.items():
             for group in grouped(message.to_json() for message in messages):
-                await self._bus.publish(subject, b'{"work":[%b]}' % b",".join(group))
+                await self._bus.publish(subject, work_pack(group))
         for subject, message in effects.step.published:
             await self._bus.publish(subject, message.to_json())
         for level, event, fields in effects.step.logged:

@@ -44,7 +44,7 @@ class State:
         """Let go of rows that are committed and not needed soon."""
 
     def backlog_size(self) -> int:
-        """How much work it has in hand, for the metrics."""
+        """How much work it has in hand. With none, its pulse slows down."""
         return 0
 
     def has_chores(self, now: float) -> bool:
