@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
+from functools import cache
 from operator import attrgetter
 from typing import Any, get_type_hints
 
@@ -24,9 +25,7 @@ class Columns:
         field_types = _field_types(store.row_type)
         self._mapped = [name for name in sql_types if name in field_types or name == key]
         self._json = {
-            name: TypeAdapter[Any](field_types[name])
-            for name in self._mapped
-            if sql_types[name] == "json"
+            name: _adapter(field_types[name]) for name in self._mapped if sql_types[name] == "json"
         }
         places = {name: place for place, name in enumerate(sql_types)}
         self._unmapped_places = [places[name] for name in sql_types if name not in self._mapped]
@@ -64,6 +63,11 @@ class Columns:
                     values[place] = serializer.to_json(value, exclude_defaults=True).decode()
             array.append(tuple(values))
         return array
+
+
+@cache
+def _adapter(field_type: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(field_type)
 
 
 def _field_types(row_type: Any) -> dict[str, Any]:
