@@ -97,5 +97,7 @@ async def _serve_all(services: Sequence[Serving]) -> None:
         async with asyncio.TaskGroup() as group:
             for serving in services:
                 group.create_task(serving())
-    except* BidproofError as failures:
-        raise failures.exceptions[0] from None
+    except ExceptionGroup as failures:  # before Python 3.11.4, `except*` wraps what it raises
+        if all(isinstance(failure, BidproofError) for failure in failures.exceptions):
+            raise failures.exceptions[0] from None
+        raise
