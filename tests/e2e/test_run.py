@@ -1,5 +1,6 @@
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -103,7 +104,7 @@ def test_a_run_that_cannot_succeed_starts_nothing(user, file, text, options, rea
 )
 def test_a_policy_that_the_agents_can_never_satisfy_is_refused_with_the_reason(terms, reason):
     agents = [
-        LocalAgent(name, name, None, {"double": price}, [])
+        LocalAgent(name, name, Path("doubler.py"), {"double": price}, [])
         for name, price in {"cheap": 2, "fair": 3, "dear": 9}.items()
     ]
     check_satisfiable(Terms(capability="double"), agents)

@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pytest
 
@@ -106,7 +107,9 @@ def test_a_definition_follows_meaning_and_not_comments_slots_prices_or_pace(file
 def local(name, owner=None, price=1, review_price=None, score=1):
     prices = {} if price is None else {"work": price}
     review_prices = {} if review_price is None else {"work": review_price}
-    return LocalAgent(name, owner or name, None, prices, [], review_prices, {"work": score})
+    return LocalAgent(
+        name, owner or name, Path("agents.toml"), prices, [], review_prices, {"work": score}
+    )
 
 
 WRITER = local("writer", score=0.8)
@@ -145,9 +148,24 @@ def test_a_policy_without_the_reviewers_or_score_it_needs_is_refused(terms, othe
         check_satisfiable(Terms.from_python({"capability": "work", **terms}), [WRITER, *others])
 
 
+@pytest.mark.parametrize(
+    ("terms", "others", "advice"),
+    [
+        ({}, [], 'to the TOML file, or accept results unchecked with .*"method": "none"'),
+        ({}, [local("peer")], 'to the TOML file, or put "min_verifiers": 1 in --verify'),
+        ({}, [CRITIC], 'use your reviewers with .*"method": "review"'),
+        ({"verify": {"method": "review"}}, [CRITIC], '"min_verifiers": 1'),
+        ({}, [LocalAgent("copy", "copy", Path("work.py"), {"work": 1}, [])], "with --copies"),
+    ],
+)
+def test_too_few_agents_are_refused_with_advice_that_fits_them(terms, others, advice):
+    with pytest.raises(Invalid, match=advice):
+        check_satisfiable(Terms.from_python({"capability": "work", **terms}), [WRITER, *others])
+
+
 def test_under_confidence_two_owners_are_the_least_whatever_min_verifiers_says():
     terms = Terms(capability="work", verify={"confidence": 0.9, "min_verifiers": 4})
-    agents = [LocalAgent(name, name, None, {"work": 1}, []) for name in ("ann", "bob")]
+    agents = [LocalAgent(name, name, Path("work.py"), {"work": 1}, []) for name in ("ann", "bob")]
     check_satisfiable(terms, agents)
     with pytest.raises(Invalid, match="needs 2 independent agents"):
         check_satisfiable(terms, agents[:1])

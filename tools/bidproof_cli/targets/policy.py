@@ -7,8 +7,6 @@ from bidproof.tasks import Terms
 from bidproof.wording import counted
 from bidproof_cli.targets.lineup import LocalAgent
 
-_ADVICE = "Add agents with --copies or --agents, or ask for less with --verify"
-
 
 def check_satisfiable(terms: Terms, agents: Sequence[LocalAgent]) -> None:
     """Raise the reason why a task on these terms would wait for ever."""
@@ -24,16 +22,31 @@ def check_satisfiable(terms: Terms, agents: Sequence[LocalAgent]) -> None:
 
     capability, limit = terms.capability, terms.max_price
     within = "" if limit is None else f" within a max_price of {limit}"
+    advice = _advice(terms, agents, most)
     if not terms.verify.reviews:
         raise Invalid(
             f"{capability} needs {1 + needed} independent agents, one to execute and {needed} to "
-            f"verify, but has only {counted(1 + most, 'owner')}{within}. {_ADVICE}"
+            f"verify, but has only {counted(1 + most, 'owner')}{within}. {advice}"
         )
     able = "both a handler and a reviewer" if terms.verify.recomputes else "a reviewer"
     raise Invalid(
         f"{capability} needs {counted(needed, 'owner')} with {able} besides the executor's, "
-        f"but has {most}{within}. {_ADVICE}"
+        f"but has {most}{within}. {advice}"
     )
+
+
+def _advice(terms: Terms, agents: Sequence[LocalAgent], verifiers: int) -> str:
+    """The two ways out: more agents, or the terms that these can meet."""
+    if any(agent.target.suffix == ".py" for agent in agents):
+        more = "Add agents with --copies or --agents"
+    else:
+        more = "Add agents of other owners to the TOML file"
+    if verifiers:
+        less = f'"min_verifiers": {verifiers}'
+        return f"{more}, or put {less} in --verify"
+    if not terms.verify.reviews and any(terms.capability in a.review_prices for a in agents):
+        return f"""{more}, or use your reviewers with --verify '{{"method": "review"}}'"""
+    return f"""{more}, or accept results unchecked with --verify '{{"method": "none"}}'"""
 
 
 def _executors(terms: Terms, agents: Sequence[LocalAgent]) -> list[LocalAgent]:
