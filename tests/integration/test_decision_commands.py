@@ -96,6 +96,8 @@ async def test_disputes_are_found_from_their_tasks_and_settled_singly_or_togethe
     assert f"admin typed the right output (decision {id})" in told
     assert "can settle" not in told
 
+    mistyped = await says(shell, "accept-leading --submission tikets")
+    assert mistyped == "No dispute waits in a submission named 'tikets'.\n"
     assert "Settled 2 disputes" in await says(shell, "accept-leading --all")
     assert [(await market.client.get(id)).output for id in "bc"] == ["cat", "cat"]
     assert f"Left {id}" in await says(shell, f"accept-leading {id}", status=1)
@@ -127,3 +129,8 @@ async def test_an_admin_sets_the_webhook_and_watches_the_queue(market, shell):
         await says(shell, f"acknowledge {sent['id']}")
         assert "acknowledged" in await says(shell, "notifications")
         assert "no webhook" in await says(shell, "webhook --remove")
+
+
+async def test_enrolling_a_consultant_is_not_reported_as_a_mistake(shell):
+    said = await shell.says("enroll", "sage", "--role", "agent", "--owner", "a", "--out", "creds")
+    assert "can be a consultant" in said

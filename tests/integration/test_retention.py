@@ -97,3 +97,12 @@ async def test_a_restore_goes_on_from_the_backup_and_never_signs_a_fork(
     assert [json.loads(row[0])["last_checkpoint"] for row in restores] == [last] * loses_entries
     assert (await log.audit(since=before)).findings == []
     assert (await log.audit(since=last)).ok != loses_entries
+
+
+async def test_prune_says_what_it_erases_and_erases_nothing_unless_told_to(market, shell):
+    await market.add_agent(echo())
+    await run(market, "kept", id="old", verify=UNCHECKED)
+
+    assert "of older tasks for good?" in await shell.says("prune", "--older-than", "0", status=1)
+    assert (await market.client.get("old")).output == "kept"
+    assert "Pruned 1 task" in await shell.says("prune", "--older-than", "0", "--yes")

@@ -138,3 +138,7 @@ def test_init_refuses_a_wrong_option_before_it_writes(options, complaint, tmp_pa
     refused = init(tmp_path, *options.split())
     assert (refused.exit_code, list(tmp_path.iterdir())) == (2, [])
     assert complaint in refused.stderr
+
+
+def test_the_steps_that_init_prints_start_the_gateway_too(tmp_path):
+    assert "serve ledger auctioneer verifier decisions gateway\n" in init(tmp_path).output

@@ -83,5 +83,5 @@ def enroll(
     elif capabilities:
         next_step = f"Start it with: bidproof agent TARGET --creds {creds}"
     else:
-        next_step = "It gets no work until it is enrolled again with --capability"
+        next_step = "It can be a consultant, but gets no task until enrolled with --capability"
     click.echo(printable(f"Enrolled {name} as {role}. {next_step}"))

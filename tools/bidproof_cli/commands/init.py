@@ -115,7 +115,7 @@ def _next_steps(home: Home, servers: list[Path], roles: Path | None) -> list[str
         f"(cd {_quoted(server)} && nats-server --config {deployment.NATS_CONF}) &"
         for server in servers
     ]
-    serve = f"bidproof serve {' '.join(SERVICES)}"
+    serve = f"bidproof serve {' '.join(SERVICES)} gateway"
     if roles is None:
         return [*steps, f"BIDPROOF_DATABASE_URL=postgresql://... {serve}"]
     return [

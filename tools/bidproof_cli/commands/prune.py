@@ -8,7 +8,7 @@ from bidproof_cli.connecting import with_client
 
 @click.command()
 @click.option("--older-than", "days", type=click.IntRange(0, 36_500), metavar="DAYS", required=True)
-@click.confirmation_option(prompt="Their inputs, outputs and files cannot be brought back. Go on?")
+@click.confirmation_option(prompt="Erase the inputs, outputs and files of older tasks for good?")
 def prune(days: int) -> None:
     """Erase the payloads of tasks that ended more than DAYS ago. The log still audits."""
     before = datetime.now(UTC) - timedelta(days=days)

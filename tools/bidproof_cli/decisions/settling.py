@@ -149,6 +149,8 @@ def accept_leading(
     done = with_client(settle)
     if as_json:
         echo_json(done)
+    elif submission is not None and not (done.accepted or done.refused):
+        echo_lines([f"No dispute waits in a submission named {submission!r}."])
     else:
         left = [f"Left {id}: {problem.message}" for id, problem in done.refused.items()]
         echo_lines([f"Settled {counted(len(done.accepted), 'dispute')}.", *left])
