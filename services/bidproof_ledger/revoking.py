@@ -13,7 +13,6 @@ from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.rules.book import Book
 
-_LOOK_SECONDS = 0.2
 _ANSWER_SECONDS = 3
 
 log = structlog.get_logger()
@@ -26,17 +25,20 @@ class _Updated(Message):
 async def keep_server_informed(reader: Reader[Book], _report: object) -> None:
     """The list is sent again after each reconnect, since a server may come back without it."""
     told: set[str] = set()
-    reader.bus.on_reconnect.append(told.clear)
+    reader.bus.on_reconnect += [told.clear, reader.registry_changed.set]
     while True:
+        reader.registry_changed.clear()
         revoked = {known.public_key for known in reader.state.principals.values() if known.revoked}
         if revoked != told:
             try:
+                told |= revoked  # first, so that a reconnect meanwhile has it sent again
                 await _send(reader.config, reader.state.deployment, revoked)
-                told |= revoked
             except BidproofError as error:
+                told.clear()
                 log.warning("revocations_not_sent", error=str(error))
                 await asyncio.sleep(_ANSWER_SECONDS)
-        await asyncio.sleep(_LOOK_SECONDS)
+                continue
+        await reader.registry_changed.wait()
 
 
 async def _send(config: Config, account: str, revoked: set[str]) -> None:

@@ -106,7 +106,10 @@ class Bus:
             )
         if gave_up or connecting.exception():
             cause = self._last_error if gave_up else connecting.exception()
-            raise Unavailable(f"cannot reach NATS at {self.url} ({cause}). Is the market running?")
+            raise Unavailable(
+                f"cannot reach NATS at {self.url} ({cause}). Is the market running? "
+                "`bidproof dev` starts one on this machine"
+            )
         self._inbox = self.nats.new_inbox()
         await self.subscribe(f"{self._inbox}.*", self._on_reply)
 

@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 from bidproof import subjects
 from bidproof.bus import Bus
 from bidproof.cancelling import end
-from bidproof.errors import BidproofError, Unavailable, no_such_task
+from bidproof.errors import BidproofError, Invalid, Unavailable, no_such_task
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Message
 from bidproof.requests import Get, GetReply
@@ -44,6 +44,8 @@ class Watcher:
         self._running: asyncio.Task[None] | None = None
 
     def settled(self, name: str) -> asyncio.Future[TaskView]:
+        if not isinstance(name, str):
+            raise Invalid(f"a task is named by its id, which is text, not a {type(name).__name__}")
         Get.from_python({"ids": [name]})  # a bad name must fail its own waiter alone
         future: asyncio.Future[TaskView] = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._forget(name, future))

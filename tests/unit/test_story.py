@@ -123,3 +123,11 @@ def test_the_story_tells_audits_corrections_and_the_best_answer():
         "best answer 4 given by cy",
     ):
         assert part in words(told)
+
+
+def test_a_pruned_task_says_so_and_shows_no_input():
+    told = story(view(status="accepted", basis="consensus", pruned=True), [])
+
+    assert "accepted (consensus, pruned)" in told
+    assert "have been erased" in told
+    assert "\ninput" not in told

@@ -46,6 +46,7 @@ def qualifiers(task: TaskSummary) -> list[str]:
         task.confidence and f"confidence {chance(task.confidence)}",
         task.auditing and "being audited",
         task.flagged and "flagged",
+        task.pruned and "pruned",
     ]
     return [word for word in words if isinstance(word, str)]
 
@@ -56,6 +57,7 @@ def _standing(view: TaskView) -> list[str]:
         "task": view.id,
         "status": f"{view.status} ({grounds})" if grounds else view.status,
         "flagged": view.flagged and "a result that it rests on was corrected since",
+        "pruned": view.pruned and "its input, answers and files have been erased",
         "revision": view.revision if view.revision > 1 else None,
         "progress": progress_of(view),
         "waiting": view.waiting,
@@ -66,7 +68,7 @@ def _standing(view: TaskView) -> list[str]:
         "parent": view.parent,
         "objective": view.objective,
         "needs": ", ".join(view.needs),
-        "input": abridged(view.input),
+        "input": not view.pruned and abridged(view.input),
         "files": _files(view.files),
     }
     return labelled(facts)

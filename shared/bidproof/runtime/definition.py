@@ -1,5 +1,6 @@
 """What a service gives the runtime."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic
@@ -24,6 +25,8 @@ class Reader(Generic[S]):
     storage: Storage
     bus: Bus
     config: Config
+    # Set after each commit that changed a principal, for whoever waits to clear.
+    registry_changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def fetch(self, query: str, *arguments: Any) -> list[Any]:
         async with self.storage.readers.acquire(timeout=SILENCE_SECONDS) as connection:

@@ -49,6 +49,7 @@ class Post:
         self._last_sent: dict[str, int] = {}
         self._detour_until = 0.0
         self._listening = False
+        self._has_heard = False  # from its consumer, since the last probe
 
     async def open(self) -> None:
         await self._bus.subscribe(
@@ -66,8 +67,9 @@ class Post:
     async def keep_in_repair(self) -> None:
         while True:
             await asyncio.sleep(_REPAIR_EVERY_SECONDS)
-            with suppress(nats.errors.Error, TimeoutError):
-                await self._listen()
+            if not self._has_heard:
+                with suppress(nats.errors.Error, TimeoutError):
+                    await self._listen()
             await self.probe()
 
     async def _listen(self) -> None:
@@ -103,6 +105,7 @@ class Post:
 
     async def probe(self) -> None:
         """Send an empty frame to ourselves, the same way that parcels come."""
+        self._has_heard = False
         await self._bus.publish(subjects.internal("parcel", self._service, self._service), b"")
 
     async def send(self, parcel: Parcel) -> None:
@@ -120,6 +123,7 @@ class Post:
         self._detour_until = time.monotonic() + _DETOUR_SECONDS
 
     async def _on_frame(self, message: Msg) -> None:
+        self._has_heard = True
         self._on_heard()
         if message.data:
             await self._unpack(message)

@@ -190,6 +190,7 @@ class Term(Generic[S]):
             effects.step.timed.append(("batch", time.time() - now))
         self._vitals.note_batch(effects.step)
         if newcomers and batch:
+            self._reader.registry_changed.set()
             await self._desk.admit_strangers()
         return effects
 
