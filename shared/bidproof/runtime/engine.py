@@ -15,7 +15,7 @@ from bidproof.runtime.rules import Request, Rules, S, Step
 from bidproof.runtime.state import SetAside
 
 PULSE_SECONDS = 0.25
-_IDLE_PULSE_SECONDS = 1
+_IDLE_PULSE_SECONDS = 2
 
 
 @dataclass(slots=True)
@@ -99,6 +99,8 @@ class Engine(Generic[S]):
         self._rules = rules
         self._random = random
         self._pulse_at: float | None = None
+        # A pulse is handled after the next one has been planned.
+        self._last_wait = self._next_wait = PULSE_SECONDS
         self._replayed: set[str] = set()
 
     def run(self, batch: Sequence[Arrival], now: float) -> Effects:
@@ -133,12 +135,15 @@ class Engine(Generic[S]):
             )
         return effects
 
-    def seconds_to_next_pulse(self) -> float:
-        """Longer with nothing in hand, but never so long that it would pass for an outage."""
-        state = self.state
-        if state.backlog_size() or state.links.outbox:
-            return PULSE_SECONDS
-        return max(PULSE_SECONDS, min(_IDLE_PULSE_SECONDS, state.tuning.heartbeat_seconds / 2))
+    @property
+    def is_idle(self) -> bool:
+        return not (self.state.backlog_size() or self.state.links.outbox)
+
+    def plan_next_pulse(self) -> float:
+        """The seconds until it is due: up to a heartbeat while nothing is in hand."""
+        slow = max(PULSE_SECONDS, min(_IDLE_PULSE_SECONDS, self.state.tuning.heartbeat_seconds))
+        self._last_wait, self._next_wait = self._next_wait, slow if self.is_idle else PULSE_SECONDS
+        return self._next_wait
 
     def _command(self, effects: Effects, called: Called) -> None:
         command = self._rules.commands[called.verb]
@@ -166,7 +171,8 @@ class Engine(Generic[S]):
         self._rules.on_resume(self.state, step)
 
     def _tick(self, step: Step, previous: float) -> None:
-        longest_gap = max(self.state.tuning.heartbeat_seconds, 2 * PULSE_SECONDS)
+        planned = max(self._last_wait, self._next_wait)
+        longest_gap = max(self.state.tuning.heartbeat_seconds, planned + PULSE_SECONDS)
         if not 0 <= step.now - previous <= longest_gap:
             self._resume(step)
         self._pulse_at = step.now

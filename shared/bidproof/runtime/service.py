@@ -4,6 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from random import SystemRandom
 from typing import Any, Generic
 
@@ -23,6 +24,7 @@ from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.desk import Desk
 from bidproof.runtime.engine import (
+    PULSE_SECONDS,
     Arrival,
     Called,
     Effects,
@@ -101,6 +103,7 @@ class Term(Generic[S]):
         self._vitals = vitals
         self._waiting = Intake()
         self._wake = asyncio.Event()
+        self._has_work = asyncio.Event()
         self._heard_at = time.monotonic()
         self._post = Post(
             bus,
@@ -152,6 +155,8 @@ class Term(Generic[S]):
             await self._storage.prove_active()
             await self._process(batch := self._waiting.take_batch())
             self._vitals.saw(NO_DATABASE)
+            if not self._engine.is_idle:
+                self._has_work.set()
             # Even with no pause, since a batch that writes nothing never waits.
             await asyncio.sleep(self._waiting.pause_after(batch))
 
@@ -220,7 +225,13 @@ class Term(Generic[S]):
         report_at = 0.0
         while True:
             await self._bus.publish(subject, b"")
-            await asyncio.sleep(self._engine.seconds_to_next_pulse())
+            if (seconds := self._engine.plan_next_pulse()) > PULSE_SECONDS:
+                self._has_work.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await self._has_work.wait()
+            else:
+                await asyncio.sleep(seconds)
             if time.monotonic() - self._heard_at > SILENCE_SECONDS:
                 raise Unavailable("the bus has gone silent")
             if not self._bus.nats.is_connected:
