@@ -14,6 +14,7 @@ from bench.speed.rivals import PEERS
 
 AGENTS = 500
 STUCK_TASKS = 1000
+_SETTLING_SECONDS = 10
 _IDLE_SECONDS = 30
 # Under load, this many of the waiting tasks slip into the market beside a round's own.
 _SLIPPING_TASKS = 4000
@@ -135,6 +136,7 @@ class Bench:
             imported = [starting.services_imported(market.home.path, *each) for each in commands]
             self.figures.note("services imported", value=sum(map(len, imported)))
             await market.disconnect()
+            await asyncio.sleep(_SETTLING_SECONDS)
             before = await costs.cpu_seconds(market, self._postgres)
             await asyncio.sleep(_IDLE_SECONDS)
             used = await costs.cpu_seconds(market, self._postgres) - before
