@@ -5,14 +5,13 @@ import json
 import threading
 from contextlib import asynccontextmanager, suppress
 
-import asyncpg
-
 from bidproof import Agent, Unavailable, subjects
 from bidproof.bus import Bus
 from bidproof.identity import Credentials
 from bidproof.replies import Done
 from bidproof.work import Award, Offer, Quote, Verification, Welcome
 from bidproof_executor.rules import answer_body, work_of
+from bidproof_testing.databases import connected
 from bidproof_testing.market import until
 
 UNCHECKED = {"method": "none"}
@@ -101,11 +100,8 @@ async def elapse(seconds):
 
 
 async def sql(market, statement, *arguments):
-    connection = await asyncpg.connect(market.database_url)
-    try:
+    async with connected(market.database_url) as connection:
         return await connection.fetch(statement, *arguments)
-    finally:
-        await connection.close()
 
 
 class RawAgent:

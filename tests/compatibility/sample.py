@@ -10,7 +10,8 @@ from bidproof.identity import Credentials, Key, write_secret
 from bidproof.principals import Principal
 from bidproof.runtime.config import ServiceFolder
 from bidproof_cli import deployment
-from bidproof_testing.market import Market, _execute
+from bidproof_testing.databases import execute
+from bidproof_testing.market import Market
 
 ATTACHMENT = "to be or not\n"
 
@@ -33,6 +34,8 @@ async def sample_market(folder, postgres, dump=None, **settings):
     """A market with the fixtures' keys, on an empty database or on a restored one."""
 
     class SampleMarket(Market):
+        _starts_migrated = False
+
         async def _lay_out(self):
             account = _throwaway_key("account", nkeys.PREFIX_BYTE_ACCOUNT)
             deployment.init(self.home, port=self.nats.port, account=account)
@@ -42,7 +45,7 @@ async def sample_market(folder, postgres, dump=None, **settings):
             write_secret(ledger.first_admin, admin.to_json().decode())
             write_secret(ledger.log_seed, _throwaway_key("log").seed)
             if dump:
-                await _execute(self.database_url, dump)
+                await execute(self.database_url, dump)
 
     async with SampleMarket.open(folder, postgres, settings) as market:
         yield market

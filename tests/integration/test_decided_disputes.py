@@ -102,7 +102,7 @@ async def test_a_decision_is_logged_paid_and_learned_from(market):
 
     async def all_logged():
         return (
-            len(await sql(market, "SELECT FROM bidproof_ledger.log WHERE kind = 'decision'")) == 3
+            len(await sql(market, "SELECT 1 FROM bidproof_ledger.log WHERE kind = 'decision'")) == 3
         )
 
     await until(all_logged)

@@ -32,7 +32,7 @@ async def test_a_healthy_run_three_times_as_long_as_the_lease_runs_once(market):
 
     await market.client.wait("t")
     assert await event_types(market, "t") == ONCE
-    assert len(gate.started) == len(await sql(market, "SELECT FROM bidproof_ledger.answers")) == 1
+    assert len(gate.started) == len(await sql(market, "SELECT 1 FROM bidproof_ledger.answers")) == 1
 
 
 async def test_a_paused_agents_late_result_never_displaces_the_current_holders(market):

@@ -113,7 +113,7 @@ async def test_a_poison_message_between_services_holds_up_none_behind_it(market,
     monkeypatch.undo()
     await market.client.operations.replay("auctioneer", listed.id)
     assert (await market.client.wait("t3", timeout=30)).output == 3
-    assert not await sql(market, "SELECT FROM bidproof_auctioneer.set_aside")
+    assert not await sql(market, "SELECT 1 FROM bidproof_auctioneer.set_aside")
 
 
 async def test_a_schema_newer_than_the_code_is_refused(market):
@@ -147,7 +147,7 @@ async def test_finished_work_leaves_nothing_in_the_working_tables(market):
         "auctioneer": ["outbox", "auctions", "leases", "unverified"],
         "verifier": ["outbox", "cases", "answers", "leases"],
     }
-    selects = [f"SELECT FROM bidproof_{s}.{table}" for s in working for table in working[s]]
+    selects = [f"SELECT 1 FROM bidproof_{s}.{table}" for s in working for table in working[s]]
 
     async def empty():
         return not await sql(market, " UNION ALL ".join(selects))

@@ -88,7 +88,7 @@ async def test_limits_hold_through_ties_rejections_and_failures(market, limit):
     assert [task.output for task in done] == list(range(40))
     assert await sql(
         market,
-        "SELECT FROM bidproof_ledger.submissions "
+        "SELECT 1 FROM bidproof_ledger.submissions "
         "WHERE (reserved_credits, reserved_runs, rounds_open) = (0, 0, 0)",
     )
 

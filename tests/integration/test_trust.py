@@ -156,7 +156,7 @@ async def test_a_trusted_agents_lone_result_that_fails_an_audit_is_not_paid(mark
     assert done.output == "x"
     assert not await sql(
         market,
-        "SELECT FROM bidproof_ledger.transfers JOIN bidproof_ledger.specs ON number = task "
+        "SELECT 1 FROM bidproof_ledger.transfers JOIN bidproof_ledger.specs ON number = task "
         "WHERE id = $1 AND payee = 'agent:turncoat'",
         done.id,
     )

@@ -1,15 +1,12 @@
 """A whole market for one test: its own database, nats-server, keys and services."""
 
 import asyncio
-import uuid
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
-
-import asyncpg
 
 import bidproof_executor
 from bidproof import Agent, BidproofError, Client, TaskView
@@ -24,6 +21,7 @@ from bidproof_cli.stack.nats_server import NatsServer
 from bidproof_cli.stack.postgres import Postgres
 from bidproof_cli.story import story
 from bidproof_gateway.address import Address, url_file
+from bidproof_testing.databases import scratch_database
 from bidproof_testing.faulty import FaultyAgent
 from bidproof_testing.waiting import PATIENCE_SECONDS, until
 
@@ -57,6 +55,7 @@ class RunningAgent:
 
 class Market:
     client: Client
+    _starts_migrated = True
 
     def __init__(self, folder: Path, database_url: str, tuning: Tuning) -> None:
         self.home = Home(folder)
@@ -74,13 +73,13 @@ class Market:
     ) -> AsyncIterator[Self]:
         if unknown := settings.keys() - Tuning.model_fields.keys():
             raise ValueError(f"no setting is called {min(unknown)}: {list(Tuning.model_fields)}")
-        database = f"market_{uuid.uuid4().hex}"
-        market = cls(folder, postgres.url_of(database), Tuning.from_python({**_QUICK, **settings}))
-        async with market._closing as closing:
-            await _execute(postgres.url, f"CREATE DATABASE {database}")
-            closing.push_async_callback(_execute, postgres.url, f"DROP DATABASE {database} (FORCE)")
+        tuning = Tuning.from_python({**_QUICK, **settings})
+        async with (
+            scratch_database(postgres, migrated=cls._starts_migrated) as database_url,
+            (market := cls(folder, database_url, tuning))._closing as closing,
+        ):
             await market._lay_out()
-            closing.push_async_callback(market.nats.stop)
+            closing.push_async_callback(market.nats.kill)
             await market.nats.start()
             closing.push_async_callback(market._kill_all)
             for name in SERVICES:
@@ -211,11 +210,3 @@ async def _cancel(task: asyncio.Task[None]) -> None:
     await end(task)
     if not task.cancelled():
         task.result()
-
-
-async def _execute(url: str, statement: str) -> None:
-    connection = await asyncpg.connect(url)
-    try:
-        await connection.execute(statement)
-    finally:
-        await connection.close()

@@ -2,9 +2,8 @@
 
 import asyncio
 
-from bench.speed.rig import connected
-
 from bidproof.proofs.merkle import HASH_BYTES
+from bidproof_testing.databases import connected
 
 # By table, what differs in each copy. The copied log has the right size, but would fail an audit.
 _SHIFTED = {

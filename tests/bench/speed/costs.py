@@ -5,9 +5,9 @@ from collections import Counter
 from contextlib import suppress
 
 import psutil
-from bench.speed.rig import connected
 
 from bidproof.runtime.config import SERVICES
+from bidproof_testing.databases import connected
 from bidproof_testing.waiting import until
 
 _BACKENDS = "SELECT pid, application_name FROM pg_stat_activity"

@@ -9,13 +9,13 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-import asyncpg
 from bench.speed import workload
 
 from bidproof import Client
 from bidproof.runtime.config import Tuning
 from bidproof.settings import Home
 from bidproof_cli.stack.command import Command
+from bidproof_testing import databases
 from bidproof_testing.waiting import until
 
 AGENT = Path(__file__).with_name("agent.py")
@@ -28,22 +28,9 @@ _serials = itertools.count()
 @asynccontextmanager
 async def scratch_database(postgres):
     """An empty database's URL. No earlier run's writes are left for this one to pay for."""
-    name = f"bench_{next(_serials)}"
-    async with connected(postgres.url) as server:
-        await server.execute(f"CREATE DATABASE {name}")
-        await server.execute("CHECKPOINT")
-    yield postgres.url_of(name)
-    async with connected(postgres.url) as server:
-        await server.execute(f"DROP DATABASE {name} (FORCE)")
-
-
-@asynccontextmanager
-async def connected(url):
-    connection = await asyncpg.connect(url)
-    try:
-        yield connection
-    finally:
-        await connection.close()
+    async with databases.scratch_database(postgres, migrated=False) as url:
+        await databases.execute(url, "CHECKPOINT")
+        yield url
 
 
 class Market:
