@@ -24,7 +24,10 @@ class Replica:
 
     def call(self, sender, verb, body, reply_to):
         """A request reaches the desk, which knows only those whom the ledger has announced."""
-        if (principal := self.state.principals.get(sender)) and not principal.revoked:
+        principal = self.state.principals.get(sender)
+        if principal and principal.revoked:
+            self._world.unanswered.pop(reply_to, None)  # it is cut off, and stops repeating
+        elif principal:
             model = self.service.rules.commands[verb].model
             self._deliver(Called(verb, Request(principal, model.from_json(body), body), reply_to))
 
