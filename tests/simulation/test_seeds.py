@@ -8,7 +8,8 @@ from bidproof_ledger.rules import payments, reserving
 from simulation.scenario import simulate
 
 
-@pytest.mark.parametrize("seed", range(10))
+# In 127 an agent is revoked with a result on its way.
+@pytest.mark.parametrize("seed", [*range(9), 127])
 def test_every_invariant_holds_through_a_storm(seed):
     simulate(seed)
 
