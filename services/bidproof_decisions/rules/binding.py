@@ -9,7 +9,7 @@ from bidproof.runtime.disputes import Consulted, Workers
 from bidproof.runtime.rules import Request, Step
 from bidproof.tokens import Token
 from bidproof_decisions.rules import access, outbox
-from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.records import Case
 
 
@@ -42,7 +42,7 @@ def bind(docket: Docket, step: Step, case: Case, request: Request[Bind]) -> None
         consultant=wanted.consultant,
         thread_id=wanted.thread_id,
         by=request.sender.name,
-        at=moment(step),
+        at=step.at,
     )
     if case.task_number is not None:
         owner = docket.principals[wanted.consultant].owner

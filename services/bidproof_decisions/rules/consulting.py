@@ -13,7 +13,7 @@ from bidproof.replies import Done
 from bidproof.runtime.rules import Request, Step
 from bidproof_decisions.rules import access, outbox
 from bidproof_decisions.rules.binding import require_binding
-from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.records import Case, MessageRow
 
 M = TypeVar("M", bound=Message)
@@ -52,7 +52,7 @@ def queue(
         text=text,
         status="queued",
         by=by,
-        at=moment(step),
+        at=step.at,
     )
     docket.messages.put(MessageRow(view.id, case.id, len(docket.thread_of(case)) + 1, view))
     return view
@@ -155,7 +155,7 @@ def _move(docket: Docket, message: MessageRow, status: str, **changes: Any) -> N
 
 
 def _finish(docket: Docket, step: Step, message: MessageRow, **outcome: str | None) -> None:
-    _move(docket, message, "completed", completed_at=moment(step), **outcome)
+    _move(docket, message, "completed", completed_at=step.at, **outcome)
 
 
 def _latest(items: Sequence[M]) -> list[M]:

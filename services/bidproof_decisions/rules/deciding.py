@@ -20,7 +20,7 @@ from bidproof.schemas import check_output
 from bidproof_decisions.rules import access, disputes, outbox, writing
 from bidproof_decisions.rules.binding import require_binding
 from bidproof_decisions.rules.defining import asked
-from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.records import Case
 
 
@@ -83,7 +83,7 @@ def complete(docket: Docket, step: Step, case: Case, request: Request[forms.Comp
             "wait for its reply, or abandon it"
         )
     fields = request.body.model_dump(include={"conclusion", "handoff", "evidence"})
-    done = CompletionView(**fields, by=request.sender.name, at=moment(step))
+    done = CompletionView(**fields, by=request.sender.name, at=step.at)
     docket.update(step, case, status="completed", archive_status="pending", completion=done)
     data = done.model_dump(mode="json") | _log(step, case, "completion", done.by)
     docket.record(step, case, "completion", done.by, data)
@@ -101,7 +101,7 @@ def archive(docket: Docket, step: Step, case: Case, request: Request[forms.Archi
             raise Conflict(f"{case.id} has its archive receipt, which cannot change")
         return
     receipt = ArchiveView(
-        thread_id=given.thread_id, evidence=given.evidence, by=request.sender.name, at=moment(step)
+        thread_id=given.thread_id, evidence=given.evidence, by=request.sender.name, at=step.at
     )
     docket.update(step, case, archive_status="archived", archive=receipt)
     docket.record(step, case, "archive", receipt.by, receipt.model_dump(mode="json"))
@@ -125,7 +125,7 @@ def _response(step: Step, case: Case, by: str, given: forms.Response) -> Respons
         output=given.output,
         asked=asked(case),
         by=by,
-        at=moment(step),
+        at=step.at,
     )
 
 
@@ -149,7 +149,7 @@ def _accept_at_once(
 
 def _review(docket: Docket, step: Step, case: Case, by: str, **fields: Any) -> None:
     assert case.view.response
-    made = ReviewView(**fields, response_id=case.view.response.id, by=by, at=moment(step))
+    made = ReviewView(**fields, response_id=case.view.response.id, by=by, at=step.at)
     status = "accepted" if made.verdict == "accept" else "needs_reconsideration"
     docket.update(step, case, status=status, review=made)
     data = made.model_dump(mode="json")

@@ -10,7 +10,7 @@ from bidproof.runtime.disputes import Workers
 from bidproof.runtime.rules import Request, Step
 from bidproof_decisions.rules import access, outbox
 from bidproof_decisions.rules.binding import require_independent
-from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.records import Case
 from bidproof_decisions.rules.writing import fingerprint
 
@@ -44,8 +44,8 @@ def on_create(docket: Docket, step: Step, request: Request[CreateDecision]) -> D
         revision=1,
         status="open",
         created_by=sender.name,
-        created_at=moment(step),
-        updated_at=moment(step),
+        created_at=step.at,
+        updated_at=step.at,
     )
     case = docket.add(step, Case(wanted.id, docket.last_case + 1, original, view))
     _attach(docket, step, case, request.prepared)

@@ -20,7 +20,7 @@ from bidproof.runtime.rules import Step
 from bidproof.values import storable
 from bidproof_decisions.rules import consulting, outbox
 from bidproof_decisions.rules.defining import DISPUTE_PREFIX, record_version
-from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.records import Case
 
 _PREVIEW_CHARS = 500
@@ -54,8 +54,8 @@ def on_disputed(docket: Docket, step: Step, disputed: Disputed) -> None:
         submission=disputed.submission,
         supersedes_id=None,
         created_by=disputed.requester,
-        created_at=moment(step),
-        updated_at=moment(step),
+        created_at=step.at,
+        updated_at=step.at,
         dispute=Dispute(
             task_revision=disputed.revision,
             capability=disputed.capability,

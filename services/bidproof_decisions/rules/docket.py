@@ -1,6 +1,5 @@
 """The service's memory. Between batches it holds no decision, only what is under way."""
 
-from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
@@ -21,10 +20,6 @@ from bidproof_decisions.rules.records import (
 
 WEBHOOK = "notifications"
 BY_NUMBER = attrgetter("number")
-
-
-def moment(step: Step) -> datetime:
-    return datetime.fromtimestamp(step.now, UTC)
 
 
 class Docket(State):
@@ -53,7 +48,7 @@ class Docket(State):
         return case
 
     def update(self, step: Step, case: Case, **changes: Any) -> None:
-        case.change(**changes, updated_at=moment(step))
+        case.change(**changes, updated_at=step.at)
         self.cases.put(case)
 
     def record(self, step: Step, case: Case, kind: str, by: str, data: dict[str, Any]) -> None:
@@ -63,7 +58,7 @@ class Docket(State):
             kind=kind,
             revision=case.view.revision,
             by=by,
-            at=moment(step),
+            at=step.at,
             data=data,
         )
         self.history.add(HistoryRow(case.id, case.entries, entry))

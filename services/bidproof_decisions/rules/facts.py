@@ -6,7 +6,7 @@ from bidproof.errors import Conflict, NotFound, TooLarge
 from bidproof.runtime.rules import Request, Step
 from bidproof_decisions.rules import access, consulting, outbox
 from bidproof_decisions.rules.binding import require_binding
-from bidproof_decisions.rules.docket import Docket, moment
+from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.records import FactRow
 
 _MOST_REQUESTS = 100
@@ -30,7 +30,7 @@ def on_request(docket: Docket, step: Step, request: Request[RequestFacts]) -> Fa
         client_key=asked.client_key,
         question=asked.question,
         by=request.sender.name,
-        at=moment(step),
+        at=step.at,
     )
     docket.facts.put(FactRow(fact.id, case.id, len(known) + 1, fact))
     outbox.notify(docket, step, case, "facts_requested", topic=fact.id, fact=fact)
@@ -48,7 +48,7 @@ def on_answer(docket: Docket, step: Step, request: Request[AnswerFacts]) -> Fact
         raise Conflict(f"{row.view.answered_by} has answered this request; add to it in a message")
     access.require_unclosed(case)
     answer = given.model_dump(include={"answer", "evidence"})
-    row.view = row.view.model_copy(update=answer | {"answered_by": by, "answered_at": moment(step)})
+    row.view = row.view.model_copy(update=answer | {"answered_by": by, "answered_at": step.at})
     docket.facts.put(row)
     evidence = "".join(f"\n- {item}" for item in given.evidence)
     text = f"You asked: {row.view.question}\n\nAnswer: {given.answer}\n\nEvidence:{evidence}"

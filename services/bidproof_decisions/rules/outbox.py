@@ -12,7 +12,7 @@ from bidproof.replies import Done
 from bidproof.runtime.rules import Request, Step
 from bidproof.tokens import DAY_SECONDS
 from bidproof_decisions.rules import access
-from bidproof_decisions.rules.docket import BY_NUMBER, WEBHOOK, Docket, moment
+from bidproof_decisions.rules.docket import BY_NUMBER, WEBHOOK, Docket
 from bidproof_decisions.rules.records import Case, NotificationRow, Webhook
 
 STATUS, CONSULTATION = "status", "consultation"
@@ -38,7 +38,7 @@ def notify(
     fact: Fact | None = None,
 ) -> None:
     snapshot = Notification(
-        id=step.new_id(), event=event, at=moment(step), decision=case.view, fact=fact
+        id=step.new_id(), event=event, at=step.at, decision=case.view, fact=fact
     )
     for name, principal in docket.principals.items():
         if principal.role != "agent" and not principal.revoked and access.may_see(principal, case):
