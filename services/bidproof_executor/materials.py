@@ -76,8 +76,7 @@ class Materials:
                 break
             needs += page
         rules.check_inputs(award, job.input, needs)
-        if award.announcement.files:
-            job.files = await self._download(award.announcement.files, "files")
+        job.files = await self._download(award.announcement.files, "files")
         for place, need in enumerate(needs):
             paths = await self._download(need.files, f"needs/{place}")
             job.needs.append(NeededResult(**vars(need), paths=paths))

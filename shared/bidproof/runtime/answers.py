@@ -1,7 +1,6 @@
 """Takes the answers of agents: unpacks them, and holds each against its lease."""
 
 from collections.abc import Callable
-from operator import attrgetter
 from typing import Any, TypeVar
 
 from bidproof.errors import BidproofError, Forbidden, Invalid
@@ -18,10 +17,6 @@ from bidproof.values import checked
 from bidproof.work import Result, Review, Signed, Verdict
 
 H = TypeVar("H", bound=Hirer)
-
-# What ties an answer to one run.
-_TIES = ("deployment", "requester", "task", "round", "agent", "auction", "input_hash", "needs")
-_ties_of = attrgetter(*_TIES)
 
 
 def unpacking(
@@ -57,20 +52,18 @@ def inspect(
     """The answer, or its fault. An executor may be anyone's code, so its checks are repeated."""
     body, brief = request.body, order.brief
     state.count_use(order, tokens=body.tokens)
-    awarded = (
-        state.deployment,
-        brief.requester,
-        brief.task,
-        brief.round,
-        lease.agent,
-        lease.auction,
-        brief.input_hash,
-        order.needs,
-    )
-    if (stated := _ties_of(body)) != awarded:
-        pairs = zip(_TIES, stated, awarded, strict=True)
-        wrong = ", ".join(name for name, one, other in pairs if one != other)
-        return Invalid(f"the {body.kind} differs from its award in {wrong}")
+    awarded = {
+        "deployment": state.deployment,
+        "requester": brief.requester,
+        "task": brief.task,
+        "round": brief.round,
+        "agent": lease.agent,
+        "auction": lease.auction,
+        "input_hash": brief.input_hash,
+        "needs": order.needs,
+    }
+    if wrong := [name for name, value in awarded.items() if getattr(body, name) != value]:
+        return Invalid(f"the {body.kind} differs from its award in {', '.join(wrong)}")
     try:
         result_hash = content_hash(checked(body.output, "output"), body.files)
         if lease.method == "review":
