@@ -16,7 +16,7 @@ AGENTS = 500
 STUCK_TASKS = 1000
 _SETTLING_SECONDS = 10
 _IDLE_SECONDS = 30
-# Under load, this many of the waiting tasks slip into the market beside a round's own.
+# Room for the waiting tasks that slip into the market beside a round's own.
 _SLIPPING_TASKS = 4000
 
 

@@ -11,7 +11,7 @@ from bench.speed.rig import scratch_database
 class Peer(NamedTuple):
     system: str
     mode: str
-    # The slowest get fewer tasks, or they would take most of an hour. Smaller tables only help.
+    # The slowest get fewer tasks, or they would take most of an hour.
     share_of_tasks: float = 1
 
     @property
