@@ -9,13 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bidproof import logs
+from bidproof.tasks import FINAL
 from bidproof_cli.stack.postgres import Postgres
 from bidproof_cli.stack.programs import find_postgres
 from bidproof_testing import crashing, lying, slow, until
-from compatibility import surface
+from compatibility import busy, surface
 from compatibility.interfaces import whole_surface
 from compatibility.sample import ATTACHMENT, counter, sample_market
-from compatibility.versions import CURRENT, ROOT, VERSION
+from compatibility.versions import CURRENT, RELEASED, ROOT, VERSION
 
 # Comments, psql's own commands, and settings that an older Postgres may not know.
 _UNPORTABLE = re.compile(r"^(--( .*)?|\\(un)?restrict .*|SET \w+_timeout = 0;)\n+", re.MULTILINE)
@@ -62,19 +63,34 @@ async def stored(folder):
     try:
         async with sample_market(folder / "market", postgres, lease_seconds=600) as market:
             await asyncio.wait_for(fill(market, attachment), 120)
-            client = market.client
-            tasks = [await client.get(task.id) async for task in client.tasks()]
-            views = [task.model_dump(mode="json", exclude={"waiting"}) for task in tasks]
-            receipt = await client.log.receipt("accepted")
-            return {
-                "tasks.json": json.dumps(views, indent=1) + "\n",
-                "receipt.json": receipt.model_dump_json(indent=1, by_alias=True) + "\n",
-                "verifier-key.txt": await client.log.key() + "\n",
-                "checkpoint.txt": await client.log.checkpoint(),
-                "database.sql": await asyncio.to_thread(dump, market.database_url),
-            }
+            files = await snapshot(market)
+            receipt = await market.client.log.receipt("accepted")
+            files["receipt.json"] = receipt.model_dump_json(indent=1, by_alias=True) + "\n"
+            files["verifier-key.txt"] = await market.client.log.key() + "\n"
+        async with sample_market(folder / "busy", postgres, lease_seconds=600) as market:
+            await asyncio.wait_for(busy.fill(market), 120)
+            files |= {f"busy/{name}": text for name, text in (await snapshot(market)).items()}
+            files["busy/receipts.jsonl"] = await receipts(market.client)
+        return files
     finally:
         await postgres.stop()
+
+
+async def snapshot(market):
+    client = market.client
+    tasks = [await client.get(task.id) async for task in client.tasks()]
+    views = [task.model_dump(mode="json", exclude={"waiting"}) for task in tasks]
+    return {
+        "tasks.json": json.dumps(views, indent=1) + "\n",
+        "checkpoint.txt": await client.log.checkpoint(),
+        "database.sql": await asyncio.to_thread(dump, market.database_url),
+    }
+
+
+async def receipts(client):
+    final = [task.id async for task in client.tasks() if task.status in FINAL and not task.pruned]
+    made = [await client.log.receipt(id) for id in final]
+    return "".join(f"{receipt.model_dump_json(by_alias=True)}\n" for receipt in made)
 
 
 def dump(url):
@@ -84,7 +100,7 @@ def dump(url):
 
 
 def main():
-    if subprocess.check_output(["git", "tag", "--list", f"v{VERSION}"], cwd=ROOT):
+    if VERSION in RELEASED:
         sys.exit(
             f"{VERSION} is released, so its fixtures stay. Raise the version in pyproject.toml"
         )
@@ -94,8 +110,8 @@ def main():
             "surface.txt": surface.render(whole_surface()),
             **asyncio.run(stored(Path(folder))),
         }
-    CURRENT.mkdir(exist_ok=True)
     for name, text in files.items():
+        (CURRENT / name).parent.mkdir(parents=True, exist_ok=True)
         (CURRENT / name).write_text(text, encoding="utf-8")
     print(f"Recorded {CURRENT.relative_to(ROOT)}")
 

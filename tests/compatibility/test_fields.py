@@ -1,0 +1,87 @@
+"""No field that a version stored is lost: by a migration, or by code that no longer reads it."""
+
+import json
+from importlib import import_module
+
+import pytest
+from pydantic_core import to_jsonable_python
+
+from bidproof.runtime import internal
+from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
+from bidproof.runtime.storage import Storage
+from bidproof.settings import Home
+from bidproof_cli import deployment
+from bidproof_testing.databases import connected, execute, scratch_database
+from compatibility.losses import lost
+from compatibility.versions import RECORDED
+
+_TABLES = """
+SELECT format('%s.%s', schemaname, tablename) FROM pg_tables
+WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
+"""
+
+
+async def contents(url):
+    """Every row as JSON, by table, in an order that no migration changes."""
+    async with connected(url) as connection:
+        return {
+            table: [
+                json.loads(row[0])
+                for row in await connection.fetch(
+                    f'SELECT row_to_json(t) FROM {table} t ORDER BY t::text COLLATE "C"'
+                )
+            ]
+            for (table,) in await connection.fetch(_TABLES)
+        }
+
+
+async def unread(url, home, name):
+    """Migrate a service's schema, and yield what it stores that its code does not read back."""
+    service = import_module(f"bidproof_{name}.service").SERVICE
+    state = service.new_state(Config("", url, ServiceFolder(home.of_service(name)), Tuning()), "A")
+    async with Storage.take_over(url, name, service.package, lambda: None) as storage:
+        await storage.load(state)
+        for store in state.stores():
+            query = f"SELECT *, row_to_json(t) AS whole FROM {store.name} t"
+            for record in await storage.connection.fetch(query):
+                read = storage.fields(store.name, record)
+                for column, stored in json.loads(record["whole"]).items():
+                    if column not in read:
+                        yield f"{store.name}.{column} is not read"
+                    elif isinstance(stored, dict | list):
+                        for loss in lost(stored, as_json(read[column]), f"{store.name}.{column}"):
+                            yield loss
+        for parcel in state.links.outbox.values():
+            for line in parcel.body.split(b"\n"):
+                kind, _, body = line.decode().partition(" ")
+                for loss in lost(json.loads(body), as_json(internal.decode(line)), kind):
+                    yield loss
+
+
+def as_json(value):
+    return value if isinstance(value, set) else to_jsonable_python(value)
+
+
+async def losses(postgres, folder, version):
+    deployment.init(home := Home(folder))
+    async with scratch_database(postgres, migrated=False) as url:
+        await execute(url, (version / "busy/database.sql").read_text(encoding="utf-8"))
+        before = await contents(url)
+        found = {loss for name in SERVICES async for loss in unread(url, home, name)}
+        return found | set(lost(before, await contents(url)))
+
+
+@pytest.mark.parametrize("version", RECORDED, ids=lambda path: path.name)
+async def test_every_stored_field_is_kept_and_read(version, bidproof_postgres, tmp_path):
+    assert await losses(bidproof_postgres, tmp_path, version) == set()
+
+
+async def test_a_field_that_a_waiting_message_has_lost_is_noticed(
+    bidproof_postgres, tmp_path, monkeypatch
+):
+    class Forgetful(internal.Message):
+        number: int
+
+    monkeypatch.setitem(internal._KINDS, b"Delivered", Forgetful)
+
+    assert "Delivered/result is gone" in await losses(bidproof_postgres, tmp_path, RECORDED[0])
