@@ -1,21 +1,19 @@
 """The files that a batch's tasks carry: hashed when read, and uploaded just before their task."""
 
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 from bidproof.client import Client
-from bidproof.errors import Conflict, Invalid
+from bidproof.errors import Conflict
 from bidproof.files import FileRef
 from bidproof.tasks import Task
+from bidproof_cli.batches.confining import Confinement
 from bidproof_cli.batches.spool import Spool
 
 
 class Attachments:
-    """Relative paths start at `base`."""
-
-    def __init__(self, base: Path, spool: Spool) -> None:
-        self._base = base
+    def __init__(self, confinement: Confinement, spool: Spool) -> None:
+        self._confinement = confinement
         self._spool = spool
         # Many rows may carry the same large file.
         self._reference = lru_cache(maxsize=1024)(self._read)
@@ -34,12 +32,7 @@ class Attachments:
                 raise Conflict(f"{path} changed after it was read")
 
     def _read(self, given: str) -> dict[str, Any]:
-        path = self._base / given
-        try:
-            if not path.is_file():  # reading a pipe or a device might never end
-                raise Invalid(f"there is no file {str(path)!r}")
-        except OSError as error:
-            raise Invalid(f"cannot read {path}: {error.strerror}") from None
+        path = self._confinement.locate(given)
         file = FileRef.of(path)
         self._spool.add_file(file.sha256, path)
         return file.model_dump()

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from bidproof.campaigns.plan import TurnOf
+from bidproof.disks import names_a_descriptor
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.limits import MIB
 from bidproof.models import Id, Written
@@ -16,6 +17,7 @@ from bidproof.sheets.rows import BadLine, Contents
 from bidproof.tasks import Task, Terms, Verify, needed_first
 from bidproof.values import canonical, checked, sha256
 from bidproof_cli.batches.attaching import Attachments
+from bidproof_cli.batches.confining import Confinement
 from bidproof_cli.batches.drafting import Drafter
 from bidproof_cli.batches.naming import Naming, blind_fingerprint
 from bidproof_cli.batches.plan import Plan
@@ -51,8 +53,8 @@ class Batch:
         self.turns: set[TurnOf] = set()
         # A pipe has no lasting name, and no folder.
         self._source = source if source and (self.is_folder or source.is_file()) else None
-        base = self._source if self.is_folder else self._source and self._source.parent
-        self.attachments = Attachments(base or Path(), self.spool)
+        confinement = Confinement(_folder_of(self._source), plan.attach_from)
+        self.attachments = Attachments(confinement, self.spool)
         self._drafter = drafter
         self._naming = naming
         self._digest = hashlib.sha256()
@@ -240,3 +242,10 @@ class Batch:
     def _id_of(self, given_id: str) -> str:
         entry = self.spool.named(given_id)
         return entry.id if entry else self._naming.of_earlier_task(given_id)
+
+
+def _folder_of(source: Path | None) -> Path:
+    """Where the relative paths of rows start."""
+    if source is None or names_a_descriptor(source):
+        return Path()
+    return source if source.is_dir() else source.parent

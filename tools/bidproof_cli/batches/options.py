@@ -32,6 +32,13 @@ submit_options = stacked(
     click.option("--out", metavar="FILE", help="Write results here: .csv, .tsv, or JSON Lines."),
     click.option("--out-files", metavar="DIR", help="Save the files of results here."),
     click.option(
+        "--attach-from",
+        type=click.Path(exists=True),
+        metavar="PATH",
+        multiple=True,
+        help="Let tasks attach this file, or this folder's. Repeatable.",
+    ),
+    click.option(
         "--limit",
         type=click.IntRange(1, 10**15),
         metavar="N",
@@ -93,6 +100,7 @@ def plan_of(options: dict[str, Any]) -> Plan:
     return Plan(
         out=out,
         out_files=Path(out_files) if out_files else None,
+        attach_from=tuple(map(Path, options.get("attach_from") or ())),
         submission=options.get("submission"),
         limits=limits_given(options),
         trial_rows=options.get("limit"),

@@ -10,6 +10,7 @@ from bidproof.sheets.writing import STDOUT
 class Plan:
     out: str = STDOUT
     out_files: Path | None = None
+    attach_from: tuple[Path, ...] = ()
     submission: str | None = None
     # Only those that were given. None lifts a limit.
     limits: dict[str, int | bool | None] = field(default_factory=dict)
