@@ -1,5 +1,7 @@
 import csv
 import json
+import os
+import stat
 
 import pytest
 
@@ -56,7 +58,7 @@ def test_a_line_of_json_is_exact_and_holds_nothing_that_a_terminal_obeys(tmp_pat
     result = {"output": ["é\x1b[2J\x7f\x9b\u2028\u202e", 2**64]}
     with open_results(str(tmp_path / "out.jsonl")) as write:
         write(result)
-        line = (tmp_path / "out.jsonl").read_text(encoding="utf-8")
+    line = (tmp_path / "out.jsonl").read_text(encoding="utf-8")
     assert json.loads(line) == result
     assert line.removesuffix("\n").isprintable()
 
@@ -82,3 +84,65 @@ def test_checking_a_destination_changes_no_file(tmp_path):
     for name in ("old.csv", "new.csv"):
         check_destination(str(tmp_path / name), "in.csv")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.csv": "kept"}
+
+
+def save(path, *outputs):
+    check_destination(str(path), "in.csv")
+    with open_results(str(path)) as write:
+        for output in outputs:
+            write({"output": output})
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.jsonl"])
+def test_the_last_good_file_stands_until_the_new_one_is_whole(tmp_path, name):
+    def files():
+        return {path.name: path.read_text() for path in tmp_path.iterdir()}
+
+    (tmp_path / name).write_text("good")
+    with pytest.raises(KeyboardInterrupt), open_results(str(tmp_path / name)) as write:
+        write({"output": "half"})
+        assert files() == {name: "good"}  # which is all that a kill would leave
+        raise KeyboardInterrupt
+    assert files() == {name: "good"}
+    save(tmp_path / name, "whole")
+    [text] = files().values()
+    assert "whole" in text
+
+
+def test_a_replaced_file_keeps_its_link_its_owner_and_its_permissions(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "out.jsonl"
+    link.symlink_to("real")
+    save(link, 1)
+    (tmp_path / "usual").touch()
+    assert real.stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(real, *owner)
+    os.utime(real, (0, 0))
+    real.chmod(0o640)
+    save(link, 2)
+    assert link.is_symlink()
+    assert real.read_text() == '{"output": 2}\n'
+    assert (real.stat().st_uid, real.stat().st_gid) == owner
+    assert stat.S_IMODE(real.stat().st_mode) == 0o640
+    assert real.stat().st_mtime > 0
+
+
+def test_a_pipe_gets_each_result_as_it_comes(tmp_path):
+    os.mkfifo(pipe := tmp_path / "out.jsonl")
+    check_destination(str(pipe), "in.csv")
+    reading = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    with open_results(str(pipe)) as write:
+        write({"output": 1})
+        assert os.read(reading, 100) == b'{"output": 1}\n'
+    os.close(reading)
+    assert pipe.is_fifo()
+
+
+def test_a_file_that_the_shell_has_opened_is_added_to_and_not_replaced(tmp_path):
+    with (tmp_path / "log").open("a") as log:
+        print("before", file=log, flush=True)
+        (tmp_path / "stdout").symlink_to(f"/dev/fd/{log.fileno()}")
+        save(tmp_path / "stdout", 1)
+        print("after", file=log)
+    assert (tmp_path / "log").read_text() == 'before\n{"output": 1}\nafter\n'

@@ -4,11 +4,13 @@ import os
 import signal
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
 
-from bidproof.errors import BidproofError
+from bidproof.disks import why_unwritten
+from bidproof.errors import BidproofError, SetupError
 from bidproof.wording import printable
 from bidproof_cli.importing import quick_imports
 
@@ -88,16 +90,31 @@ class _Commands(click.Group):
             try:
                 return super().invoke(ctx)
             finally:
-                sys.stdout.flush()
+                _flush_output()
         except BidproofError as error:
             click.echo(f"bidproof: {printable(str(error))}", err=True)
             ctx.exit(EXIT_ERROR)
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
-            # Python flushes once more as it exits, and would complain.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _discard_output()
             ctx.exit(128 + signal.SIGPIPE)
+
+
+def _flush_output() -> None:
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        reason = why_unwritten(Path("/dev/stdout"), error)
+        _discard_output()
+        raise SetupError(f"cannot write to standard output: {reason}") from None
+
+
+def _discard_output() -> None:
+    """Python flushes once more as it exits, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

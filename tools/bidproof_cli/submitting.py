@@ -1,6 +1,5 @@
 """From a file of tasks to a file of results: what `submit` and `run` have in common."""
 
-import sqlite3
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Invalid, SetupError
 from bidproof.sheets.reading import STDIN, open_rows
+from bidproof.sheets.scratch import using_scratch_databases
 from bidproof.sheets.writing import STDOUT, open_results
 from bidproof.submissions import SubmissionView
 from bidproof.wording import counted
@@ -43,15 +43,19 @@ def prepare(
     with ExitStack() as on_failure:
         naming = Naming.of(salt, fresh=bool(options.get("fresh")))
         try:
-            with open_rows(file, hints_of(options)) as contents, Meter("rows read") as meter:
+            with (
+                using_scratch_databases(),
+                open_rows(file, hints_of(options)) as contents,
+                Meter("rows read") as meter,
+            ):
                 batch = on_failure.enter_context(Batch(source, drafter, naming, plan))
                 contents.rows = meter.counting(contents.rows)
                 batch.fill(contents)
                 contents.notes += known.remarks()
+        except SetupError:
+            raise  # no fault of the file's
         except BidproofError as error:
             raise Invalid(f"{name}: {error}") from None
-        except sqlite3.OperationalError as error:
-            raise SetupError(f"cannot hold {name} in TMPDIR: {error}") from None
         on_failure.pop_all()
     say(*(f"{name}: {note}" for note in contents.notes))
     return batch

@@ -5,7 +5,6 @@ import io
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from bidproof.sheets.delimited import read_delimited
 from bidproof.sheets.folder import read_folder
 from bidproof.sheets.json_rows import read_json_array, read_json_lines
 from bidproof.sheets.rows import Contents, Hints
+from bidproof.sheets.scratch import scratch_file, writing_scratch_files
 
 STDIN = "-"
 FORMATS = ("csv", "jsonl", "json", "xlsx")
@@ -78,11 +78,12 @@ def _open_seekable(file: str, stack: ExitStack) -> BinaryIO:
         data = sys.stdin.buffer if file == STDIN else stack.enter_context(Path(file).open("rb"))  # noqa: SIM115
         if file != STDIN and data.seekable():
             return data
-        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(data, copy)
     except OSError as error:
         raise Invalid(f"cannot be read: {error.strerror}") from None
-    copy.seek(0)
+    copy = stack.enter_context(scratch_file())
+    with writing_scratch_files():
+        shutil.copyfileobj(data, copy)
+        copy.seek(0)
     return copy
 
 

@@ -1,18 +1,22 @@
-"""Writes results: as JSON Lines while they come, or as a table once all columns are known."""
+"""Writes results: as JSON Lines, or as a table once all columns are known."""
 
+import codecs
 import csv
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import IO, Any
 
+from bidproof.disks import names_a_descriptor, replacing, why_unwritten
 from bidproof.errors import Invalid, SetupError
 from bidproof.sheets.reading import STDIN
+from bidproof.sheets.scratch import scratch_file, writing_scratch_files
 from bidproof.views import TaskView
 from bidproof.wording import json_line
 
@@ -57,12 +61,25 @@ def check_destination(out: str, source: str) -> None:
         if path.is_file() and os.path.samestat(read, path.stat()):
             raise Invalid(f"--out {out} is the file of tasks itself; choose another name")
     try:
-        if not path.exists():
-            tempfile.TemporaryFile(dir=path.parent).close()
-        elif not path.is_fifo():  # closing a pipe would end its reader
+        if path.exists() and not path.is_fifo():  # closing a pipe would end its reader
             path.open("a").close()
     except OSError as error:
         raise Invalid(f"--out {out} cannot be written: {error.strerror}") from None
+    if not _is_stream(out):
+        _check_folder(out)
+
+
+def _check_folder(out: str) -> None:
+    target = Path(os.path.realpath(out))
+    if target.is_symlink():
+        raise Invalid(f"--out {out} cannot be written: its links form a loop")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise Invalid(
+            f"--out {out} cannot be written, since no file can be made in {target.parent}: "
+            f"{why_unwritten(target, error)}"
+        ) from None
 
 
 def is_table(out: str) -> bool:
@@ -71,38 +88,71 @@ def is_table(out: str) -> bool:
 
 @contextmanager
 def open_results(out: str, separator: str = ",") -> Iterator[Write]:
-    """Give a function that writes one result. The name of `out` chooses the format."""
-    suffix = Path(out).suffix.lower()
+    """Give a function that writes one result. The name of `out` chooses the format.
+
+    A file is replaced only when the block has ended well. Until then its results wait in TMPDIR.
+    """
+    if _is_stream(out) and not is_table(out):
+        with _destination(out) as stream:
+            yield lambda result: _write_now(stream, _line(result))
+        return
+    table = _Table("\t" if Path(out).suffix.lower() == ".tsv" else separator)
+    encode, save = (table.add, table.save) if is_table(out) else (_line, shutil.copyfileobj)
+    with scratch_file() as held:
+
+        def hold(result: Result) -> None:
+            with writing_scratch_files():
+                _write_now(held, encode(result))
+
+        yield hold
+        held.seek(0)
+        with _destination(out) as file:
+            save(held, file)
+
+
+def _is_stream(out: str) -> bool:
+    """Whether it takes what is written as it comes, and has no earlier content to lose."""
+    path = Path(out)
+    return out == STDOUT or (path.exists() and (not path.is_file() or names_a_descriptor(path)))
+
+
+@contextmanager
+def _destination(out: str) -> Iterator[IO[bytes]]:
+    path, is_stream = Path(out), _is_stream(out)
     try:
         if out == STDOUT:
-            yield lambda result: _write_line(sys.stdout.buffer, result)
-        elif is_table(out):
-            with tempfile.TemporaryFile("w+", encoding="ascii") as held:
-                table = _Table(held)
-                yield table.add
-                table.save(Path(out), "\t" if suffix == ".tsv" else separator)
+            yield sys.stdout.buffer
         else:
-            with Path(out).open("wb") as file:
-                yield lambda result: _write_line(file, result)
+            with path.open("ab") if is_stream else replacing(path) as file:
+                yield file
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise SetupError(f"cannot write the results: {error.strerror}") from None
+        name, path = ("standard output", Path("/dev/stdout")) if out == STDOUT else (out, path)
+        kept = "" if is_stream or not path.exists() else ". The earlier file is unchanged"
+        raise SetupError(
+            f"cannot write the results to {name}: {why_unwritten(path, error)}{kept}"
+        ) from None
 
 
-def _write_line(file: BinaryIO, result: Result) -> None:
-    file.write(f"{json_line(result)}\n".encode())
+def _line(result: Result) -> bytes:
+    return f"{json_line(result)}\n".encode()
+
+
+def _write_now(file: IO[bytes], line: bytes) -> None:
+    file.write(line)
     file.flush()
 
 
 class _Table:
-    """Holds results on disk, since the last of them may bring a new column."""
+    """Is written last, since the last result may bring a new column."""
 
-    def __init__(self, held: TextIO) -> None:
-        self._held = held
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
         self._keys: dict[str, dict[str, None]] = {"input": {}, "output": {}, "task": {}}
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Result) -> bytes:
+        """Note its columns, and return the line to hold for `save`."""
         outcome = {key: value for key, value in result.items() if key not in ("input", "output")}
         if error := outcome.get("error"):
             outcome["error"] = f"{error['failure_class']}: {error['message']}"
@@ -118,17 +168,15 @@ class _Table:
         parts["task"] = outcome
         for part, fields in parts.items():
             self._keys[part].update(dict.fromkeys(fields))
-        self._held.write(f"{json.dumps(parts)}\n")
+        return f"{json.dumps(parts)}\n".encode()
 
-    def save(self, path: Path, separator: str) -> None:
+    def save(self, held: IO[bytes], file: IO[bytes]) -> None:
         columns = self._columns()
-        self._held.seek(0)
         # Without the byte-order mark, Excel does not read UTF-8.
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            writer = csv.writer(file, delimiter=separator)
-            writer.writerow(map(_cell, columns))
-            for parts in map(json.loads, self._held):
-                writer.writerow(_cell(parts[part].get(key)) for part, key in columns.values())
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=self._separator)
+        writer.writerow(map(_cell, columns))
+        for parts in map(json.loads, held):
+            writer.writerow(_cell(parts[part].get(key)) for part, key in columns.values())
 
     def _columns(self) -> dict[str, tuple[str, str]]:
         """Where each column's cells come from. A name that is taken gets its part as a prefix."""

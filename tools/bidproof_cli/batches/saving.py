@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bidproof.client import Client
+from bidproof.disks import why_unwritten
 from bidproof.errors import Invalid, SetupError
 from bidproof.files import FileRef, check_name
 from bidproof.values import sha256
@@ -23,7 +24,8 @@ def check_folder(out_files: str) -> None:
         nearest = next(folder for folder in (path, *path.parents) if folder.exists())
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
-        raise Invalid(f"--out-files {out_files} cannot be written: {error.strerror}") from None
+        reason = why_unwritten(path, error)
+        raise Invalid(f"--out-files {out_files} cannot be written: {reason}") from None
 
 
 def folder_name(id: str) -> str:
@@ -53,7 +55,7 @@ async def save_files(
             if not await asyncio.to_thread(_holds, paths[name], file):
                 await client.download(view.id, file, paths[name])
     except OSError as error:
-        raise SetupError(f"cannot save files in {folder}: {error.strerror}") from None
+        raise SetupError(f"cannot save files in {folder}: {why_unwritten(folder, error)}") from None
     return paths
 
 

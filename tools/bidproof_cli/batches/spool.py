@@ -2,13 +2,13 @@
 
 import json
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bidproof.sheets.scratch import scratch_database, using_scratch_databases
+
 _SCHEMA = """
-    PRAGMA journal_mode = OFF;
     CREATE TABLE entries (line, id, given_id, fingerprint, has_needs, is_repeat, fields, row);
     CREATE INDEX by_given_id ON entries (given_id) WHERE given_id IS NOT NULL;
     CREATE TABLE contents (fingerprint PRIMARY KEY, occurrences) WITHOUT ROWID;
@@ -36,8 +36,7 @@ class Entry(NamedTuple):
 
 class Spool:
     def __init__(self) -> None:
-        # With no name, the file is unlinked at once, so even a kill leaves nothing behind.
-        self._db = sqlite3.connect("", check_same_thread=False)
+        self._db = scratch_database()
         self._db.executescript(_SCHEMA)
 
     def close(self) -> None:
@@ -67,8 +66,8 @@ class Spool:
 
     def take_file(self, sha256: str) -> Path | None:
         """Where a file is, the first time that it is asked for."""
-        taken = self._db.execute("DELETE FROM files WHERE sha256 = ? RETURNING path", (sha256,))
-        return next((Path(os.fsdecode(path)) for (path,) in taken.fetchall()), None)
+        taken = list(self._rows("DELETE FROM files WHERE sha256 = ? RETURNING path", (sha256,)))
+        return next((Path(os.fsdecode(path)) for (path,) in taken), None)
 
     def keep_first(self, rows: int, also: Iterable[str]) -> tuple[int, int]:
         """Drop later rows, but for those given these ids. Returns the rows and repeats left."""
@@ -90,7 +89,7 @@ class Spool:
         return self._select("ORDER BY rowid")
 
     def ids(self) -> Iterator[str]:
-        return (id for (id,) in self._db.execute("SELECT id FROM entries ORDER BY rowid"))
+        return (id for (id,) in self._rows("SELECT id FROM entries ORDER BY rowid"))
 
     def with_given_ids(self) -> Iterator[Entry]:
         return self._select("WHERE given_id IS NOT NULL AND NOT is_repeat")
@@ -99,4 +98,8 @@ class Spool:
         return self._select("WHERE NOT has_needs AND NOT is_repeat ORDER BY rowid")
 
     def _select(self, clause: str, *values: object) -> Iterator[Entry]:
-        return map(Entry._make, self._db.execute(f"{_ENTRIES} {clause}", values))
+        return map(Entry._make, self._rows(f"{_ENTRIES} {clause}", values))
+
+    def _rows(self, query: str, values: tuple[object, ...] = ()) -> Iterator[Any]:
+        with using_scratch_databases():
+            yield from iter(self._db.execute(query, values).fetchone, None)

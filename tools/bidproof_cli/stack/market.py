@@ -19,6 +19,7 @@ from bidproof_cli.stack.nats_server import NatsServer
 from bidproof_cli.stack.ports import free_port
 from bidproof_cli.stack.postgres import Postgres
 from bidproof_cli.stack.process import Process, claimed, try_lock
+from bidproof_cli.stack.room import check_room, watching_room
 from bidproof_cli.stack.supervisor import Supervisor
 from bidproof_cli.targets.lineup import LocalAgent
 from bidproof_gateway.address import Address, url_file
@@ -46,10 +47,11 @@ class LocalMarket:
     ) -> AsyncIterator["LocalMarket"]:
         """Yield once every service answers and every agent is online. Leave no process behind."""
         Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
+        check_room(home)
         with _sole_use(home):
             if not deployment.exists(home):
                 deployment.init(home)
-            async with Supervisor(report) as supervisor:
+            async with Supervisor(report) as supervisor, watching_room(home, supervisor.failures):
                 nats_url, database_url = await _start_servers(home, supervisor)
                 async with Client.connect(nats_url, home.admin_creds) as admin:
                     market = cls(home, supervisor, nats_url, admin)
