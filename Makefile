@@ -56,10 +56,14 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Run after changing the dependencies in pyproject.toml. Versions that still fit are kept.
+RESOLVE = $(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	--quiet --no-annotate --custom-compile-command "make lock" $(if $(UPGRADE),--upgrade)
+
+# Run after changing the dependencies in pyproject.toml. Versions that still fit are kept,
+# unless UPGRADE=1.
 lock: setup
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
-		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock
+	$(RESOLVE) --output-file requirements.lock
+	$(RESOLVE) --output-file requirements-lowest.lock --resolution lowest-direct
 
 # Run after changing a message or adding a verb.
 asyncapi: setup
