@@ -33,7 +33,7 @@ async def test_only_the_accepted_result_and_matching_verdicts_are_paid_and_all_a
     assert (sum(accounts.values()), sum(task.cost for task in done)) == (0, view.spent)
     assert "agent:liar" not in accounts
     assert (view.agents["liar"].agreed, view.reserved) == (0, 0)
-    assert view.agents["liar"].answers == sum("liar" in task.verifiers for task in done)
+    assert view.agents["liar"].answers == sum(bool(task.answers) for task in done)
     assert await (await market.add_client("ann")).accounts() == []
 
 

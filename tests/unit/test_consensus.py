@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bidproof import Verify
-from bidproof.consensus import basis, tally
+from bidproof.consensus import basis, judge, tally
 
 policies = st.builds(
     Verify,
@@ -37,3 +37,29 @@ def test_an_accepted_answer_has_a_majority_of_all_who_answered(verify, agreeing,
         assert agreeing + 1 > against
         assert agreeing + against >= verify.min_verifiers
         assert basis(agreeing + 1, agreeing + against + 1, verify) == "consensus"
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=9))
+def test_by_default_no_later_draw_helps_an_answer_without_two_of_the_first_three(votes):
+    if judge(votes, Verify(), can_draw=True) == "consensus":
+        assert sum(votes[:3]) >= 2
+
+
+@given(policies, st.lists(st.booleans(), max_size=6), st.integers(1, 20))
+def test_an_answer_that_was_outvoted_stays_so(verify, votes, more):
+    if judge(votes, verify, can_draw=True) == "fail":
+        assert judge([*votes, *[True] * more], verify, can_draw=False) == "fail"
+
+
+@pytest.mark.parametrize(
+    ("terms", "can_draw", "expected"),
+    [
+        ({}, True, "draw"),
+        ({}, False, "tie"),
+        ({"max_verifiers": 2}, True, "tie"),
+        ({"on_tie": "majority"}, False, "majority"),
+        ({"on_tie": "majority", "max_verifiers": 2}, True, "draw"),
+    ],
+)
+def test_the_executor_breaks_a_tie_only_when_nobody_is_left_to_draw(terms, can_draw, expected):
+    assert judge([True, False], Verify(**terms), can_draw=can_draw) == expected

@@ -21,6 +21,7 @@ def audience(market: Market, auction: Auction, now: float) -> list[Seller]:
     shunned = auction.order.shunned
     willing = [s for s in market.roster.eligible(auction.order) if s.name not in auction.declined]
     fresh = [seller for seller in willing if seller.name not in shunned]
+    fresh = [seller for seller in fresh if seller.owner in auction.order.favoured] or fresh
     allowed = fresh or [seller for seller in willing if shunned[seller.name] <= now]
     records = [market.record(seller.name, seller.capability) for seller in allowed]
     if all(record.throttled for record in records):

@@ -43,6 +43,7 @@ class Auction:
                 *order.barred,
             ),
             (order.verify.confidence, order.is_last_round, *order.shunned),
+            (*order.favoured,),
             self.declined,
         )
 

@@ -58,7 +58,7 @@ def take_outcome(book: Book, task: TaskRecord, outcome: Outcome) -> Outcome:
         book.fetched.answers[task.number] += outcome.verdicts
     task.verifiers = sorted(vote.agent for vote in outcome.votes)
     task.contested |= not all(vote.agrees for vote in outcome.votes)
-    task.confidence = outcome.confidence
+    task.confidence, task.rule = outcome.confidence, outcome.rule
     if winner := outcome.winner:
         adopt(task, winner)
         if missing := book.fetched.lacks(winner.agent, winner.files):

@@ -92,6 +92,7 @@ def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
         last_failure=task.last_failure,
         is_last_round=task.round >= terms.max_rounds,
         barred=task.barred,
+        favoured=task.favoured,
         shunned=task.shunned,
     )
 

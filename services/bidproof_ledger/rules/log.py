@@ -36,6 +36,7 @@ def append_task(book: Book, step: Step, kind: str, task: TaskRecord, votes: Sequ
         "bid": task.bid,
         "result": task.work if accepted else None,
         "votes": [vote.work for vote in votes],
+        "rule": task.rule if votes else None,
         "earned": task.earned,
         "answers": (task.answers_from, task.answers_count),
         "terms_hash": salted(salt, "terms", public_terms(task.terms_json)),

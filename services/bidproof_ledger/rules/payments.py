@@ -8,8 +8,14 @@ from bidproof_ledger.rules.records import AccountRow, TaskRecord, Transfer
 
 
 def pay_for_acceptance(book: Book, task: TaskRecord, votes: Sequence[Vote]) -> None:
-    for work, agent, price, matched in _answers(task, votes):
-        _settle(book, task, work, agent, price, matched=matched)
+    assert task.work and task.agent
+    _settle(book, task, task.work, task.agent, task.price, matched=True)
+    pay_for_matching(book, task, votes)
+
+
+def pay_for_matching(book: Book, task: TaskRecord, answers: Sequence[Vote]) -> None:
+    for answer in answers:
+        _settle(book, task, answer.work, answer.agent, answer.price, matched=answer.agrees)
 
 
 def pay_after_recheck(

@@ -65,6 +65,7 @@ class TaskRecord:
     needs_bytes: int = 0
     has_dependants: bool = False
     barred: list[str] = field(default_factory=list)
+    favoured: list[str] = field(default_factory=list)
     shunned: dict[str, float] = field(default_factory=dict)
     consulted: list[str] = field(default_factory=list)  # owners
     feedback: list[str] = field(default_factory=list)
@@ -102,6 +103,7 @@ class TaskRecord:
     baseline_at: int | None = None
 
     recalled: bool = False
+    rule: int | None = None  # the voting rule of the outcome at hand
     moved_at: float | None = None
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)

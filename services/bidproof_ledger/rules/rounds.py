@@ -92,6 +92,7 @@ def on_outcome(book: Book, step: Step, outcome: Outcome) -> None:
     if outcome.refuted:
         payments.pay_for_rejection(book, task, votes)
     if outcome.basis:
+        payments.pay_for_matching(book, task, outcome.earlier)
         endings.accept(book, step, task, outcome.basis, votes)
     elif outcome.status == "disputed":
         endings.dispute(book, step, task, outcome.failure_class, outcome.message, votes=votes)
@@ -99,6 +100,7 @@ def on_outcome(book: Book, step: Step, outcome: Outcome) -> None:
         assert task.owner
         step.send("auctioneer", Closed(number=task.number))
         task.barred.append(task.owner)
+        task.favoured = outcome.favoured
         task.feedback = [v.evidence for v in votes if v.evidence and not v.agrees] or task.feedback
         _reopen(book, step, task, "rejected", message=outcome.message, votes=votes)
         task.round += 1

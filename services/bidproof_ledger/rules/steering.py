@@ -75,6 +75,7 @@ def retry(book: Book, step: Step, task: TaskRecord) -> None:
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.cost = 0
     task.barred, task.shunned, task.feedback, task.verifiers = [], {}, [], []
+    task.favoured = []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
     task.contested = task.flagged = False
     task.confidence, task.need_hashes = None, []

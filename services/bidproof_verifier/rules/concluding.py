@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from bidproof import consensus
 from bidproof.runtime.internal import Outcome
 from bidproof.runtime.rules import Step
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.reputation import learn
-from bidproof_verifier.rules.votes import votes
+from bidproof_verifier.rules.votes import earlier_results, votes
 
 UNEXPECTED = "the answer differs from the expected output"
 
@@ -17,11 +18,12 @@ def conclude(court: Court, step: Step, case: Case, status: str, **outcome: Any) 
         outcome["message"] += f", in the last of {case.order.brief.round} rounds"
     if case.order.verify.recomputes and (status != "rejected" or case.expected is not None):
         learn(court, step, case)
-    answers = (*case.answers.values(), *case.reviews.values())
     outcome |= {
         "status": status,
+        "rule": consensus.RULE,
         "votes": votes(case),
-        "verdicts": [answer for answer in answers if answer.work not in case.reported],
+        "earlier": [] if case.order.verify.confidence else earlier_results(case),
+        "verdicts": [answer for answer in case.kept if answer.work not in case.reported],
     }
     step.counted["verdict"] += len(outcome["votes"])
     step.counted["disagreement"] += sum(not vote.agrees for vote in outcome["votes"])
@@ -38,7 +40,3 @@ def dismiss_verifiers(court: Court, step: Step, case: Case) -> None:
         if seat.lease:
             court.leases.revoke(step, seat.lease)
         court.unseat(case, seat.owner)
-
-
-def other_possible_winners(court: Court, case: Case) -> set[str]:
-    return {seller.owner for seller in court.roster.eligible(case.order)} - {case.executor}

@@ -31,6 +31,7 @@ class Case:
     order: Order
     executor: str  # the owner whose answer is the result
     is_open: bool = True
+    drawn: list[str] = field(default_factory=list)  # owners, in order, over all rounds
     failures: dict[str, int] = field(default_factory=dict)  # by owner
     # Owners that have seen a result or feedback on one, and so may not recompute.
     seen: set[str] = field(default_factory=set)
@@ -48,16 +49,33 @@ class Case:
     starved_since: float | None = None
     awaited: list[str] = field(default_factory=list)  # agents that are away
     last_failure: str = ""
-    answers: dict[str, SignedAnswer] = field(default_factory=dict)  # by owner
-    reviews: dict[str, SignedAnswer] = field(default_factory=dict)  # by owner
-    seats: dict[str, Seat] = field(default_factory=dict)  # by owner
+    # Each by owner. Reviews are of this round's result, and the others of any round.
+    results: dict[str, SignedAnswer] = field(default_factory=dict)
+    verdicts: dict[str, SignedAnswer] = field(default_factory=dict)
+    reviews: dict[str, SignedAnswer] = field(default_factory=dict)
+    seats: dict[str, Seat] = field(default_factory=dict)
 
     @property
     def result(self) -> SignedAnswer:
-        return self.answers[self.executor]
+        return self.results.get(self.executor) or self.verdicts[self.executor]
+
+    @property
+    def answers(self) -> dict[str, SignedAnswer]:
+        """Each owner's latest output."""
+        return self.verdicts | self.results
+
+    @property
+    def kept(self) -> list[SignedAnswer]:
+        return [*self.results.values(), *self.verdicts.values(), *self.reviews.values()]
 
     def shelf_for(self, answer: SignedAnswer) -> dict[str, SignedAnswer]:
-        return self.reviews if answer.kind == "review" else self.answers
+        if answer.kind == "review":
+            return self.reviews
+        return self.verdicts if answer.kind == "verdict" else self.results
+
+    def note_drawn(self, owner: str) -> None:
+        if owner not in self.drawn:
+            self.drawn.append(owner)
 
     def seat_of(self, agent: str) -> Seat:
         return next(seat for seat in self.seats.values() if seat.agent == agent)
@@ -118,6 +136,11 @@ class Court(Hirer):
                 lease.agent, lease.owner, lease.method, lease.price, lease.granted_at, lease=lease
             )
             self.cases[lease.task].seats[lease.owner] = seat
+        for case in self.cases.values():
+            # 0.1.0 stored no draw, but those that were asked show it.
+            asked = {*case.verdicts, *case.reviews, *case.seats}
+            if not case.drawn and asked and not case.is_recheck:
+                self.cases.put(case).drawn = sorted(asked)
         self.stirred = {number: case for number, case in self.cases.items() if case.is_open}
 
     def backlog_size(self) -> int:
@@ -141,9 +164,10 @@ class Court(Hirer):
         self.cases.drop(case.number)
         self.stirred.pop(case.number, None)
         self.starved.pop(case.number, None)
-        for answer in (*case.answers.values(), *case.reviews.values()):
+        for answer in case.kept:
             self.discard(case, answer)
 
 
 def _key(case: Case, answer: SignedAnswer) -> str:
-    return f"{case.number}/{answer.owner}{'/review' * (answer.kind == 'review')}"
+    key = f"{case.number}/{answer.owner}"
+    return key if answer.kind == "verdict" else f"{key}/{answer.kind}"

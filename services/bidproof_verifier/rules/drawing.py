@@ -23,7 +23,7 @@ def candidates(court: Court, case: Case) -> dict[str, list[Seller]]:
     free = dict(court.roster.panel(case.order))
     for owner in (*case.seats, *(case.seen if case.order.verify.recomputes else ())):
         free.pop(owner, None)
-    for answer in (*case.answers.values(), *case.reviews.values()):
+    for answer in case.kept:
         free.pop(answer.owner, None)
         # An agent that was moved to another owner has still answered.
         free.pop(court.principals[answer.agent].owner, None)
@@ -38,11 +38,14 @@ def draw(court: Court, step: Step, case: Case) -> bool:
     free = candidates(court, case)
     if not free:
         return False
-    owners = list(free.values())
+    # Those drawn in an earlier round come first, or each round would be a new chance.
+    returning = [free[owner] for owner in case.drawn if owner in free]
+    owners = returning[:1] or list(free.values())
     while True:
         seller = step.random.choice(step.random.choice(owners))
         # Drawing until one is kept gives each its weight, without weighing them all.
         if step.random.random() < court.trust.weight(seller.capability, witness_of(seller)):
+            court.cases.put(case).note_drawn(seller.owner)
             seat(
                 court, step, case, seller, "recompute" if case.order.verify.recomputes else "review"
             )
@@ -52,7 +55,7 @@ def draw(court: Court, step: Step, case: Case) -> bool:
 def seat_reviews_owed(court: Court, step: Step, case: Case) -> None:
     """Under `both`, each verifier whose own answer agrees goes on to review."""
     panel = court.roster.panel(case.order)
-    for answer, agrees in recomputations(case, case.result):
+    for answer, agrees in recomputations(case):
         owner = answer.owner
         busy_or_done = owner in case.seats or owner in case.reviews
         if agrees and not busy_or_done and case.failures.get(owner, 0) <= MAX_RETRIES:

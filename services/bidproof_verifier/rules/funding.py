@@ -3,7 +3,7 @@
 from bidproof.runtime.internal import Granted, NeedsMore
 from bidproof.runtime.rules import Step
 from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.votes import recomputations
+from bidproof_verifier.rules.votes import earlier_results, recomputations
 
 
 def is_funded(court: Court, step: Step, case: Case) -> bool:
@@ -11,11 +11,10 @@ def is_funded(court: Court, step: Step, case: Case) -> bool:
     credits = runs = 0
     any_may_win = case.order.verify.confidence is not None
     if case.credits is not None:
-        agreeing = [
-            answer for answer, agrees in recomputations(case, case.result) if agrees or any_may_win
-        ]
-        answers = (case.result, *agreeing, *case.reviews.values())
-        owed = sum(a.price for a in answers) + sum(seat.price for seat in case.seats.values())
+        agreeing = [answer for answer, agrees in recomputations(case) if agrees or any_may_win]
+        earlier = [] if any_may_win else [vote for vote in earlier_results(case) if vote.agrees]
+        owed = sum(answer.price for answer in (case.result, *agreeing, *case.reviews.values()))
+        owed += sum(vote.price for vote in earlier) + sum(s.price for s in case.seats.values())
         credits = max(0, owed - case.credits)
     if case.runs_left is not None:
         runs = max(0, sum(not seat.lease for seat in case.seats.values()) - case.runs_left)

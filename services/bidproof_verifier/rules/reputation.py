@@ -50,7 +50,7 @@ def learn(court: Court, step: Step, case: Case) -> None:
 def on_taught(court: Court, step: Step, taught: Taught) -> None:
     """A person's decision is a known answer, for a task whose answers were learned from before."""
     answers = {answer.owner: answer for answer in taught.answers}
-    case = Case(taught.order.number, taught.order, next(iter(answers)), answers=answers)
+    case = Case(taught.order.number, taught.order, next(iter(answers)), results=answers)
     case.expected = taught.expected
     heard, capability = testimony(case), case.order.brief.capability
     said = [each for _, each in heard]

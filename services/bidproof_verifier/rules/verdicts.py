@@ -23,11 +23,13 @@ def on_check(court: Court, step: Step, check: Check) -> None:
     if earlier := court.cases.get(order.number):
         for review in list(earlier.reviews.values()):
             court.discard(earlier, review)
-        # Only an answer given blind can stand as a verdict.
+        # Only an answer given blind says anything of a later one.
         if earlier.executor in earlier.seen or not order.verify.recomputes:
             court.discard(earlier, earlier.result)
-        case.answers, case.seen = earlier.answers, earlier.seen
-        case.learned = earlier.learned
+        case.results, case.verdicts = earlier.results, earlier.verdicts
+        case.seen, case.learned = earlier.seen, earlier.learned
+        # Earlier executors were heard only for want of others.
+        case.drawn = [o for o in earlier.drawn if o in case.verdicts or o not in case.results]
     case.seen.update(check.seen)
     if order.feedback:
         case.seen |= {result.owner, *(court.principals[agent].owner for agent in order.shunned)}
@@ -35,7 +37,7 @@ def on_check(court: Court, step: Step, check: Check) -> None:
         capability = order.brief.capability
         case.is_audited = court.trust.wants_audit(capability, author_of(result), step.random)
     court.keep(court.cases.put(case), result)
-    case.reported = {answer.work for answer in case.answers.values()}
+    case.reported = {answer.work for answer in case.kept}
 
 
 def on_recheck(court: Court, step: Step, recheck: Recheck) -> None:
@@ -43,7 +45,7 @@ def on_recheck(court: Court, step: Step, recheck: Recheck) -> None:
     case.is_recheck, case.seen = True, set(recheck.seen)
     for answer in (*recheck.others, recheck.result):
         court.keep(case, answer)
-    case.reported = {answer.work for answer in case.answers.values()}
+    case.reported = {answer.work for answer in case.kept}
     case.learned = set(case.reported)
 
 

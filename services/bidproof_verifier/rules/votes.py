@@ -11,24 +11,40 @@ def agree(verify: Verify, one: SignedAnswer, other: SignedAnswer) -> bool:
     return one.result_hash == other.result_hash or same_answer(verify.compare, one, other)
 
 
-def recomputations(case: Case, result: SignedAnswer) -> list[tuple[SignedAnswer, bool]]:
-    """The other owners' answers, and whether each agrees with this one."""
-    others = (answer for answer in case.answers.values() if answer is not result)
-    return [(answer, agree(case.order.verify, result, answer)) for answer in others]
+def recomputations(case: Case) -> list[tuple[SignedAnswer, bool]]:
+    """The answers of the owners that were drawn, in order, and whether each agrees."""
+    result, verify = case.result, case.order.verify
+    given = (case.verdicts.get(owner) or case.results.get(owner) for owner in _others(case))
+    return [(answer, agree(verify, result, answer)) for answer in given if answer]
 
 
 def votes(case: Case) -> list[Vote]:
-    """Under `both`, an answer that agrees is no vote until its owner has reviewed too."""
+    """In the order of the draw. Under `both`, an answer that agrees needs its review to count."""
     verify = case.order.verify
     if not verify.recomputes:
-        return [_reviewed(review) for review in case.reviews.values()]
+        return [_reviewed(case.reviews[owner]) for owner in _others(case) if owner in case.reviews]
     cast = []
-    for answer, agrees in recomputations(case, case.result):
+    for answer, agrees in recomputations(case):
         if not (agrees and verify.reviews):
             cast.append(_vote(answer, agrees, answer.price))
         elif review := case.reviews.get(answer.owner):
             cast.append(_reviewed(review, recomputing_price=answer.price))
     return cast
+
+
+def earlier_results(case: Case) -> list[Vote]:
+    """The rejected results of owners that have no vote, held against the present one."""
+    return [
+        _vote(answer, agree(case.order.verify, case.result, answer), answer.price)
+        for owner, answer in case.results.items()
+        if owner != case.executor and owner not in case.drawn
+    ]
+
+
+def _others(case: Case) -> list[str]:
+    # Under `confidence` every answer is weighed, however its owner came by the task.
+    owners = case.answers if case.order.verify.confidence else case.drawn
+    return [owner for owner in owners if owner != case.executor]
 
 
 def _reviewed(answer: SignedAnswer, recomputing_price: int = 0) -> Vote:

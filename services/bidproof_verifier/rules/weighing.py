@@ -5,15 +5,12 @@ from typing import Any
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.runtime.rules import Step
 from bidproof_verifier.rules.absence import absent_rivals, absent_verifiers
-from bidproof_verifier.rules.concluding import (
-    UNEXPECTED,
-    conclude,
-    other_possible_winners,
-)
+from bidproof_verifier.rules.concluding import UNEXPECTED, conclude
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.drawing import candidates, seat
 from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.labels import known_label, testimony, witness_of
+from bidproof_verifier.rules.prospects import other_possible_winners
 from bidproof_verifier.rules.reputation import note_result
 from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
 from bidproof_verifier.trust import Accept, Ask

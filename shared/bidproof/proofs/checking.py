@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -153,14 +154,16 @@ def _beyond_reach(entry: TaskEntry) -> str | None:
         )
     if entry.basis not in ("consensus", "majority"):
         return f"this release does not know the basis {entry.basis}"
+    if entry.rule > consensus.RULE:
+        return f"this release does not know voting rule {entry.rule}"
     return None
 
 
 def _of_consensus(
     entry: TaskEntry, verify: Verify, result: _Answer, votes: list[_Answer], answers: list[_Answer]
 ) -> Iterator[str]:
-    # Each owner's last recomputation stands, and a review only in the round of its result.
-    recomputed = {a.record.owner: a for a in answers if a.record.kind != "review"}
+    recomputed = _standing_recomputations(answers, entry.rule)
+    # A review stands only in the round of its result.
     reviews = [
         a for a in answers if a.record.kind == "review" and a.body.round == result.body.round
     ]
@@ -175,13 +178,28 @@ def _of_consensus(
             and (not verify.recomputes or (own is not None and agrees(own)))
         )
 
-    # Under `both`, the result of an executor that had feedback is no verdict.
-    binding = [a for a in recomputed.values() if a.record.kind == "verdict" or not verify.reviews]
+    results_voted = entry.rule == 1 and not verify.reviews
+    binding = [a for a in recomputed.values() if a.record.kind == "verdict" or results_voted]
     for answer in (*binding, *reviews):
-        if answer not in votes and not agrees(answer):
+        if answer.record.owner != result.record.owner and not (answer in votes or agrees(answer)):
             yield f"{answer.record.agent}'s dissent was not counted"
-    if verify.reviews and any(agrees(vote) and vote.record.kind != "review" for vote in votes):
+
+    ballot = [agrees(vote) for vote in votes]
+    in_favour = {vote.record.kind for vote in compress(votes, ballot)}
+    if verify.reviews and in_favour - {"review"}:
         yield "a verifier that gave no review was counted in favour"
-    agreeing = sum(map(agrees, votes))
-    if consensus.basis(agreeing, len(votes), verify) != entry.basis:
-        yield f"{agreeing} of {len(votes)} verifiers agree, which is no {entry.basis}"
+    if entry.rule == 1:
+        judged: str | None = consensus.basis(sum(ballot), len(ballot), verify)
+    else:
+        judged = consensus.judge(ballot, verify, can_draw=False)
+        if "result" in in_favour:
+            yield "an answer that won an auction, and was not drawn, was counted in favour"
+    if judged != entry.basis:
+        yield f"{sum(ballot)} of {len(votes)} verifiers agree, which is no {entry.basis}"
+
+
+def _standing_recomputations(answers: list[_Answer], rule: int) -> dict[str, _Answer]:
+    """By owner. A verdict stands even if its owner wins a round later, but under rule 1 did not."""
+    own_work = [answer for answer in answers if answer.record.kind != "review"]
+    verdicts = [answer for answer in own_work if answer.record.kind == "verdict" and rule > 1]
+    return {answer.record.owner: answer for answer in (*own_work, *verdicts)}

@@ -33,7 +33,8 @@ class TaskEntry(Message):
     failure_class: str | None = None
     bid: WinningBid | None = None
     result: str | None = Field(None, description="The work id of the accepted answer")
-    votes: list[str] = Field(default_factory=list, description="The work ids that were counted")
+    votes: list[str] = Field(default_factory=list, description="The work ids counted, as drawn")
+    rule: int = Field(1, description="The version of the voting rule that counted them")
     earned: dict[str, int] = Field(default_factory=dict, description="Over all revisions so far")
     answers: tuple[int, int] = Field(description="The places of its answers: from, and up to")
     terms_hash: str

@@ -65,7 +65,10 @@ class Order(Internal):
     credits: int | None = Field(None, description="Reserved for the round, if there is a budget")
     runs: int | None = Field(None, description="Reserved for the round, if runs are limited")
     feedback: list[str] = Field(default_factory=list)
-    barred: list[str] = Field(default_factory=list, description="Owners with a rejected result")
+    barred: list[str] = Field(default_factory=list, description="Owners that may not execute it")
+    favoured: list[str] = Field(
+        default_factory=list, description="Owners that get this round if one of them can take it"
+    )
     shunned: dict[str, float] = Field(
         default_factory=dict,
         description="Agents that gave it back. Each is a last resort, and not before its time",
@@ -217,8 +220,11 @@ class Outcome(Reply):
     )
     failure_class: FailureClass = "verification_rejected"
     message: str = ""
+    rule: int = Field(1, description="The version of the voting rule")
     votes: list[Vote]
+    earlier: list[Vote] = Field(default_factory=list, description="Rejected results with no vote")
     verdicts: list[SignedAnswer] = Field(description="Those that were given in this round")
+    favoured: list[str] = Field(default_factory=list, description="For the next round's order")
 
 
 class Closed(Internal):

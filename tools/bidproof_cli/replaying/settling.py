@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain, islice
 from random import Random
 from typing import NamedTuple
 
@@ -37,33 +38,34 @@ def by_confidence(
 
 
 def by_vote(trust: Trust, recorded: Mapping[str, str], verify: Verify, random: Random) -> Settled:
-    """After a rejection, the next worker's answer is the result, and all answers are kept."""
+    """There are no bids, so chance picks the first executor. Then each verifier has a round."""
     available = _witnesses(recorded)
-    said: list[Said] = []
 
-    def ask() -> None:
+    def ask() -> Said:
         weights = [trust.weight(CAPABILITY, witness) for witness in available]
         witness = random.choices(available, weights)[0]
         available.remove(witness)
-        said.append(Said(witness, recorded[witness.agent]))
+        return Said(witness, recorded[witness.agent])
 
-    def votes(label: str) -> tuple[int, int]:
-        return sum(one.label == label for one in said) - 1, len(said) - 1
+    first = ask()
+    drawn: list[Said] = []
 
-    def needs_more(label: str) -> bool:
-        counted = consensus.tally(*votes(label), verify)
-        return counted == "too_few" or (counted == "tie" and len(said) <= verify.max_verifiers)
+    def is_accepted(result: Said) -> bool:
+        while True:
+            ballot = [one.label == result.label for one in drawn if one is not result]
+            judged = consensus.judge(ballot, verify, can_draw=bool(available))
+            if judged != "draw":
+                break
+            drawn.append(ask())
+        if judged != "consensus" and not available and first.label != result.label:
+            judged = consensus.judge([*ballot, False], verify, can_draw=False)
+        return judged in consensus.ACCEPTING
 
-    for executor in range(min(_MAX_ROUNDS, len(recorded))):
-        if executor == len(said):
-            ask()
-        label = said[executor].label
-        while available and needs_more(label):
-            ask()
-        if consensus.basis(*votes(label), verify):
-            return Settled(said, label, is_accepted=True)
-    commonest = Counter(one.label for one in said).most_common(1)[0][0]
-    return Settled(said, commonest, is_accepted=False)
+    for result in islice(chain([first], drawn), _MAX_ROUNDS):
+        if is_accepted(result):
+            return Settled([first, *drawn], result.label, is_accepted=True)
+    commonest = Counter(one.label for one in (first, *drawn)).most_common(1)[0][0]
+    return Settled([first, *drawn], commonest, is_accepted=False)
 
 
 def _witnesses(recorded: Mapping[str, str]) -> list[Witness]:
