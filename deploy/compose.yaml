@@ -120,7 +120,7 @@ services:
 
   nats-1:
     <<: *confined
-    image: nats:2.11-alpine
+    image: nats:2.14-alpine
     entrypoint: [nats-server]
     command: [--config, nats.conf, --http_port, "8222"]
     working_dir: /node

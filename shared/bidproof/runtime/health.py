@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from bidproof.bus import Bus
 from bidproof.errors import SetupError
 from bidproof.identity import Credentials
+from bidproof.runtime.nats_versions import check_server
 from bidproof.runtime.vitals import NO_BUS, Vitals
 
 
@@ -46,11 +47,12 @@ def serving_health(address: str, replicas: Sequence[Vitals]) -> Iterator[int]:
 
 
 async def watch_bus(vitals: Vitals, url: str, creds: Path) -> None:
-    """The vitals of a process that has no state, and needs only the bus."""
+    """The vitals of a process that has no state, and needs only a bus that it can trust."""
     bus = Bus(url, Credentials.read(creds))
     try:
         await bus.open(patience=None)
         while True:
+            check_server(bus)
             if bus.nats.is_connected:
                 vitals.saw(NO_BUS)
             await asyncio.sleep(1)

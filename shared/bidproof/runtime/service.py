@@ -37,6 +37,7 @@ from bidproof.runtime.engine import (
 )
 from bidproof.runtime.intake import Intake
 from bidproof.runtime.links import grouped
+from bidproof.runtime.nats_versions import check_server
 from bidproof.runtime.post import Post
 from bidproof.runtime.rules import S
 from bidproof.runtime.storage import SILENCE_SECONDS, Storage
@@ -66,6 +67,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
     last_fault = ""
 
     def standing_by() -> None:
+        check_server(bus)
         vitals.saw(NO_DATABASE)
         if bus.nats.is_connected:
             vitals.saw(NO_BUS)
@@ -75,6 +77,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
         vitals.expect(NO_BUS)
         try:
             await bus.open(patience=SILENCE_SECONDS)
+            check_server(bus)
             vitals.expect(NO_DATABASE)
             async with Storage.take_over(
                 config.database_url, service.name, service.package, standing_by
@@ -153,6 +156,7 @@ class Term(Generic[S]):
                 self._wake.clear()
                 await self._wake.wait()
             await self._storage.prove_active()
+            check_server(self._bus)  # before believing who sent what waits
             await self._process(batch := self._waiting.take_batch())
             self._vitals.saw(NO_DATABASE)
             if not self._engine.is_idle:

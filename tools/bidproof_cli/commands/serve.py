@@ -65,10 +65,10 @@ def _gateway(vitals: Vitals) -> list[Serving]:
 
     creds = _folder("gateway").creds
     url = find_nats_url()
-    jobs: list[Serving] = [partial(server.serve, url, creds, Address.from_environment())]
-    if os.environ.get("BIDPROOF_HEALTH_ADDRESS"):
-        jobs.append(partial(watch_bus, vitals, url, creds))
-    return jobs
+    return [
+        partial(server.serve, url, creds, Address.from_environment()),
+        partial(watch_bus, vitals, url, creds),
+    ]
 
 
 def _database_url(folder: ServiceFolder) -> str:

@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 
 from bidproof.errors import SetupError
+from bidproof.runtime import nats_versions
 
 OLDEST_POSTGRES = 15
-OLDEST_NATS_SERVER = (2, 9, 10)
 
 # Packages put their servers in these folders, and leave them off the PATH.
 _OFF_THE_PATH = (
@@ -33,7 +33,8 @@ _OFF_THE_PATH = (
 def find_postgres(major: int | None = None) -> Path:
     """The folder of `postgres` and `initdb`. Data can be opened only by its own `major` version."""
     for program, version in _installed("postgres"):
-        suits = version[0] == major if major else version[0] >= OLDEST_POSTGRES
+        its_major = int(re.split(r"\D", version)[0])
+        suits = its_major == major if major else its_major >= OLDEST_POSTGRES
         if suits and program.with_name("initdb").exists():
             return program.parent
     wanted = f"{major}, which wrote this data," if major else f"{OLDEST_POSTGRES} or later"
@@ -45,16 +46,20 @@ def find_postgres(major: int | None = None) -> Path:
 
 @cache
 def find_nats_server() -> Path:
+    refusals = []
     for program, version in _installed("nats-server"):
-        if version >= OLDEST_NATS_SERVER:
+        if not (flaw := nats_versions.flaw_of(version)):
             return program
+        refusals.append(f"{program} {flaw}")
+    if refusals:
+        raise SetupError(refusals[0])
     raise SetupError(
-        f"nats-server {'.'.join(map(str, OLDEST_NATS_SERVER))} or later was not found. "
+        f"nats-server {nats_versions.OLDEST} or later was not found. "
         "Install it with `apt install nats-server` or `brew install nats-server`"
     )
 
 
-def _installed(name: str) -> Iterator[tuple[Path, tuple[int, ...]]]:
+def _installed(name: str) -> Iterator[tuple[Path, str]]:
     """Each working program of this name with its version, those on the PATH first."""
     for folder in _folders():
         program = folder / name
@@ -64,8 +69,8 @@ def _installed(name: str) -> Iterator[tuple[Path, tuple[int, ...]]]:
             said = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
         except OSError:
             continue
-        if version := re.search(r"\d+(\.\d+)*", said):
-            yield program.resolve(), tuple(map(int, version[0].split(".")))
+        if version := re.search(r"\d\S*", said):
+            yield program.resolve(), version[0]
 
 
 def _folders() -> Iterator[Path]:
