@@ -171,18 +171,19 @@ SELECT blob FROM dropped WHERE blob = $1
 -- name: chunk_of_file
 SELECT data FROM files JOIN chunks USING (blob) WHERE sha256 = $1 AND start = $2
 
+-- name: terms_of
+SELECT terms_json FROM specs WHERE number = $1
+
 -- name: files_of_work
--- What the holder of a task may read: its files, those of its needs and, if $2, of its result.
-SELECT terms_json, ARRAY(
-    SELECT files FROM tasks JOIN answers ON task = tasks.number AND answers.work = tasks.work
-    WHERE tasks.number = ANY(
-        ARRAY(SELECT need FROM needs WHERE dependant = $1) || CASE WHEN $2 THEN $1::bigint END
-    )
-) AS answer_files
-FROM specs WHERE number = $1
+-- The answers whose files the holder of a task may read: its needs' and, if $2, its own result.
+SELECT answers.agent, files
+FROM tasks JOIN answers ON task = tasks.number AND answers.work = tasks.work
+WHERE tasks.number = ANY(
+    ARRAY(SELECT need FROM needs WHERE dependant = $1) || CASE WHEN $2 THEN $1::bigint END
+)
 
 -- name: files_of_answers
-SELECT files FROM answers WHERE task = $1
+SELECT agent, files FROM answers WHERE task = $1
 
 -- name: latest_reliance
 SELECT task FROM reliance WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT $3

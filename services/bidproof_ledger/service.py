@@ -7,10 +7,12 @@ from bidproof.principals import Principal
 from bidproof.runtime.config import Config
 from bidproof.runtime.definition import Service
 from bidproof.runtime.disputes import WhoWorkedOn
+from bidproof.runtime.internal import WhichWereUploaded
 from bidproof_ledger import witness
 from bidproof_ledger.campaigns.reading import QUERIES as CAMPAIGN_QUERIES
 from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
 from bidproof_ledger.reading import QUERIES
+from bidproof_ledger.reading.files import which_were_uploaded
 from bidproof_ledger.reading.lookup import who_worked_on
 from bidproof_ledger.revoking import keep_server_informed
 from bidproof_ledger.rules import RULES
@@ -33,7 +35,7 @@ SERVICE = Service(
     new_state=_open_book,
     rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS}),
     queries=QUERIES | CAMPAIGN_QUERIES,
-    lookups={WhoWorkedOn: who_worked_on},
+    lookups={WhoWorkedOn: who_worked_on, WhichWereUploaded: which_were_uploaded},
     background=keep_server_informed,
     prefetch=prefetch,
 )

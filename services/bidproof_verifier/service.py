@@ -1,12 +1,20 @@
 """The verifier, as the runtime runs it."""
 
+from dataclasses import replace
+
 from bidproof.runtime.definition import Service
 from bidproof_verifier.rules import RULES
 from bidproof_verifier.rules.court import Court
+from bidproof_verifier.uploads import names_files, uploaded
+
+_VERDICTS = {
+    verb: replace(RULES.commands[verb], prepare=uploaded, needs_preparing=names_files)
+    for verb in ("verdict", "verdicts")
+}
 
 SERVICE = Service(
     name="verifier",
     peers=("ledger",),
     new_state=lambda config, deployment: Court(config.tuning, deployment),
-    rules=RULES,
+    rules=replace(RULES, commands={**RULES.commands, **_VERDICTS}),
 )

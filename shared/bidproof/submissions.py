@@ -46,6 +46,7 @@ class SubmissionView(Message):
     reserved: int = Field(description="Credits set aside for the rounds under way")
     runs: int
     tokens: int
+    doubted_tokens: int = Field(0, description="Reported beyond belief, and left out of `tokens`")
     audits: int = Field(description="Accepted results that are being checked again")
     paused: bool
     stopped: str | None = Field(description="Why nothing more will happen until someone acts")

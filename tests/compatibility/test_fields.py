@@ -21,18 +21,49 @@ WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
 """
 
 
+# What migrations have changed on purpose: the columns that were renamed, and the tables whose rows
+# each gained a requester, in these columns.
+RENAMED = {"bidproof_ledger.tasks": {"shown": "consulted"}}
+SCOPED = {
+    "bidproof_auctioneer.allowances": ["key"],
+    "bidproof_auctioneer.records": ["key"],
+    "bidproof_auctioneer.trends": ["key"],
+    "bidproof_ledger.reliance": ["key"],
+    "bidproof_verifier.reputations": ["key", "scope"],
+    "bidproof_verifier.trust_fields": ["scope"],
+    "bidproof_verifier.trust_records": ["key", "scope"],
+}
+
+
 async def contents(url):
-    """Every row as JSON, by table, in an order that no migration changes."""
+    """Every row as JSON, by table."""
     async with connected(url) as connection:
         return {
             table: [
                 json.loads(row[0])
-                for row in await connection.fetch(
-                    f'SELECT row_to_json(t) FROM {table} t ORDER BY t::text COLLATE "C"'
-                )
+                for row in await connection.fetch(f"SELECT row_to_json(t) FROM {table} t")
             ]
             for (table,) in await connection.fetch(_TABLES)
         }
+
+
+def as_first_stored(table, row):
+    """A row as 0.1.0 would have it, with only the admin for a requester."""
+    names = RENAMED.get(table, {})
+    if table in SCOPED:
+        row = row | {n: row[n].replace("/admin", "") for n in SCOPED[table] if n in row}
+        names = {"scope": "capability"}
+    if table == "bidproof_verifier.answers":
+        row = row | {"key": row["key"].removesuffix("/result")}
+    return {names.get(column, column): value for column, value in row.items()}
+
+
+def rows_lost(before, after):
+    for table, rows in before.items():
+        kept = [as_first_stored(table, row) for row in after.get(table, ())]
+        for row in (as_first_stored(table, row) for row in rows):
+            if not any(row.items() <= other.items() for other in kept):
+                yield f"{table} has lost {row!r:.200}"
 
 
 async def unread(url, home, name):
@@ -68,7 +99,7 @@ async def losses(postgres, folder, version):
         await execute(url, (version / "busy/database.sql").read_text(encoding="utf-8"))
         before = await contents(url)
         found = {loss for name in SERVICES async for loss in unread(url, home, name)}
-        return found | set(lost(before, await contents(url)))
+        return found | set(rows_lost(before, await contents(url)))
 
 
 @pytest.mark.parametrize("version", RECORDED, ids=lambda path: path.name)

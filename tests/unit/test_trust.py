@@ -77,8 +77,28 @@ def test_a_trusted_agent_that_is_shown_wrong_is_caught_and_can_earn_its_way_back
     assert stands_alone(seasoned(A, B, tasks=600, trust=trust), A, 0.999)
 
 
-def test_a_known_answer_catches_all_who_agreed_on_another():
-    assert seasoned(A, B).learn(CAP, agreeing("lie", A, B), "true") == [A, B]
+def test_known_answers_that_owners_contradict_are_slips_until_there_are_too_many():
+    trust = seasoned(A, B)
+    caught = [trust.learn(CAP, agreeing("lie", A, B), "true") for _ in range(3)]
+    assert caught == [[], [], [A, B]]
+
+
+def test_a_slip_in_one_label_of_thirty_costs_no_trust():
+    trust = seasoned(A, B, C)
+    for number in range(300):
+        trust.learn(
+            CAP, agreeing(f"out-{number}", A, B, C), f"out-{number}" + "?" * (number % 30 == 0)
+        )
+    assert stands_alone(trust, A, 0.999)
+
+
+def test_a_newcomer_that_won_the_auction_has_no_voice_while_others_can_be_drawn():
+    def decision(available):
+        said, policy = agreeing("x", A, B, C), Verify(confidence=0.99)
+        return Trust().decide(CAP, said, available, policy, Random(0), auctioned=True)
+
+    assert decision([D]) == Ask(D)
+    assert isinstance(decision([]), Accept)
 
 
 def test_an_even_split_catches_nobody():

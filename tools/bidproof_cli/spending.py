@@ -121,4 +121,5 @@ def _used(view: SubmissionView) -> str:
         for unit, (used, limit) in usage(view).items()
     ]
     reserved = f"; {counted(view.reserved, 'credit')} reserved" if view.reserved else ""
-    return ", ".join(amounts) + reserved
+    doubted = f"; a report of {counted(view.doubted_tokens, 'token')} is not believed"
+    return ", ".join(amounts) + reserved + doubted * bool(view.doubted_tokens)

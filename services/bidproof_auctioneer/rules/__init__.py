@@ -5,7 +5,7 @@ from bidproof.runtime import hiring, internal, tokens
 from bidproof.runtime.answers import unpacking
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import Bid, FailureReport, Offer, Result
-from bidproof_auctioneer.rules import bidding, dispatch, explaining, runs
+from bidproof_auctioneer.rules import awarding, bidding, dispatch, explaining, runs
 from bidproof_auctioneer.rules.market import Market
 
 
@@ -15,6 +15,7 @@ def _on_tick(market: Market, step: Step) -> None:
     runs.forgive(market, step)
     bidding.close_overdue(market, step)
     dispatch.wake_rested(market, step)
+    awarding.tell_of_prices(market, step)
 
 
 def _after_batch(market: Market, step: Step) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from bidproof.runtime.hiring import tell_work
-from bidproof.runtime.internal import Awarded, Order, Returned, ScoredBid
+from bidproof.runtime.internal import Awarded, Order, PricesChanged, Returned, ScoredBid
 from bidproof.runtime.leases import Lease
-from bidproof.runtime.roster import Seller
+from bidproof.runtime.roster import Seller, check_steps
 from bidproof.runtime.rules import Step
 from bidproof.work import Award, Bid
 from bidproof_auctioneer.rules.market import Auction, Market
@@ -23,7 +23,7 @@ def audience(market: Market, auction: Auction, now: float) -> list[Seller]:
     fresh = [seller for seller in willing if seller.name not in shunned]
     fresh = [seller for seller in fresh if seller.owner in auction.order.favoured] or fresh
     allowed = fresh or [seller for seller in willing if shunned[seller.name] <= now]
-    records = [market.record(seller.name, seller.capability) for seller in allowed]
+    records = [market.record(seller.name, auction.order.scope) for seller in allowed]
     if all(record.throttled for record in records):
         return allowed
     return [
@@ -40,20 +40,19 @@ class Ranking:
         self, market: Market, order: Order, sellers: Sequence[Seller], sealed: Mapping[str, Bid]
     ) -> None:
         self._market = market
-        self._requester = order.brief.requester
         self._heap: list[tuple[float, int, int, str, Seller, ScoredBid]] = []
         capability = order.brief.capability
         self._check_prices = _check_prices(market, order)
         usual_check = max(1, median(self._check_prices.values() or [1]))
         checks_cost = order.verify.min_verifiers * usual_check if order.verify.checks else 0
-        throttled = {s.name for s in sellers if market.record(s.name, capability).throttled}
+        throttled = {s.name for s in sellers if market.record(s.name, order.scope).throttled}
         self._on_trial = throttled if len(throttled) < len(sellers) else set()
         for seller in sellers:
             terms = sealed.get(seller.name) if seller.quote.ask else seller.quote
-            if terms is None or terms.price is None or market.room(seller, self._requester) <= 0:
+            if terms is None or terms.price is None or market.room(seller, order.scope) <= 0:
                 continue
             score = seller.principal.capabilities[capability]
-            record = market.record(seller.name, capability)
+            record = market.record(seller.name, order.scope)
             reputation = 1 if seller.name in self._on_trial else record.reputation
             checks = 0 if record.is_trusted_alone(order.verify.confidence) else checks_cost
             price, seconds, asked = terms.price, terms.seconds, seller.quote.ask
@@ -65,7 +64,7 @@ class Ranking:
         market, order = self._market, auction.order
         while self._heap:
             *_, seller, bid = heapq.heappop(self._heap)
-            if market.room(seller, self._requester) > 0:
+            if market.room(seller, order.scope) > 0:
                 break
         else:
             return False
@@ -79,10 +78,10 @@ class Ranking:
         # The k smallest of a heap lie in its first k levels.
         rivals = heapq.nsmallest(_RIVALS_KEPT, self._heap[: 2**_RIVALS_KEPT])
         lease = market.leases.grant(step, order, auction_id, seller, "execute", bid.price)
-        market.count_use(order, runs=1)
+        market.count_run(order)
         market.start_run(auction, lease)
         market.turn += 1
-        market.agent_turn[seller.name] = market.requester_turn[self._requester] = market.turn
+        market.agent_turn[seller.name] = market.requester_turn[order.brief.requester] = market.turn
         tell_award(market, step, lease)
         awarded = Awarded(
             number=order.number,
@@ -94,7 +93,7 @@ class Ranking:
         step.send("ledger", awarded)
         step.log("debug", "awarded", task=order.brief.task, agent=seller.name)
         if seller.name in self._on_trial:
-            record = market.records.put(market.record(seller.name, seller.capability))
+            record = market.records.put(market.record(seller.name, order.scope))
             record.begin_trial(step.now, market.tuning.lease_seconds)
         else:
             self._enter(seller, bid)
@@ -127,9 +126,26 @@ def give_back(market: Market, step: Step, auction: Auction, credits: int = 0) ->
     )
 
 
+def tell_of_prices(market: Market, step: Step) -> None:
+    """The ledger remembers what a round costs, so it must hear when a dear agent has gone."""
+    roster = market.roster
+    if not roster.complete or market.priced_at_version == roster.version:
+        return
+    before, market.priced_at_version = market.prices, roster.version
+    market.prices = {
+        (agent, capability, quote.price, quote.review_price)
+        for agent, presence in roster.online.items()
+        for capability, quote in presence.offer.capabilities.items()
+        if presence.offer.slots
+    }
+    if before != market.prices:
+        step.send("ledger", PricesChanged())
+
+
 def _check_prices(market: Market, order: Order) -> dict[str, int]:
     """The most that a verification by each owner would cost."""
+    pay, steps = market.roster.pay_for_check, check_steps(order.verify)
     return {
-        owner: max(sum(filter(None, seller.check_prices(order.verify))) for seller in sellers)
+        owner: max(sum(pay(order, seller, step) for step in steps) for seller in sellers)
         for owner, sellers in market.roster.panel(order).items()
     }

@@ -3,7 +3,7 @@
 from bidproof.errors import Conflict
 from bidproof.replies import Done
 from bidproof.runtime.hiring import announcement
-from bidproof.runtime.roster import Seller, affordable
+from bidproof.runtime.roster import Seller
 from bidproof.runtime.rules import Request, Step
 from bidproof.work import Bid
 from bidproof_auctioneer.rules.awarding import Ranking, audience
@@ -45,9 +45,9 @@ def close_overdue(market: Market, step: Step) -> None:
 def _close(market: Market, step: Step, auction: Auction, bidding: Bidding) -> None:
     del market.open[bidding.id]
     auction.bidding = None
-    usable = {
-        agent: bid for agent, bid in bidding.bids.items() if affordable(bid.price, auction.order)
-    }
+    prices = {agent: bid.price for agent, bid in bidding.bids.items() if bid.price is not None}
+    most = market.roster.most_for_a_run(auction.order, prices)
+    usable = {agent: bidding.bids[agent] for agent, price in prices.items() if price <= most}
     ranking = Ranking(market, auction.order, audience(market, auction, step.now), usable)
     if not ranking.award(step, auction, bidding.id):
         auction.declined |= bidding.invited - usable.keys()

@@ -4,6 +4,8 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
+from bidproof.runtime.internal import Order, Unwinnable
+from bidproof.runtime.roster import may_win
 from bidproof.runtime.rules import Step
 from bidproof_auctioneer.rules.awarding import Ranking, audience
 from bidproof_auctioneer.rules.bidding import announce
@@ -62,6 +64,10 @@ def _hand_out(
 ) -> bool:
     """Award, announce or rest the first task of a line. False means that the line must wait."""
     order = auction.order
+    if message := _why_none_can_ever_win(market, order):
+        market.remove(auction)
+        step.send("ledger", Unwinnable(number=order.number, attempt=order.attempt, message=message))
+        return True
     if step.now < order.not_before:
         market.rest(auction, order.not_before)
         return True
@@ -70,7 +76,7 @@ def _hand_out(
     sellers = audience(market, auction, step.now)
     if not sellers:
         return _rest_if_refused(market, step, auction)
-    rooms = {seller.name: market.room(seller, order.brief.requester) for seller in sellers}
+    rooms = {seller.name: market.room(seller, order.scope) for seller in sellers}
     if asked := [seller for seller in sellers if seller.quote.ask and rooms[seller.name] > 0]:
         capability = order.brief.capability
         already = sum(other.order.brief.capability == capability for other in market.open.values())
@@ -82,6 +88,17 @@ def _hand_out(
     if not order.shunned:  # when a shunned agent may have a task differs from task to task
         rankings[terms] = ranking
     return ranking.award(step, auction, step.new_id())
+
+
+def _why_none_can_ever_win(market: Market, order: Order) -> str | None:
+    if (pinned := market.principals.get(order.agent or "")) and pinned.revoked:
+        return f"only {pinned.name} may run it, and {pinned.name} was revoked"
+    # In a first round, the only bar is to have seen the answers of an earlier revision.
+    if order.barred and order.brief.round == 1:
+        enrolled = (each for each in market.principals.values() if not each.revoked)
+        if not any(may_win(agent, order) for agent in enrolled):
+            return "every agent that could run it has seen its earlier answers; enrol another"
+    return None
 
 
 def _rest_if_refused(market: Market, step: Step, auction: Auction) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from bidproof.runtime.internal import scope_of
 from bidproof.runtime.tables import Table
 
 FIRST_CAP = 8
@@ -27,6 +28,10 @@ class Stake:
     capability: str
     requester: str
 
+    @property
+    def scope(self) -> str:
+        return scope_of(self.capability, self.requester)
+
 
 class Exposure:
     """Counted per requester, so that one whose tasks cannot be verified holds up no other."""
@@ -35,18 +40,18 @@ class Exposure:
         self.allowances: Table[str, Allowance] = Table("allowances", Allowance, "key")
         self.delivered: Table[int, Stake] = Table("unverified", Stake, "number")
         self._stakes: dict[int, Stake] = {}
-        self._open: Counter[tuple[str, str, str]] = Counter()
+        self._open: Counter[tuple[str, str]] = Counter()
 
-    def cap(self, owner: str, capability: str) -> int:
-        allowance = self.allowances.get(f"{owner}/{capability}")
+    def cap(self, owner: str, scope: str) -> int:
+        allowance = self.allowances.get(f"{owner}/{scope}")
         return allowance.cap if allowance else FIRST_CAP
 
-    def room(self, owner: str, capability: str, requester: str) -> int:
-        return self.cap(owner, capability) - self._open[owner, capability, requester]
+    def room(self, owner: str, scope: str) -> int:
+        return self.cap(owner, scope) - self._open[owner, scope]
 
     def open(self, stake: Stake) -> None:
         self._stakes[stake.number] = stake
-        self._open[stake.owner, stake.capability, stake.requester] += 1
+        self._open[stake.owner, stake.scope] += 1
 
     def deliver(self, number: int) -> None:
         """From here on no lease stands for the stake, so it needs a row of its own."""
@@ -57,11 +62,11 @@ class Exposure:
         if (stake := self._stakes.pop(number, None)) is None:
             return None
         self.delivered.drop(number)
-        self._open[stake.owner, stake.capability, stake.requester] -= 1
+        self._open[stake.owner, stake.scope] -= 1
         if succeeded is None:
             return stake
-        cap = self.cap(stake.owner, stake.capability)
+        cap = self.cap(stake.owner, stake.scope)
         grown = cap + _GROWTH_PER_ACCEPTANCE if succeeded else cap // 2
         if (grown := min(max(grown, _LEAST_CAP), _GREATEST_CAP)) != cap:
-            self.allowances.put(Allowance(f"{stake.owner}/{stake.capability}", grown))
+            self.allowances.put(Allowance(f"{stake.owner}/{stake.scope}", grown))
         return stake

@@ -80,6 +80,9 @@ class Market(Hirer):
         self.tardy: set[str] = set()
         self.running: Counter[str] = Counter()
         self.forgive_at = 0.0
+        # Every quoted price, as of the last look at them. None before the first.
+        self.prices: set[Hashable] | None = None
+        self.priced_at_version = 0
         self.turn = 0
         self.requester_turn: Counter[str] = Counter()
         self.agent_turn: Counter[str] = Counter()
@@ -122,10 +125,9 @@ class Market(Hirer):
         if auction.lease:
             self.running[auction.order.brief.requester] -= 1
 
-    def room(self, seller: Seller, requester: str) -> int:
-        trusted_with = self.exposure.room(seller.owner, seller.capability, requester)
-        return min(self.leases.room(seller), trusted_with)
+    def room(self, seller: Seller, scope: str) -> int:
+        return min(self.leases.room(seller), self.exposure.room(seller.owner, scope))
 
-    def record(self, agent: str, capability: str) -> Record:
-        key = f"{agent}/{capability}"
+    def record(self, agent: str, scope: str) -> Record:
+        key = f"{agent}/{scope}"
         return self.records.get(key) or self.records.remember(Record(key))

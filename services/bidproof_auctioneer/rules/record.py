@@ -1,4 +1,4 @@
-"""How an agent has fared with one capability, and the throttle on one that keeps failing."""
+"""How an agent has fared in one scope, and the throttle on one that keeps failing."""
 
 from dataclasses import dataclass, field
 
@@ -39,6 +39,10 @@ class Record:
         """
         delivers = (self.lately_delivered + 1) / (self.lately_delivered + self.lately_failed + 1)
         return round(self.chance * delivers * _REPUTATION_STEPS) / _REPUTATION_STEPS
+
+    @property
+    def is_blank(self) -> bool:
+        return self == Record(self.key)
 
     @property
     def throttled(self) -> bool:

@@ -3,7 +3,15 @@
 from bidproof.errors import BidproofError
 from bidproof.replies import Done, Refusal
 from bidproof.runtime.answers import inspect
-from bidproof.runtime.internal import Abandoned, Closed, Delivered, Order, Recall, Reputation
+from bidproof.runtime.internal import (
+    Abandoned,
+    Closed,
+    Delivered,
+    Order,
+    Recall,
+    Reputation,
+    scope_of,
+)
 from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FailureClass
@@ -47,7 +55,7 @@ def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Re
         return Refusal.of(result)
     market.remove(auction)
     market.exposure.deliver(lease.task)
-    market.records.put(market.record(lease.agent, lease.capability)).note_run(delivered=True)
+    market.records.put(market.record(lease.agent, auction.order.scope)).note_run(delivered=True)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
     return Done()
 
@@ -58,7 +66,7 @@ def on_failure(market: Market, step: Step, request: Request[FailureReport]) -> D
         return None
     lease = market.leases.require(request.sender.name, report.work)
     market.leases.release(lease)
-    market.count_use(market.auctions[lease.task].order, tokens=report.tokens)
+    market.count_tokens(market.auctions[lease.task].order, lease, report.tokens)
     _abandon(market, step, lease, report.failure_class, report.message, report.retry_after)
     return Done()
 
@@ -72,7 +80,10 @@ def on_closed(market: Market, step: Step, closed: Closed) -> None:
 
 
 def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
-    record = market.records.put(market.record(reputation.agent, reputation.capability))
+    if reputation.requester is None:
+        return  # the verifier says it all again as it starts
+    scope = scope_of(reputation.capability, reputation.requester)
+    record = market.records.put(market.record(reputation.agent, scope))
     record.accepted, record.rejected = reputation.accepted, reputation.rejected
     trend = market.trends.get(record.key) or Trend(record.key)
     if reputation.reliability != record.reliability and trend.is_due(step.now):
@@ -100,7 +111,7 @@ def take_back(market: Market, step: Step, lost: Lost) -> None:
 def _close_stake(market: Market, step: Step, number: int, succeeded: bool | None) -> None:
     stake = market.exposure.close(number, succeeded=succeeded)
     if stake and succeeded is not None:
-        record = market.records.put(market.record(stake.agent, stake.capability))
+        record = market.records.put(market.record(stake.agent, stake.scope))
         if succeeded:
             record.note_success()
         else:
@@ -120,7 +131,9 @@ def _abandon(
     at_fault = retry_after is None
     _close_stake(market, step, lease.task, False if at_fault else None)
     if at_fault:
-        market.records.put(market.record(lease.agent, lease.capability)).note_run(delivered=False)
+        market.records.put(market.record(lease.agent, auction.order.scope)).note_run(
+            delivered=False
+        )
     abandoned = Abandoned(
         number=lease.task,
         attempt=auction.order.attempt,

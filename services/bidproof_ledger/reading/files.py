@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from typing import Any
 from uuid import UUID
 
 from bidproof.errors import Forbidden, Invalid, NotFound, TooLarge
@@ -11,6 +12,7 @@ from bidproof.limits import FILE_CHUNK_BYTES
 from bidproof.operations import PrunedFiles, PruneFiles
 from bidproof.requests import Download
 from bidproof.runtime.definition import Reader
+from bidproof.runtime.internal import Uploads, WhichWereUploaded
 from bidproof.runtime.rules import Request
 from bidproof.tasks import SETTLED
 from bidproof.work import Chunk, Upload, Uploaded
@@ -18,7 +20,7 @@ from bidproof_ledger.reading.holding import held_task
 from bidproof_ledger.reading.lookup import head
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import parse_terms
-from bidproof_ledger.store import SQL
+from bidproof_ledger.store import SQL, columns
 
 
 async def upload(reader: Reader[Book], request: Request[Upload]) -> Uploaded:
@@ -46,9 +48,13 @@ async def download(reader: Reader[Book], request: Request[Download]) -> Chunk:
     task = await head(reader, request.sender, wanted.id)
     settled = task["status"] in SETTLED
     answers = await reader.fetch(SQL["files_of_answers"], task["number"]) if settled else []
-    listings = [answer["files"] for answer in answers]
-    data = await chunk_among(reader, task["terms_json"], listings, wanted.sha256, wanted.offset)
+    data = await chunk_among(reader, task["terms_json"], answers, wanted.sha256, wanted.offset)
     return Chunk(data=data)
+
+
+async def which_were_uploaded(reader: Reader[Book], question: WhichWereUploaded) -> Uploads:
+    wanted = columns((question.agent, sha256) for sha256 in question.hashes)
+    return Uploads(files=[FileRef(**row) for row in await reader.fetch(SQL["uploaded"], *wanted)])
 
 
 async def prune(reader: Reader[Book], request: Request[PruneFiles]) -> PrunedFiles:
@@ -59,12 +65,17 @@ async def prune(reader: Reader[Book], request: Request[PruneFiles]) -> PrunedFil
 
 
 async def chunk_among(
-    reader: Reader[Book], terms_json: str, listings: list[str], sha256: str | None, offset: int
+    reader: Reader[Book], terms_json: str, answers: list[Any], sha256: str | None, offset: int
 ) -> str:
-    """A chunk of a file that a task's terms or one of these answers names."""
-    allowed = {file.sha256 for file in parse_terms(terms_json).files.values()}
-    allowed |= {file["sha256"] for listing in listings for file in json.loads(listing).values()}
-    if sha256 not in allowed:
+    """A chunk of a file that a task's terms name, or that the author of an answer uploaded."""
+    attached = any(file.sha256 == sha256 for file in parse_terms(terms_json).files.values())
+    authors = [
+        (answer["agent"], sha256)
+        for answer in answers
+        if any(file["sha256"] == sha256 for file in json.loads(answer["files"]).values())
+    ]
+    # A verdict that 0.1.0 stored may name a file of which its author knew only the hash.
+    if not (attached or (authors and await reader.fetch(SQL["uploaded"], *columns(authors)))):
         raise Forbidden(f"this task has no file with the hash {sha256} that you may read")
     rows = await reader.fetch(SQL["chunk_of_file"], sha256, offset)
     if not rows:

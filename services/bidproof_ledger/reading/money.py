@@ -6,6 +6,7 @@ from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
 from bidproof.submissions import AgentShare, SubmissionView
 from bidproof.views import Account
+from bidproof_ledger.rules import token_claims
 from bidproof_ledger.rules.allowance import obstacle, rounds_allowed
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import Submission, submission_key
@@ -72,12 +73,14 @@ def _view(book: Book, stored: Submission, changing: bool) -> SubmissionView:
         spent=stored.spent,
         reserved=stored.reserved_credits,
         runs=stored.runs,
-        tokens=stored.tokens,
+        tokens=token_claims.believed(stored),
+        doubted_tokens=token_claims.doubted(stored)[1],
         # Audits may still be on their way to opening, and corrections to their dependants.
         audits=max(
             stored.audits,
             book.submissions.get(stored.key, stored).audits,
-            len(book.suspicions) + len(book.corrections),
+            sum(key.endswith(f"/{stored.requester}") for key in book.suspicions)
+            + len(book.corrections),
         ),
         paused=stored.paused is not None,
         stopped=_stopped(book, stored),

@@ -31,8 +31,9 @@ async def fetch(reader: Reader[Book], request: Request[Fetch]) -> Fetched:
             )
             return Fetched(needs=[Need(**row, **content(row["body"])) for row in rows])
         case "file":
-            ((terms, listings),) = await reader.fetch(SQL["files_of_work"], number, reviewing)
-            data = await chunk_among(reader, terms, listings, wanted.sha256, wanted.offset)
+            ((terms,),) = await reader.fetch(SQL["terms_of"], number)
+            answers = await reader.fetch(SQL["files_of_work"], number, reviewing)
+            data = await chunk_among(reader, terms, answers, wanted.sha256, wanted.offset)
             return Fetched(data=data)
         case "result":
             rows = await reader.fetch(SQL["result_of"], number) if reviewing else []

@@ -29,6 +29,7 @@ from bidproof_ledger.rules.book import Book
 def _on_resume(book: Book, step: Step) -> None:
     log.begin_anew_if_restored(book, step)
     registry.enroll_first_admin(book, step)
+    reserving.forget_prices(book, book.lanes.values())
 
 
 def _after_batch(book: Book, step: Step) -> None:
@@ -62,11 +63,14 @@ RULES: Rules[Book] = Rules(
         internal.Delivered: rounds.on_delivered,
         internal.Abandoned: rounds.on_abandoned,
         internal.Outcome: rounds.on_outcome,
-        disputes.Consulted: deciding.on_consulted,
+        disputes.Consulted: deciding.on_shown,
+        internal.Shown: deciding.on_shown,
         disputes.Decided: deciding.on_decided,
         disputes.DecisionMade: deciding.on_decision_made,
         internal.Caught: audits.on_caught,
         internal.Returned: rounds.on_returned,
+        internal.Unwinnable: rounds.on_unwinnable,
+        internal.PricesChanged: reserving.on_prices_changed,
         internal.NeedsMore: reserving.on_needs_more,
         internal.Used: reserving.on_used,
     },

@@ -2,10 +2,13 @@
 
 import math
 
+from bidproof_ledger.rules import token_claims
 from bidproof_ledger.rules.records import Lane, Submission
 
 # Until a round has ended, nothing is known of how many tokens one takes.
 _FIRST_ROUNDS = 3
+# Work may cost nothing, so a budget that is spent still lets in this many rounds of unknown price.
+_FREE_ROUNDS = 100
 
 
 def rounds_allowed(submission: Submission, lane: Lane) -> tuple[float, str]:
@@ -13,11 +16,12 @@ def rounds_allowed(submission: Submission, lane: Lane) -> tuple[float, str]:
     if submission.paused:
         return 0, submission.paused
     limits = submission.limits
-    allowed = [(math.inf, "")]
+    allowed: list[tuple[float, str]] = [(math.inf, "")]
     if limits.budget is not None:
         left = _credits_left(submission, limits.budget)
         # With nothing known of prices, the auctioneer returns what it cannot afford.
-        rounds = left // lane.round_credits if lane.round_credits else math.inf
+        untried = max(0, left + _FREE_ROUNDS - lane.in_market)
+        rounds = left // lane.round_credits if lane.round_credits else untried
         allowed.append((rounds, _over_budget(submission)))
     if limits.max_runs is not None:
         rounds = _runs_left(submission, limits.max_runs) // lane.round_runs
@@ -39,7 +43,7 @@ def obstacle(submission: Submission, credits: int, runs: int) -> str | None:
 
 def is_out_of_tokens(submission: Submission) -> bool:
     limit = submission.limits.max_tokens
-    return limit is not None and submission.tokens >= limit
+    return limit is not None and token_claims.believed(submission) >= limit
 
 
 def _credits_left(submission: Submission, budget: int) -> int:
@@ -53,12 +57,14 @@ def _runs_left(submission: Submission, max_runs: int) -> int:
 def _rounds_by_tokens(submission: Submission, max_tokens: int) -> float:
     """Tokens are known only afterwards, so start half the rounds that would fit on average."""
     if is_out_of_tokens(submission):
-        return 0
+        # A few more rounds, one at a time, give another owner the chance to report.
+        is_early = submission.rounds_done < 2 * _FIRST_ROUNDS and not submission.rounds_open
+        return int(is_early and token_claims.rest_on_one_owner(submission))
     if not submission.rounds_done:
         return max(0, _FIRST_ROUNDS - submission.rounds_open)
-    if not submission.tokens:
+    if not (tokens := token_claims.believed(submission)):
         return math.inf
-    fit = (max_tokens - submission.tokens) * submission.rounds_done // submission.tokens
+    fit = (max_tokens - tokens) * submission.rounds_done // tokens
     return max(0, (fit + 1) // 2 - submission.rounds_open)
 
 
@@ -79,5 +85,5 @@ def _over_runs(submission: Submission) -> str:
 def _over_tokens(submission: Submission) -> str:
     return (
         f"max_tokens of {submission.limits.max_tokens:,} covers no more "
-        f"({submission.tokens:,} used); raise it to go on"
+        f"({token_claims.believed(submission):,} used); raise it to go on"
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bidproof.files import FileRef
 from bidproof.proofs.entries import chained
-from bidproof.runtime.internal import Outcome, SignedAnswer
+from bidproof.runtime.internal import Outcome, SignedAnswer, scope_of
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import AnswerRow, Attachment, Reliance, TaskRecord, reliance_key
@@ -36,7 +36,6 @@ def store(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
     task.answers_hash = chained(task.salt, task.answers_hash, row, body)
     task.answers_count += 1
     task.answers_bytes += len(body)
-    book.usage_of(task.requester).stored_bytes += len(body)
 
 
 def attach(book: Book, task: TaskRecord, files: Mapping[str, FileRef]) -> None:
@@ -47,11 +46,10 @@ def attach(book: Book, task: TaskRecord, files: Mapping[str, FileRef]) -> None:
 def adopt(task: TaskRecord, result: SignedAnswer) -> None:
     task.agent, task.owner, task.work = result.agent, result.owner, result.work
     task.price, task.result_hash = result.price, result.result_hash
-    task.output_bytes = len(result.body.encode())
+    task.output_bytes = result.output_bytes or len(result.body.encode())
 
 
-def take_outcome(book: Book, task: TaskRecord, outcome: Outcome) -> Outcome:
-    """Store the verdicts. Return the outcome, as a dispute if its winner's files never came."""
+def take_outcome(book: Book, task: TaskRecord, outcome: Outcome) -> None:
     for verdict in outcome.verdicts:
         store(book, task, verdict)
     if task.number in book.fetched.answers:
@@ -59,15 +57,10 @@ def take_outcome(book: Book, task: TaskRecord, outcome: Outcome) -> Outcome:
     task.verifiers = sorted(vote.agent for vote in outcome.votes)
     task.contested |= not all(vote.agrees for vote in outcome.votes)
     task.confidence, task.rule = outcome.confidence, outcome.rule
-    if winner := outcome.winner:
-        adopt(task, winner)
-        if missing := book.fetched.lacks(winner.agent, winner.files):
-            message = f"the file {missing!r} of the best answer was not uploaded"
-            return outcome.model_copy(
-                update={"status": "disputed", "basis": None, "message": message}
-            )
+    if outcome.winner:
+        adopt(task, outcome.winner)
+
     if outcome.basis and outcome.confidence:
         for agent in (task.agent, *(vote.agent for vote in outcome.votes if vote.agrees)):
-            key = reliance_key(f"{agent}/{task.capability}", task.number)
+            key = reliance_key(f"{agent}/{scope_of(task.capability, task.requester)}", task.number)
             book.reliance.put(Reliance(key, task.number))
-    return outcome

@@ -1,6 +1,6 @@
 """When an agent is caught, what rested on it is checked again, and corrected if it was wrong."""
 
-from bidproof.runtime.internal import Caught, Outcome
+from bidproof.runtime.internal import Caught, Outcome, scope_of
 from bidproof.runtime.rules import Step
 from bidproof.tasks import SETTLED
 from bidproof_ledger.rules import answers, endings, lanes, log, notices, payments, steering
@@ -10,8 +10,9 @@ from bidproof_ledger.rules.records import Correction, Suspicion, TaskRecord
 
 
 def on_caught(book: Book, step: Step, caught: Caught) -> None:
-    key = f"{caught.agent}/{caught.capability}"
-    book.suspicions.put(Suspicion(key, book.counters["tasks"].value + 1, caught.horizon))
+    for requester in [caught.requester] if caught.requester else book.usage:
+        key = f"{caught.agent}/{scope_of(caught.capability, requester)}"
+        book.suspicions.put(Suspicion(key, book.counters["tasks"].value + 1, caught.horizon))
 
 
 def open_audits(book: Book, step: Step) -> None:
@@ -43,7 +44,7 @@ def conclude(book: Book, step: Step, task: TaskRecord, outcome: Outcome) -> None
         return
     superseded = {"agent": task.agent, "result_hash": task.result_hash}
     task.revision += not upheld
-    outcome = answers.take_outcome(book, task, outcome)
+    answers.take_outcome(book, task, outcome)
     votes, new = outcome.votes, {verdict.work for verdict in outcome.verdicts}
     payments.pay_after_recheck(book, task, votes, new, stands=outcome.basis is not None)
     if upheld:
@@ -59,6 +60,7 @@ def conclude(book: Book, step: Step, task: TaskRecord, outcome: Outcome) -> None
         notices.notify_owner(book, step, task)
     else:
         book.ended.drop(task.number)
+        task.note_shown(book.fetched.exposed.get(task.number, ()))
         endings.dispute(book, step, task, outcome.failure_class, outcome.message, votes=votes)
         if task.status == "disputed":  # a failure is final, and so was logged as it ended
             log.append_task(book, step, "correction", task, votes)

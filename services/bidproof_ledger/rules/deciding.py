@@ -4,7 +4,7 @@ from pydantic_core import to_json
 
 from bidproof.comparing import same_answer
 from bidproof.runtime.disputes import Consulted, Decided, DecisionMade, Taught
-from bidproof.runtime.internal import SignedAnswer, Vote
+from bidproof.runtime.internal import Shown, SignedAnswer, Vote
 from bidproof.runtime.rules import Step
 from bidproof.values import canonical, sha256
 from bidproof_ledger.rules import answers, endings, lanes, log, referring, steering
@@ -39,9 +39,9 @@ def carry_out_deferred(book: Book, step: Step) -> None:
             on_decided(book, step, deferred.decided)
 
 
-def on_consulted(book: Book, step: Step, consulted: Consulted) -> None:
-    task = book.tasks[consulted.number]
-    task.consulted.append(consulted.owner)
+def on_shown(book: Book, step: Step, shown: Consulted | Shown) -> None:
+    task = book.tasks[shown.number]
+    task.note_shown([shown.owner])
     book.changed(task)
 
 

@@ -20,6 +20,9 @@ EARLY_TASKS = 50
 def accept(book: Book, step: Step, task: TaskRecord, basis: str, votes: Sequence[Vote]) -> None:
     task.basis = basis
     payments.pay_for_acceptance(book, task, votes)
+    # Only what was accepted counts toward the quota, or any agent could fill it.
+    task.charged_bytes += task.output_bytes
+    book.usage_of(task.requester).stored_bytes += task.output_bytes
     baseline = baseline_name(task.id)
     _end(
         book, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes

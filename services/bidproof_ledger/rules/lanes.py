@@ -111,7 +111,7 @@ def _admit(book: Book, step: Step, task: TaskRecord, lane: Lane, not_before: flo
         order=order.model_copy(update={"is_last_round": True}),
         result=next(answer for answer in others if answer.work == task.work),
         others=[answer for answer in others if answer.work != task.work],
-        seen=[*task.consulted, *book.fetched.exposed.get(task.number, ())],
+        seen=[*task.shown, *book.fetched.exposed.get(task.number, ())],
         expected=task.terms.expected,
     )
     step.send("verifier", recheck)

@@ -13,8 +13,9 @@ def on_prune(book: Book, step: Step, request: Request[Prune]) -> PrunedTasks:
     input_bytes, below = page.chore.input_bytes, page.chore.below
     tasks = [t for t in page.tasks if t.status in FINAL and not (t.pruned or t.auditing)]
     for task in tasks:
-        book.usage_of(task.requester).stored_bytes -= input_bytes[task.number] + task.answers_bytes
-        task.pruned, task.answers_bytes, task.feedback = True, 0, []
+        book.usage_of(task.requester).stored_bytes -= input_bytes[task.number] + task.charged_bytes
+        task.pruned, task.feedback = True, []
+        task.answers_bytes = task.charged_bytes = 0
         task.error = task.error and task.error.model_copy(update={"message": "pruned"})
         book.changed(task)
         book.pruned.add(Pruned(task.number))

@@ -1,5 +1,6 @@
 """The rows that the ledger keeps."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -67,7 +68,7 @@ class TaskRecord:
     barred: list[str] = field(default_factory=list)
     favoured: list[str] = field(default_factory=list)
     shunned: dict[str, float] = field(default_factory=dict)
-    consulted: list[str] = field(default_factory=list)  # owners
+    shown: list[str] = field(default_factory=list)  # owners that have seen others' answers
     feedback: list[str] = field(default_factory=list)
     is_early: bool = False  # among the first of its submission
     reserved_credits: int = 0
@@ -82,6 +83,7 @@ class TaskRecord:
     result_hash: str | None = None
     output_bytes: int = 0
     answers_bytes: int = 0
+    charged_bytes: int = 0  # of its answers, to its requester's quota
     verifiers: list[str] = field(default_factory=list)
     contested: bool = False
     basis: str | None = None
@@ -115,6 +117,10 @@ class TaskRecord:
         self.terms = parse_terms(self.terms_json)
         self.lane = lane_of(self.requester, self.terms_json)
         self.submission_key = submission_key(self.requester, self.submission)
+
+    def note_shown(self, owners: Iterable[str]) -> None:
+        """These may never verify it again, nor execute a later revision."""
+        self.shown = sorted({*self.shown, *owners})
 
     @property
     def inline_input(self) -> bytes | None:
@@ -211,7 +217,9 @@ class Submission:
     early_failures: int = 0
     spent: int = 0
     runs: int = 0
-    tokens: int = 0
+    tokens: int = 0  # of ordinary reports
+    # For each owner that has reported tokens, the runs and tokens of its very large reports.
+    large_claims: dict[str, tuple[int, int]] = field(default_factory=dict)
     reserved_credits: int = 0
     reserved_runs: int = 0
     audits: int = 0

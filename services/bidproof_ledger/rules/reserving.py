@@ -1,7 +1,10 @@
 """Credits and runs are set aside before they can be used, so limits hold under concurrency."""
 
-from bidproof.runtime.internal import Granted, NeedsMore, Recall, Used
+from collections.abc import Iterable
+
+from bidproof.runtime.internal import Granted, NeedsMore, PricesChanged, Recall, Used
 from bidproof.runtime.rules import Step
+from bidproof_ledger.rules import token_claims
 from bidproof_ledger.rules.allowance import is_out_of_tokens, obstacle
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import Lane, Submission, TaskRecord
@@ -30,10 +33,22 @@ def on_used(book: Book, step: Step, used: Used) -> None:
         was_out = is_out_of_tokens(submission)
         submission.runs += use.runs
         submission.tokens += use.tokens
+        token_claims.note(submission, use.claims)
         if use.number and (task := book.tasks.get(use.number)):
             _reserve(book, task, 0, -min(use.runs, task.reserved_runs))
         if is_out_of_tokens(submission) and not was_out:
             recall(book, step, submission)
+
+
+def on_prices_changed(book: Book, step: Step, changed: PricesChanged) -> None:
+    forget_prices(book, book.lanes.values())
+
+
+def forget_prices(book: Book, lanes: Iterable[Lane]) -> None:
+    """The auctioneer tells what a round costs by returning one that it cannot afford."""
+    for lane in lanes:
+        if lane.round_credits:
+            book.lanes.put(lane).round_credits = 0
 
 
 def on_needs_more(book: Book, step: Step, more: NeedsMore) -> None:

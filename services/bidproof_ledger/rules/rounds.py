@@ -11,6 +11,7 @@ from bidproof.runtime.internal import (
     Delivered,
     Outcome,
     Returned,
+    Unwinnable,
 )
 from bidproof.runtime.rules import Step
 from bidproof.tasks import FailureClass
@@ -27,6 +28,8 @@ def on_awarded(book: Book, step: Step, awarded: Awarded) -> None:
     if task := book.current(awarded):
         winner = awarded.bids[0]
         task.agent = winner.agent
+        if task.feedback and task.terms.verify.recomputes:
+            task.note_shown([book.principals[winner.agent].owner])
         task.bid = WinningBid(
             agent=winner.agent,
             price=winner.price,
@@ -44,6 +47,11 @@ def on_returned(book: Book, step: Step, returned: Returned) -> None:
         lanes.auction_again(book, step, task)
 
 
+def on_unwinnable(book: Book, step: Step, unwinnable: Unwinnable) -> None:
+    if task := book.current(unwinnable):
+        endings.fail(book, step, task, "policy_rejection", unwinnable.message)
+
+
 def on_delivered(book: Book, step: Step, delivered: Delivered) -> None:
     if not (task := book.current(delivered)):
         return
@@ -59,7 +67,7 @@ def on_delivered(book: Book, step: Step, delivered: Delivered) -> None:
         order = lanes.order_for(book, task)
         step.send(
             "verifier",
-            Check(order=order, result=result, expected=task.terms.expected, seen=task.consulted),
+            Check(order=order, result=result, expected=task.terms.expected, seen=task.shown),
         )
     else:
         book.submission_of(task).rounds_done += 1
@@ -85,7 +93,7 @@ def on_outcome(book: Book, step: Step, outcome: Outcome) -> None:
         audits.conclude(book, step, task, outcome)
         return
     book.submission_of(task).rounds_done += 1
-    outcome = answers.take_outcome(book, task, outcome)
+    answers.take_outcome(book, task, outcome)
     votes = outcome.votes
     if outcome.refuted or (outcome.basis and outcome.winner):
         step.send("auctioneer", Closed(number=task.number, accepted=False))

@@ -69,13 +69,13 @@ def continue_sweep(book: Book, step: Step) -> None:
 
 
 def retry(book: Book, step: Step, task: TaskRecord) -> None:
-    """Begin a new revision, with none of the last one's rounds, answers or bars."""
+    """Begin a new revision, with none of the last one's rounds or answers."""
     task.revision += 1
     task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.cost = 0
-    task.barred, task.shunned, task.feedback, task.verifiers = [], {}, [], []
-    task.favoured = []
+    task.barred, task.favoured = list(task.shown), []
+    task.shunned, task.feedback, task.verifiers = {}, [], []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
     task.contested = task.flagged = False
     task.confidence, task.need_hashes = None, []
@@ -89,9 +89,9 @@ def _set_limits(book: Book, step: Step, submission: Submission, changes: Limits)
     if limits == submission.limits:
         return
     submission.limits = limits
-    for lane in book.lanes.values():
-        if lane.submission == submission.key:
-            book.lanes.put(lane).round_credits = 0  # prices may have changed since
+    reserving.forget_prices(
+        book, (a for a in book.lanes.values() if a.submission == submission.key)
+    )
     reserving.recall(book, step, submission)
 
 

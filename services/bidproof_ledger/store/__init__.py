@@ -8,7 +8,7 @@ from bidproof.models import Message
 from bidproof.operations import Prune
 from bidproof.requests import FetchNotices, OneTask, Retry, Submit
 from bidproof.runtime.disputes import Consulted, Decided
-from bidproof.runtime.internal import Delivered, Outcome, Used
+from bidproof.runtime.internal import Delivered, Outcome, Shown, Used
 from bidproof.runtime.rules import Request
 from bidproof.runtime.storage import Storage
 from bidproof.submissions import Steer
@@ -31,6 +31,7 @@ __all__ = ["SQL", "columns", "prefetch"]
 class _Wanted:
     tasks: set[TaskId] = field(default_factory=set)
     retried: set[TaskId] = field(default_factory=set)
+    numbers: set[int] = field(default_factory=set)
     with_answers: set[int] = field(default_factory=set)
     prunes: list[Prune] = field(default_factory=list)
     submissions: set[str] = field(default_factory=set)
@@ -54,6 +55,7 @@ async def prefetch(
         else:
             _note_message(wanted, book, item)
     await loader.by_id(wanted.tasks)
+    await loader.by_number(list(wanted.numbers))
     await loader.needs_of(await loader.by_id(wanted.retried))
     await campaigns.read_campaigns(loader, batch)
     contested = await loader.by_number(list(wanted.with_answers))
@@ -98,15 +100,18 @@ def _note_message(wanted: _Wanted, book: Book, message: Message) -> None:
     """A task in the market is in memory, and so is its submission."""
     if isinstance(message, Used):
         wanted.submissions |= {use.submission for use in message.uses}
-    elif isinstance(message, Decided | Consulted):
+    elif isinstance(message, Consulted | Shown):
+        wanted.numbers.add(message.number)
+    elif isinstance(message, Decided):
         wanted.with_answers.add(message.number)
     elif isinstance(message, Delivered | Outcome) and (task := book.tasks.get(message.number)):
         if isinstance(message, Outcome) and (message.status == "disputed" or message.winner):
             wanted.with_answers.add(task.number)
         if task.terms.parent:
             wanted.tasks.add((task.requester, task.terms.parent))
-        if answer := message.result if isinstance(message, Delivered) else message.winner:
-            wanted.uploads |= {(answer.agent, file.sha256) for file in answer.files.values()}
+        if isinstance(message, Delivered):
+            result = message.result
+            wanted.uploads |= {(result.agent, file.sha256) for file in result.files.values()}
 
 
 async def _read_submissions(loader: Loader, keys: set[str]) -> None:

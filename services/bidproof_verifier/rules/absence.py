@@ -34,7 +34,7 @@ def stop_expecting(court: Court, step: Step) -> None:
 
 def absent_verifiers(court: Court, case: Case) -> list[str]:
     """Those who are away, and could be drawn."""
-    heard = {*case.answers, *case.reviews, *(case.seen if case.order.verify.recomputes else ())}
+    heard = {*case.answers, *case.reviews, *case.seen}
     return [agent.name for agent in _absent(court, case) if agent.owner not in heard]
 
 

@@ -6,7 +6,7 @@ from bidproof import consensus
 from bidproof.runtime.internal import Outcome
 from bidproof.runtime.rules import Step
 from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.reputation import learn
+from bidproof_verifier.rules.reputation import doubts_known_answer, learn
 from bidproof_verifier.rules.votes import earlier_results, votes
 
 UNEXPECTED = "the answer differs from the expected output"
@@ -16,7 +16,9 @@ def conclude(court: Court, step: Step, case: Case, status: str, **outcome: Any) 
     if status == "rejected" and case.order.is_last_round:
         status = "disputed"
         outcome["message"] += f", in the last of {case.order.brief.round} rounds"
-    if case.order.verify.recomputes and (status != "rejected" or case.expected is not None):
+    # Before the last round only a known answer tells who was right, and only if it is believed.
+    is_told = case.expected is not None and not doubts_known_answer(court, case)
+    if case.order.verify.recomputes and (status != "rejected" or is_told):
         learn(court, step, case)
     outcome |= {
         "status": status,

@@ -8,7 +8,7 @@ from bidproof_verifier.rules.concluding import UNEXPECTED, conclude
 from bidproof_verifier.rules.court import Case, Court
 from bidproof_verifier.rules.drawing import candidates, draw, seat_reviews_owed
 from bidproof_verifier.rules.funding import is_funded
-from bidproof_verifier.rules.reputation import note_result
+from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
 from bidproof_verifier.rules.votes import earlier_results, votes
 from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
 
@@ -101,7 +101,7 @@ def _end_round(
         message = f"{sum(ballot)} of {len(ballot)} verifiers agreed with {case.result.agent}"
         _reject(court, step, case, message, refuted=judged == "fail")
     elif not prospects.is_as_expected(case, case.result):
-        _reject(court, step, case, UNEXPECTED, refuted=True)
+        _reject(court, step, case, UNEXPECTED, refuted=not doubts_known_answer(court, case))
     elif is_funded(court, step, case):
         note_result(court, case, accepted=True)
         conclude(court, step, case, "accepted", basis=judged)
@@ -123,7 +123,10 @@ def _reject(court: Court, step: Step, case: Case, message: str, *, refuted: bool
         conclude(court, step, case, "rejected", message=message, refuted=refuted, favoured=favoured)
         return
 
-    message += ", and no other round could pass"
+    if case.order.is_last_round and (rounds := case.order.brief.round) > 1:
+        message += f", in the last of {rounds} rounds"
+    else:
+        message += ", and no other round could pass"
     if prospects.a_majority_could_stand(case):
         message += '. With verify.on_tie set to "majority", the answer most agents gave could stand'
     conclude(court, step, case, "disputed", message=message, refuted=refuted)

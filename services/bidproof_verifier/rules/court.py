@@ -33,7 +33,7 @@ class Case:
     is_open: bool = True
     drawn: list[str] = field(default_factory=list)  # owners, in order, over all rounds
     failures: dict[str, int] = field(default_factory=dict)  # by owner
-    # Owners that have seen a result or feedback on one, and so may not recompute.
+    # Owners that may not be drawn: consultants and, where checks are blind, all who saw a result.
     seen: set[str] = field(default_factory=set)
     expected: Any = None
     is_recheck: bool = False
@@ -92,7 +92,7 @@ class KeptAnswer:
 class Standing:
     key: str
     agent: str
-    capability: str
+    scope: str
     accepted: int = 0
     rejected: int = 0
     lately_accepted: float = 0
@@ -116,7 +116,7 @@ class Court(Hirer):
         self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
         self.attendees: Table[str, Attendee] = Table("attendees", Attendee, "agent")
         self.trust = Trust()
-        # Agents and capabilities whose reputation the auctioneer has yet to hear, oldest first.
+        # Agents and scopes whose reputation the auctioneer has yet to hear, oldest first.
         self.unpublished: dict[tuple[str, str], None] = {}
         self.published_at_version = 0
         # Cases to look at again at the end of this batch, and those that lack verifiers.

@@ -3,6 +3,7 @@
 from itertools import islice
 
 from bidproof.runtime.hiring import tell_work
+from bidproof.runtime.internal import Shown
 from bidproof.runtime.leases import Lease
 from bidproof.runtime.roster import Seller
 from bidproof.runtime.rules import Step
@@ -21,7 +22,7 @@ _LOOK_AHEAD = 2000
 def candidates(court: Court, case: Case) -> dict[str, list[Seller]]:
     """Who could still be drawn, by owner. An owner that failed comes after all that have not."""
     free = dict(court.roster.panel(case.order))
-    for owner in (*case.seats, *(case.seen if case.order.verify.recomputes else ())):
+    for owner in (*case.seats, *case.seen):
         free.pop(owner, None)
     for answer in case.kept:
         free.pop(answer.owner, None)
@@ -44,7 +45,7 @@ def draw(court: Court, step: Step, case: Case) -> bool:
     while True:
         seller = step.random.choice(step.random.choice(owners))
         # Drawing until one is kept gives each its weight, without weighing them all.
-        if step.random.random() < court.trust.weight(seller.capability, witness_of(seller)):
+        if step.random.random() < court.trust.weight(case.order.scope, witness_of(seller)):
             court.cases.put(case).note_drawn(seller.owner)
             seat(
                 court, step, case, seller, "recompute" if case.order.verify.recomputes else "review"
@@ -109,8 +110,7 @@ def tell_verification(court: Court, step: Step, lease: Lease) -> None:
 
 
 def seat(court: Court, step: Step, case: Case, seller: Seller, method: str) -> None:
-    price = seller.quote.review_price if method == "review" else seller.quote.price
-    assert price is not None
+    price = court.roster.pay_for_check(case.order, seller, method)
     pause = court.tuning.backoff_seconds * case.failures.get(seller.owner, 0)
     case.seats[seller.owner] = Seat(
         seller.name, seller.owner, method, price, step.now, step.now + pause
@@ -132,6 +132,7 @@ def _ask(court: Court, step: Step, case: Case, seat: Seat, seller: Seller) -> No
         step, case.order, step.new_id(), seller, seat.method, seat.price
     )
     begin_run(court, case)
-    if seat.method == "review":
+    if seat.method == "review" and case.order.verify.recomputes and seat.owner not in case.seen:
         court.cases.put(case).seen.add(seat.owner)
+        step.send("ledger", Shown(number=case.number, owner=seat.owner))
     tell_verification(court, step, seat.lease)

@@ -26,7 +26,7 @@ def is_funded(court: Court, step: Step, case: Case) -> bool:
 
 
 def begin_run(court: Court, case: Case) -> None:
-    court.count_use(case.order, runs=1)
+    court.count_run(case.order)
     if case.runs_left is not None:
         court.cases.put(case).runs_left = case.runs_left - 1
 

@@ -19,32 +19,38 @@ _AS_GOOD_AS_NEW = 0.9
 
 def note_result(court: Court, case: Case, *, accepted: bool) -> None:
     """Count the executor's result as accepted or rejected."""
-    capability = case.order.brief.capability
-    standing = court.standings.put(_standing(court, case.result.agent, capability))
+    standing = court.standings.put(_standing(court, case.result.agent, case.order.scope))
     standing.accepted += accepted
     standing.rejected += not accepted
     standing.lately_accepted = standing.lately_accepted * _KEPT_PER_RESULT + accepted
     standing.lately_rejected = standing.lately_rejected * _KEPT_PER_RESULT + (not accepted)
     if not case.order.verify.recomputes:
-        court.trust.note(capability, author_of(case.result), accepted)
+        court.trust.note(case.order.scope, author_of(case.result), accepted)
+
+
+def doubts_known_answer(court: Court, case: Case) -> bool:
+    """Whether the label, and not the agents, is taken to be wrong."""
+    if case.expected is None or case.learned:
+        return False
+    heard = testimony(case)
+    said = [each for _, each in heard]
+    return court.trust.doubts(case.order.scope, said, known_label(case, heard))
 
 
 def learn(court: Court, step: Step, case: Case) -> None:
     """Let the trust model see the answers that it has not seen, and report whom it catches."""
-    heard, capability = testimony(case), case.order.brief.capability
+    heard, scope = testimony(case), case.order.scope
     truth = known_label(case, heard)
     old = [said for answer, said in heard if answer.work in case.learned]
     new = [said for answer, said in heard if answer.work not in case.learned]
     if not new:
         return
     if old:
-        caught = court.trust.relearn(capability, old + new, len(old), truth)
+        caught = court.trust.relearn(scope, old + new, len(old), truth)
     else:
-        caught = court.trust.learn(capability, new, truth)
+        caught = court.trust.learn(scope, new, truth)
     case.learned = {answer.work for answer, _ in heard}
-    for answer, _ in heard:
-        court.unpublished[answer.agent, capability] = None
-    _report(step, case, caught)
+    _report(court, step, case, caught)
 
 
 def on_taught(court: Court, step: Step, taught: Taught) -> None:
@@ -52,20 +58,25 @@ def on_taught(court: Court, step: Step, taught: Taught) -> None:
     answers = {answer.owner: answer for answer in taught.answers}
     case = Case(taught.order.number, taught.order, next(iter(answers)), results=answers)
     case.expected = taught.expected
-    heard, capability = testimony(case), case.order.brief.capability
+    heard = testimony(case)
     said = [each for _, each in heard]
-    for answer in taught.answers:
-        court.unpublished[answer.agent, capability] = None
-    _report(step, case, court.trust.relearn(capability, said, len(said), known_label(case, heard)))
+    caught = court.trust.relearn(case.order.scope, said, len(said), known_label(case, heard))
+    _report(court, step, case, caught)
 
 
-def _report(step: Step, case: Case, caught: list[Witness]) -> None:
-    capability = case.order.brief.capability
+def _report(court: Court, step: Step, case: Case, caught: list[Witness]) -> None:
+    brief = case.order.brief
+    for answer in case.answers.values():
+        court.unpublished[answer.agent, case.order.scope] = None
     for witness in caught:
-        step.send(
-            "ledger", Caught(agent=witness.agent, capability=capability, horizon=RECHECK_HORIZON)
+        message = Caught(
+            agent=witness.agent,
+            capability=brief.capability,
+            requester=brief.requester,
+            horizon=RECHECK_HORIZON,
         )
-        step.log("warning", "agent_caught", agent=witness.agent, task=case.order.brief.task)
+        step.send("ledger", message)
+        step.log("warning", "agent_caught", agent=witness.agent, task=brief.task)
 
 
 def publish_results(court: Court, step: Step) -> None:
@@ -77,30 +88,33 @@ def publish_results(court: Court, step: Step) -> None:
 def publish_the_rest(court: Court, step: Step) -> None:
     if court.published_at_version != court.roster.version:
         court.published_at_version = court.roster.version
-        for agent, presence in court.roster.online.items():
-            for capability in presence.offer.capabilities:
-                court.unpublished[agent, capability] = None
-    for agent, capability in list(islice(court.unpublished, _PUBLISHED_PER_TICK)):
-        del court.unpublished[agent, capability]
-        _publish(court, step, _standing(court, agent, capability))
+        scopes = {*court.trust.fields, *(each.scope for each in court.standings.values())}
+        for scope in sorted(scopes):
+            for agent in court.roster.sellers(scope.partition("/")[0]):
+                court.unpublished[agent, scope] = None
+    for agent, scope in list(islice(court.unpublished, _PUBLISHED_PER_TICK)):
+        del court.unpublished[agent, scope]
+        _publish(court, step, _standing(court, agent, scope))
 
 
-def _standing(court: Court, agent: str, capability: str) -> Standing:
-    key = f"{agent}/{capability}"
-    return court.standings.get(key) or Standing(key, agent, capability)
+def _standing(court: Court, agent: str, scope: str) -> Standing:
+    key = f"{agent}/{scope}"
+    return court.standings.get(key) or Standing(key, agent, scope)
 
 
 def _publish(court: Court, step: Step, standing: Standing) -> None:
-    seller = court.roster.sellers(standing.capability).get(standing.agent)
+    capability, requester = standing.scope.split("/")
+    seller = court.roster.sellers(capability).get(standing.agent)
     if seller is None:
         return  # its version, and so its trust, is known only once it offers again
-    trust = court.trust.reliability(standing.capability, witness_of(seller))
+    trust = court.trust.reliability(standing.scope, witness_of(seller))
     record = (standing.lately_accepted + 1) / (
         standing.lately_accepted + standing.lately_rejected + 1
     )
     reputation = Reputation(
         agent=standing.agent,
-        capability=standing.capability,
+        capability=capability,
+        requester=requester,
         accepted=standing.accepted,
         rejected=standing.rejected,
         # Its own results count, within what all its answers and its owner's record allow.

@@ -27,15 +27,15 @@ def on_check(court: Court, step: Step, check: Check) -> None:
         if earlier.executor in earlier.seen or not order.verify.recomputes:
             court.discard(earlier, earlier.result)
         case.results, case.verdicts = earlier.results, earlier.verdicts
-        case.seen, case.learned = earlier.seen, earlier.learned
+        case.seen = earlier.seen if order.verify.recomputes else set()
+        case.learned = earlier.learned
         # Earlier executors were heard only for want of others.
         case.drawn = [o for o in earlier.drawn if o in case.verdicts or o not in case.results]
     case.seen.update(check.seen)
-    if order.feedback:
+    if order.feedback and order.verify.recomputes:
         case.seen |= {result.owner, *(court.principals[agent].owner for agent in order.shunned)}
     if order.verify.confidence:
-        capability = order.brief.capability
-        case.is_audited = court.trust.wants_audit(capability, author_of(result), step.random)
+        case.is_audited = court.trust.wants_audit(order.scope, author_of(result), step.random)
     court.keep(court.cases.put(case), result)
     case.reported = {answer.work for answer in case.kept}
 
@@ -65,6 +65,9 @@ def on_verdict(court: Court, step: Step, request: Request[Verdict]) -> Done | Re
     verdict = inspect(court, case.order, lease, request)
     if lease.method == "review" and request.body.result_hash != case.result.result_hash:
         verdict = Invalid("the review differs from its request in result_hash")
+    uploaded = request.prepared.files if request.prepared else ()
+    if missing := [name for name, file in request.body.files.items() if file not in uploaded]:
+        verdict = Invalid(f"its file {missing[0]!r} was not uploaded")
     court.leases.release(lease)
     if isinstance(verdict, BidproofError):
         _count_failure(court, lease, f"{lease.agent} failed: {verdict}")
@@ -84,7 +87,7 @@ def on_failure(court: Court, step: Step, request: Request[FailureReport]) -> Don
         return Refusal.of(conflict)
     court.leases.release(lease)
     case = court.cases[lease.task]
-    court.count_use(case.order, tokens=report.tokens)
+    court.count_tokens(case.order, lease, report.tokens)
     seat = case.seats[lease.owner]
     ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
     if report.retry_after is None or ask_again_at > seat.drawn_at + case.order.verify.wait:

@@ -11,7 +11,7 @@ from bidproof_verifier.rules.drawing import candidates, seat
 from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.labels import known_label, testimony, witness_of
 from bidproof_verifier.rules.prospects import other_possible_winners
-from bidproof_verifier.rules.reputation import note_result
+from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
 from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
 from bidproof_verifier.trust import Accept, Ask
 
@@ -23,16 +23,19 @@ def weigh(court: Court, step: Step, case: Case) -> None:
         court.starved[case.number] = case
         return
     verify, heard = case.order.verify, testimony(case)
+    truth = known_label(case, heard)
     # One name per owner, so that more names buy no more chances.
     sellers = (step.random.choice(names) for names in candidates(court, case).values())
     available = {witness_of(seller): seller for seller in sellers}
     decision = court.trust.decide(
-        case.order.brief.capability,
+        case.order.scope,
         [said for _, said in heard],
         list(available),
         verify,
         step.random,
         audit=case.is_audited,
+        auctioned=not case.is_recheck,
+        truth=truth,
     )
     if isinstance(decision, Ask):
         case.starved_since = None
@@ -43,8 +46,8 @@ def weigh(court: Court, step: Step, case: Case) -> None:
     lacking = None
     if not sure and len(heard) == 1 and not (lacking := wait_for_verifiers(court, step, case)):
         return
-    # Only now does a known answer count, so that no agent can tell such a task by who is asked.
-    if (truth := known_label(case, heard)) and (label != truth or not sure):
+    # A known answer never spares a check, so that no agent can tell such a task by who is asked.
+    if truth and (label != truth or not sure):
         label, confidence, sure = truth, 1, True
     supporters = [answer for answer, said in heard if said.label == label]
     has_rivals = not supporters and other_possible_winners(court, case)
@@ -56,9 +59,10 @@ def weigh(court: Court, step: Step, case: Case) -> None:
     if wait_for_absent(court, step, case, absent):
         return
     if not supporters:
-        note_result(court, case, accepted=False)
+        if refuted := not doubts_known_answer(court, case):
+            note_result(court, case, accepted=False)
         status = "rejected" if has_rivals else "disputed"
-        conclude(court, step, case, status, message=UNEXPECTED, refuted=True)
+        conclude(court, step, case, status, message=UNEXPECTED, refuted=refuted)
     elif not (sure or (case.is_recheck and supporters[0] is case.result)):
         short = f"the best answer has a probability of {confidence:.3f}, below {verify.confidence}"
         failure_class = "timeout" if lacking else "verification_rejected"

@@ -1,4 +1,4 @@
-"""What is remembered of a capability as a whole: its labels, and what agreement is worth there."""
+"""What is remembered of a scope as a whole: its labels, and what agreement is worth there."""
 
 from dataclasses import dataclass, field
 from math import log
@@ -8,6 +8,7 @@ from bidproof_verifier.trust.tallies import Tally
 MAX_LABELS = 16
 _KEPT_PER_TASK = 0.998
 _KEPT_PER_KNOWN_ANSWER = 0.99
+_MOST_WRONG_LABELS = 0.05
 _MOST_NOVELTY = 0.25
 _HALF_FAITH_MISLED = 0.17
 _LEAST_LABEL_SHARE = 0.03
@@ -17,7 +18,7 @@ _LEAST_FLAWLESS = 0.01
 
 @dataclass(slots=True)
 class Field:
-    capability: str
+    scope: str
     # How often each of the commonest labels was the answer.
     labels: dict[str, float] = field(default_factory=dict)
     # The answers of all agents together.
@@ -32,6 +33,9 @@ class Field:
     # Known answers on which several agents were heard, and those that most of them missed.
     tested: float = 0.0
     misled: float = 0.0
+    # Known answers, and those of them that were taken for a mistake of the requester's.
+    given: float = 0.0
+    excused: float = 0.0
 
     @property
     def has_few_labels(self) -> bool:
@@ -58,6 +62,11 @@ class Field:
     def independence(self) -> float:
         """The share of several agents' evidence that is kept: less where they often disagree."""
         return 1 - 0.6 * self.contested / (self.compared + 5)
+
+    @property
+    def may_excuse(self) -> bool:
+        """Whether so few known answers were contradicted that each could be a slip in a label."""
+        return self.excused < 1 + _MOST_WRONG_LABELS * self.given
 
     def log_priors(self) -> dict[str, float]:
         """Flattened, since the shares come from the model's own verdicts and would feed on them."""
@@ -94,6 +103,10 @@ class Field:
             kept = _KEPT_PER_KNOWN_ANSWER
             self.later_errors = self.later_errors * kept + len(wrong) - 1
             self.repeated_errors = self.repeated_errors * kept + len(wrong) - len(set(wrong))
+
+    def count_known(self, *, excused: bool) -> None:
+        self.given = self.given * _KEPT_PER_KNOWN_ANSWER + 1
+        self.excused = self.excused * _KEPT_PER_KNOWN_ANSWER + excused
 
     def count_test(self, *, misled: bool) -> None:
         self.tested = self.tested * _KEPT_PER_KNOWN_ANSWER + 1

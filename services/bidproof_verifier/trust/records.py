@@ -1,4 +1,4 @@
-"""What is remembered of one version of one agent, for one capability."""
+"""What is remembered of one version of one agent, in one scope."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _RIGHT_LEFT_WHEN_CAUGHT = 3.0
 @dataclass(slots=True)
 class Record(Tally):
     key: str
-    capability: str
+    scope: str
     agent: str
     owner: str
     # Since it was last caught. Its results may then have stood alone, whatever it is worth now.

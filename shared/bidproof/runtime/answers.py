@@ -1,11 +1,13 @@
 """Takes the answers of agents: unpacks them, and holds each against its lease."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
-from bidproof.errors import BidproofError, Forbidden, Invalid
+from bidproof.errors import BidproofError, Forbidden, Invalid, TooLarge
 from bidproof.files import content_hash
 from bidproof.identity import check_signature
+from bidproof.limits import KIB
 from bidproof.packs import Answers, AnswersTaken
 from bidproof.replies import Done, Refusal
 from bidproof.runtime.hiring import Hirer
@@ -18,13 +20,17 @@ from bidproof.work import Result, Review, Signed, Verdict
 
 H = TypeVar("H", bound=Hirer)
 
+# Room for any honest spelling: an escape takes six bytes for one, and indentation some more.
+_SPELLING_RATIO = 8
+_SPELLING_BYTES = 4 * KIB
+
 
 def unpacking(
     model: type[Signed], on_answer: Callable[[H, Step, Request[Any]], Done | Refusal]
 ) -> Callable[[H, Step, Request[Answers]], AnswersTaken]:
     """The rule for a pack of answers, given the rule for one."""
 
-    def on_pack(state: H, step: Step, request: Request[Answers]) -> AnswersTaken:
+    def on_pack(state: H, step: Step, request: Request[Any]) -> AnswersTaken:
         sender, refused = request.sender, {}
         bad_signature: Forbidden | None = None
         for place, packed in enumerate(request.body.answers):
@@ -35,7 +41,8 @@ def unpacking(
                 answer = model.from_json(raw := packed.body.encode())
                 state.leases.require(sender.name, answer.work)
                 check_signature(sender.public_key, raw, packed.signature)
-                reply = on_answer(state, step, Request(sender, answer, raw, packed.signature))
+                one = replace(request, body=answer, raw=raw, signature=packed.signature)
+                reply = on_answer(state, step, one)
             except BidproofError as error:
                 bad_signature = error if isinstance(error, Forbidden) else None
                 reply = Refusal.of(error)
@@ -51,7 +58,7 @@ def inspect(
 ) -> SignedAnswer | BidproofError:
     """The answer, or its fault. An executor may be anyone's code, so its checks are repeated."""
     body, brief = request.body, order.brief
-    state.count_use(order, tokens=body.tokens)
+    state.count_tokens(order, lease, body.tokens)
     awarded = {
         "deployment": state.deployment,
         "requester": brief.requester,
@@ -65,7 +72,8 @@ def inspect(
     if wrong := [name for name, value in awarded.items() if getattr(body, name) != value]:
         return Invalid(f"the {body.kind} differs from its award in {', '.join(wrong)}")
     try:
-        result_hash = content_hash(checked(body.output, "output"), body.files)
+        output = checked(body.output, "output")
+        _check_not_padded(request.raw, body, len(output))
         if lease.method == "review":
             Review.from_python(body.output)
         else:
@@ -82,8 +90,19 @@ def inspect(
         version=lease.version,
         round=brief.round,
         price=lease.price,
-        result_hash=result_hash,
+        result_hash=content_hash(output, body.files),
+        output_bytes=len(output),
         files=body.files,
         body=request.raw.decode(),
         signature=request.signature,
     )
+
+
+def _check_not_padded(raw: bytes, answer: Signed, output_bytes: int) -> None:
+    """Signed bytes are stored as they came, spaces and unknown fields included."""
+    spelled = (len(raw) - _SPELLING_BYTES) / _SPELLING_RATIO
+    if spelled > output_bytes and spelled > (needed := len(answer.to_json())):
+        raise TooLarge(
+            f"the answer has {len(raw):,} bytes, but {needed:,} would do; leave out the spacing "
+            "and the unknown fields"
+        )

@@ -94,7 +94,9 @@ class Desk(Generic[S]):
                 bucket, len(message.data) * isinstance(route, Command), time.monotonic()
             )
             request = _admit(route, verb, sender, token, message)
-            if isinstance(route, Command) and not route.prepare:
+            if isinstance(route, Command) and not (
+                route.prepare and route.needs_preparing(request.body)
+            ):
                 self._deliver(Called(verb, request, reply_to))
             elif reply_to:
                 self._start(route, Called(verb, request, reply_to))

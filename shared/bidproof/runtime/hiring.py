@@ -11,34 +11,43 @@ from bidproof.runtime.rules import Step
 from bidproof.runtime.state import State
 from bidproof.work import Announcement, Award
 
+_Account = tuple[str, int | None]
+
 
 class Hirer(State):
     def __init__(self, tuning: Tuning, deployment: str) -> None:
         super().__init__(tuning, deployment)
         self.roster = Roster(self.principals, tuning.heartbeat_seconds)
         self.leases = Leases(tuning)
-        self._runs: Counter[tuple[str, int | None]] = Counter()
-        self._tokens: Counter[tuple[str, int | None]] = Counter()
+        # By submission and, where runs are reserved, by task.
+        self._runs: Counter[_Account] = Counter()
+        self._claims: dict[_Account, dict[str, list[int]]] = {}
 
     def restore(self) -> None:
         self.leases.restore()
 
-    def count_use(self, order: Order, *, runs: int = 0, tokens: int = 0) -> None:
-        if runs or tokens:
-            key = (order.submission, None if order.runs is None else order.number)
-            self._runs[key] += runs
-            self._tokens[key] += tokens
+    def count_run(self, order: Order) -> None:
+        self._runs[_account(order)] += 1
+
+    def count_tokens(self, order: Order, lease: Lease, tokens: int) -> None:
+        if tokens:
+            self._claims.setdefault(_account(order), {}).setdefault(lease.owner, []).append(tokens)
 
     def report_use(self, step: Step) -> None:
         """It goes first, so that the ledger has counted a round's use before the round ends."""
+        runs, claims = self._runs, self._claims
         uses = [
-            Use(submission=key[0], number=key[1], runs=runs, tokens=self._tokens[key])
-            for key, runs in self._runs.items()
+            Use(submission=key[0], number=key[1], runs=runs[key], claims=claims.get(key, {}))
+            for key in dict.fromkeys((*runs, *claims))
         ]
         if uses:
             step.sent["ledger"].insert(0, Used(uses=uses))
-            self._runs.clear()
-            self._tokens.clear()
+            runs.clear()
+            claims.clear()
+
+
+def _account(order: Order) -> _Account:
+    return order.submission, None if order.runs is None else order.number
 
 
 def on_registered(state: Hirer, step: Step, registered: Registered) -> None:

@@ -47,6 +47,11 @@ class TokenChanged(Internal):
     token: Token | None = None
 
 
+def scope_of(capability: str, requester: str) -> str:
+    """What is learned of agents is kept apart for each requester and capability."""
+    return f"{capability}/{requester}"
+
+
 class Order(Internal):
     """Ledger to auctioneer: find an agent to run this task."""
 
@@ -74,6 +79,10 @@ class Order(Internal):
         description="Agents that gave it back. Each is a last resort, and not before its time",
     )
 
+    @property
+    def scope(self) -> str:
+        return scope_of(self.brief.capability, self.brief.requester)
+
 
 class SignedAnswer(Message):
     """A result or a verdict exactly as it came, with what the receiving service knew of it."""
@@ -87,6 +96,7 @@ class SignedAnswer(Message):
     round: int
     price: int
     result_hash: str
+    output_bytes: int | None = Field(None, description="In canonical form, however it was spelled")
     files: dict[str, FileRef] = Field(default_factory=dict)
     body: str
     signature: str
@@ -148,6 +158,16 @@ class Returned(Reply):
     credits: int = 0
 
 
+class Unwinnable(Reply):
+    """Auctioneer to ledger: no agent can ever have this task."""
+
+    message: str
+
+
+class PricesChanged(Internal):
+    """Auctioneer to ledger: a round may now cost less than one that was returned."""
+
+
 class NeedsMore(Reply):
     """Verifier to ledger: the checks cannot go on without this much more reserved."""
 
@@ -166,7 +186,8 @@ class Use(Message):
     submission: str
     number: int | None = Field(description="The task, if it has runs reserved")
     runs: int
-    tokens: int
+    claims: dict[str, list[int]] = Field(default_factory=dict, description="Tokens, by owner")
+    tokens: int = Field(0, description="What 0.1.0 sent in place of `claims`")
 
 
 class Used(Internal):
@@ -181,7 +202,7 @@ class Check(Internal):
     order: Order
     result: SignedAnswer
     expected: Any = None
-    seen: list[str] = Field(default_factory=list, description="Owners that may not recompute it")
+    seen: list[str] = Field(default_factory=list, description="Owners that may not verify it")
 
 
 class Recheck(Check):
@@ -190,11 +211,19 @@ class Recheck(Check):
     others: list[SignedAnswer]
 
 
+class Shown(Internal):
+    """Verifier to ledger: this owner is shown a result, so its later answers are not blind."""
+
+    number: int
+    owner: str
+
+
 class Caught(Internal):
     """Verifier to ledger: this agent was trusted, and has been shown wrong."""
 
     agent: str
     capability: str
+    requester: str | None = Field(None, description="On whose task. 0.1.0 did not say")
     horizon: int = Field(description="How many of its latest results to check again")
 
 
@@ -239,6 +268,7 @@ class Reputation(Internal):
 
     agent: str
     capability: str
+    requester: str | None = Field(None, description="For whose tasks. 0.1.0 did not say")
     accepted: int = 0
     rejected: int = 0
     chance: float = Field(description="That its next result is accepted, erring on the kind side")
@@ -266,6 +296,17 @@ class WhatIsHeld(Internal):
 class Held(Message):
     number: int | None
     reviewing: bool = False
+
+
+class WhichWereUploaded(Internal):
+    """Asked of the ledger, before a verdict that names files may count."""
+
+    agent: str
+    hashes: list[str]
+
+
+class Uploads(Message):
+    files: list[FileRef]
 
 
 class AskCondition(Internal):

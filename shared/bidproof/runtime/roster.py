@@ -1,12 +1,13 @@
 """Which agents are online, what they offer, and which of them a task allows."""
 
 from collections import deque
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from bidproof.errors import Conflict, Forbidden
 from bidproof.principals import Principal
 from bidproof.runtime.internal import Order
+from bidproof.runtime.prices import dearest_ordinary
 from bidproof.tasks import Verify
 from bidproof.work import Offer, Quote
 
@@ -34,9 +35,13 @@ class Seller:
     capability: str
     quote: Quote
 
-    def check_prices(self, verify: Verify) -> list[int | None]:
-        """Its price for each step of a verification, or None for a step that it does not offer."""
-        return [self.quote.price] * verify.recomputes + [self.quote.review_price] * verify.reviews
+    def price_of(self, method: str) -> int | None:
+        """None if it does not offer that."""
+        return self.quote.review_price if method == "review" else self.quote.price
+
+
+def check_steps(verify: Verify) -> list[str]:
+    return ["recompute"] * verify.recomputes + ["review"] * verify.reviews
 
 
 def may_see(principal: Principal, order: Order) -> bool:
@@ -45,17 +50,24 @@ def may_see(principal: Principal, order: Order) -> bool:
 
 
 def may_win(principal: Principal, order: Order) -> bool:
+    return _meets_terms(principal, order) and principal.owner not in order.barred
+
+
+def _meets_terms(principal: Principal, order: Order) -> bool:
     return (
         may_see(principal, order)
         and principal.capabilities[order.brief.capability] >= order.brief.min_score
         and order.agent in (None, principal.name)
-        and principal.owner not in order.barred
     )
 
 
-def affordable(price: int | None, order: Order) -> bool:
+def _affordable(price: int | None, order: Order) -> bool:
     limit = order.brief.max_price
     return price is not None and (limit is None or price <= limit)
+
+
+def _first_given(price: int | None, otherwise: int | None) -> int | None:
+    return otherwise if price is None else price
 
 
 class Roster:
@@ -72,6 +84,7 @@ class Roster:
         self._complete_at = 0.0
         self._sellers: dict[str, dict[str, Seller]] = {}
         self._panels: dict[Hashable, dict[str, list[Seller]]] = {}
+        self._dearest_prices: dict[Hashable, int] = {}
 
     def hear(self, name: str, offer: Offer, now: float) -> None:
         if self._registry[name].revoked:
@@ -113,6 +126,7 @@ class Roster:
         self.version += 1
         self._sellers.clear()
         self._panels.clear()
+        self._dearest_prices.clear()
 
     def sellers(self, capability: str) -> dict[str, Seller]:
         if capability not in self._sellers:
@@ -130,13 +144,43 @@ class Roster:
 
     def eligible(self, order: Order) -> list[Seller]:
         """The online agents that could win a task."""
+        most = self.most_for_a_run(order)
         return [
             seller
             for seller in self.sellers(order.brief.capability).values()
             if may_win(seller.principal, order)
             and seller.quote.price is not None
-            and (seller.quote.ask or affordable(seller.quote.price, order))
+            and (seller.quote.ask or seller.quote.price <= most)
         ]
+
+    def most_for_a_run(self, order: Order, bids: Mapping[str, int] | None = None) -> int:
+        """Agents that are busy or barred count too, or the last one left could name any price."""
+        brief, sealed = order.brief, bids or {}
+        if brief.max_price is not None:
+            return brief.max_price
+        prices = (
+            (seller.owner, sealed.get(seller.name, seller.quote.price))
+            for seller in self.sellers(brief.capability).values()
+            if seller.quote.price is not None and _meets_terms(seller.principal, order)
+        )
+        if sealed:
+            return dearest_ordinary(prices)
+        return self._dearest((brief.capability, order.pool, brief.min_score, order.agent), prices)
+
+    def pay_for_check(self, order: Order, seller: Seller, method: str) -> int:
+        """One that asks too much is still drawn, or low quotes could keep others out."""
+        price, capability = seller.price_of(method), order.brief.capability
+        assert price is not None
+        if order.brief.max_price is not None:
+            return price
+        # The prices of those that only execute count too, since there may be just one reviewer.
+        prices = (
+            (other.owner, asked)
+            for other in self.sellers(capability).values()
+            if may_see(other.principal, order)
+            and (asked := _first_given(other.price_of(method), other.quote.price)) is not None
+        )
+        return min(price, self._dearest((capability, order.pool, method), prices))
 
     def panel(self, order: Order) -> dict[str, list[Seller]]:
         """The online agents that could verify a task, by owner."""
@@ -146,10 +190,17 @@ class Roster:
                 self._panels.clear()
             panel = self._panels[terms] = {}
             for seller in self.sellers(order.brief.capability).values():
-                prices = seller.check_prices(order.verify)
-                if may_see(seller.principal, order) and all(affordable(p, order) for p in prices):
+                prices = map(seller.price_of, check_steps(order.verify))
+                if may_see(seller.principal, order) and all(_affordable(p, order) for p in prices):
                     panel.setdefault(seller.owner, []).append(seller)
         return self._panels[terms]
+
+    def _dearest(self, terms: Hashable, prices: Iterable[tuple[str, int]]) -> int:
+        if terms not in self._dearest_prices:
+            if len(self._dearest_prices) > _PANELS_KEPT:
+                self._dearest_prices.clear()
+            self._dearest_prices[terms] = dearest_ordinary(prices)
+        return self._dearest_prices[terms]
 
     def _call_roll(self, now: float) -> None:
         if self.complete:

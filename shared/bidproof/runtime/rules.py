@@ -91,6 +91,8 @@ class Command(Generic[S]):
     consultation: bool = False
     # Finds out, before the command takes its turn, what only another service knows.
     prepare: Callable[[Any, Request[Any]], Awaitable[Any]] | None = None
+    # Which bodies need that. The others take their turn at once.
+    needs_preparing: Callable[[Any], bool] = lambda body: True
 
 
 def _nothing(state: State, step: Step) -> None:

@@ -141,7 +141,14 @@ class ByConfidence(Market):
     def settle(self, task, audit):
         while True:
             decision = self.trust.decide(
-                CAPABILITY, task.said, self.unheard(task), self.verify, self.random, audit=audit
+                CAPABILITY,
+                task.said,
+                self.unheard(task),
+                self.verify,
+                self.random,
+                audit=audit,
+                auctioned=task.result is None,
+                truth=task.truth if task.is_known else None,
             )
             if not isinstance(decision, Ask):
                 task.result = decision.label if isinstance(decision, Accept) else None

@@ -35,13 +35,16 @@ def play(
     random.shuffle(items)
     with_truth = [item for item in items if item in truths]
     known = set(random.sample(with_truth, round(known_share * len(with_truth))))
-    settle = settling.by_confidence if verify.confidence else settling.by_vote
     used = 0
     scored: list[tuple[settling.Settled, bool]] = []
     for item in items:
-        outcome = settle(trust, answers[item], verify, random)
+        truth = truths[item] if item in known else None
+        if verify.confidence:
+            outcome = settling.by_confidence(trust, answers[item], verify, random, truth)
+        else:
+            outcome = settling.by_vote(trust, answers[item], verify, random)
         used += len(outcome.said)
-        trust.learn(settling.CAPABILITY, outcome.said, truths[item] if item in known else None)
+        trust.learn(settling.SCOPE, outcome.said, truth)
         if item in truths and item not in known:
             scored.append((outcome, outcome.label == truths[item]))
     accepted = [(outcome, right) for outcome, right in scored if outcome.is_accepted]

@@ -10,7 +10,7 @@ from bidproof import consensus
 from bidproof.tasks import Terms, Verify
 from bidproof_verifier.trust import Accept, Ask, Said, Trust, Witness
 
-CAPABILITY = "replay"
+SCOPE = "replay"
 _MAX_ROUNDS: int = Terms.model_fields["max_rounds"].default
 
 
@@ -22,17 +22,17 @@ class Settled(NamedTuple):
 
 
 def by_confidence(
-    trust: Trust, recorded: Mapping[str, str], verify: Verify, random: Random
+    trust: Trust, recorded: Mapping[str, str], verify: Verify, random: Random, known: str | None
 ) -> Settled:
     available = _witnesses(recorded)
     said: list[Said] = []
     audit = False
     while True:
-        step = trust.decide(CAPABILITY, said, available, verify, random, audit=audit)
+        step = trust.decide(SCOPE, said, available, verify, random, audit=audit, truth=known)
         if not isinstance(step, Ask):
             return Settled(said, step.label, isinstance(step, Accept), step.confidence)
         if not said:
-            audit = trust.wants_audit(CAPABILITY, step.witness, random)
+            audit = trust.wants_audit(SCOPE, step.witness, random)
         available.remove(step.witness)
         said.append(Said(step.witness, recorded[step.witness.agent]))
 
@@ -42,7 +42,7 @@ def by_vote(trust: Trust, recorded: Mapping[str, str], verify: Verify, random: R
     available = _witnesses(recorded)
 
     def ask() -> Said:
-        weights = [trust.weight(CAPABILITY, witness) for witness in available]
+        weights = [trust.weight(SCOPE, witness) for witness in available]
         witness = random.choices(available, weights)[0]
         available.remove(witness)
         return Said(witness, recorded[witness.agent])
