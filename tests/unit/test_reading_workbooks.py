@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
@@ -36,6 +36,14 @@ def test_cells_become_the_text_that_a_csv_would_hold(read):
     [row] = read(book)
     expected = ["007", "42", "0.3", "TRUE", "2030-01-31", "2030-01-31 09:30:00", "00501", ""]
     assert list(row.value.values()) == expected
+
+
+def test_times_and_the_dates_of_a_workbook_that_counts_from_1904_are_read_as_shown(read):
+    cells = [date(2030, 1, 31), time(9, 30), timedelta(hours=30)]
+    book = workbook(data=[list("abc"), cells])
+    book.epoch = openpyxl.utils.datetime.MAC_EPOCH
+    [row] = read(book)
+    assert list(row.value.values()) == ["2030-01-31", "09:30:00", "1 day, 6:00:00"]
 
 
 def test_a_table_is_found_below_a_title_and_beside_an_empty_column(read):

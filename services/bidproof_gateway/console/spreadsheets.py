@@ -1,48 +1,84 @@
 """Turns an uploaded file into tasks, and a batch's tasks back into a file."""
 
 import asyncio
+import hashlib
 import re
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Invalid, TooLarge
-from bidproof.limits import MAX_PAGE_ITEMS
+from bidproof.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.sheets.reading import open_rows
-from bidproof.sheets.rows import BadLine, Hints
+from bidproof.sheets.rows import BadLine, Hints, Row
 from bidproof.sheets.standing import as_they_stand
 from bidproof.sheets.writing import open_results, outcome_of
 from bidproof.tasks import Task, Terms
-from bidproof.values import canonical, sha256
+from bidproof.values import canonical
 
 MAX_ROWS = 100_000
+_MAX_INPUT_BYTES = 256 * MIB
+_MAX_UNPACKED_BYTES = 512 * MIB
 _FLAG = re.compile(r"--(encoding|separator|header-line|sheet)\b")
 
 
-def read_tasks(
-    path: Path, label: str, hints: Hints, terms: dict[str, Any]
-) -> tuple[list[Task], list[str]]:
-    """One task a row, and what the reader chose. The same file and terms give the same ids."""
-    Terms.from_python(terms)
-    origin = sha256(canonical(terms) + repr(hints).encode() + path.read_bytes())
-    plain = re.sub(r"\W+", "-", label)[:40].strip("-") or "batch"
-    submission = f"{plain}-{origin[:8]}"
-    tasks: list[Task] = []
-    try:
-        with open_rows(str(path), hints) as contents:
-            for number, (line, row) in enumerate(contents.rows, 1):
-                if number > MAX_ROWS:
-                    raise TooLarge(f"the limit is {MAX_ROWS:,} rows; `bidproof submit` has none")
-                own = {"id": f"{submission}-{number}", "submission": submission, "input": row}
-                try:
-                    tasks.append(Task.from_python(terms | own))
-                except BidproofError as error:
-                    raise BadLine(line, error) from None
-    except Invalid as error:
-        raise Invalid(_for_the_form(str(error))) from None
-    if not tasks:
-        raise Invalid("there are no rows")
-    return tasks, [_for_the_form(note) for note in contents.notes]
+class Upload:
+    """One task a row. The same file and terms give the same ids."""
+
+    def __init__(self, path: Path, label: str, hints: Hints, terms: dict[str, Any]) -> None:
+        """Check every row, and keep none: a small file can make a great deal of tasks."""
+        Terms.from_python(terms)
+        self._path, self._hints, self._terms = path, hints, terms
+        with path.open("rb") as file:
+            digest = hashlib.sha256(canonical(terms) + repr(hints).encode())
+            origin = hashlib.file_digest(file, lambda: digest).hexdigest()
+        plain = re.sub(r"\W+", "-", label)[:40].strip("-") or "batch"
+        self.submission = f"{plain}-{origin[:8]}"
+        # What the reader chose.
+        self.notes: list[str] = []
+        if not sum(1 for _ in self._tasks()):
+            raise Invalid("there are no rows")
+
+    async def submit(self, client: Client) -> None:
+        tasks = self._tasks()
+        while page := await asyncio.to_thread(_page, tasks):
+            await client.submit_many(page)
+
+    def _tasks(self) -> Iterator[Task]:
+        size = 0
+        try:
+            with open_rows(str(self._path), self._hints, _MAX_UNPACKED_BYTES) as contents:
+                for number, row in enumerate(contents.rows, 1):
+                    task = self._task(number, row)
+                    size += len(task.canonical_input)
+                    if number > MAX_ROWS or size > _MAX_INPUT_BYTES:
+                        raise TooLarge(
+                            f"the limit is {MAX_ROWS:,} rows and {_MAX_INPUT_BYTES // MIB} MiB of "
+                            "inputs; `bidproof submit` has none"
+                        )
+                    yield task
+        except Invalid as error:
+            raise Invalid(_for_the_form(str(error))) from None
+        self.notes = [_for_the_form(note) for note in contents.notes]
+
+    def _task(self, number: int, row: Row) -> Task:
+        own = {"id": f"{self.submission}-{number}", "submission": self.submission}
+        try:
+            return Task.from_python(self._terms | own | {"input": row.value})
+        except BidproofError as error:
+            raise BadLine(row.line, error) from None
+
+
+def _page(tasks: Iterator[Task]) -> list[Task]:
+    page, size = [], 0
+    for task in islice(tasks, MAX_PAGE_ITEMS):
+        page.append(task)
+        size += len(task.canonical_input)
+        if size > MIB:
+            break
+    return page
 
 
 async def write_results(client: Client, submission: str, path: Path) -> None:

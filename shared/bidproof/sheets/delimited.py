@@ -4,25 +4,23 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import TextIO
 
 from bidproof.errors import Invalid
-from bidproof.limits import MAX_VALUE_BYTES, MIB
-from bidproof.sheets.rows import BadLine, Contents, Hints
-from bidproof.sheets.table import SAMPLE_RECORDS, Record, find_header, named_rows
+from bidproof.sheets.rows import MAX_COLUMNS, MAX_ROW_CHARS, BadLine, Contents, Hints, RowTooLarge
+from bidproof.sheets.table import Record, find_header, named_rows, sampled
 
 _SEPARATORS = (",", ";", "\t")
 _EXCEL_SEPARATOR_LINE = re.compile(r"sep=([^\r\n])[\r\n]+")
 
 
 def read_delimited(text: TextIO, hints: Hints) -> Contents:
-    csv.field_size_limit(MAX_VALUE_BYTES)
+    csv.field_size_limit(MAX_ROW_CHARS)
     declared = _EXCEL_SEPARATOR_LINE.fullmatch(text.readline(16))
     first_line = hints.header_line or (2 if declared else 1)
     separator = hints.separator or (declared[1] if declared else _find_separator(text, first_line))
-    sample = _sample(text, first_line, separator, spaced=False)
+    sample = list(sampled(_records(text, first_line, separator, spaced=False, strict=False)))
     header = find_header(sample, hints.header_line)
     # Where the header reads `a, b, c`, the space is part of the separator.
     spaced = len(header.filled) > 1 and all(cell.startswith(" ") for cell in header.filled[1:])
@@ -37,7 +35,7 @@ def read_delimited(text: TextIO, hints: Hints) -> Contents:
 def _find_separator(text: TextIO, first_line: int) -> str:
     """The one that splits most rows alike. `csv.Sniffer` is misled by titles and by prose."""
     fits = {
-        separator: _rows_split_alike(_sample(text, first_line, separator, spaced=True))
+        separator: _rows_split_alike(_widths(text, first_line, separator))
         for separator in _SEPARATORS
     }
     best, second, *_ = sorted(_SEPARATORS, key=fits.__getitem__, reverse=True)
@@ -46,9 +44,8 @@ def _find_separator(text: TextIO, first_line: int) -> str:
     return best
 
 
-def _rows_split_alike(sample: list[Record]) -> tuple[int, int]:
+def _rows_split_alike(widths: list[int]) -> tuple[int, int]:
     """How many rows share a number of cells above one, and that number."""
-    widths = [len(record.cells) for record in sample if record.filled]
     split = Counter(width for width in widths if width > 1)
     rows, width = max(((rows, width) for width, rows in split.items()), default=(0, 0))
     # A few semicolons in the prose of a lone column are not separators.
@@ -56,28 +53,68 @@ def _rows_split_alike(sample: list[Record]) -> tuple[int, int]:
     return (0, 0) if is_stray else (rows, width)
 
 
-def _sample(text: TextIO, first_line: int, separator: str, *, spaced: bool) -> list[Record]:
-    sample: list[Record] = []
-    records = _records(text, first_line, separator, spaced=spaced, strict=False)
-    with suppress(BadLine):  # if the separator is right, the real reading will report it
-        sample.extend(islice(records, SAMPLE_RECORDS))
-    return sample
+def _widths(text: TextIO, first_line: int, separator: str) -> list[int]:
+    widths: list[int] = []
+    sample = sampled(_records(text, first_line, separator, spaced=True, strict=False))
+    try:
+        widths.extend(len(record.cells) for record in sample if record.filled)
+    except BadLine:
+        # A later row may be too large only because this separator is wrong. But with another, a
+        # header that is too wide would pass for one long name.
+        if not widths:
+            raise
+    return widths
 
 
 def _records(
     text: TextIO, first_line: int, separator: str, *, spaced: bool, strict: bool
 ) -> Iterator[Record]:
-    text.seek(0)
-    lines = islice(iter(text.readline, ""), first_line - 1, None)
+    lines = _Lines(text, separator, spaced)
+    while lines.record_line < first_line and next(lines, ""):
+        lines.begin_record()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=strict)
-    line = first_line
     try:
         for cells in reader:
-            yield Record(line, cells)
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        if "field limit" in str(error):
-            reason = f"a cell is over {MAX_VALUE_BYTES // MIB} MiB, or a quote is never closed"
-        else:
-            reason = 'a quote is not closed where its cell ends. Write a quote inside a cell as ""'
-        raise BadLine(line, reason) from None
+            if len(cells) > MAX_COLUMNS:
+                raise RowTooLarge(lines.record_line)
+            yield Record(lines.record_line, cells)
+            lines.begin_record()
+    except csv.Error:
+        reason = 'a quote is not closed where its cell ends. Write a quote inside a cell as ""'
+        raise BadLine(lines.record_line, reason) from None
+
+
+class _Lines(Iterator[str]):
+    """Refuses a record that is too large before `csv` has made an object of each cell."""
+
+    def __init__(self, text: TextIO, separator: str, spaced: bool) -> None:
+        text.seek(0)
+        self._text = text
+        self._separator = separator
+        space = " *" if spaced else ""
+        # A separator, and the quoted part of the cell that follows it.
+        self._cell_start = re.compile(f'{re.escape(separator)}{space}(?:"[^"]*+"?)*+')
+        self._count = 0
+        self.begin_record()
+
+    def begin_record(self) -> None:
+        self.record_line = self._count + 1
+        self._chars = self._cells = 0
+
+    def __next__(self) -> str:
+        if not (line := self._text.readline(MAX_ROW_CHARS + 1)):
+            raise StopIteration
+        is_in_quotes = self._chars > 0  # nothing else carries a record over a line's end
+        self._count += 1
+        self._chars += len(line)
+        if MAX_COLUMNS < self._chars <= MAX_ROW_CHARS:  # a shorter one is not worth counting
+            self._cells += self._count_separators(f'"{line}' if is_in_quotes else line)
+        if self._chars > MAX_ROW_CHARS or self._cells >= MAX_COLUMNS:
+            advice = ", or a quote is never closed" if is_in_quotes else ""
+            raise RowTooLarge(self.record_line, advice)
+        return line
+
+    def _count_separators(self, line: str) -> int:
+        """Those outside quotes, up to the limit."""
+        starts = self._cell_start.finditer(self._separator + line)
+        return sum(1 for _ in islice(starts, 1, MAX_COLUMNS + 1))

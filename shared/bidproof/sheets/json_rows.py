@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from bidproof.errors import Invalid
-from bidproof.limits import KIB, MAX_NESTING, MAX_VALUE_BYTES
-from bidproof.sheets.rows import BadLine, Row
+from bidproof.limits import KIB, MAX_NESTING, MIB
+from bidproof.sheets.rows import MAX_ROW_CHARS, BadLine, Row
 
 _CHUNK_CHARS = 64 * KIB
-# Indentation and escapes make a row longer in a file than its value is.
-_MAX_ROW_CHARS = 8 * MAX_VALUE_BYTES
+_MAX_CHUNK_CHARS = MIB
+# With its white space and escapes, which take no memory once it is parsed.
+_MAX_SPELLED_CHARS = 32 * MIB
 # A number cut off at `1e+` still parses, as 1, so a value counts only with this much after it.
 _MARGIN_CHARS = 3
+# What an error quotes, and more than any word or escape that the window's end may have cut.
+_NEAR_CHARS = 30
 _SPACE = re.compile(r"[ \t\n]*")
 
 
@@ -105,7 +108,7 @@ class _Scanner:
             try:
                 value, end = _DECODER.raw_decode(self._window, self._at)
             except json.JSONDecodeError as error:
-                if self._read_more():
+                if self._may_be_cut_off(error) and self._read_more():
                     continue
                 raise BadLine(self.line, self._explain(error)) from None
             except RecursionError:
@@ -125,19 +128,28 @@ class _Scanner:
         self._at = to
 
     def _read_more(self) -> bool:
-        unread = len(self._window) - self._at
-        more = self._text.read(max(_CHUNK_CHARS, unread)) if unread < _MAX_ROW_CHARS else ""
-        if more:
-            self._window, self._at = self._window[self._at :] + more, 0
+        """What is unread is nothing, or the start of one row."""
+        unread = self._window[self._at :]
+        spelling = sum(map(unread.count, " \t\n")) + 5 * unread.count("\\u")
+        if len(unread) > _MAX_SPELLED_CHARS or len(unread) - spelling > MAX_ROW_CHARS:
+            raise BadLine(
+                self.line,
+                f"this row passes the limit of {MAX_ROW_CHARS // MIB} MiB "
+                f"({_MAX_SPELLED_CHARS // MIB} with white space), or a bracket is never closed",
+            )
+        if more := self._text.read(max(_CHUNK_CHARS, min(len(unread), _MAX_CHUNK_CHARS))):
+            self._window, self._at = unread + more, 0
         return bool(more)
+
+    def _may_be_cut_off(self, error: json.JSONDecodeError) -> bool:
+        return error.msg.startswith("Unterminated") or error.pos + _NEAR_CHARS > len(self._window)
 
     def _explain(self, error: json.JSONDecodeError) -> str:
         reason = f"not valid JSON: {error.msg.removesuffix(' at')}"
-        if len(self._window) - self._at >= _MAX_ROW_CHARS:
-            reason = f"too long, or {reason}"
-        if "\0" in self._window[error.pos : error.pos + 2]:
+        following = self._window[error.pos : error.pos + _NEAR_CHARS]
+        if "\0" in following[:2]:
             return f"{reason}. If the file is UTF-16, pass --encoding utf-16-le"
-        if not (near := self._window[error.pos : error.pos + 30].strip().partition("\n")[0]):
+        if not (near := following.strip().partition("\n")[0]):
             return f"{reason} at the end of the file"
         line = self.line + self._window.count("\n", self._at, error.pos)
         return f"{reason} at {near!r}" + (f" on line {line}" if line != self.line else "")

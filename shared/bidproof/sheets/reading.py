@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from bidproof.errors import Invalid
+from bidproof.limits import MIB
 from bidproof.sheets.delimited import read_delimited
 from bidproof.sheets.folder import read_folder
 from bidproof.sheets.json_rows import read_json_array, read_json_lines
@@ -28,10 +29,13 @@ _FORMAT_BY_SUFFIX = {
     ".xlsm": "xlsx",
 }
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
+_MAX_UNPACKED_BYTES = 4096 * MIB
 
 
 @contextmanager
-def open_rows(file: str, hints: Hints) -> Iterator[Contents]:
+def open_rows(
+    file: str, hints: Hints, max_unpacked_bytes: int = _MAX_UNPACKED_BYTES
+) -> Iterator[Contents]:
     """Read a file, a folder or standard input, one row at a time."""
     if is_folder(file):
         yield read_folder(Path(file))
@@ -45,7 +49,7 @@ def open_rows(file: str, hints: Hints) -> Iterator[Contents]:
         if format == "xlsx":
             from bidproof.sheets.workbook import open_workbook  # openpyxl is slow to import
 
-            yield stack.enter_context(open_workbook(data, hints))
+            yield stack.enter_context(open_workbook(data, hints, max_unpacked_bytes))
             return
         try:
             text = io.TextIOWrapper(data, _codec(hints.encoding))

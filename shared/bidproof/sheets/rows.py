@@ -5,6 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bidproof.errors import Invalid
+from bidproof.limits import MAX_VALUE_BYTES, MIB
+
+# The largest input, and room for the other fields of a task.
+MAX_ROW_CHARS = MAX_VALUE_BYTES + MIB
+MAX_COLUMNS = 100_000
 
 
 @dataclass(frozen=True)
@@ -39,3 +44,11 @@ class BadLine(Invalid):
 
     def __init__(self, line: int, reason: object) -> None:
         super().__init__(f"line {line}: {reason}")
+
+
+class RowTooLarge(BadLine):
+    """Of a table."""
+
+    def __init__(self, line: int, advice: str = "") -> None:
+        limits = f"{MAX_ROW_CHARS // MIB} MiB or {MAX_COLUMNS:,} cells"
+        super().__init__(line, f"this row passes the limit of {limits}{advice}")

@@ -4,14 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import islice, pairwise
 
 from bidproof.errors import Invalid
+from bidproof.limits import MIB
 from bidproof.sheets.rows import BadLine, Row
 from bidproof.wording import counted, shortened
 
-# The layout of a table is judged from this many of its first records.
-SAMPLE_RECORDS = 100
+# The layout of a table is judged from this many of its first records, or fewer if they are large.
+_SAMPLE_RECORDS = 100
+_SAMPLE_CHARS = 8 * MIB
+# What a cell counts for besides its text, since it takes memory even when it is empty.
+_CELL_CHARS = 16
 # Of a title that no empty row sets off from the header.
 _MAX_TITLE_LINES = 2
 _NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ -]*")
@@ -26,9 +31,18 @@ class Record:
     line: int
     cells: list[str]
 
-    @property
+    @cached_property
     def filled(self) -> list[str]:
         return [cell for cell in self.cells if cell.strip()]
+
+
+def sampled(records: Iterator[Record]) -> Iterator[Record]:
+    chars = 0
+    for record in islice(records, _SAMPLE_RECORDS):
+        yield record
+        chars += sum(map(len, record.cells)) + _CELL_CHARS * len(record.cells)
+        if chars > _SAMPLE_CHARS:
+            return
 
 
 def find_header(sample: Sequence[Record], header_line: int | None) -> Record:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from bidproof.errors import Invalid
+from bidproof.limits import MAX_NESTING
 from bidproof.sheets.json_rows import parse_json
 from bidproof.tasks import Task
 
@@ -16,7 +17,7 @@ def task_fields(cells: dict[str, str]) -> dict[str, Any]:
     """An empty cell leaves its field at the default, except within the input."""
     fields: dict[str, Any] = {}
     for column, cell in cells.items():
-        field, *inner = column.split(".")
+        field, *inner = column.split(".", MAX_NESTING)
         field = field.lower()
         if field not in Task.model_fields:
             raise Invalid(

@@ -1,50 +1,42 @@
 """Reads a sheet of an .xlsx workbook. Cells become text, so handlers see what a CSV gives."""
 
-import re
-import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime, time
-from itertools import islice
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import openpyxl
-from openpyxl.utils.escape import unescape
-
-from bidproof.errors import Invalid
+from bidproof.errors import BidproofError, Invalid
+from bidproof.sheets.archive import Archive
 from bidproof.sheets.rows import Contents, Hints
-from bidproof.sheets.table import SAMPLE_RECORDS, Record, find_header, named_rows
-
-_ZERO_PADDED = re.compile("0{2,}")
+from bidproof.sheets.scratch import scratch_database, using_scratch_databases
+from bidproof.sheets.table import Record, find_header, named_rows, sampled
+from bidproof.sheets.xlsx import Sheet, StoredRow, Workbook
+from bidproof.wording import shortened
 
 
 @contextmanager
-def open_workbook(data: BinaryIO, hints: Hints) -> Iterator[Contents]:
-    # openpyxl warns of styles and extensions that it would lose on saving.
-    warnings.filterwarnings("ignore", module="openpyxl")
-    with _damage_reported():
-        workbook = openpyxl.load_workbook(data, read_only=True, data_only=True)
-    with closing(workbook):
+def open_workbook(data: BinaryIO, hints: Hints, max_unpacked_bytes: int) -> Iterator[Contents]:
+    with closing(scratch_database()) as scratch:
+        with _damage_reported():
+            book = Workbook(Archive(data, max_unpacked_bytes), scratch)
         notes: list[str] = []
-        sheet = _choose_sheet(workbook.worksheets, hints.sheet, notes)
-        sample = _sample(sheet, hints.header_line or 1)
+        sheet = _choose_sheet(book, hints.sheet, notes)
+        sample = _sample(book, sheet, hints.header_line or 1)
         header = find_header(sample, hints.header_line)
-        records = _records(sheet, header.line)
-        rows = named_rows(records, header, sample, notes, is_sheet=True)
+        rows = named_rows(_filled_records(book, sheet), header, sample, notes, is_sheet=True)
         yield Contents(rows, is_table=True, notes=notes)
 
 
-def _choose_sheet(sheets: list[Any], wanted: str | None, notes: list[str]) -> Any:
-    titles = ", ".join(repr(sheet.title) for sheet in sheets)
+def _choose_sheet(book: Workbook, wanted: str | None, notes: list[str]) -> Sheet:
+    titles = shortened(", ".join(repr(sheet.title) for sheet in book.sheets), 1000)
     if wanted is not None:
-        for sheet in sheets:
+        for sheet in book.sheets:
             if sheet.title == wanted:
                 return sheet
         raise Invalid(f"there is no sheet {wanted!r}; the sheets are {titles}")
     widths = {
-        sheet: [len(record.filled) for record in _sample(sheet, 1)]
-        for sheet in sheets
-        if sheet.sheet_state == "visible"
+        sheet: [len(record.filled) for record in _sample(book, sheet, 1)]
+        for sheet in book.sheets
+        if sheet.is_visible
     }
     used = [sheet for sheet in widths if any(widths[sheet])]
     if not used:
@@ -58,41 +50,44 @@ def _choose_sheet(sheets: list[Any], wanted: str | None, notes: list[str]) -> An
     return tables[0]
 
 
-def _sample(sheet: Any, first_row: int) -> list[Record]:
-    return list(islice(_records(sheet, first_row), SAMPLE_RECORDS))
+def _sample(book: Workbook, sheet: Sheet, first_row: int) -> list[Record]:
+    """With its empty rows and cells, which are part of the layout."""
+
+    def records() -> Iterator[Record]:
+        following = first_row
+        for number, cells in _rows(book, sheet):
+            yield from (Record(empty, []) for empty in range(following, number))
+            if number >= first_row:
+                yield _record(number, cells)
+                following = number + 1
+
+    return list(sampled(records()))
 
 
-def _records(sheet: Any, first_row: int) -> Iterator[Record]:
-    sheet.reset_dimensions()  # some programs write a wrong size, which would cut the sheet short
+def _filled_records(book: Workbook, sheet: Sheet) -> Iterator[Record]:
+    for number, cells in _rows(book, sheet):
+        if filled := {place: text for place, text in cells.items() if text}:
+            yield _record(number, filled)
+
+
+def _record(number: int, cells: dict[int, str]) -> Record:
+    return Record(number, [cells.get(place, "") for place in range(max(cells, default=-1) + 1)])
+
+
+def _rows(book: Workbook, sheet: Sheet) -> Iterator[StoredRow]:
     with _damage_reported():
-        for number, cells in enumerate(sheet.iter_rows(min_row=first_row), first_row):
-            yield Record(number, [_as_text(cell) for cell in cells])
-
-
-def _as_text(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case str(text):
-            return unescape(text)
-        case bool(truth):
-            return str(truth).upper()
-        case int(number) if _ZERO_PADDED.fullmatch(cell.number_format):
-            return str(number).zfill(len(cell.number_format))
-        case float(number):
-            return f"{number:.15g}"  # a spreadsheet's precision; further digits are noise
-        case datetime() as moment if moment.time() == time():
-            return moment.date().isoformat()
-        case other:
-            return str(other)
+        yield from book.rows(sheet)
 
 
 @contextmanager
 def _damage_reported() -> Iterator[None]:
     try:
-        yield
-    except Exception as error:  # openpyxl passes on whatever zipfile or the XML parser raises
+        with using_scratch_databases():
+            yield
+    except BidproofError:
+        raise
+    except Exception as error:  # whatever zipfile or the XML parser raises
         raise Invalid(
-            f"this is not a readable .xlsx workbook ({error}). "
+            f"this is not a readable .xlsx workbook ({shortened(str(error), 200)}). "
             "Save it again without a password, or as CSV"
         ) from None

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from bidproof.errors import Invalid
+from bidproof.errors import Invalid, TooLarge
+from bidproof.limits import KIB
 from bidproof.sheets.task_columns import task_fields
 from bidproof.wording import shortened
 from bidproof_cli.batches.known import KnownAnswers
+
+_MAX_TERMS_CHARS = 512 * KIB
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ class Drafter:
     def _whole_task(self, row: Any) -> dict[str, Any]:
         if not isinstance(row, dict) or "capability" not in row:
             raise Invalid("this row names no capability. Pass --capability if each row is an input")
+        # Checking them takes far more memory than they do, since every fault is listed.
+        if len(repr([(key, row[key]) for key in row if key != "input"])) > _MAX_TERMS_CHARS:
+            raise TooLarge(
+                f"the fields besides the input pass the limit of {_MAX_TERMS_CHARS // KIB} KiB"
+            )
         fields = dict(row)
         if isinstance(row.get("verify"), dict):
             fields["verify"] = {**self.terms.get("verify", {}), **row["verify"]}

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from bidproof.errors import Invalid, TooLarge
+from bidproof.limits import MIB
 from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.reading import FORMATS, is_folder
 from bidproof.sheets.rows import Hints
@@ -14,6 +15,7 @@ from bidproof.tasks import Terms
 from bidproof_cli.batches.known import READINGS
 from bidproof_cli.batches.plan import Plan
 from bidproof_cli.batches.saving import check_folder
+from bidproof_cli.documents import read_text
 from bidproof_cli.options import stacked
 from bidproof_cli.spending import limit_options, limits_given
 
@@ -134,12 +136,10 @@ def terms_of(options: dict[str, Any], verify_defaults: dict[str, Any]) -> dict[s
 def _schema(given: str) -> Any:
     try:
         is_inline = given.lstrip().startswith("{")
-        schema = parse_json(given if is_inline else Path(given).read_text("utf-8-sig"))
+        schema = parse_json(given if is_inline else read_text(given, MIB))
         if not isinstance(schema, dict):
             raise Invalid('must be an object, such as {"type": "string"}')
-    except OSError as error:
-        raise Invalid(f"--output-schema: cannot read {given}: {error.strerror}") from None
-    except (Invalid, UnicodeError) as error:
+    except Invalid as error:
         raise Invalid(f"--output-schema: {error}") from None
     return schema
 

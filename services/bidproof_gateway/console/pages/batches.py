@@ -14,6 +14,7 @@ from starlette.datastructures import UploadFile
 
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
+from bidproof.sheets.scratch import writing_scratch_files
 from bidproof.sheets.standing import find_submission
 from bidproof_gateway.console import spreadsheets
 from bidproof_gateway.console.rendering import redirect
@@ -54,19 +55,17 @@ async def upload(post: Posting) -> Response:
     given, hints, budget = Path(file.filename), _hints(post), post.number("budget")
     with TemporaryDirectory() as folder:
         path = Path(folder, "upload" + re.sub(r"[^.\w]", "", given.suffix)[:10])
-        with path.open("wb") as copy:
+        with writing_scratch_files(), path.open("wb") as copy:
             await asyncio.to_thread(shutil.copyfileobj, file.file, copy)
-        tasks, notes = await asyncio.to_thread(
-            spreadsheets.read_tasks, path, given.stem, hints, terms
+        rows = await asyncio.to_thread(spreadsheets.Upload, path, given.stem, hints, terms)
+        is_new = not await find_submission(post.client, rows.submission)
+        limits = ({"stop_early": True} if is_new else {}) | (
+            {} if budget is None else {"budget": budget}
         )
-    name = tasks[0].submission or ""
-    is_new = not await find_submission(post.client, name)
-    limits = ({"stop_early": True} if is_new else {}) | (
-        {} if budget is None else {"budget": budget}
-    )
-    await post.client.submission(name).limit(**limits)
-    await post.client.submit_many(tasks)
-    return post.tell(redirect("batch", id=name), *notes, *([] if is_new else [_AGAIN]))
+        await post.client.submission(rows.submission).limit(**limits)
+        await rows.submit(post.client)
+    notes = rows.notes if is_new else [*rows.notes, _AGAIN]
+    return post.tell(redirect("batch", id=rows.submission), *notes)
 
 
 @router.get("/batch")
