@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -91,13 +92,12 @@ async def write_results(client: Client, submission: str, path: Path) -> None:
         if page.next is None:
             break
         query["before"] = page.next
-    results = open_results(str(path))
-    write = results.__enter__()
-    try:
+    with ExitStack() as results:
+        write = results.enter_context(open_results(str(path)))
         async for view in as_they_stand(client, reversed(ids)):
             write({"id": view.id, "status": view.status, "input": view.input} | outcome_of(view))
-    finally:  # a table is written out as it closes, which would hold up every other request
-        await asyncio.to_thread(results.__exit__, None, None, None)
+        # The file is written out as it closes, which would hold up every other request.
+        await asyncio.to_thread(results.pop_all().close)
 
 
 def _for_the_form(message: str) -> str:
