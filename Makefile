@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: bench bench-log fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose up down simulate
+.PHONY: bench bench-log fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -8,7 +8,7 @@ demo: setup
 		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"}
 
 # The tests start hundreds of processes, each of which might otherwise compile the sources anew.
-test: setup-node setup-compose
+test: setup-node setup-compose setup-pgbouncer
 	@$(BIN)/python -m compileall -q shared services tools
 	$(BIN)/pytest -n 3 --dist worksteal
 
@@ -81,6 +81,9 @@ setup-node: setup
 
 setup-compose: setup
 	@scripts/setup compose
+
+setup-pgbouncer: setup
+	@scripts/setup pgbouncer
 
 # Time the log's appends and proofs at 100,000 and 1,000,000 entries.
 bench-log: setup

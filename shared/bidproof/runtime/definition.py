@@ -11,8 +11,9 @@ from bidproof.models import Message
 from bidproof.principals import Role
 from bidproof.runtime import internal
 from bidproof.runtime.config import Config
+from bidproof.runtime.database import SILENCE_SECONDS
 from bidproof.runtime.rules import M, Request, Rules, S
-from bidproof.runtime.storage import SILENCE_SECONDS, Storage
+from bidproof.runtime.storage import Storage
 
 _QUESTION_SECONDS = 2
 

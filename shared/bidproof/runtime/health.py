@@ -12,7 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from bidproof.bus import Bus
 from bidproof.errors import SetupError
 from bidproof.identity import Credentials
-from bidproof.runtime.nats_versions import check_server
+from bidproof.runtime.server_versions import check_nats
 from bidproof.runtime.vitals import NO_BUS, Vitals
 
 
@@ -52,7 +52,7 @@ async def watch_bus(vitals: Vitals, url: str, creds: Path) -> None:
     try:
         await bus.open(patience=None)
         while True:
-            check_server(bus)
+            check_nats(bus)
             if bus.nats.is_connected:
                 vitals.saw(NO_BUS)
             await asyncio.sleep(1)

@@ -21,6 +21,7 @@ from bidproof.identity import Credentials
 from bidproof.logs import origin
 from bidproof.packs import work_pack
 from bidproof.runtime.config import Config
+from bidproof.runtime.database import FAILURES, SILENCE_SECONDS, NoDatabase
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.desk import Desk
 from bidproof.runtime.engine import (
@@ -37,10 +38,10 @@ from bidproof.runtime.engine import (
 )
 from bidproof.runtime.intake import Intake
 from bidproof.runtime.links import grouped
-from bidproof.runtime.nats_versions import check_server
 from bidproof.runtime.post import Post
 from bidproof.runtime.rules import S
-from bidproof.runtime.storage import SILENCE_SECONDS, Storage
+from bidproof.runtime.server_versions import check_nats
+from bidproof.runtime.storage import Storage
 from bidproof.runtime.vitals import DEAF, NO_BUS, NO_DATABASE, Vitals
 
 _REPORT_SECONDS = 2
@@ -48,14 +49,7 @@ _RETRY_SECONDS = 0.25
 
 # What an outage looks like. Postgres refusing the data itself is not one.
 _BAD_DATA = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError)
-_OUTAGE = (
-    OSError,
-    Unavailable,
-    nats.errors.Error,
-    asyncpg.PostgresError,
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-)
+_OUTAGE: tuple[type[Exception], ...] = (*FAILURES, Unavailable, nats.errors.Error)
 
 log = structlog.get_logger()
 
@@ -67,7 +61,8 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
     last_fault = ""
 
     def standing_by() -> None:
-        check_server(bus)
+        check_nats(bus)
+        vitals.hindrance = ""
         vitals.saw(NO_DATABASE)
         if bus.nats.is_connected:
             vitals.saw(NO_BUS)
@@ -77,15 +72,16 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
         vitals.expect(NO_BUS)
         try:
             await bus.open(patience=SILENCE_SECONDS)
-            check_server(bus)
+            check_nats(bus)
             vitals.expect(NO_DATABASE)
             async with Storage.take_over(
                 config.database_url, service.name, service.package, standing_by
             ) as store:
-                last_fault = ""
+                last_fault = vitals.hindrance = ""
                 await Term(service, config, bus, store, vitals).run()
         except _OUTAGE as error:
-            if (fault := origin(error)) != last_fault:
+            vitals.hindrance = str(error) if isinstance(error, NoDatabase) else ""
+            if (fault := vitals.hindrance or origin(error)) != last_fault:
                 log.warning("service_interrupted", service=service.name, error=fault)
             last_fault = fault
         finally:
@@ -156,7 +152,7 @@ class Term(Generic[S]):
                 self._wake.clear()
                 await self._wake.wait()
             await self._storage.prove_active()
-            check_server(self._bus)  # before believing who sent what waits
+            check_nats(self._bus)  # before believing who sent what waits
             await self._process(batch := self._waiting.take_batch())
             self._vitals.saw(NO_DATABASE)
             if not self._engine.is_idle:

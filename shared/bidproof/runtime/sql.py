@@ -41,9 +41,9 @@ async def pending_migrations(
 ) -> list[tuple[str, int, str]]:
     """The migrations that this schema lacks. One that is newer than the code is refused."""
     applied: dict[str, int] = {}
-    if await _has_history(connection):
-        rows = await connection.fetch("SELECT package, max(number) FROM migrations GROUP BY 1")
-        applied = {row[0]: row[1] for row in rows}
+    if await _has_history(connection, schema):
+        latest = f"SELECT package, max(number) FROM {schema}.migrations GROUP BY 1"
+        applied = {row[0]: row[1] for row in await connection.fetch(latest)}
     pending = []
     for source in (_RUNTIME, package):
         scripts = sorted((files(source) / "migrations").iterdir(), key=lambda file: file.name)
@@ -64,14 +64,19 @@ async def migrate(connection: Connection, schema: str, package: str) -> None:
     if not pending:
         return
     async with connection.transaction():
-        if not await connection.fetchval("SELECT to_regnamespace($1)::text", schema):
-            await connection.execute(f"CREATE SCHEMA {schema}")
-        if not await _has_history(connection):
+        await ensure_schema(connection, schema)
+        if not await _has_history(connection, schema):
             await connection.execute(_CREATE_HISTORY)
         for source, number, script in pending:
             await connection.execute(script, timeout=_MIGRATION_SECONDS)
             await connection.execute("INSERT INTO migrations VALUES ($1, $2)", source, number)
 
 
-async def _has_history(connection: Connection) -> bool:
-    return bool(await connection.fetchval("SELECT to_regclass('migrations')::text"))
+async def ensure_schema(connection: Connection, schema: str) -> None:
+    # Not IF NOT EXISTS, which takes the right to create one even where it exists.
+    if not await connection.fetchval("SELECT to_regnamespace($1)::text", schema):
+        await connection.execute(f"CREATE SCHEMA {schema}")
+
+
+async def _has_history(connection: Connection, schema: str) -> bool:
+    return bool(await connection.fetchval("SELECT to_regclass($1)::text", f"{schema}.migrations"))

@@ -6,30 +6,29 @@ Postgres drops the lock with the connection, so a replica that has lost it canno
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import asyncpg
 
-from bidproof.errors import SetupError
-from bidproof.runtime import sql
+from bidproof.runtime import database, sql
 from bidproof.runtime.columns import Columns
+from bidproof.runtime.database import SILENCE_SECONDS, STATEMENTS_KEPT
+from bidproof.runtime.database_url import unusable
 from bidproof.runtime.state import State
 from bidproof.runtime.tables import Table
 
 R = TypeVar("R")
 
-# After this long without a word, either side gives the connection up.
-SILENCE_SECONDS = 8
 PING_SECONDS = 2
 _LOCK_POLL_SECONDS = 0.25
 _READERS = 4
-_STATEMENTS_KEPT = 500
 
 # With a column: asyncpg 0.32 writes past the end of a record that has none.
 _NOTHING = "SELECT true"
+_LOCK = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
 
 _COLUMN_TYPES = """
 SELECT relname, attname, format_type(atttypid, NULL)
@@ -68,39 +67,37 @@ class Storage:
             "idle_session_timeout": silence,
             "idle_in_transaction_session_timeout": silence,
         }
-        timeouts: dict[str, Any] = {"timeout": SILENCE_SECONDS, "command_timeout": SILENCE_SECONDS}
-        try:
-            connection = await asyncpg.connect(
-                url, server_settings=writer, statement_cache_size=_STATEMENTS_KEPT, **timeouts
-            )
-        except (
-            asyncpg.InvalidAuthorizationSpecificationError,
-            asyncpg.InvalidCatalogNameError,
-            ValueError,
-        ) as error:
-            raise SetupError(f"BIDPROOF_DATABASE_URL cannot be used: {error}") from None
+        server, connection = await database.find_primary(url, writer)
         # Their filters are optional, so each query needs a plan for its own arguments.
         reader = {**shared, "plan_cache_mode": "force_custom_plan"}
         readers = await asyncpg.create_pool(
-            url, min_size=0, max_size=_READERS, server_settings=reader, reset=_keep, **timeouts
+            min_size=0,
+            max_size=_READERS,
+            connect=lambda *_, **__: database.connect(server, reader),
+            reset=_keep,
         )
+        storage = cls(connection, readers)
         try:
-            await sql.pending_migrations(connection, schema, package)  # refuse before standing by
-            lock = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
-            while not await connection.fetchval(lock, schema):
-                standing_by()
-                await asyncio.sleep(_LOCK_POLL_SECONDS)
-            await sql.migrate(connection, schema, package)
-            storage = cls(connection, readers)
-            for table, column, sql_type in await connection.fetch(_COLUMN_TYPES, schema):
-                storage._sql_types[table][column] = sql_type
-            # asyncpg looks up a row type when it first meets it, and all at once is quicker.
-            arrays = (f"${n}::{table}[]" for n, table in enumerate(storage._sql_types, 1))
-            await connection.prepare(f"SELECT {', '.join(arrays)}")
+            with database.explaining(server):
+                await sql.pending_migrations(connection, schema, package)  # before standing by
+                while not await connection.fetchval(_LOCK, schema):
+                    standing_by()
+                    await asyncio.sleep(_LOCK_POLL_SECONDS)
+                await sql.migrate(connection, schema, package)
+                await storage._learn_types(schema)
             yield storage
+        except asyncpg.InsufficientPrivilegeError as error:
+            raise unusable(f"Postgres at {server.address} says: {error}") from None
         finally:
             readers.terminate()
             connection.terminate()
+
+    async def _learn_types(self, schema: str) -> None:
+        for table, column, sql_type in await self.connection.fetch(_COLUMN_TYPES, schema):
+            self._sql_types[table][column] = sql_type
+        # asyncpg looks up a row type when it first meets it, and all at once is quicker.
+        arrays = (f"${n}::{table}[]" for n, table in enumerate(self._sql_types, 1))
+        await self.connection.prepare(f"SELECT {', '.join(arrays)}")
 
     async def load(self, state: State) -> None:
         for store in state.stores():
@@ -145,7 +142,21 @@ class Storage:
             self._heard_at = time.monotonic()
 
 
-@lru_cache(maxsize=_STATEMENTS_KEPT)
+async def check_database(url: str, services: Iterable[str]) -> None:
+    """Raise what would keep these services from starting, and change nothing."""
+    server, connection = await database.find_primary(url, {})
+    try:
+        with database.explaining(server):
+            await connection.execute("BEGIN")
+            for name in (f"bidproof_{service}" for service in services):
+                await sql.ensure_schema(connection, name)
+                await sql.pending_migrations(connection, name, name)
+            await connection.execute("ROLLBACK")
+    finally:
+        connection.terminate()
+
+
+@lru_cache(maxsize=STATEMENTS_KEPT)
 def _as_one(*writes: str) -> str:
     steps = (f"w{n} AS ({write.replace('$', f'${n}')})" for n, write in enumerate(writes, 1))
     return f"WITH {', '.join(steps)} {_NOTHING}"

@@ -39,6 +39,8 @@ class Vitals:
 
     def __init__(self, service: str) -> None:
         self.service = service
+        # What keeps it from working, where that is known better than by the signs that it lacks.
+        self.hindrance = ""
         self._signs: dict[str, float] = {NO_BUS: 0}
 
     def expect(self, *lacks: str) -> None:
@@ -50,6 +52,8 @@ class Vitals:
         self._signs = self._signs | {lack: time.monotonic()}
 
     def problems(self) -> list[str]:
+        if hindrance := self.hindrance:
+            return [hindrance]
         stale = time.monotonic() - _STALE_SECONDS
         return [lack for lack, seen_at in self._signs.items() if not seen_at or seen_at < stale]
 

@@ -1,11 +1,15 @@
 import asyncio
+import os
 import sys
+from contextlib import suppress
 
 import click
 
 from bidproof.client import Client
 from bidproof.errors import BidproofError, Unavailable
 from bidproof.operations import Ailment
+from bidproof.runtime.config import ServiceFolder
+from bidproof.runtime.storage import check_database
 from bidproof.settings import Home
 from bidproof.wording import json_line, printable
 from bidproof_cli.options import json_option
@@ -67,7 +71,8 @@ async def _of_market(client: Client) -> list[tuple[str, Ailment]]:
         progress = await client.progress()
     except Unavailable:
         remedy = "start `bidproof serve ledger`; if it runs, check Postgres, its log and /readyz"
-        return [("ledger", Ailment(problem="it does not answer", remedy=remedy))]
+        silent = Ailment(problem="it does not answer", remedy=remedy)
+        return [("ledger", silent), *await _of_database()]
     found = [(each.service, ailment) for each in conditions for ailment in each.ailments]
     for reason in progress.waiting:
         if reason.kind in _REMEDIES:
@@ -76,3 +81,19 @@ async def _of_market(client: Client) -> list[tuple[str, Ailment]]:
         problem = f"{disputed:,} disputed, which only a person can settle"
         found.append(("tasks", Ailment(problem=problem, remedy="see `bidproof decision list`")))
     return found
+
+
+async def _of_database() -> list[tuple[str, Ailment]]:
+    """What keeps the ledger from its database, if this machine knows the URL."""
+    url = os.environ.get("BIDPROOF_DATABASE_URL")
+    with suppress(OSError):
+        folder = ServiceFolder(Home.from_environment().of_service("ledger"))
+        url = url or folder.database_url.read_text(errors="replace")
+    try:
+        if url:
+            await check_database(url, ["ledger"])
+    except BidproofError as error:
+        waits = isinstance(error, Unavailable)
+        remedy = "start or promote Postgres" if waits else "mend that, and start the services again"
+        return [("database", Ailment(problem=str(error), remedy=remedy))]
+    return []

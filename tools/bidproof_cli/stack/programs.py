@@ -11,9 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from bidproof.errors import SetupError
-from bidproof.runtime import nats_versions
-
-OLDEST_POSTGRES = 15
+from bidproof.runtime.server_versions import OLDEST_NATS, OLDEST_POSTGRES, flaw_of_nats
 
 # Packages put their servers in these folders, and leave them off the PATH.
 _OFF_THE_PATH = (
@@ -48,13 +46,13 @@ def find_postgres(major: int | None = None) -> Path:
 def find_nats_server() -> Path:
     refusals = []
     for program, version in _installed("nats-server"):
-        if not (flaw := nats_versions.flaw_of(version)):
+        if not (flaw := flaw_of_nats(version)):
             return program
         refusals.append(f"{program} {flaw}")
     if refusals:
         raise SetupError(refusals[0])
     raise SetupError(
-        f"nats-server {nats_versions.OLDEST} or later was not found. "
+        f"nats-server {OLDEST_NATS} or later was not found. "
         "Install it with `apt install nats-server` or `brew install nats-server`"
     )
 

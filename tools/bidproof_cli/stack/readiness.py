@@ -7,9 +7,11 @@ from pathlib import Path
 from bidproof import subjects
 from bidproof.bus import Bus
 from bidproof.client import Client
-from bidproof.errors import BidproofError, SetupError, Unavailable
+from bidproof.errors import BidproofError, Unavailable
 from bidproof.identity import Credentials
 from bidproof.models import Message
+from bidproof.runtime.config import SERVICES
+from bidproof.runtime.database_url import unusable
 
 _POLL_SECONDS = 0.03
 _ANSWER_SECONDS = 5
@@ -50,16 +52,13 @@ async def listens(host: str, port: int) -> None:
 
 
 async def check_database(url: str) -> None:
-    """Services wait out an outage in silence, so a wrong address would look like a hang."""
-    import asyncpg  # only a database that is not our own needs checking
+    """Services wait out an outage, so a wrong address would look like a hang."""
+    from bidproof.runtime import storage  # only a database that is not our own needs checking
 
     try:
-        connection = await asyncpg.connect(url, timeout=_ANSWER_SECONDS)
-    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-        raise SetupError(
-            f"BIDPROOF_DATABASE_URL cannot be used: {str(error) or 'no answer'}"
-        ) from None
-    await connection.close()
+        await storage.check_database(url, SERVICES)
+    except Unavailable as outage:
+        raise unusable(outage) from None
 
 
 async def _answered(bus: Bus, subject: str) -> bool:
