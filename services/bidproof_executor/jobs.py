@@ -34,6 +34,7 @@ class Held:
         self.verifying = isinstance(award, Verification)
         self.turn: Turn | None = None
         self.call: Call | None = None
+        self.moved_bytes = len(award.to_json())
 
     @property
     def running(self) -> bool:
@@ -91,7 +92,9 @@ class Workshop:
         finally:
             turn.end()
         output = rules.as_output(award, returned)
-        return rules.answer_body(award, held.work, output, await materials.send_files(), job.tokens)
+        body = rules.answer_body(award, held.work, output, await materials.send_files(), job.tokens)
+        held.moved_bytes += materials.moved_bytes + len(body)
+        return body
 
     async def _outcome(self, call: Call, job: Job) -> tuple[Any, float]:
         try:

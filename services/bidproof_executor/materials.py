@@ -39,6 +39,7 @@ class Materials:
         self._award = award
         self._work = work
         self._job = job
+        self.moved_bytes = 0
 
     @property
     def must_be_fetched(self) -> bool:
@@ -62,6 +63,7 @@ class Materials:
             files = await asyncio.to_thread(_listing, self._job.out)
             for name, file in files.items():
                 await transfer.upload(self._bus, self._job.out / name, file, math.inf, self._work)
+                self.moved_bytes += file.size
         except (BidproofError, OSError, ValueError) as error:
             raise Failure(f"cannot send its files: {error}", "invalid_output") from None
         return files
@@ -99,7 +101,9 @@ class Materials:
 
     async def _fetch(self, **what: Any) -> Fetched:
         request = Fetch(work=self._work, **what).to_json()
-        return await self._bus.say("fetch", request, Fetched, patience=math.inf)
+        fetched = await self._bus.say("fetch", request, Fetched, patience=math.inf)
+        self.moved_bytes += len(fetched.data or fetched.to_json())
+        return fetched
 
 
 def _listing(folder: Path) -> dict[str, FileRef]:

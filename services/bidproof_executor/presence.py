@@ -1,7 +1,9 @@
 """An agent's presence in the market: its heartbeat, its bids, and the work that it holds."""
 
 import asyncio
+import time
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -22,6 +24,7 @@ from bidproof_executor import rules
 from bidproof_executor.calling import Caller
 from bidproof_executor.consulting import Practice
 from bidproof_executor.jobs import Held, Workshop
+from bidproof_executor.traffic import Traffic
 
 # A repeat of an award may cross its answer on the way.
 _FINISHED_REMEMBERED = 10_000
@@ -48,6 +51,7 @@ class Presence:
         self._tasks: set[asyncio.Task[None]] = set()
         self._offer_now = asyncio.Event()
         self._offered_queues: dict[str, int] = {}
+        self._traffic: defaultdict[str, Traffic] = defaultdict(Traffic)
         self._leaving = False
         self.on_heartbeat: Callable[[float], None] | None = None
 
@@ -133,7 +137,8 @@ class Presence:
 
     def _queue_length(self, capability: str) -> int:
         slots = min(self._slots, self._quotes[capability].slots)
-        return rules.queue_length(slots, self._workshop.seconds_per_job.get(capability))
+        quick = rules.queue_length(slots, self._workshop.seconds_per_job.get(capability))
+        return min(quick, self._traffic[capability].longest_queue())
 
     async def _on_award(self, message: Msg) -> None:
         self._take(Award.from_json(message.data))
@@ -167,8 +172,10 @@ class Presence:
         self._finished[held.work] = None
         if len(self._finished) > 2 * _FINISHED_REMEMBERED:
             self._finished = dict.fromkeys(list(self._finished)[_FINISHED_REMEMBERED:])
+        capability = held.award.announcement.capability
+        self._traffic[capability].note(held.moved_bytes, time.monotonic())
         done = self._leaving and not self._held
-        if done or self._changed_pace(held.award.announcement.capability):
+        if done or self._changed_pace(capability):
             self._offer_now.set()
 
     def _changed_pace(self, capability: str) -> bool:

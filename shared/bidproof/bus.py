@@ -7,20 +7,22 @@ import itertools
 import logging
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 import nats.errors
 import structlog
-from nats.aio.client import Client as Nats
 from nats.aio.msg import Msg
 
 from bidproof import subjects
 from bidproof.errors import SetupError, TooLarge, Unauthorized, Unavailable, from_refusal
 from bidproof.identity import SIGNATURE_HEADER, Credentials
-from bidproof.limits import MAX_MESSAGE_BYTES, MIB
+from bidproof.limits import KIB, MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MIB
 from bidproof.models import Message
+from bidproof.nats_client import Nats
+from bidproof.pacing import Window
 from bidproof.replies import Refusal
 from bidproof.settings import find_tls
 from bidproof.tokens import TOKEN_HEADER
@@ -29,9 +31,18 @@ M = TypeVar("M", bound=Message)
 
 # On a reply too large for one message: its place among the parts, as in `2/3`.
 PART_HEADER = "Bidproof-Part"
-# The server counts headers toward its limit, and closes a connection that passes it.
-_MAX_HEADER_BYTES = 4096
-MAX_BODY_BYTES = MAX_MESSAGE_BYTES - _MAX_HEADER_BYTES
+# On a piece of a request: where it starts and the size of the whole, as in `16384/3500000`.
+PIECE_HEADER = "Bidproof-Piece"
+# Ends a reply subject, before the size of the largest reply that may come whole.
+LIMIT_MARK = "-max-"
+# On an empty reply: the size of the real one, which passed that limit.
+KEPT_HEADER = "Bidproof-Kept"
+# Asks for a piece of a kept reply: its reply subject, and where the piece starts and ends.
+READ_HEADER = "Bidproof-Read"
+MAX_BODY_BYTES = MAX_MESSAGE_BYTES - MAX_HEADER_BYTES
+# A request or reply up to this size never waits for its turn on the link.
+_SMALL_REQUEST_BYTES = KIB
+_SMALL_REPLY_BYTES = 8 * KIB
 _PING_SECONDS = 3
 _FIRST_WAIT_SECONDS = 3
 _LONGEST_WAIT_SECONDS = 15
@@ -43,28 +54,24 @@ log = structlog.get_logger()
 logging.getLogger("asyncio").addFilter(lambda record: "from eof_received()" not in str(record.msg))
 
 
-class _Nats(Nats):
-    def _build_message(self, sid: int, subject: bytes, reply: bytes, *rest: Any) -> Any:
-        # A sender chooses these bytes, and nats-py's reader dies on any that are not UTF-8.
-        if not (subject.isascii() and reply.isascii()):
-            return None
-        return super()._build_message(sid, subject, reply, *rest)
+@dataclass
+class _Reply:
+    arrived: asyncio.Future[bytes] = field(default_factory=asyncio.Future)
+    parts: list[bytes] = field(default_factory=list)
+    # Its size, if the service has kept it to be read in pieces.
+    kept_size: int = 0
 
-    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
-        # It dies on a malformed first line too, and stalls on megabytes. Both count as no headers.
-        if headers and len(headers) <= _MAX_HEADER_BYTES:
-            with suppress(IndexError, ValueError):
-                return await super()._process_headers(headers)
-        return None
+    def give_up(self) -> None:
+        # An empty reply is also how the server says that nobody listens.
+        if not self.arrived.done():
+            self.arrived.set_result(b"")
 
-    async def _attempt_reconnect(self) -> None:
-        # Writing to a closed socket is a RuntimeError under uvloop, and nats-py would give up.
-        while not self.is_closed:
-            with suppress(RuntimeError):
-                return await super()._attempt_reconnect()
-            self._status = self.RECONNECTING
-            await asyncio.sleep(self.options["reconnect_time_wait"])
-        return None
+    async def within(self, seconds: float) -> bytes:
+        timer = asyncio.get_running_loop().call_later(seconds, self.give_up)
+        try:
+            return await self.arrived
+        finally:
+            timer.cancel()
 
 
 class Bus:
@@ -75,11 +82,13 @@ class Bus:
         self.speaks_for = self.name  # another, where the gateway bears a token
         self._tls = find_tls(url)
         self._token: str | None = None
-        self.nats = _Nats()
+        self.nats = Nats()
         self.on_reconnect: list[Callable[[], None]] = []
         self._inbox = ""
         self._tickets = itertools.count()
-        self._replies: dict[str, tuple[asyncio.Future[bytes], list[bytes]]] = {}
+        self._replies: dict[str, _Reply] = {}
+        self._uplink = Window()
+        self._downlink = Window()
         self._last_error: Exception | None = None
         self._rejected = asyncio.Event()
 
@@ -143,11 +152,7 @@ class Bus:
         self, subject: str, body: bytes, headers: dict[str, str] | None = None, reply: str = ""
     ) -> None:
         """Send without a promise: whatever must arrive is repeated by its sender."""
-        if len(body) > MAX_BODY_BYTES:
-            raise TooLarge(
-                f"a message of {len(body):,} bytes passes the limit of "
-                f"{MAX_MESSAGE_BYTES // MIB} MiB"
-            )
+        _check_size(body)
         if self.nats.is_closed:
             raise self._closed()
         if self.nats.is_connected:
@@ -164,20 +169,24 @@ class Bus:
     async def say(
         self, verb: str, body: bytes, reply: type[M], *, patience: float, signed: bool = False
     ) -> M:
-        """Speak as this principal, repeating until a service answers or patience runs out."""
-        headers = {SIGNATURE_HEADER: self.credentials.key.sign(body)} if signed else None
+        """Speak as this principal, repeating until a service answers or patience runs out.
+
+        Large requests and replies go at the link's pace, and that time costs no patience.
+        """
+        _check_size(body)
+        subject = subjects.said_by(self.name, verb)
+        headers = {SIGNATURE_HEADER: self.credentials.key.sign(body)} if signed else {}
         if self._token:
-            headers = {**(headers or {}), TOKEN_HEADER: self._token}
+            headers[TOKEN_HEADER] = self._token
         give_up_at = time.monotonic() + patience
         allowed = _FIRST_WAIT_SECONDS
         for attempt in itertools.count():
             asked_at = time.monotonic()
             timeout = max(0.1, min(allowed, give_up_at - asked_at))
             try:
-                return await self.ask(
-                    subjects.said_by(self.name, verb), body, reply, timeout, headers
-                )
+                return await self._ask_paced(subject, body, reply, timeout, headers)
             except Unavailable:
+                give_up_at += max(0, time.monotonic() - asked_at - allowed)
                 if time.monotonic() >= give_up_at or self.nats.is_closed:
                     raise
             # Only silence earns a longer wait, or one request lost after an outage would stall.
@@ -194,29 +203,83 @@ class Bus:
         timeout: float,
         headers: dict[str, str] | None = None,
     ) -> M:
-        """Make one request. A refusal is raised as its error."""
+        """Make one request, whole and at once. A refusal is raised as its error."""
+        return _parsed(await self._request(subject, body, timeout, headers), reply, subject)
+
+    async def _request(
+        self, subject: str, body: bytes, timeout: float, headers: dict[str, str] | None
+    ) -> bytes:
+        with self._expecting() as (inbox, expected):
+            await self.publish(subject, body, headers, inbox)
+            return await expected.within(timeout)
+
+    async def _ask_paced(
+        self, subject: str, body: bytes, reply: type[M], timeout: float, headers: dict[str, str]
+    ) -> M:
+        limit = max(self._downlink.size // (len(self._replies) + 1), _SMALL_REPLY_BYTES)
+        with self._expecting(f"{LIMIT_MARK}{limit}") as (inbox, expected):
+            began = time.monotonic()
+            if len(body) <= _SMALL_REQUEST_BYTES:
+                await self.publish(subject, body, headers or None, inbox)
+            elif not await self._send_pieces(subject, body, headers, inbox):
+                expected.give_up()
+            sent_at = time.monotonic()
+            # What took long to send is worth a longer wait before it is sent again.
+            answer = await expected.within(timeout + min(sent_at - began, _LONGEST_WAIT_SECONDS))
+        if expected.kept_size:
+            answer = await self._read_pieces(subject, inbox, expected.kept_size)
+        elif len(answer) > _SMALL_REPLY_BYTES:
+            self._downlink.note(len(answer), time.monotonic() - sent_at)
+        elif not answer:
+            self._downlink.start_again()
+        return _parsed(answer, reply, subject)
+
+    async def _send_pieces(
+        self, subject: str, body: bytes, headers: dict[str, str], inbox: str
+    ) -> bool:
+        """False if it was cut short, by an outage or by an early refusal."""
+        arrived = self._replies[inbox].arrived
+
+        async def send(start: int, end: int) -> bool:
+            if arrived.done() or not self.nats.is_connected:
+                return False
+            place = {PIECE_HEADER: f"{start}/{len(body)}"} if end - start < len(body) else {}
+            await self.publish(subject, body[start:end], headers | place or None, inbox)
+            heard, _ = await asyncio.wait(
+                (await self.nats.arrival(), arrived),
+                timeout=_LONGEST_WAIT_SECONDS,
+                return_when=asyncio.FIRST_COMPLETED,
+            )
+            return bool(heard)
+
+        return await self._uplink.move(len(body), send)
+
+    async def _read_pieces(self, subject: str, inbox: str, size: int) -> bytes:
+        pieces: dict[int, bytes] = {}
+
+        async def read(start: int, end: int) -> bool:
+            wanted = {READ_HEADER: f"{inbox} {start} {end}"}
+            with suppress(Unavailable):
+                pieces[start] = await self._request(subject, b"", _LONGEST_WAIT_SECONDS, wanted)
+            return len(pieces.get(start, b"")) == end - start
+
+        if not await self._downlink.move(size, read):
+            return b""
+        return b"".join(pieces[start] for start in sorted(pieces))
+
+    @contextmanager
+    def _expecting(self, ending: str = "") -> Iterator[tuple[str, _Reply]]:
+        """A new reply subject, and what comes to it."""
         if self.nats.is_closed:
             raise self._closed()
         if not self.nats.is_connected:
             raise Unavailable(f"cannot reach NATS at {self.url}. Is the market running?")
-        inbox = f"{self._inbox}.{next(self._tickets)}"
-        loop = asyncio.get_running_loop()
-        arrived: asyncio.Future[bytes] = loop.create_future()
-        self._replies[inbox] = (arrived, [])
-        timer = loop.call_later(timeout, _give_up, arrived)
+        inbox = f"{self._inbox}.{next(self._tickets)}{ending}"
+        self._replies[inbox] = _Reply()
         try:
-            await self.publish(subject, body, headers, inbox)
-            answer = await arrived
+            yield inbox, self._replies[inbox]
         finally:
-            timer.cancel()
             del self._replies[inbox]
-        if not answer:
-            verb = subject.rpartition(".")[2]
-            raise Unavailable(f"no service answered `{verb}`. Are the services running?")
-        if answer.startswith(b'{"error":'):
-            problem = Refusal.from_json(answer).error
-            raise from_refusal(problem.code, problem.message)
-        return reply.from_json(answer)
 
     def _closed(self) -> Unavailable:
         if "revoked" in str(self.nats.last_error).lower():
@@ -224,13 +287,14 @@ class Bus:
         return Unavailable(f"the connection to NATS at {self.url} is closed")
 
     async def _on_reply(self, message: Msg) -> None:
-        if not (waiting := self._replies.get(message.subject)) or waiting[0].done():
+        if not (reply := self._replies.get(message.subject)) or reply.arrived.done():
             return
-        arrived, parts = waiting
+        headers, parts = message.headers or {}, reply.parts
         parts.append(message.data)
-        place, _, count = (message.headers or {}).get(PART_HEADER, "1/1").partition("/")
+        reply.kept_size = int(headers.get(KEPT_HEADER, 0))
+        place, _, count = headers.get(PART_HEADER, "1/1").partition("/")
         if place == count:
-            arrived.set_result(b"".join(parts) if str(len(parts)) == count else b"")
+            reply.arrived.set_result(b"".join(parts) if str(len(parts)) == count else b"")
 
     async def _connect(self) -> None:
         key = self.credentials.key
@@ -261,13 +325,25 @@ class Bus:
     async def _on_reconnected(self) -> None:
         self._last_error = None
         log.info("bus_reconnected", principal=self.name)
-        for arrived, _ in self._replies.values():
-            _give_up(arrived)
+        self._uplink.start_again()
+        for reply in self._replies.values():
+            reply.give_up()
         for callback in self.on_reconnect:
             callback()
 
 
-def _give_up(arrived: asyncio.Future[bytes]) -> None:
-    # An empty reply is also how the server says that nobody listens.
-    if not arrived.done():
-        arrived.set_result(b"")
+def _check_size(body: bytes) -> None:
+    if len(body) > MAX_BODY_BYTES:
+        raise TooLarge(
+            f"a message of {len(body):,} bytes passes the limit of {MAX_MESSAGE_BYTES // MIB} MiB"
+        )
+
+
+def _parsed(answer: bytes, reply: type[M], subject: str) -> M:
+    if not answer:
+        verb = subject.rpartition(".")[2]
+        raise Unavailable(f"no service answered `{verb}`. Are the services running?")
+    if answer.startswith(b'{"error":'):
+        problem = Refusal.from_json(answer).error
+        raise from_refusal(problem.code, problem.message)
+    return reply.from_json(answer)

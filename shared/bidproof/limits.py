@@ -18,6 +18,8 @@ MAX_SECONDS = 30 * 24 * 3600
 
 # The server's `max_payload`: one value of the largest size, with room for its envelope.
 MAX_MESSAGE_BYTES = 8 * MIB
+# The server counts headers toward that limit, and closes a connection that passes it.
+MAX_HEADER_BYTES = 4 * KIB
 # A larger input is left out of awards, and fetched by the agent that holds the work.
 MAX_INLINE_BYTES = 8 * KIB
 FILE_CHUNK_BYTES = MIB

@@ -178,7 +178,7 @@ async def test_requests_that_fail_at_once_do_not_lengthen_the_wait_for_a_lost_on
         if len(timeouts) < 5:
             raise Unavailable("no service answered")
 
-    bus.ask = answered_at_the_fifth_time
+    bus._ask_paced = answered_at_the_fifth_time
     await bus.say("get", b"{}", Done, patience=600)
 
     assert timeouts == [3] * 5

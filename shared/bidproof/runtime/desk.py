@@ -12,6 +12,7 @@ import structlog
 from nats.aio.msg import Msg
 
 from bidproof import subjects
+from bidproof.bus import KEPT_HEADER, LIMIT_MARK, PIECE_HEADER, READ_HEADER
 from bidproof.errors import BidproofError, Forbidden, Invalid, Unauthorized, Unavailable
 from bidproof.identity import SIGNATURE_HEADER, check_signature
 from bidproof.logs import origin
@@ -22,6 +23,7 @@ from bidproof.runtime import internal, introspection
 from bidproof.runtime.definition import Query, Reader, Service
 from bidproof.runtime.engine import Arrival, Called, Replayed
 from bidproof.runtime.intake import RateLimit
+from bidproof.runtime.pieces import Piece, Unfinished
 from bidproof.runtime.rules import Command, Request, S
 from bidproof.runtime.tokens import resolve
 from bidproof.runtime.vitals import Vitals
@@ -30,6 +32,8 @@ from bidproof.tokens import GATEWAY, TOKEN_HEADER, Token
 _QUERIES_PER_PRINCIPAL = 64
 _STRANGERS = 64
 _INBOX_TAIL = re.compile(r"(\.[\w-]{1,64}){1,4}", re.ASCII)
+_REPLY_LIMIT = re.compile(rf"{LIMIT_MARK}(\d{{1,9}})$", re.ASCII)
+_READ = re.compile(r"(\S+) (\d{1,10}) (\d{1,10})", re.ASCII)
 
 log = structlog.get_logger()
 
@@ -60,6 +64,7 @@ class Desk(Generic[S]):
         }
         self._answering: set[asyncio.Task[None]] = set()
         self._open_queries: Counter[str] = Counter()
+        self._unfinished = Unfinished()
         # From principals so new that the ledger's word of them is still on its way.
         self._strangers: deque[Msg] = deque(maxlen=_STRANGERS)
 
@@ -78,6 +83,18 @@ class Desk(Generic[S]):
         for _ in range(len(self._strangers)):
             await self._on_request(self._strangers.popleft())
 
+    async def reply(self, subject: str, body: bytes) -> None:
+        """Send a reply, or keep it to be read in pieces if it passes the limit in its subject."""
+        if not (limit := _REPLY_LIMIT.search(subject)) or len(body) <= int(limit[1]):
+            await self._bus.reply(subject, body)
+            return
+        try:
+            self._unfinished.keep(subject, body, time.monotonic())
+        except Unavailable as error:
+            await self._bus.reply(subject, Refusal.of(error).to_json())
+        else:
+            await self._bus.publish(subject, b"", {KEPT_HEADER: str(len(body))})
+
     async def _on_request(self, message: Msg) -> None:
         *_, name, verb = message.subject.split(".")
         if name != GATEWAY and name not in self._reader.state.principals:
@@ -85,15 +102,23 @@ class Desk(Generic[S]):
             return
         route = self._routes[verb]
         reply_to = own_inbox(name, message.reply)
+        headers = message.headers or {}
+        answers = reply_to and not (isinstance(route, Command) and route.overheard)
+        if READ_HEADER in headers:
+            if answers:
+                await self._bus.publish(reply_to, self._read(name, headers[READ_HEADER]))
+            return
         try:
             token = self._token(route, verb, message) if name == GATEWAY else None
             sender = self._reader.state.principals[token.principal if token else name]
-            # Heartbeats have a bucket of their own, or a busy agent would lose its leases.
-            bucket = f"{sender.name}.offer" if verb == "offer" else sender.name
-            self._rate.spend(
-                bucket, len(message.data) * isinstance(route, Command), time.monotonic()
-            )
-            request = _admit(route, verb, sender, token, message)
+            piece, now = Piece.of(message.data, headers.get(PIECE_HEADER)), time.monotonic()
+            if piece.start == 0:  # a refusal at a later piece would waste those before it
+                # Heartbeats have a bucket of their own, or a busy agent would lose its leases.
+                bucket = f"{sender.name}.offer" if verb == "offer" else sender.name
+                self._rate.spend(bucket, piece.whole_size * isinstance(route, Command), now)
+            if (body := self._unfinished.join(reply_to, piece, now)) is None:
+                return
+            request = _admit(route, verb, sender, token, headers, body)
             if isinstance(route, Command) and not (
                 route.prepare and route.needs_preparing(request.body)
             ):
@@ -102,8 +127,14 @@ class Desk(Generic[S]):
                 self._start(route, Called(verb, request, reply_to))
         except BidproofError as error:
             log.debug("request_refused", principal=name, verb=verb, code=error.code)
-            if reply_to and not (isinstance(route, Command) and route.overheard):
+            if answers:
                 await self._bus.reply(reply_to, Refusal.of(error).to_json())
+
+    def _read(self, name: str, wanted: str) -> bytes:
+        if not (read := _READ.fullmatch(wanted)):
+            return b""
+        inbox = own_inbox(name, read[1])
+        return self._unfinished.read(inbox, int(read[2]), int(read[3]), time.monotonic())
 
     def _token(self, route: Command[S] | Query[S], verb: str, message: Msg) -> Token:
         secret = (message.headers or {}).get(TOKEN_HEADER, "")
@@ -142,7 +173,7 @@ class Desk(Generic[S]):
             kind = Invalid if isinstance(error, asyncpg.DataError) else Unavailable
             reply = Refusal.of(kind(f"the {self._service.name} could not answer; see its log"))
         if reply is not None:
-            await self._bus.reply(reply_to, reply.to_json())
+            await self.reply(reply_to, reply.to_json())
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -169,7 +200,12 @@ class Desk(Generic[S]):
 
 
 def _admit(
-    route: Command[S] | Query[S], verb: str, sender: Principal, token: Token | None, message: Msg
+    route: Command[S] | Query[S],
+    verb: str,
+    sender: Principal,
+    token: Token | None,
+    headers: dict[str, str],
+    body: bytes,
 ) -> Request[Any]:
     if sender.revoked:
         raise Forbidden(f"{sender.name} has been revoked")
@@ -180,8 +216,6 @@ def _admit(
         )
     signature = ""
     if isinstance(route, Command) and route.signed:
-        signature = (message.headers or {}).get(SIGNATURE_HEADER, "")
-        check_signature(sender.public_key, message.data, signature)
-    return Request(
-        sender, route.model.from_json(message.data or b"{}"), message.data, signature, token
-    )
+        signature = headers.get(SIGNATURE_HEADER, "")
+        check_signature(sender.public_key, body, signature)
+    return Request(sender, route.model.from_json(body or b"{}"), body, signature, token)

@@ -203,7 +203,7 @@ class Term(Generic[S]):
         for parcel in effects.parcels:
             await self._post.send(parcel)
         for subject, message in effects.replies:
-            await self._bus.reply(subject, message.to_json())
+            await self._desk.reply(subject, message.to_json())
         for subject, messages in effects.step.packed.items():
             for group in grouped(message.to_json() for message in messages):
                 await self._bus.publish(subject, work_pack(group))

@@ -1,0 +1,33 @@
+"""What one capability's jobs ask of the agent's link, which may be far slower than its handler."""
+
+import math
+
+from bidproof.limits import KIB
+
+# What any usable link carries in a few seconds.
+_ALWAYS_BYTES = 256 * KIB
+_NEWEST_WEIGHT = 0.2
+# Well within a lease, since the last award of a queue crosses the link behind all the others.
+_LATELY_SECONDS = 3
+
+
+class Traffic:
+    def __init__(self) -> None:
+        self._bytes_per_job = 0.0
+        self._jobs_lately = 0.0
+        self._noted_at = 0.0
+
+    def note(self, size: int, now: float) -> None:
+        """Count a finished job, with all the bytes that came and went for it."""
+        usual = self._bytes_per_job or size
+        self._bytes_per_job = usual + _NEWEST_WEIGHT * (size - usual)
+        fading = math.exp((self._noted_at - now) / _LATELY_SECONDS)
+        self._jobs_lately = self._jobs_lately * fading + 1
+        self._noted_at = now
+
+    def longest_queue(self) -> int:
+        """How many more jobs the link is known to carry soon. A power of two, like any queue."""
+        if not self._bytes_per_job:
+            return 0
+        jobs = int(_ALWAYS_BYTES / self._bytes_per_job + self._jobs_lately - 1)
+        return 1 << jobs.bit_length() >> 1
