@@ -27,6 +27,7 @@ class Reason(Message):
         "`limit`: a pause or a limit holds them. `stuck`: an agent or a service is lacking"
     )
     text: str
+    overdue: bool = Field(False, description="Verifiers have been lacking for all of `verify.wait`")
 
 
 class Answer(Message):

@@ -54,6 +54,8 @@ class Offer(Message):
     verifications: Holding = Field(default_factory=dict)
     progress: dict[Id, RunProgress] = Field(default_factory=dict, description="By work id")
     packs: bool = Field(False, description="Tell it `awards` and `verifications`, not each alone")
+    isolates: bool = Field(False, description="It does work that is marked `alone` by itself")
+    alone: Id | None = Field(None, description="Such work, while nothing else runs")
 
 
 class Welcome(Message):
@@ -119,6 +121,7 @@ class Award(Message):
     feedback: list[str] = Field(
         default_factory=list, description="Why reviewers rejected the last result"
     )
+    alone: bool = Field(False, description="It may have killed a process: run nothing beside it")
 
 
 class Verification(Award):

@@ -256,7 +256,9 @@ async def test_the_cheapest_agent_that_keeps_failing_is_throttled(market, fault)
         first, second = [await run_all(market.client, tasks(p, 20, verify=UNCHECKED)) for p in "ab"]
 
     assert {(task.status, task.agent) for task in (*first, *second)} == {("accepted", "dear")}
-    assert sum(task.round > 1 for task in second) <= 2 < sum(task.round > 1 for task in first)
+    awards = [(await events_of(market, task.id, "awarded"))[0] for task in (*first, *second)]
+    won = [award.detail["agent"] == "cheap" for award in awards]
+    assert sum(won[20:]) <= 2 < sum(won[:20])
     assert (await capability_of(market, "cheap")).throttled
 
 

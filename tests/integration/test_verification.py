@@ -266,19 +266,39 @@ async def test_a_verifier_that_dies_is_replaced(market):
     assert (await market.client.wait("t", timeout=30)).verifiers == ["spare"]
 
 
-async def test_a_verifier_that_dies_with_nobody_to_replace_it_ends_in_a_dispute(market):
+async def lose_a_verifier(market, **verify):
     gate = Gate()
     await market.add_agent(echo(price=0), "worker")
     await market.add_agent(echo(), "alive")
     doomed = await market.add_agent(agent_of(gate), "doomed")
-    await market.client.submit("work", 5, id="t", verify={"wait": 1.5})
+    await market.client.submit("work", 5, id="t", verify={"wait": 0.5, **verify})
     await gate.holds()
-
     await doomed.kill()
 
-    assert "doomed went silent" in await waiting_reason(market, "t", "1 is online")
+
+@pytest.mark.parametrize("verify", [{}, {"confidence": 0.99}])
+async def test_a_task_that_lacks_a_verifier_is_no_dispute_and_goes_on_once_one_is_back(
+    market, verify
+):
+    await lose_a_verifier(market, **verify)
+
+    async def overdue():
+        return [reason for reason in (await market.client.progress()).waiting if reason.overdue]
+
+    (reason,) = await until(overdue)
+    assert "doomed went silent" in reason.text
+    assert (await market.client.get("t")).status == "verifying"
+
+    await market.add_agent(echo(), "doomed")
+    assert (await market.client.wait("t", timeout=30)).output == 5
+
+
+async def test_a_task_that_lacks_a_verifier_fails_after_its_wait_if_asked_to(market):
+    await lose_a_verifier(market, on_dispute="fail")
+
     done = await market.client.wait("t", timeout=30)
-    assert (done.status, done.error.failure_class) == ("disputed", "timeout")
+
+    assert (done.status, done.error.failure_class) == ("failed", "timeout")
     assert {answer.agent for answer in done.answers} == {"worker", "alive"}
 
 

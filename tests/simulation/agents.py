@@ -1,5 +1,6 @@
-"""Agents that speak the protocol, and lie, fail, postpone, hang, vanish and restart."""
+"""Agents that speak the protocol, and lie, collude, pad, fail, postpone, hang and restart."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from bidproof.files import content_hash
@@ -8,36 +9,65 @@ from bidproof.work import Bid, FailureReport, Offer, Quote, Verification
 from bidproof_executor.rules import answer_body, is_review, work_of
 from bidproof_ledger.store import SQL
 
+RING = "the ring"
+GREEDY_PRICE = 10**9
+
 
 def truth(task):
     return {"answer": task}
 
 
-def lie(task, owner):
-    """Agents of one owner collude. No two owners do, so no lie can win a fair vote."""
-    return {"answer": task, "says": owner}
+def lie(task, author):
+    """The same from all agents of an owner, or from all owners of the ring."""
+    return {"answer": task, "says": author}
+
+
+class Ring:
+    """Owners that give one wrong answer, and tell each other when they are drawn."""
+
+    def __init__(self, *, waits_for_the_draw=False):
+        self.owners = set()
+        self._waits = waits_for_the_draw
+        self._drawn = defaultdict(set)
+
+    def note(self, owner, award):
+        if isinstance(award, Verification):
+            self._drawn[award.task].add(owner)
+
+    def dares(self, task):
+        """One that waits is honest until two of its owners verify a task, and is never caught."""
+        return not self._waits or len(self._drawn[task]) > 1
 
 
 @dataclass
 class Habits:
-    """Each is a chance."""
+    """Each is a chance, but for the ring that it lies with."""
 
     lies: float = 0
     fails: float = 0
     restarts: float = 0
+    gives_back: float = 0
+    hangs: float = 0
+    pads: float = 0
+    overclaims: float = 0
+    ring: Ring | None = None
 
 
 class Agent:
-    def __init__(self, world, name, owner, habits, *, price, asks=False):
+    def __init__(self, world, name, owner, habits, *, price, asks=False, slots=None, seconds=None):
         self.name = name
         self.owner = owner
         self.habits = habits
         self._world = world
         self._network = world.network
         self._random = world.random
-        slots = self._random.randint(1, 4)
+        self._seconds = seconds
+        slots = slots or self._random.randint(1, 4)
+        if habits.ring:
+            habits.ring.owners.add(owner)
         self._quote = Quote(slots=slots, price=price, review_price=price // 2, ask=asks)
         self._starts = 0
+        self.begun = 0
         self.restart(downtime=0)
         self._network.after(self._random.random(), self._beat)
 
@@ -50,6 +80,7 @@ class Agent:
         elif kind == "cancel":
             for work in message.work:
                 self._held.pop(work, None)
+            self._start_next()
         elif kind in ("award", "verification"):
             self._take(message)
 
@@ -57,6 +88,7 @@ class Agent:
         self._starts += 1
         self._process = f"process-{self._starts}"
         self._held, self._taken = {}, set()
+        self._queued, self._running = [], set()
         self._away_until = self._network.now + downtime
 
     def _beat(self):
@@ -82,9 +114,35 @@ class Agent:
         self._held[work] = award
         if award.needs:
             self._fetch_needs(award)
-        if not self._network.strikes(self.habits.fails / 4):  # else it hangs
+        self.begun += 1
+        if self.habits.ring:
+            self.habits.ring.note(self.owner, award)
+        if self._network.strikes(self.habits.fails / 4) or self._tends_to(self.habits.hangs):
+            return
+        if self._seconds is None:
             seconds = self._random.uniform(0, self._random.choice([0.05, 0.05, 1.5]))
             self._network.after(seconds, self._answer, work)
+        else:
+            self._queued.append(work)
+            self._start_next()
+
+    def _start_next(self):
+        """With a set time for each job, it keeps to its slots, and does verifications first."""
+        self._running &= self._held.keys()
+        self._queued = [work for work in self._queued if work in self._held]
+        self._queued.sort(key=lambda work: not isinstance(self._held[work], Verification))
+        while self._queued and len(self._running) < self._quote.slots:
+            self._running.add(work := self._queued.pop(0))
+            self._network.after(self._seconds * self._random.uniform(0.8, 1.2), self._finish, work)
+
+    def _finish(self, work):
+        self._running.discard(work)
+        self._answer(work)
+        self._start_next()
+
+    def _tends_to(self, chance):
+        """A tactic, which unlike a fault outlasts the storm."""
+        return chance and self._random.random() < chance
 
     def _fetch_needs(self, award):
         ledger, named = self._world.ledger, (award.announcement.requester, award.task)
@@ -95,15 +153,16 @@ class Agent:
         if not (award := self._held.get(work)):
             return
         verifying = isinstance(award, Verification)
-        tokens = self._random.randint(0, 20)
-        if self._network.strikes(self.habits.fails):
+        tokens = 10**9 if self._tends_to(self.habits.overclaims) else self._random.randint(0, 20)
+        gives_back = self._tends_to(self.habits.gives_back)
+        if gives_back or self._network.strikes(self.habits.fails):
             report = FailureReport(
                 work=work,
                 stage="verification" if verifying else "execution",
                 failure_class="execution_error",
                 message="it broke",
                 tokens=tokens,
-                retry_after=self._random.choice([None, 0, 2]),
+                retry_after=0 if gives_back else self._random.choice([None, 0, 2]),
             )
             verb, body = "failure", report.to_json()
         else:
@@ -111,6 +170,7 @@ class Agent:
                 award = award.model_copy(update={"round": award.round + 1})
             verb = "verdict" if verifying else "result"
             body = answer_body(award, work, self._output(award), tokens=tokens)
+            body += b" " * 20_000 * self._tends_to(self.habits.pads)
         self._world.ask(
             self.name,
             verb,
@@ -121,7 +181,9 @@ class Agent:
 
     def _output(self, award):
         lying = self._random.random() < self.habits.lies
-        output = lie(award.task, self.owner) if lying else truth(award.task)
+        if ring := self.habits.ring:
+            lying &= ring.dares(award.task)
+        output = lie(award.task, RING if ring else self.owner) if lying else truth(award.task)
         if is_review(award):
             approved = award.result_hash == content_hash(canonical(output), {})
             return {"approved": approved, "evidence": "I looked"}

@@ -120,8 +120,8 @@ def _each_ended_once(ledger, tasks):
 def _result_is_right(ledger, task, result):
     body, number = json.loads(result["body"]), task["number"]
     # The requester chose to take these on one agent's word.
-    if task["basis"] not in ("unverified", "reputation"):
-        assert body["output"] == truth(task["id"]), f"task {number} accepted a wrong result"
+    if task["basis"] not in ("unverified", "reputation") and body["output"] != truth(task["id"]):
+        assert _the_ring_won_the_draw(ledger, task), f"task {number} accepted a wrong result"
     if not task["flagged"] and result["kind"] != "decision":
         needs = ledger.rows(
             """SELECT status, result_hash FROM needs JOIN tasks ON number = need
@@ -130,6 +130,25 @@ def _result_is_right(ledger, task, result):
         )
         used = [("accepted", need["result_hash"]) for need in body.get("needs", [])]
         assert used == list(map(tuple, needs)), f"task {number} rests on a superseded result"
+
+
+def _votes(ledger, task):
+    (detail,) = ledger.rows(
+        """SELECT detail FROM events WHERE task = $1 AND detail -> 'votes' IS NOT NULL
+        ORDER BY cursor DESC LIMIT 1""",
+        task["number"],
+    )[0]
+    return json.loads(detail)["votes"]
+
+
+def _the_ring_won_the_draw(ledger, task):
+    """Only verdicts count, and so no answer that a low bid has bought."""
+    if task["confidence"]:
+        return task["owner"].startswith("ring")
+    kinds = dict(ledger.rows("SELECT work, kind FROM answers WHERE task = $1", task["number"]))
+    votes = _votes(ledger, task)
+    backers = [v for v in votes if v["owner"].startswith("ring") and kinds[v["work"]] != "result"]
+    return 2 * len(backers) + (task["basis"] == "majority") > len(votes)
 
 
 def _paid_once(ledger, task, answers):
@@ -154,6 +173,10 @@ def _paid_once(ledger, task, answers):
     if task["status"] == "accepted":
         price = answers[task["work"]]["price"]
         assert earned[task["work"]] == price, f"task {number} did not pay for its result"
+        for vote in _votes(ledger, task):
+            if vote["agrees"] and answers[vote["work"]]["price"]:
+                assert earned[vote["work"]], f"task {number} did not pay a verifier that agreed"
+        assert task["charged_bytes"] < 1000, f"task {number} was charged for padding"
 
 
 def _accounts_balance(ledger):
@@ -170,6 +193,7 @@ def _submissions_add_up(ledger, tasks):
         counts = +Counter(json.loads(submission["counts"]))
         assert counts == Counter(task["status"] for task in own), "the counts by status are off"
         earned = sum(sum(json.loads(task["earned"]).values()) for task in own)
+        assert submission["tokens"] <= 20 * submission["runs"], "a huge report was believed"
         assert submission["spent"] == earned, "a submission's spending is not its tasks'"
         for held in ("reserved_credits", "reserved_runs", "rounds_open", "audits"):
             assert submission[held] == 0, f"{submission['key']} is left with {held}"

@@ -17,6 +17,8 @@ class Replica:
         self._crash_chance = world.random.choice([0, 0.002, 0.02])
         # A slow service makes large batches, in which more rules meet.
         self._slowness = world.random.choice([0.002, 0.05, 0.4])
+        if not world.network.is_stormy:
+            self._slowness = 0.02
         self._idle_steps = 0
         self._is_due = False
         self._load()

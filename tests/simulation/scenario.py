@@ -5,13 +5,14 @@ from unittest.mock import patch
 
 from bidproof_ledger.store import chores
 from simulation import invariants
-from simulation.agents import Agent, Habits, truth
+from simulation.agents import Agent, Habits, Ring, truth
 from simulation.arbiter import Arbiter
 from simulation.network import LONGEST_DELAY_SECONDS
 from simulation.requester import CONFIDENT, Requester
 from simulation.world import World
 
 _STORM_SECONDS = 12
+_SECONDS_TO_HIRE = 30
 _PATIENCE_SECONDS = 600
 
 
@@ -48,7 +49,10 @@ def _play(world):
     network.run_for(2 * LONGEST_DELAY_SECONDS)  # a late pause would undo the resume
     for requester in requesters:
         requester.let_everything_finish()
-    for _ in range(_PATIENCE_SECONDS):
+    for second in range(_PATIENCE_SECONDS):
+        if second == _SECONDS_TO_HIRE:  # a task that lacks verifiers waits for them
+            for n in range(4):
+                hire(world, f"latecomer-{n}", f"latecomer-{n}", Habits(), price=3)
         arbiter.act()
         network.run_for(1)
         if not any(invariants.unsettled(world)):
@@ -77,11 +81,17 @@ def _hire_agents(world):
         )
         terms = {"price": random.randint(0, 6), "asks": random.random() < 0.2}
         hire(world, f"agent-{number}", owner, habits, **terms)
+    ring = Ring(waits_for_the_draw=random.random() < 0.3)
+    for number in range(random.choice([0, 0, 2, 4])):
+        hire(world, f"ring-{number}", f"ring-{number}", Habits(lies=1, ring=ring), price=0)
+    for tactic in ("gives_back", "hangs", "pads", "overclaims"):
+        if random.random() < 0.15:
+            name = tactic.replace("_", "-")
+            hire(world, name, name, Habits(**{tactic: random.choice([0.5, 1])}), price=0)
 
 
 def _replace_an_agent(world):
-    """Never the turncoat: tasks that name a revoked agent wait until someone cancels them."""
-    name = world.random.choice([name for name in world.agents if name != "turncoat"])
+    name = world.random.choice(list(world.agents))
     world.ask("admin", "revoke", {"name": name})
     hire(world, "successor", "successor", Habits(), price=3)
 

@@ -117,8 +117,9 @@ def test_a_task_that_ends_twice_in_quick_succession_still_tells_its_dependants(s
 @pytest.mark.parametrize("way_out", ["raise the budget", "cancel"])
 def test_a_decision_that_the_budget_cannot_pay_for_waits_and_says_why(script, way_out):
     script.hire("honest")
+    script.hire("liar", lies=1)
     script.steer("limit", limits={"budget": 6})
-    script.submit("t", verify={"wait": 1})
+    script.submit("t", agent="honest", verify={"min_verifiers": 1})
     script.reaches("t", "disputed")
     script.submit("a", "b", "c", verify={"method": "none"})
     script.until(lambda: script.rows("ledger", "submissions", "spent = 6"))

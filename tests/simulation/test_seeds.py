@@ -31,7 +31,12 @@ def forgetting_to_put(_):
     return forgive
 
 
+def paying_only_the_executor(_):
+    return lambda book, task, answers: None
+
+
 PLANTED = {
+    "did not pay a verifier": (payments, "pay_for_matching", paying_only_the_executor),
     "accepted a wrong result": (consensus, "tally", lambda tally: lambda _, n, v: tally(n, n, v)),
     "not one of": (payments, "_pay", paying_double),
     "never put": (runs, "forgive", forgetting_to_put),

@@ -31,9 +31,10 @@ def _secrets():
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, *, calm=False):
         self.random = Random(seed)
         self.network = Network(self.random)
+        self.network.is_stormy = not calm
         self.witness = Witness()
         self.agents = {}
         self.tuning = Tuning(
@@ -43,6 +44,8 @@ class World:
             backoff_seconds=0.2,
             lane_window=self.random.choice([1, 3, 2000]),
         )
+        if calm:
+            self.tuning = Tuning()
         _, home, self.deployment = _secrets()
         self.replicas = {
             name: Replica(

@@ -154,6 +154,10 @@ def _headline(event: Event) -> str:
                 f"{detail['agent']} postponed it by {detail['retry_after']:g} s: "
                 f"{detail['message']}"
             )
+        case "doubled":
+            return f"the run is late, so {detail['agent']} does it too; the first result counts"
+        case "interrupted":
+            return f"{detail['message']}, and other work too; this costs no round"
         case "abandoned":
             return f"{detail['agent']} gave no result {_cause(detail)}"
         case "rejected":

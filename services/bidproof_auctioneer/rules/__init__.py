@@ -5,7 +5,7 @@ from bidproof.runtime import hiring, internal, tokens
 from bidproof.runtime.answers import unpacking
 from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import Bid, FailureReport, Offer, Result
-from bidproof_auctioneer.rules import awarding, bidding, dispatch, explaining, runs
+from bidproof_auctioneer.rules import awarding, bidding, dispatch, explaining, late_runs, runs
 from bidproof_auctioneer.rules.market import Market
 
 
@@ -16,10 +16,12 @@ def _on_tick(market: Market, step: Step) -> None:
     bidding.close_overdue(market, step)
     dispatch.wake_rested(market, step)
     awarding.tell_of_prices(market, step)
+    market.looks_for_late_runs = True
 
 
 def _after_batch(market: Market, step: Step) -> None:
     dispatch.dispatch(market, step)
+    late_runs.double_late_runs(market, step)
     market.report_use(step)
 
 
@@ -34,6 +36,7 @@ RULES: Rules[Market] = Rules(
     messages={
         internal.Order: runs.on_order,
         internal.Recall: runs.on_recall,
+        internal.Granted: late_runs.on_granted,
         internal.Closed: runs.on_closed,
         internal.Reputation: runs.on_reputation,
         internal.Registered: hiring.on_registered,

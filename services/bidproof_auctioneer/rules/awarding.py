@@ -61,25 +61,39 @@ class Ranking:
 
     def award(self, step: Step, auction: Auction, auction_id: str) -> bool:
         """Give the task to the best bidder that still has room, if any has."""
-        market, order = self._market, auction.order
+        if not (best := self._take_best(auction.order)):
+            return False
+        if cost := self._cost_beyond_reserve(auction.order, *best):
+            self._enter(*best)
+            give_back(self._market, step, auction, cost)
+        else:
+            self._market.start_run(auction, self._grant(step, auction, auction_id, *best))
+        return True
+
+    def award_spare(self, step: Step, auction: Auction) -> None:
+        """Only one of the two runs is paid, so what the round has reserved must cover either."""
+        best = self._take_best(auction.order)
+        if best and not self._cost_beyond_reserve(auction.order, *best):
+            auction.spare = self._grant(step, auction, step.new_id(), *best)
+            auction.spare_state = "used"
+
+    def _take_best(self, order: Order) -> tuple[Seller, ScoredBid] | None:
         while self._heap:
             *_, seller, bid = heapq.heappop(self._heap)
-            if market.room(seller, order.scope) > 0:
-                break
-        else:
-            return False
-        if (
-            order.credits is not None
-            and (cost := self._most_it_could_cost(order, seller, bid)) > order.credits
-        ):
-            self._enter(seller, bid)
-            give_back(market, step, auction, cost)
-            return True
+            if self._market.room(seller, order.scope) > 0:
+                return seller, bid
+        return None
+
+    def _grant(
+        self, step: Step, auction: Auction, auction_id: str, seller: Seller, bid: ScoredBid
+    ) -> Lease:
+        market, order = self._market, auction.order
         # The k smallest of a heap lie in its first k levels.
         rivals = heapq.nsmallest(_RIVALS_KEPT, self._heap[: 2**_RIVALS_KEPT])
-        lease = market.leases.grant(step, order, auction_id, seller, "execute", bid.price)
+        lease = market.leases.grant(
+            step, order, auction_id, seller, "execute", bid.price, alone=order.alone
+        )
         market.count_run(order)
-        market.start_run(auction, lease)
         market.turn += 1
         market.agent_turn[seller.name] = market.requester_turn[order.brief.requester] = market.turn
         tell_award(market, step, lease)
@@ -89,6 +103,7 @@ class Ranking:
             work=lease.work,
             bidders=len(self._heap) + 1,
             bids=[bid, *(rival[-1] for rival in rivals)],
+            is_spare=auction.lease is not None,
         )
         step.send("ledger", awarded)
         step.log("debug", "awarded", task=order.brief.task, agent=seller.name)
@@ -97,7 +112,14 @@ class Ranking:
             record.begin_trial(step.now, market.tuning.lease_seconds)
         else:
             self._enter(seller, bid)
-        return True
+        return lease
+
+    def _cost_beyond_reserve(self, order: Order, seller: Seller, bid: ScoredBid) -> int:
+        """What the round could cost, if that is more than it has reserved, and otherwise 0."""
+        if order.credits is None:
+            return 0
+        cost = self._most_it_could_cost(order, seller, bid)
+        return cost if cost > order.credits else 0
 
     def _most_it_could_cost(self, order: Order, seller: Seller, bid: ScoredBid) -> int:
         """The run and its checks, should the draw pick the dearest verifiers."""

@@ -1,9 +1,10 @@
 """The auctioneer's state."""
 
 import heapq
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from typing import Literal
 
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.hiring import Hirer
@@ -23,6 +24,9 @@ class Auction:
     number: int
     order: Order
     lease: Lease | None = None
+    # A second run, beside one that is late. A round has at most one.
+    spare: Lease | None = None
+    spare_state: Literal["unused", "asked", "allowed", "used"] = "unused"
     bidding: "Bidding | None" = None
     # Those that were asked and made no usable bid. They are asked again after a rest.
     declined: frozenset[str] = frozenset()
@@ -79,6 +83,9 @@ class Market(Hirer):
         # They let an auction close without answering, so the next ones do not wait for them.
         self.tardy: set[str] = set()
         self.running: Counter[str] = Counter()
+        # By scope, how long its latest runs took.
+        self.run_seconds: dict[str, deque[float]] = {}
+        self.looks_for_late_runs = False
         self.forgive_at = 0.0
         # Every quoted price, as of the last look at them. None before the first.
         self.prices: set[Hashable] | None = None
@@ -91,8 +98,11 @@ class Market(Hirer):
         super().restore()
         for stake in self.exposure.delivered.values():
             self.exposure.open(stake)
-        for lease in self.leases.by_work.values():
-            self.start_run(self.auctions[lease.task], lease)
+        for lease in sorted(self.leases.by_work.values(), key=lambda lease: lease.granted_at):
+            if (auction := self.auctions[lease.task]).lease:
+                auction.spare, auction.spare_state = lease, "used"
+            else:
+                self.start_run(auction, lease)
         for auction in self.auctions.values():
             if auction.lease is None:
                 self.line_up(auction)
@@ -109,9 +119,10 @@ class Market(Hirer):
         self.resting[auction.number] = auction
 
     def start_run(self, auction: Auction, lease: Lease) -> None:
+        """Make a lease the task's run, in place of any other."""
         requester = auction.order.brief.requester
-        auction.lease = lease
-        self.running[requester] += 1
+        self.running[requester] += auction.lease is None
+        auction.lease, auction.spare = lease, None
         self.exposure.open(
             Stake(auction.number, lease.agent, lease.owner, lease.capability, requester)
         )

@@ -25,7 +25,7 @@ class Record:
     failed: int = 0
     lately_delivered: float = 0
     lately_failed: float = 0
-    # Runs that failed or were rejected since the last acceptance, and the trials among them.
+    # Runs undelivered or rejected since the last acceptance, and the trials among them.
     streak: int = 0
     trials: int = 0
     trial_at: float = 0
@@ -53,9 +53,9 @@ class Record:
         return bool(confidence and self.reliability and self.reliability.mean >= confidence)
 
     def note_run(self, *, delivered: bool) -> None:
+        """Work that is given back, or overtaken, is not delivered either."""
         self.lately_delivered = self.lately_delivered * _KEPT_PER_RUN + delivered
         self.lately_failed = self.lately_failed * _KEPT_PER_RUN + (not delivered)
-        self.failed += not delivered
 
     def note_success(self) -> None:
         if self.throttled:

@@ -18,8 +18,9 @@ from bidproof.tasks import FailureClass
 from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Result, Welcome
 from bidproof_auctioneer.rules.awarding import give_back, tell_award
+from bidproof_auctioneer.rules.late_runs import note_delivery
 from bidproof_auctioneer.rules.market import Auction, Market
-from bidproof_auctioneer.rules.record import Trend
+from bidproof_auctioneer.rules.record import Record, Trend
 
 
 def on_order(market: Market, step: Step, order: Order) -> None:
@@ -34,7 +35,7 @@ def on_recall(market: Market, step: Step, recall: Recall) -> None:
 def on_offer(market: Market, step: Step, request: Request[Offer]) -> Welcome:
     agent, offer = request.sender.name, request.body
     market.roster.hear(agent, offer, step.now)
-    lost, unheard = market.leases.heartbeat(step, agent, offer.process, offer.awards)
+    lost, unheard = market.leases.heartbeat(step, agent, offer, offer.awards)
     take_back(market, step, lost)
     for lease in unheard:
         tell_award(market, step, lease)
@@ -53,9 +54,17 @@ def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Re
     if isinstance(result, BidproofError):
         _abandon(market, step, lease, "invalid_output", storable(str(result)))
         return Refusal.of(result)
+
+    if auction.lease and lease is auction.spare:
+        market.leases.revoke(step, auction.lease)
+        _note_undelivered(market, step, auction, auction.lease)
+        market.start_run(auction, lease)
+    elif auction.spare:
+        market.leases.revoke(step, auction.spare)
     market.remove(auction)
     market.exposure.deliver(lease.task)
     market.records.put(market.record(lease.agent, auction.order.scope)).note_run(delivered=True)
+    note_delivery(market, step, auction, lease)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
     return Done()
 
@@ -74,9 +83,15 @@ def on_failure(market: Market, step: Step, request: Request[FailureReport]) -> D
 def on_closed(market: Market, step: Step, closed: Closed) -> None:
     if auction := market.auctions.get(closed.number):
         market.remove(auction)
-        if auction.lease:
-            market.leases.revoke(step, auction.lease)
-    _close_stake(market, step, closed.number, closed.accepted)
+        for lease in filter(None, (auction.lease, auction.spare)):
+            market.leases.revoke(step, lease)
+    stake = market.exposure.close(closed.number, succeeded=closed.accepted)
+    if stake and closed.accepted is not None:
+        record = market.records.put(market.record(stake.agent, stake.scope))
+        if closed.accepted:
+            record.note_success()
+        else:
+            record.note_setback(step.now, market.tuning.lease_seconds)
 
 
 def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
@@ -102,20 +117,11 @@ def forgive(market: Market, step: Step) -> None:
 
 def take_back(market: Market, step: Step, lost: Lost) -> None:
     step.counted["lease_lost"] += len(lost)
-    for lease, reason in lost:
+    for lease, reason, crashed, is_in_doubt in lost:
         market.leases.revoke(step, lease)
         # What was lost while we were down too, as when a whole machine restarts, is nobody's fault.
-        _abandon(market, step, lease, "timeout", reason, None if lease.witnessed else 0)
-
-
-def _close_stake(market: Market, step: Step, number: int, succeeded: bool | None) -> None:
-    stake = market.exposure.close(number, succeeded=succeeded)
-    if stake and succeeded is not None:
-        record = market.records.put(market.record(stake.agent, stake.scope))
-        if succeeded:
-            record.note_success()
-        else:
-            record.note_setback(step.now, market.tuning.lease_seconds)
+        retry_after = 0 if is_in_doubt or not lease.witnessed else None
+        _abandon(market, step, lease, "timeout", reason, retry_after, crashed=crashed)
 
 
 def _abandon(
@@ -125,15 +131,22 @@ def _abandon(
     failure_class: FailureClass,
     message: str,
     retry_after: float | None = None,
+    *,
+    crashed: bool = False,
 ) -> None:
+    """With `retry_after`, the task keeps its round. If a second run is under way, that goes on."""
     auction = market.auctions[lease.task]
+    if lease.witnessed or retry_after is None:
+        _note_undelivered(market, step, auction, lease).failed += crashed or retry_after is None
+    if lease is auction.spare:
+        auction.spare = None
+        return
+    market.exposure.close(lease.task, succeeded=None)
+    if auction.spare:
+        market.start_run(auction, auction.spare)
+        return
+
     market.remove(auction)
-    at_fault = retry_after is None
-    _close_stake(market, step, lease.task, False if at_fault else None)
-    if at_fault:
-        market.records.put(market.record(lease.agent, auction.order.scope)).note_run(
-            delivered=False
-        )
     abandoned = Abandoned(
         number=lease.task,
         attempt=auction.order.attempt,
@@ -141,5 +154,16 @@ def _abandon(
         failure_class=failure_class,
         message=message,
         retry_after=retry_after,
+        crashed=crashed and lease.witnessed,
     )
     step.send("ledger", abandoned)
+
+
+def _note_undelivered(market: Market, step: Step, auction: Auction, lease: Lease) -> Record:
+    """Even work given back politely counts, or an agent could read inputs for nothing."""
+    if lease is auction.lease:
+        market.exposure.close(lease.task, succeeded=False)
+    record = market.records.put(market.record(lease.agent, auction.order.scope))
+    record.note_run(delivered=False)
+    record.note_setback(step.now, market.tuning.lease_seconds)
+    return record

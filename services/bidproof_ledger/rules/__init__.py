@@ -72,6 +72,7 @@ RULES: Rules[Book] = Rules(
         internal.Unwinnable: rounds.on_unwinnable,
         internal.PricesChanged: reserving.on_prices_changed,
         internal.NeedsMore: reserving.on_needs_more,
+        internal.WantsSpare: reserving.on_wants_spare,
         internal.Used: reserving.on_used,
     },
     on_resume=_on_resume,

@@ -6,6 +6,7 @@ So no service's memory grows with the backlog, and a lane that is stuck holds up
 from pydantic_core import from_json
 
 from bidproof.runtime.internal import Order, Recheck
+from bidproof.runtime.leases import CRASHES_TO_ISOLATE
 from bidproof.runtime.rules import Step
 from bidproof.work import Brief, Lineage
 from bidproof_ledger.rules import reserving
@@ -91,6 +92,7 @@ def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
         not_before=not_before,
         last_failure=task.last_failure,
         is_last_round=task.round >= terms.max_rounds,
+        alone=task.crashes >= CRASHES_TO_ISOLATE,
         barred=task.barred,
         favoured=task.favoured,
         shunned=task.shunned,

@@ -96,6 +96,8 @@ class TaskRecord:
     paid: dict[str, tuple[str, int]] = field(default_factory=dict)
     earned: dict[str, int] = field(default_factory=dict)
     bid: WinningBid | None = None
+    spare_bid: WinningBid | None = None
+    crashes: int = 0
     # The places of its answers since its last retry, and their running hash.
     answers_from: int = 0
     answers_count: int = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from bidproof.runtime.internal import Granted, NeedsMore, PricesChanged, Recall, Used
+from bidproof.runtime.internal import Granted, NeedsMore, PricesChanged, Recall, Used, WantsSpare
 from bidproof.runtime.rules import Step
 from bidproof_ledger.rules import token_claims
 from bidproof_ledger.rules.allowance import is_out_of_tokens, obstacle
@@ -56,6 +56,13 @@ def on_needs_more(book: Book, step: Step, more: NeedsMore) -> None:
         task.wanted = (more.credits, more.runs)
         book.wanting[task.number] = task
         book.changed(task)
+
+
+def on_wants_spare(book: Book, step: Step, wanted: WantsSpare) -> None:
+    if (task := book.current(wanted)) and not obstacle(book.submission_of(task), 0, 1):
+        _reserve(book, task, 0, 1)
+        granted = Granted(number=task.number, attempt=task.attempt, credits=0, runs=1)
+        step.send("auctioneer", granted)
 
 
 def grant_wanted(book: Book, step: Step) -> None:

@@ -13,6 +13,7 @@ from bidproof.runtime.internal import (
     Returned,
     Unwinnable,
 )
+from bidproof.runtime.leases import CRASHES_TO_ISOLATE
 from bidproof.runtime.rules import Step
 from bidproof.tasks import FailureClass
 from bidproof_ledger.rules import answers, audits, endings, lanes, payments
@@ -25,19 +26,24 @@ _LEAST_POSTPONEMENT_SECONDS = 0.1
 
 
 def on_awarded(book: Book, step: Step, awarded: Awarded) -> None:
-    if task := book.current(awarded):
-        winner = awarded.bids[0]
-        task.agent = winner.agent
-        if task.feedback and task.terms.verify.recomputes:
-            task.note_shown([book.principals[winner.agent].owner])
-        task.bid = WinningBid(
-            agent=winner.agent,
-            price=winner.price,
-            expected_cost=winner.expected_cost,
-            bidders=awarded.bidders,
-        )
-        detail = {"work": awarded.work, "bidders": awarded.bidders, "bids": awarded.bids}
-        move(book, step, task, "running", "awarded", agent=task.agent, price=winner.price, **detail)
+    if not (task := book.current(awarded)):
+        return
+    winner = awarded.bids[0]
+    if task.feedback and task.terms.verify.recomputes:
+        task.note_shown([book.principals[winner.agent].owner])
+    bid = WinningBid(
+        agent=winner.agent,
+        price=winner.price,
+        expected_cost=winner.expected_cost,
+        bidders=awarded.bidders,
+    )
+    detail = {"work": awarded.work, "bidders": awarded.bidders, "bids": awarded.bids}
+    if awarded.is_spare:
+        task.spare_bid = bid
+        record(book, step, task, "doubled", agent=bid.agent, price=bid.price, **detail)
+    else:
+        task.agent, task.bid, task.spare_bid = bid.agent, bid, None
+        move(book, step, task, "running", "awarded", agent=bid.agent, price=bid.price, **detail)
 
 
 def on_returned(book: Book, step: Step, returned: Returned) -> None:
@@ -56,6 +62,7 @@ def on_delivered(book: Book, step: Step, delivered: Delivered) -> None:
     if not (task := book.current(delivered)):
         return
     result = delivered.result
+    _note_runner(task, result.agent)
     if missing := book.fetched.lacks(result.agent, result.files):
         step.send("auctioneer", Closed(number=task.number, accepted=False))
         _lose_round(book, step, task, "invalid_output", f"its file {missing!r} was not uploaded")
@@ -78,11 +85,18 @@ def on_abandoned(book: Book, step: Step, abandoned: Abandoned) -> None:
     if not (task := book.current(abandoned)):
         return
     message, retry_after = abandoned.message, abandoned.retry_after
+    _note_runner(task, abandoned.agent)
+    if abandoned.crashed:
+        # A loss that costs a round may still be another task's doing, so it must not happen twice.
+        task.crashes += CRASHES_TO_ISOLATE if retry_after is None else 1
     if retry_after is None:
         _lose_round(book, step, task, abandoned.failure_class, message)
         return
     task.shunned[abandoned.agent] = step.now + max(retry_after, _LEAST_POSTPONEMENT_SECONDS)
-    _reopen(book, step, task, "postponed", retry_after=retry_after, message=message)
+    if abandoned.crashed:
+        _reopen(book, step, task, "interrupted", message=message)
+    else:
+        _reopen(book, step, task, "postponed", retry_after=retry_after, message=message)
     lanes.auction_again(book, step, task)
 
 
@@ -113,6 +127,12 @@ def on_outcome(book: Book, step: Step, outcome: Outcome) -> None:
         _reopen(book, step, task, "rejected", message=outcome.message, votes=votes)
         task.round += 1
         lanes.auction_again(book, step, task)
+
+
+def _note_runner(task: TaskRecord, agent: str) -> None:
+    """Of two agents that ran it side by side, the run is that of the one which ended it."""
+    if task.spare_bid and task.spare_bid.agent == agent:
+        task.agent, task.bid = agent, task.spare_bid
 
 
 def _lose_round(

@@ -7,10 +7,12 @@ from bidproof.runtime.rules import AGENTS, Command, Rules, Step
 from bidproof.work import FailureReport, Offer, Verdict
 from bidproof_verifier.rules import (
     absence,
+    asking,
     counting,
-    drawing,
+    failures,
     funding,
     reputation,
+    stragglers,
     verdicts,
     waiting,
     weighing,
@@ -23,14 +25,15 @@ def _on_resume(court: Court, step: Step) -> None:
     absence.resume(court, step)
     for case in court.cases.values():
         if case.starved_since is not None:
+            case.is_overdue = False
             case.starved_since = step.now  # no verifier could have turned up while we were away
 
 
 def _on_tick(court: Court, step: Step) -> None:
     court.roster.sweep(step.now)
     absence.stop_expecting(court, step)
-    verdicts.take_back(court, step, court.leases.expired(step.now))
-    drawing.replace_absent(court, step)
+    failures.take_back(court, step, court.leases.expired(step.now))
+    stragglers.relieve(court, step)
     waiting.stir_starved(court, step)
     reputation.publish_the_rest(court, step)
 
@@ -41,7 +44,7 @@ def _after_batch(court: Court, step: Step) -> None:
         case.awaited = []
         (weighing.weigh if case.order.verify.confidence else counting.count)(court, step, case)
     court.stirred.clear()
-    drawing.ask_summoned(court, step)
+    asking.ask_summoned(court, step)
     reputation.publish_results(court, step)
     court.report_use(step)
 

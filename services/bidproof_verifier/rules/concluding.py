@@ -39,6 +39,4 @@ def conclude(court: Court, step: Step, case: Case, status: str, **outcome: Any) 
 
 def dismiss_verifiers(court: Court, step: Step, case: Case) -> None:
     for seat in list(case.seats.values()):
-        if seat.lease:
-            court.leases.revoke(step, seat.lease)
-        court.unseat(case, seat.owner)
+        court.dismiss(step, case, seat)

@@ -6,11 +6,19 @@ from bidproof_verifier.rules import prospects
 from bidproof_verifier.rules.absence import absent_rivals, absent_verifiers
 from bidproof_verifier.rules.concluding import UNEXPECTED, conclude
 from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.drawing import candidates, draw, seat_reviews_owed
+from bidproof_verifier.rules.drawing import (
+    candidates,
+    draw,
+    has_lost_its_reviewers,
+    seat_reviews_owed,
+    unheard,
+)
+from bidproof_verifier.rules.failures import note_acceptance
 from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
+from bidproof_verifier.rules.stragglers import spare_the_slow
 from bidproof_verifier.rules.votes import earlier_results, votes
-from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
+from bidproof_verifier.rules.waiting import note_seated, wait_for_absent, wait_for_verifiers
 
 # After this many, cheap bidders could use up the rounds on answers that are outvoted already.
 _OPEN_ROUNDS = 2
@@ -26,26 +34,35 @@ def count(court: Court, step: Step, case: Case) -> None:
     if judged != "consensus" and not court.roster.complete:
         # After a start, a draw among only the first agents to report would not be fair.
         court.starved[case.number] = case
-    elif _reviewers_cannot_judge(case):
+    elif judged == "draw" and _cannot_be_reviewed(court, step, case):
         message = f"its reviewers fail on the result of {case.result.agent} ({case.last_failure})"
-        _reject(court, step, case, message, refuted=True)
+        _reject(court, step, case, message, refuted=bool(case.exhausted))
     elif len(ballot) < verify.min_verifiers:
         _fill_seats(court, step, case, verify.min_verifiers - len(ballot))
     elif case.seats:
         pass  # all who were asked are heard
-    elif judged in ("draw", "tie") and not candidates(court, case):
+    elif judged in ("draw", "tie") and not unheard(court, case):
         _settle_last_tie(court, step, case, ballot, may_wait=judged == "draw")
     elif judged == "draw":
         draw(court, step, case)
+        note_seated(court, step, case)
     else:
         _end_round(court, step, case, ballot, judged)
+    spare_the_slow(court, step, case)
+
+
+def _cannot_be_reviewed(court: Court, step: Step, case: Case) -> bool:
+    """Whether only new reviewers are left, after too many have failed on this result."""
+    if case.seats or not has_lost_its_reviewers(case):
+        return False
+    return bool(unheard(court, case)) and not candidates(court, step, case)
 
 
 def _fill_seats(court: Court, step: Step, case: Case, wanted: int) -> None:
     while len(case.seats) < wanted and draw(court, step, case):
         pass
-    if len(case.seats) >= wanted:
-        case.starved_since = None
+    if len(case.seats) >= wanted or (case.seats and unheard(court, case)):
+        note_seated(court, step, case)
     elif _hear_earlier_executors(court, case):
         count(court, step, case)
     elif case.order.barred and case.verdicts and not (case.seats or case.failures):
@@ -81,19 +98,6 @@ def _hear_earlier_executors(court: Court, case: Case) -> bool:
     return bool(heard)
 
 
-def _reviewers_cannot_judge(case: Case) -> bool:
-    """A result can be made to break honest reviewers, so that the draw goes on to its friends."""
-    verify = case.order.verify
-    if not verify.reviews:
-        return False
-    failed = [
-        owner
-        for owner in case.failures.keys() - case.reviews.keys()
-        if owner in case.verdicts or not verify.recomputes
-    ]
-    return len(failed) > max(verify.min_verifiers - 1, 1)
-
-
 def _end_round(
     court: Court, step: Step, case: Case, ballot: list[bool], judged: consensus.Judgement
 ) -> None:
@@ -104,6 +108,7 @@ def _end_round(
         _reject(court, step, case, UNEXPECTED, refuted=not doubts_known_answer(court, case))
     elif is_funded(court, step, case):
         note_result(court, case, accepted=True)
+        note_acceptance(court, step, case)
         conclude(court, step, case, "accepted", basis=judged)
 
 

@@ -8,7 +8,9 @@ from bidproof.runtime.config import Tuning
 from bidproof.runtime.hiring import Hirer
 from bidproof.runtime.internal import Order, SignedAnswer
 from bidproof.runtime.leases import Lease
+from bidproof.runtime.rules import Step
 from bidproof.runtime.tables import Table
+from bidproof_verifier.rules.conduct import Conduct
 from bidproof_verifier.trust import Trust
 
 
@@ -23,6 +25,10 @@ class Seat:
     drawn_at: float
     not_before: float = 0
     lease: Lease | None = None
+    # It is late, and one more verifier was drawn whose agreement would make it unneeded.
+    is_spared: bool = False
+    # Its agent is slow or failing, and this is not one of its trials.
+    is_last_resort: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -33,6 +39,7 @@ class Case:
     is_open: bool = True
     drawn: list[str] = field(default_factory=list)  # owners, in order, over all rounds
     failures: dict[str, int] = field(default_factory=dict)  # by owner
+    exhausted: set[str] = field(default_factory=set)  # owners that get no more tries
     # Owners that may not be drawn: consultants and, where checks are blind, all who saw a result.
     seen: set[str] = field(default_factory=set)
     expected: Any = None
@@ -47,6 +54,12 @@ class Case:
     runs_left: int | None = None
     awaits_funds: bool = False
     starved_since: float | None = None
+    is_overdue: bool = False  # it has lacked verifiers for all of `verify.wait`
+    missed: set[str] = field(default_factory=set)  # agents that were away when it needed them
+    crashes: int = 0
+    slowest_verdict_seconds: float | None = None
+    failed_reviews: list[Seat] = field(default_factory=list)
+    has_given_up_on_one: bool = False
     awaited: list[str] = field(default_factory=list)  # agents that are away
     last_failure: str = ""
     # Each by owner. Reviews are of this round's result, and the others of any round.
@@ -116,6 +129,9 @@ class Court(Hirer):
         self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
         self.attendees: Table[str, Attendee] = Table("attendees", Attendee, "agent")
         self.trust = Trust()
+        # By scope, then by agent, of those that were ever drawn.
+        self.conducts: defaultdict[str, dict[str, Conduct]] = defaultdict(dict)
+        self.failing: defaultdict[str, set[str]] = defaultdict(set)
         # Agents and scopes whose reputation the auctioneer has yet to hear, oldest first.
         self.unpublished: dict[tuple[str, str], None] = {}
         self.published_at_version = 0
@@ -146,6 +162,13 @@ class Court(Hirer):
     def backlog_size(self) -> int:
         return len(self.cases)
 
+    def conduct(self, case: Case, seat: Seat) -> Conduct:
+        conducts = self.conducts[case.order.scope]
+        return conducts.get(seat.agent) or conducts.setdefault(seat.agent, Conduct(seat.owner))
+
+    def is_failing(self, case: Case, agent: str) -> bool:
+        return agent in self.failing[case.order.scope]
+
     def keep(self, case: Case, answer: SignedAnswer) -> None:
         case.shelf_for(answer)[answer.owner] = answer
         self.answers.put(KeptAnswer(_key(case, answer), case.number, answer))
@@ -159,6 +182,11 @@ class Court(Hirer):
         seat = case.seats.pop(owner)
         self.summoned[seat.agent].pop(case.number, None)
         self.stirred[case.number] = case
+
+    def dismiss(self, step: Step, case: Case, seat: Seat) -> None:
+        if seat.lease:
+            self.leases.revoke(step, seat.lease)
+        self.unseat(case, seat.owner)
 
     def forget(self, case: Case) -> None:
         self.cases.drop(case.number)

@@ -9,15 +9,16 @@ from bidproof_verifier.rules.votes import earlier_results, recomputations
 def is_funded(court: Court, step: Step, case: Case) -> bool:
     """Whether all who are seated can be asked, and all who might be paid can be."""
     credits = runs = 0
+    seats = [seat for seat in case.seats.values() if not seat.is_spared]
     any_may_win = case.order.verify.confidence is not None
     if case.credits is not None:
         agreeing = [answer for answer, agrees in recomputations(case) if agrees or any_may_win]
         earlier = [] if any_may_win else [vote for vote in earlier_results(case) if vote.agrees]
         owed = sum(answer.price for answer in (case.result, *agreeing, *case.reviews.values()))
-        owed += sum(vote.price for vote in earlier) + sum(s.price for s in case.seats.values())
+        owed += sum(vote.price for vote in earlier) + sum(seat.price for seat in seats)
         credits = max(0, owed - case.credits)
     if case.runs_left is not None:
-        runs = max(0, sum(not seat.lease for seat in case.seats.values()) - case.runs_left)
+        runs = max(0, sum(not seat.lease for seat in seats) - case.runs_left)
     if (credits or runs) and not case.awaits_funds:
         court.cases.put(case).awaits_funds = True
         more = NeedsMore(number=case.number, attempt=case.order.attempt, credits=credits, runs=runs)

@@ -4,7 +4,7 @@ from bidproof import consensus
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.tasks import Verify
 from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.drawing import candidates
+from bidproof_verifier.rules.drawing import unheard
 from bidproof_verifier.rules.votes import agree
 
 
@@ -18,7 +18,7 @@ def another_round_could_pass(court: Court, case: Case) -> bool:
         return bool(rivals)
     if verifiers_that_could_pass(court, case):
         return True
-    can_draw = bool(candidates(court, case))
+    can_draw = bool(unheard(court, case))
     return bool(rivals - case.verdicts.keys()) and any(
         _could_pass(case, answer, None, case.order.verify, can_draw=can_draw)
         for answer in case.verdicts.values()
@@ -27,7 +27,7 @@ def another_round_could_pass(court: Court, case: Case) -> bool:
 
 def verifiers_that_could_pass(court: Court, case: Case) -> list[str]:
     """The owners whose verdict, were they to give it again as a result, could be accepted."""
-    rivals, can_draw = other_possible_winners(court, case), bool(candidates(court, case))
+    rivals, can_draw = other_possible_winners(court, case), bool(unheard(court, case))
     return [
         owner
         for owner, answer in case.verdicts.items()

@@ -4,15 +4,15 @@ from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.replies import Done, Refusal
 from bidproof.runtime.answers import inspect
 from bidproof.runtime.internal import Check, Closed, Recheck
-from bidproof.runtime.leases import Lease, Lost
 from bidproof.runtime.rules import Request, Step
-from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Verdict
 from bidproof_verifier.rules.absence import note_offer
+from bidproof_verifier.rules.asking import tell_verification
 from bidproof_verifier.rules.concluding import dismiss_verifiers
 from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.drawing import tell_verification
+from bidproof_verifier.rules.failures import Failing, count_failure, note_verdict, take_back
 from bidproof_verifier.rules.labels import author_of
+from bidproof_verifier.rules.stragglers import dismiss_the_unneeded
 
 _LEAST_POSTPONEMENT_SECONDS = 0.1
 
@@ -53,7 +53,7 @@ def on_offer(court: Court, step: Step, request: Request[Offer]) -> None:
     agent, offer = request.sender.name, request.body
     court.roster.hear(agent, offer, step.now)
     note_offer(court, step, agent, offer)
-    lost, unheard = court.leases.heartbeat(step, agent, offer.process, offer.verifications)
+    lost, unheard = court.leases.heartbeat(step, agent, offer, offer.verifications)
     take_back(court, step, lost)
     for lease in unheard:
         tell_verification(court, step, lease)
@@ -70,10 +70,12 @@ def on_verdict(court: Court, step: Step, request: Request[Verdict]) -> Done | Re
         verdict = Invalid(f"its file {missing[0]!r} was not uploaded")
     court.leases.release(lease)
     if isinstance(verdict, BidproofError):
-        _count_failure(court, lease, f"{lease.agent} failed: {verdict}")
+        count_failure(court, step, lease, f"{lease.agent} failed: {verdict}", "error")
         return Refusal.of(verdict)
+    note_verdict(court, step, case, case.seats[lease.owner])
     court.unseat(case, lease.owner)
     court.keep(case, verdict)
+    dismiss_the_unneeded(court, step, case)
     return Done()
 
 
@@ -90,8 +92,13 @@ def on_failure(court: Court, step: Step, request: Request[FailureReport]) -> Don
     court.count_tokens(case.order, lease, report.tokens)
     seat = case.seats[lease.owner]
     ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
-    if report.retry_after is None or ask_again_at > seat.drawn_at + case.order.verify.wait:
-        _count_failure(court, lease, f"{lease.agent} failed: {report.message}")
+    reason = f"{lease.agent} failed: {report.message}"
+    if report.retry_after is None:
+        how: Failing = "silence" if report.failure_class == "timeout" else "error"
+        count_failure(court, step, lease, reason, how)
+    elif ask_again_at > seat.drawn_at + case.order.verify.wait:
+        case.starved_since = case.starved_since or seat.drawn_at
+        count_failure(court, step, lease, reason, "excused")
     else:
         seat.lease, seat.not_before = None, ask_again_at
         court.summoned[lease.agent][case.number] = case
@@ -104,13 +111,6 @@ def on_closed(court: Court, step: Step, closed: Closed) -> None:
         court.forget(case)
 
 
-def take_back(court: Court, step: Step, lost: Lost) -> None:
-    step.counted["lease_lost"] += len(lost)
-    for lease, reason in lost:
-        court.leases.revoke(step, lease)
-        _count_failure(court, lease, reason)
-
-
 def _new_case(check: Check) -> Case:
     order = check.order
     return Case(
@@ -121,11 +121,3 @@ def _new_case(check: Check) -> Case:
         credits=order.credits,
         runs_left=order.runs,
     )
-
-
-def _count_failure(court: Court, lease: Lease, reason: str) -> None:
-    """A verifier that fails has not voted."""
-    case = court.cases.put(court.cases[lease.task])
-    case.failures[lease.owner] = case.failures.get(lease.owner, 0) + 1
-    case.last_failure = storable(reason[:300])
-    court.unseat(case, lease.owner)

@@ -3,24 +3,45 @@
 from bidproof.runtime.internal import Reasons, WhyWaiting
 from bidproof.runtime.rules import Step
 from bidproof.views import Reason
-from bidproof_verifier.rules.court import Case, Court
-from bidproof_verifier.rules.votes import votes
+from bidproof_verifier.rules.court import Case, Court, Seat
+from bidproof_verifier.rules.votes import agree, votes
 
 
 def wait_for_verifiers(court: Court, step: Step, case: Case) -> str | None:
-    """Keep a case waiting. Once `verify.wait` is over, return what it lacked."""
-    if case.starved_since is None:
-        case.starved_since = step.now
-    if court.roster.complete and _has_waited_enough(case, step.now):
-        return f"{_shortage(case)}; no other came within {case.order.verify.wait:g} s"
-    court.starved[case.number] = case
+    """Keep a case waiting or, if it should end instead, return what it lacked.
+
+    To lack a verifier is no dispute, so most cases wait for as long as it takes.
+    """
+    if _is_within_wait(court, step, case):
+        return None
+    if case.exhausted or may_end_for_lack(case):
+        court.starved.pop(case.number)
+        return f"{_shortage(court, case)}; no other came within {case.order.verify.wait:g} s"
+    case.is_overdue = True
     return None
+
+
+def may_end_for_lack(case: Case) -> bool:
+    """Whether `on_dispute` applies after `verify.wait`, whoever may yet come."""
+    verify = case.order.verify
+    if verify.on_dispute == "fail" or case.is_recheck or case.order.barred:
+        return True
+    differs = any(not agree(verify, case.result, answer) for answer in case.answers.values())
+    return differs or not all(vote.agrees for vote in votes(case))
 
 
 def wait_for_absent(court: Court, step: Step, case: Case, absent: list[str]) -> bool:
     """Put off a bad end, within `verify.wait`, while an agent that could avert it is away."""
     case.awaited = sorted(set(absent))
-    return bool(absent) and not wait_for_verifiers(court, step, case)
+    return bool(absent) and _is_within_wait(court, step, case)
+
+
+def note_seated(court: Court, step: Step, case: Case) -> None:
+    """It has the verifiers it needs, and so waits no more, unless one of them keeps failing."""
+    if not any(court.is_failing(case, seat.agent) for seat in case.seats.values()):
+        case.starved_since, case.is_overdue = None, False
+    elif case.starved_since is None:
+        case.starved_since = step.now
 
 
 def stir_starved(court: Court, step: Step) -> None:
@@ -28,35 +49,63 @@ def stir_starved(court: Court, step: Step) -> None:
     agents_changed = court.starved_at_version != court.roster.version
     court.starved_at_version = court.roster.version
     for case in court.starved.values():
-        if agents_changed or _has_waited_enough(case, step.now):
+        if agents_changed or (has_waited_enough(case, step.now) and not case.is_overdue):
             court.stirred[case.number] = case
+
+
+def has_waited_enough(case: Case, now: float) -> bool:
+    return case.starved_since is not None and now - case.starved_since >= case.order.verify.wait
 
 
 def why_waiting(court: Court, now: float, question: WhyWaiting) -> Reasons:
     reasons = {}
-    for number in question.numbers:
-        if (case := court.starved.get(number)) and case.starved_since is not None:
-            reasons[number] = Reason(kind="stuck", text=_why_starved(case))
-        elif (case := court.cases.get(number)) and case.seats:
+    for case in filter(None, map(court.cases.get, question.numbers)):
+        if _lacks_verifiers(court, case):
+            overdue = has_waited_enough(case, now) and not _has_checks_under_way(court, case)
+            reasons[case.number] = Reason(kind="stuck", text=_why(court, case), overdue=overdue)
+        elif case.seats:
             agents = ", ".join(sorted(seat.agent for seat in case.seats.values()))
-            reasons[number] = Reason(kind="routine", text=f"waiting for the verdict of {agents}")
+            reasons[case.number] = Reason(
+                kind="routine", text=f"waiting for the verdict of {agents}"
+            )
     return Reasons(reasons=reasons)
 
 
-def _has_waited_enough(case: Case, now: float) -> bool:
-    return case.starved_since is not None and now - case.starved_since >= case.order.verify.wait
+def _is_within_wait(court: Court, step: Step, case: Case) -> bool:
+    if case.starved_since is None:
+        case.starved_since = step.now
+    court.starved[case.number] = case
+    return not (court.roster.complete and has_waited_enough(case, step.now))
 
 
-def _why_starved(case: Case) -> str:
+def _lacks_verifiers(court: Court, case: Case) -> bool:
+    failing = any(court.is_failing(case, seat.agent) for seat in case.seats.values())
+    return case.starved_since is not None and (failing or case.number in court.starved)
+
+
+def _has_checks_under_way(court: Court, case: Case) -> bool:
+    """Whether anything of the same submission may end without an agent coming back."""
+
+    def will_end(other: Case, seat: Seat) -> bool:
+        return not court.is_failing(other, seat.agent) or court.conduct(other, seat).reports_errors
+
+    alike = (
+        each for each in court.cases.values() if each.order.submission == case.order.submission
+    )
+    return any(will_end(other, seat) for other in alike for seat in other.seats.values())
+
+
+def _why(court: Court, case: Case) -> str:
     if away := ", ".join(case.awaited[:5]):
         return f"its answers do not settle it; waiting for {away} to come back"
-    return _shortage(case)
+    return _shortage(court, case)
 
 
-def _shortage(case: Case) -> str:
+def _shortage(court: Court, case: Case) -> str:
     verify = case.order.verify
-    needed = 1 if verify.confidence else verify.min_verifiers
-    found = len(votes(case)) + len(case.seats)
+    working = [seat for seat in case.seats.values() if not court.is_failing(case, seat.agent)]
+    found = len(votes(case)) + len(working)
+    needed = found + 1 if verify.confidence else max(verify.min_verifiers, found + 1)
     role = "verifier" if verify.recomputes else "reviewer"
     shortage = (
         f"needs {needed} independent {role}{'s' * (needed > 1)} for "

@@ -12,7 +12,12 @@ from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.labels import known_label, testimony, witness_of
 from bidproof_verifier.rules.prospects import other_possible_winners
 from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
-from bidproof_verifier.rules.waiting import wait_for_absent, wait_for_verifiers
+from bidproof_verifier.rules.waiting import (
+    may_end_for_lack,
+    note_seated,
+    wait_for_absent,
+    wait_for_verifiers,
+)
 from bidproof_verifier.trust import Accept, Ask
 
 
@@ -25,7 +30,7 @@ def weigh(court: Court, step: Step, case: Case) -> None:
     verify, heard = case.order.verify, testimony(case)
     truth = known_label(case, heard)
     # One name per owner, so that more names buy no more chances.
-    sellers = (step.random.choice(names) for names in candidates(court, case).values())
+    sellers = (step.random.choice(names) for names in candidates(court, step, case).values())
     available = {witness_of(seller): seller for seller in sellers}
     decision = court.trust.decide(
         case.order.scope,
@@ -38,13 +43,14 @@ def weigh(court: Court, step: Step, case: Case) -> None:
         truth=truth,
     )
     if isinstance(decision, Ask):
-        case.starved_since = None
         seat(court, step, case, available[decision.witness], "recompute")
+        note_seated(court, step, case)
         return
 
     label, confidence, sure = decision.label, decision.confidence, isinstance(decision, Accept)
     lacking = None
-    if not sure and len(heard) == 1 and not (lacking := wait_for_verifiers(court, step, case)):
+    is_short = not sure and _lacks_verifiers(court, case)
+    if is_short and not (lacking := wait_for_verifiers(court, step, case)):
         return
     # A known answer never spares a check, so that no agent can tell such a task by who is asked.
     if truth and (label != truth or not sure):
@@ -75,6 +81,18 @@ def weigh(court: Court, step: Step, case: Case) -> None:
         _name_winner(
             court, step, case, supporters[0], "accepted", confidence=confidence, basis=basis
         )
+
+
+def _lacks_verifiers(court: Court, case: Case) -> bool:
+    """Whether nobody has checked it, or all agree and only an agent that is away is missing."""
+    answers = case.answers
+    if len(answers) == 1:
+        return True
+    if may_end_for_lack(case) or len(answers) > case.order.verify.max_verifiers:
+        return False
+    case.missed.update(absent_verifiers(court, case))
+    missed = (court.principals[agent] for agent in case.missed)
+    return any(agent.owner not in answers and not agent.revoked for agent in missed)
 
 
 def _name_winner(

@@ -86,6 +86,7 @@ def tell_work(
         price=lease.price,
         needs=order.needs,
         announcement=announcement(order, lease.auction),
+        alone=lease.is_suspect,
         **more,
     )
     kind = "award" if lease.method == "execute" else "verification"

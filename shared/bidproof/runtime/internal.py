@@ -67,6 +67,7 @@ class Order(Internal):
     not_before: float = 0
     last_failure: str = ""
     is_last_round: bool = False
+    alone: bool = Field(False, description="It is suspected of killing processes")
     credits: int | None = Field(None, description="Reserved for the round, if there is a budget")
     runs: int | None = Field(None, description="Reserved for the round, if runs are limited")
     feedback: list[str] = Field(default_factory=list)
@@ -129,6 +130,11 @@ class Awarded(Reply):
     work: str
     bidders: int
     bids: list[ScoredBid] = Field(description="The winner first")
+    is_spare: bool = Field(False, description="Beside a run that is late; the first result counts")
+
+
+class WantsSpare(Reply):
+    """Auctioneer to ledger: reserve one more run beside a late one, if the limits have room."""
 
 
 class Delivered(Reply):
@@ -144,6 +150,7 @@ class Abandoned(Reply):
     failure_class: FailureClass
     message: str
     retry_after: float | None = None
+    crashed: bool = Field(False, description="The agent's process went down with it")
 
 
 class Recall(Internal):
@@ -176,7 +183,7 @@ class NeedsMore(Reply):
 
 
 class Granted(Reply):
-    """Ledger to verifier."""
+    """Ledger to whichever service asked."""
 
     credits: int
     runs: int

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from bidproof.errors import Conflict
 from bidproof.runtime.config import Tuning
@@ -10,10 +11,12 @@ from bidproof.runtime.internal import Order
 from bidproof.runtime.roster import Seller
 from bidproof.runtime.rules import Step
 from bidproof.runtime.tables import Table
-from bidproof.work import Cancel, work_id
+from bidproof.work import Cancel, Offer, work_id
 
 # Work may queue at its agent behind longer jobs. Past this its `timeout` runs regardless.
 _MAX_QUEUE_SECONDS = 600
+# Work that went down with this many processes runs alone. Once may be a machine's power failing.
+CRASHES_TO_ISOLATE = 2
 
 
 @dataclass(slots=True)
@@ -35,9 +38,29 @@ class Lease:
     overdue_at: float = 0
     # False for one read back at a start, until its agent shows it again.
     witnessed: bool = False
+    # These tell, if its agent's process dies, whether this work or some other killed it.
+    is_suspect: bool = False  # so its agent was asked to run it alone
+    can_isolate: bool = False
+    ran_alone: bool = False
+    had_company: bool = False
+
+    def lost_with_process(self, how: str) -> "Loss":
+        reason = f"{self.agent} {how} while it held the work"
+        in_doubt = (
+            (self.can_isolate and not self.ran_alone) if self.is_suspect else self.had_company
+        )
+        return Loss(self, reason, crashed=True, is_in_doubt=in_doubt)
 
 
-Lost = list[tuple[Lease, str]]
+class Loss(NamedTuple):
+    lease: Lease
+    reason: str
+    crashed: bool = False
+    # Other work in the process that went down may have been the cause.
+    is_in_doubt: bool = False
+
+
+Lost = list[Loss]
 
 
 class Leases:
@@ -45,6 +68,7 @@ class Leases:
         self.by_work: Table[str, Lease] = Table("leases", Lease, "work")
         self._tuning = tuning
         self._voided: set[str] = set()
+        self._heard_at: dict[str, float] = {}
         self._by_agent: defaultdict[str, dict[str, Lease]] = defaultdict(dict)
         self._load: Counter[tuple[str, str]] = Counter()
 
@@ -62,7 +86,15 @@ class Leases:
         return min(free, free_for_capability) + seller.quote.queue
 
     def grant(
-        self, step: Step, order: Order, auction: str, seller: Seller, method: str, price: int
+        self,
+        step: Step,
+        order: Order,
+        auction: str,
+        seller: Seller,
+        method: str,
+        price: int,
+        *,
+        alone: bool,
     ) -> Lease:
         brief, now = order.brief, step.now
         lease = Lease(
@@ -80,7 +112,11 @@ class Leases:
             granted_at=now,
             told_at=now,
             witnessed=True,
+            is_suspect=alone,
+            can_isolate=seller.isolates,
         )
+        if other := next(iter(self._by_agent[seller.name].values()), None):
+            lease.had_company = other.had_company = True  # any further one is marked already
         self._renew(lease, now, restart_timeout=True)
         self._index(self.by_work.put(lease))
         return lease
@@ -106,16 +142,21 @@ class Leases:
         step.tell(lease.agent, "cancel", Cancel(work=[lease.work]))
 
     def heartbeat(
-        self, step: Step, agent: str, process: str, holding: Mapping[str, str]
+        self, step: Step, agent: str, offer: Offer, holding: Mapping[str, str]
     ) -> tuple[Lost, list[Lease]]:
         """Renew what an agent shows. Return the leases it has lost, and those to tell it again."""
         held = self._by_agent[agent]
         lost: Lost = []
         unheard = []
+        self._heard_at[agent] = step.now
+        shown = len(offer.awards) + len(offer.verifications)
         for lease in held.values():
-            if lease.process != process:
-                lost.append((lease, f"{agent} restarted while it held the work"))
-            elif lease.work in holding:
+            if lease.process != offer.process:
+                lost.append(lease.lost_with_process("restarted"))
+                continue
+            lease.had_company = len(held) > 1 or shown > (lease.work in holding)
+            lease.ran_alone = lease.work == offer.alone
+            if lease.work in holding:
                 lease.witnessed = True
                 queued = holding[lease.work] == "queued"
                 patient = step.now - lease.granted_at < _MAX_QUEUE_SECONDS
@@ -131,11 +172,14 @@ class Leases:
         lost: Lost = []
         for lease in self.by_work.values():
             if lease.agent in self._voided:
-                lost.append((lease, f"{lease.agent} was revoked"))
+                lost.append(Loss(lease, f"{lease.agent} was revoked"))
+            elif now > lease.expires_at and self._is_alive(lease.agent, now):
+                lost.append(Loss(lease, f"{lease.agent} went silent on the work that it held"))
             elif now > lease.expires_at:
-                lost.append((lease, f"{lease.agent} went silent while it held the work"))
+                lost.append(lease.lost_with_process("went silent"))
             elif now > lease.overdue_at:
-                lost.append((lease, f"{lease.agent} ran past the timeout of {lease.timeout:g} s"))
+                late = f"{lease.agent} ran past the timeout of {lease.timeout:g} s"
+                lost.append(Loss(lease, late))
         return lost
 
     def void(self, agent: str) -> None:
@@ -148,6 +192,9 @@ class Leases:
         """An outage of ours does not cost agents their leases."""
         for lease in self.by_work.values():
             self._renew(lease, now, restart_timeout=True)
+
+    def _is_alive(self, agent: str, now: float) -> bool:
+        return now - self._heard_at.get(agent, 0) < 2 * self._tuning.heartbeat_seconds
 
     def _renew(self, lease: Lease, now: float, *, restart_timeout: bool) -> None:
         lease.expires_at = now + self._tuning.lease_seconds

@@ -34,6 +34,7 @@ class Seller:
     slots: int
     capability: str
     quote: Quote
+    isolates: bool
 
     def price_of(self, method: str) -> int | None:
         """None if it does not offer that."""
@@ -132,7 +133,14 @@ class Roster:
         if capability not in self._sellers:
             self._sellers[capability] = {
                 name: Seller(
-                    name, principal.owner, principal, offer.process, offer.slots, capability, quote
+                    name,
+                    principal.owner,
+                    principal,
+                    offer.process,
+                    offer.slots,
+                    capability,
+                    quote,
+                    offer.isolates,
                 )
                 for name, presence in self.online.items()
                 if (offer := presence.offer).slots

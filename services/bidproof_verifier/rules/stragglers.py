@@ -1,0 +1,122 @@
+"""Keeps a verifier that is slow, hangs or has left from holding up a task.
+
+Speed must not buy a vote, so a late verifier keeps its place in the draw. The one that would break
+a tie is drawn early, and the result is accepted only if it would pass whatever the late one says.
+"""
+
+import math
+
+from bidproof import consensus
+from bidproof.runtime.rules import Step
+from bidproof_verifier.rules.conduct import usual_seconds
+from bidproof_verifier.rules.court import Case, Court, Seat
+from bidproof_verifier.rules.drawing import candidates, draw
+from bidproof_verifier.rules.failures import note_miss, put_last
+from bidproof_verifier.rules.votes import votes
+
+# Both against the middle owner's time.
+_LATE_RATIO = 3
+_HOPELESS_RATIO = 10
+_LEAST_LATE_SECONDS = 0.5
+_LEAST_HOPELESS_LEASES = 3
+
+
+def relieve(court: Court, step: Step) -> None:
+    """Look at every verifier that has had time to answer."""
+    usual: dict[str, float] = {}
+    for case in court.cases.values():
+        for seat in list(case.seats.values()):
+            if not (seat.lease or _is_present(court, case, seat)):
+                court.unseat(case, seat.owner)
+            elif step.now - seat.drawn_at > _LEAST_LATE_SECONDS and not case.awaits_funds:
+                if (scope := case.order.scope) not in usual:
+                    usual[scope] = usual_seconds(court.conducts[scope])
+                _relieve(court, step, case, seat, usual[scope])
+
+
+def spare_the_slow(court: Court, step: Step, case: Case) -> None:
+    """Do not even ask a verifier that is known to be slow, until the others leave the vote open."""
+    seats = list(case.seats.values())
+    if all(seat.is_spared for seat in seats):
+        for seat in seats:
+            seat.is_spared = False
+    for seat in seats:
+        if seat.is_last_resort and not seat.lease:
+            _spare(court, step, case, seat)
+
+
+def dismiss_the_unneeded(court: Court, step: Step, case: Case) -> None:
+    """End the checks under way if the result passes even should they all dissent."""
+    verify = case.order.verify
+    if not any(seat.is_spared for seat in case.seats.values()):
+        return
+    if len(votes(case)) < verify.min_verifiers or not _passes(case, dissenting=set(case.seats)):
+        return
+    for seat in list(case.seats.values()):
+        if seat.is_spared and not seat.is_last_resort:
+            conduct = court.conduct(case, seat)
+            conduct.overtaken += 1
+            conduct.rest(step.now, court.tuning.lease_seconds)
+        court.dismiss(step, case, seat)
+
+
+def _relieve(court: Court, step: Step, case: Case, seat: Seat, usual: float) -> None:
+    age = step.now - seat.drawn_at
+    if not seat.is_spared and _is_hopeless(court, case, seat, age, usual):
+        _give_up_on(court, step, case, seat)
+    elif (peer := case.slowest_verdict_seconds) is not None:
+        expected = peer if usual == math.inf else max(peer, usual)
+        if age > _LATE_RATIO * expected:
+            _spare(court, step, case, seat)
+
+
+def _spare(court: Court, step: Step, case: Case, seat: Seat) -> None:
+    verify = case.order.verify
+    if seat.is_spared or verify.confidence or verify.method == "both":
+        return
+    if seat.lease and case.runs_left is not None:
+        return  # one more run is not reserved
+    late = {seat.owner, *(other.owner for other in case.seats.values() if other.is_spared)}
+    has_room = len(votes(case)) + len(case.seats) < verify.max_verifiers
+    if (
+        has_room
+        and _passes(case, dissenting=late, one_more=True)
+        and _has_others(court, step, case)
+    ):
+        seat.is_spared = draw(court, step, case)
+
+
+def _passes(case: Case, dissenting: set[str], *, one_more: bool = False) -> bool:
+    """Whether it would pass if these owners dissented, and all others still seated agreed."""
+    said = {owner: owner not in dissenting for owner in case.seats}
+    said |= {vote.owner: vote.agrees for vote in votes(case)}
+    ballot = [said[owner] for owner in case.drawn if owner in said] + [True] * one_more
+    return consensus.judge(ballot, case.order.verify, can_draw=False) == "consensus"
+
+
+def _is_hopeless(court: Court, case: Case, seat: Seat, age: float, usual: float) -> bool:
+    """Replacing a verifier is a new chance for colluders, so a round does it for time only once."""
+    if court.is_failing(case, seat.agent):
+        return age > min(_LATE_RATIO * usual, court.tuning.lease_seconds)
+    if case.has_given_up_on_one or age < _LEAST_HOPELESS_LEASES * court.tuning.lease_seconds:
+        return False
+    return age > _HOPELESS_RATIO * usual or (usual == math.inf and not seat.lease)
+
+
+def _give_up_on(court: Court, step: Step, case: Case, seat: Seat) -> None:
+    if seat.owner not in case.verdicts and _has_others(court, step, case):
+        case.has_given_up_on_one |= not court.is_failing(case, seat.agent)
+        if seat.lease or seat.not_before > seat.drawn_at:  # as against only being busy
+            note_miss(court, step, case, seat, reported=False)
+        put_last(court, case, seat, f"{seat.agent} took too long")
+        court.dismiss(step, case, seat)
+
+
+def _has_others(court: Court, step: Step, case: Case) -> bool:
+    sellers = (seller for each in candidates(court, step, case).values() for seller in each)
+    return any(not court.is_failing(case, seller.name) for seller in sellers)
+
+
+def _is_present(court: Court, case: Case, seat: Seat) -> bool:
+    sellers = court.roster.panel(case.order).get(seat.owner, ())
+    return any(seller.name == seat.agent for seller in sellers)
