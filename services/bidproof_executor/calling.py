@@ -5,6 +5,7 @@ import ctypes
 import inspect
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,11 @@ from queue import SimpleQueue
 from types import FunctionType
 from typing import Any
 
+from bidproof_executor import waits
+from bidproof_executor.forking import ForkBoundary
 from bidproof_executor.slots import Turn
+
+_LOOK_AGAIN_SECONDS = 0.5
 
 
 class Stopped(BaseException):
@@ -40,6 +45,8 @@ class Call:
         self._lock = threading.Lock()
         self._stopped = False
         self._interrupt: Callable[[], object] | None = None
+        self._thread: int | None = None  # the one that it runs on, until it returns
+        self._task: asyncio.Task[Any] | None = None
 
     @property
     def is_running(self) -> bool:
@@ -63,12 +70,14 @@ class Call:
             if self._interrupt:
                 self._interrupt()
                 self._interrupt = None
+                self._loop.call_later(_LOOK_AGAIN_SECONDS, self._help_it_end)
 
     def run_here(self) -> bool:
         """Run a `def` on this thread. False means that the thread was interrupted, and is spent."""
         if self._begin(partial(_raise_stopped_in, threading.get_ident())):
             try:
-                value, error = self.function(self.argument), None
+                with ForkBoundary():
+                    value, error = self.function(self.argument), None
             except BaseException as raised:
                 value, error = None, raised
             self.finish(value, error)
@@ -77,11 +86,15 @@ class Call:
     async def run_as_task(self) -> None:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task
+        self._task = task
         if self._begin(lambda: loop.is_closed() or loop.call_soon_threadsafe(task.cancel)):
             try:
-                value, error = await self.function(self.argument), None
+                with ForkBoundary():
+                    value, error = await self.function(self.argument), None
             except BaseException as raised:
                 value, error = None, raised
+                if self._stopped:
+                    waits.kill_awaited(f for f, _ in traceback.walk_tb(raised.__traceback__))
             self.finish(value, error)
         self.end_turn()
 
@@ -93,15 +106,22 @@ class Call:
         elif not self.outcome.done():
             self.outcome.set_exception(TimeoutError())
 
+    def _help_it_end(self) -> None:
+        if thread := self._thread:
+            # The thread of an `async def` runs other handlers too.
+            if not self._task or self._task is asyncio.current_task(self._task.get_loop()):
+                waits.kill_closing_pool(waits.stack_of(thread))
+            self._loop.call_later(_LOOK_AGAIN_SECONDS, self._help_it_end)
+
     def _begin(self, interrupt: Callable[[], object]) -> bool:
         with self._lock:
-            self._started_at = time.monotonic()
+            self._started_at, self._thread = time.monotonic(), threading.get_ident()
             self._interrupt = None if self._stopped else interrupt
             return not self._stopped
 
     def finish(self, value: Any, error: BaseException | None) -> None:
         with self._lock:
-            self._interrupt = None
+            self._interrupt = self._thread = None
         seconds = time.monotonic() - (self._started_at or 0)
         with suppress(RuntimeError):  # the executor has shut down
             self._loop.call_soon_threadsafe(self._deliver, (value, error, seconds))
@@ -113,8 +133,11 @@ class Call:
 
 
 def _raise_stopped_in(thread: int) -> None:
+    stack = waits.stack_of(thread)
     # This takes effect between two bytecodes: a call that blocks in C finishes first.
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(Stopped))
+    waits.kill_awaited(stack)
+    waits.wake(stack)
 
 
 class Caller:

@@ -15,6 +15,8 @@ from bidproof.errors import Invalid
 from bidproof.identity import Credentials
 from bidproof.settings import find_credentials, find_nats_url
 from bidproof_executor.calling import Caller
+from bidproof_executor.forking import safe_forks
+from bidproof_executor.multiprocess import allow_threads
 from bidproof_executor.presence import Presence
 
 
@@ -37,9 +39,15 @@ async def serve(
     _check(agent, slots, credentials)
     thread = _BusThread(agent, slots, find_nats_url(url), credentials)
     thread.presence.on_heartbeat = on_heartbeat
+    allow_threads()
+    with safe_forks(thread):
+        await _run(thread, stop or asyncio.Event())
+
+
+async def _run(thread: "_BusThread", stop: asyncio.Event) -> None:
     thread.start()
     ended = asyncio.wrap_future(thread.ended)
-    stopping = asyncio.create_task((stop or asyncio.Event()).wait())
+    stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda task: thread.tell(abandon=task.cancelled()))
     try:
         await asyncio.shield(ended)

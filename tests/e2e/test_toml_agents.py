@@ -3,6 +3,7 @@ import hashlib
 import json
 import random
 import signal
+import sys
 from pathlib import Path
 
 import psutil
@@ -12,20 +13,27 @@ from bidproof_testing.market import until
 
 SLEEPER = """
 sleep 600 &
+plain=$!
+daemon=$("$PYTHON" -S "$NOTES/daemon.py")
 printf %s "$PWD" > "$NOTES/folder"
-echo $$ $! > "$NOTES/new" && mv "$NOTES/new" "$NOTES/pids"
+echo $$ $plain $daemon > "$NOTES/new" && mv "$NOTES/new" "$NOTES/pids"
 read -r input
 if [ "$input" = '"wait"' ]; then wait; fi
 echo '"done"'
+"""
+DAEMON = """
+import subprocess as s
+print(s.Popen(["sleep", "600"], stdout=s.DEVNULL, env={}, start_new_session=True).pid)
 """
 
 
 async def test_no_descendant_of_a_command_survives_however_its_job_or_agent_ends(market, user):
     user.write("sleeper.sh", SLEEPER)
+    user.write("daemon.py", DAEMON)
     user.write(
         "agents.toml",
         '[agent.a]\nslots = 1\n[agent.a.capability.work]\ncommand = ["sh", "sleeper.sh"]\n'
-        f"env = {{NOTES = {json.dumps(str(user.folder))}}}",
+        f"env = {{NOTES = {json.dumps(str(user.folder))}, PYTHON = {sys.executable!r}}}",
     )
     creds, noted = await market.enroll("a", capabilities={"work": 1.0}), user.folder / "pids"
 
@@ -39,12 +47,12 @@ async def test_no_descendant_of_a_command_survives_however_its_job_or_agent_ends
 
     async def all_gone():
         pids = set(map(int, noted.read_text().split()))
-        assert len(pids) == 2
+        assert len(pids) == 3
         await until(lambda: not user.alive(p for p in psutil.process_iter() if p.pid in pids))
         await until(lambda: not Path((user.folder / "folder").read_text()).exists())
 
     agent = start()
-    await begun("late", timeout=1)
+    await begun("late", timeout=2)
     await all_gone()
     assert "timeout" in str((await market.reaches("late", "failed")).error)
 

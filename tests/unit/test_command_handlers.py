@@ -1,13 +1,16 @@
+import asyncio
 import json
 import os
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from bidproof import Failure, Job, NeededResult
 from bidproof_executor.handlers.command import CommandHandler, CommandReviewer
 from bidproof_executor.handlers.program import Program
+from bidproof_testing.market import until
 
 
 @pytest.fixture
@@ -78,6 +81,34 @@ async def test_a_command_that_goes_wrong_says_how(program, job, script, failure_
         await CommandHandler(program(script))(job)
     assert raised.value.failure_class == failure_class
     assert len(str(raised.value)) < 2000
+
+
+async def test_a_program_that_cannot_be_run_says_why(job, tmp_path):
+    (tmp_path / "noise").write_bytes(b"\0")
+    (tmp_path / "noise").chmod(0o700)
+    with pytest.raises(Failure, match="Exec format error"):
+        await CommandHandler(Program(["./noise"], tmp_path, {}, []))(job)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands orphans to a keeper")
+@pytest.mark.parametrize("ending", ["echo 1", "sleep 600"], ids=["exits", "is stopped"])
+@pytest.mark.parametrize("escape", ["timeout 600", "setsid", "setsid -f env -i timeout 600"])
+async def test_a_descendant_that_leaves_the_group_ends_with_the_job(
+    program, job, tmp_path, escape, ending
+):
+    noted = tmp_path / "pid"
+    script = (
+        f"{escape} sh -c 'echo $$ > new; mv new {noted}; exec sleep 600' &\n"
+        f"until [ -e {noted} ]; do sleep 0.01; done; {ending}"
+    )
+    running = asyncio.create_task(CommandHandler(program(script))(job))
+    await until(noted.exists)
+
+    if ending == "echo 1":
+        assert await running == 1
+    running.cancel()
+
+    await until(lambda: not psutil.pid_exists(int(noted.read_text())))
 
 
 @pytest.mark.parametrize(("status", "approved"), [(0, True), (1, False)])

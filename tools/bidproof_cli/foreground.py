@@ -57,7 +57,10 @@ def quoting_logs() -> Iterator[None]:
 
 
 def until_signalled(
-    work: Coroutine[Any, Any, T], *, finish: asyncio.Event | None = None
+    work: Coroutine[Any, Any, T],
+    *,
+    finish: asyncio.Event | None = None,
+    new_loop: Callable[[], asyncio.AbstractEventLoop] = uvloop.new_event_loop,
 ) -> T | signal.Signals:
     """Run the work to its end, or cancel it on a signal and return the signal.
 
@@ -86,4 +89,5 @@ def until_signalled(
     # Messages come and go by the thousand and form few cycles, so looking for those seldom pays.
     gc.freeze()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    return uvloop.run(main())
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(main())

@@ -10,6 +10,8 @@ from bidproof_executor.handlers.capture import Capture
 from bidproof_executor.handlers.program import Program, made, written
 
 _TAIL_BYTES = 16 * KIB
+# The message of an exception may quote a whole result.
+_CRASH_REPORT_BYTES = 2 * MAX_VALUE_BYTES
 
 
 class CommandHandler:
@@ -47,9 +49,11 @@ class CommandReviewer:
 
     async def __call__(self, job: Job) -> Review:
         said = Capture(_TAIL_BYTES)
+        stdout, stderr = Capture(_TAIL_BYTES, copy=said), Capture(_CRASH_REPORT_BYTES, copy=said)
         status = await self._program.run(
             job,
-            said,
+            stdout,
+            stderr,
             BIDPROOF_RESULT=written(job.folder / "result.json", job.result),
             BIDPROOF_RESULT_FILES=made(job.folder / "result"),
         )

@@ -2,12 +2,12 @@
 
 import asyncio
 import json
+import os
 import pickle
 import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from subprocess import DEVNULL
 from typing import Any
 
 from bidproof.errors import Invalid
@@ -74,9 +74,10 @@ class _Worker:
         self._killed = False
         with theirs:
             self._group = ProcessGroup(
-                [sys.executable, "-P", "-u", "-m", _WORKER, str(theirs.fileno()), file, function],
-                stdin=DEVNULL,
-                pass_fds=[theirs.fileno()],
+                [sys.executable, "-P", "-u", "-m", _WORKER, file, function],
+                (theirs.fileno(), 1, 2),
+                env=os.environ,
+                cwd=Path.cwd(),
             )
 
     @property

@@ -4,9 +4,8 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from io import FileIO
 from pathlib import Path
-from subprocess import PIPE, STDOUT
 from tempfile import TemporaryFile
 from typing import Annotated, Any
 
@@ -76,24 +75,22 @@ class Program:
             raise Invalid(f"{self.name!r} {problem}")
         self._argv = [str(Path(found).absolute()), *(_anchored(each, folder) for each in argv[1:])]
 
-    async def run(
-        self, job: Job, stdout: Capture, stderr: Capture | None = None, **paths: Path
-    ) -> int:
-        """Return the exit status, with no process left. Without `stderr`, both go to `stdout`."""
-        group = self._start(job, PIPE if stderr else STDOUT, paths)
-        try:
-            with ExitStack() as pipes:
-                for capture, pipe in ((stdout, group.leader.stdout), (stderr, group.leader.stderr)):
-                    if capture and pipe:
-                        pipes.enter_context(capture.reading(pipe, stop=group.kill))
-                return await group.ended()
-        finally:
-            group.kill()
+    async def run(self, job: Job, stdout: Capture, stderr: Capture, **paths: Path) -> int:
+        """Return the exit status, with no process left."""
+        (out, its_out), (err, its_err) = _pipe(), _pipe()
+        with out, err:
+            with its_out, its_err:
+                group = self._start(job, its_out.fileno(), its_err.fileno(), paths)
+            try:
+                with stdout.reading(out, group.kill), stderr.reading(err, group.kill):
+                    return await group.ended()
+            finally:
+                group.kill()
 
-    def _start(self, job: Job, stderr: int, paths: Mapping[str, Path]) -> ProcessGroup:
+    def _start(self, job: Job, stdout: int, stderr: int, paths: Mapping[str, Path]) -> ProcessGroup:
         home = made(job.folder / "tmp")
         described = (*_DESCRIBED, "output_schema", "feedback", "needs")
-        variables = {
+        variables: dict[str, str | Path] = {
             "HOME": home,
             "TMPDIR": home,
             "BIDPROOF_FILES": made(job.folder / "files"),
@@ -108,19 +105,19 @@ class Program:
         with TemporaryFile() as stdin:
             stdin.write(to_json(job.input) + b"\n")
             stdin.seek(0)
+            streams = (stdin.fileno(), stdout, stderr)
             return ProcessGroup(
-                self._argv,
-                scratch=job.folder,
-                cwd=job.folder,
-                env=variables,
-                stdin=stdin,
-                stdout=PIPE,
-                stderr=stderr,
+                self._argv, streams, env=variables, cwd=job.folder, scratch=job.folder
             )
 
     def failure(self, status: int, said: Capture) -> Failure:
         last_words = said.tail(_QUOTED_CHARS)
         return Failure(f"{self.name} {how_it_ended(status)}{last_words and ': '}{last_words}")
+
+
+def _pipe() -> tuple[FileIO, FileIO]:
+    reading, writing = os.pipe()
+    return FileIO(reading), FileIO(writing, "w")
 
 
 def made(folder: Path) -> Path:

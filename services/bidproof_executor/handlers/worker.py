@@ -1,7 +1,7 @@
 """A worker process: loads one Python function, then runs it for one job after another.
 
-Jobs arrive pickled, from the agent. What goes back is lines of JSON, as the agent has not imported
-the classes of the user's code.
+Its standard input is a socket to the agent. Jobs arrive pickled. What goes back is lines of JSON,
+as the agent has not imported the classes of the user's code.
 """
 
 import asyncio
@@ -23,6 +23,7 @@ from bidproof.agent import Handler
 from bidproof.errors import BidproofError
 from bidproof.job import Failure, Job
 from bidproof.values import checked, storable
+from bidproof_executor.forking import ForkBoundary
 from bidproof_executor.modules import load_function
 
 
@@ -50,9 +51,10 @@ class _RelayedJob(Job):
 
 def _outcome(function: Handler, job: Job, runner: asyncio.Runner) -> dict[str, Any]:
     try:
-        returned = function(job)
-        if inspect.iscoroutine(returned):
-            returned = runner.run(returned)
+        with ForkBoundary():
+            returned = function(job)
+            if inspect.iscoroutine(returned):
+                returned = runner.run(returned)
     except Failure as failure:
         return _failed(str(failure), failure.failure_class, failure.retry_after)
     except BaseException as error:
@@ -95,8 +97,8 @@ def _serve(agent: socket.socket, file: Path, name: str) -> None:
 
 
 if __name__ == "__main__":
-    connection = socket.socket(fileno=int(sys.argv[1]))
-    connection.set_inheritable(False)
+    connection = socket.socket(fileno=os.dup(0))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with suppress(EOFError, ConnectionError):  # the agent has gone
-        _serve(connection, Path(sys.argv[2]), sys.argv[3])
+        _serve(connection, Path(sys.argv[1]), sys.argv[2])
     os._exit(0)  # without waiting for any thread that the function started

@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,10 @@ from bidproof import logs
 from bidproof.identity import Credentials
 from bidproof_cli.foreground import TARGET, until_signalled
 from bidproof_executor import serve
+from bidproof_executor.handlers.groups import end_descendants_at_exit
 from bidproof_executor.loading import load_agent
+
+_EXIT_SECONDS = 2
 
 
 @click.command()
@@ -37,12 +41,22 @@ def agent(target: Path, creds: Path, slots: int | None) -> None:
     logs.configure()
     finish = asyncio.Event()
     name = Credentials.read(creds).name
+    end_descendants_at_exit()
     loaded = load_agent(target, name)
     with _health_checks(name) as on_heartbeat:
         serving = serve(loaded, creds=creds, slots=slots, stop=finish, on_heartbeat=on_heartbeat)
-        outcome = until_signalled(serving, finish=finish)
+        # Handlers get the standard loop, as uvloop refuses many options of a subprocess.
+        outcome = until_signalled(serving, finish=finish, new_loop=asyncio.new_event_loop)
     if isinstance(outcome, signal.Signals):
-        sys.exit(128 + outcome)
+        _exit_soon(128 + outcome)
+
+
+def _exit_soon(status: int) -> None:
+    """On its way out, Python would wait for the processes and threads of abandoned work."""
+    deadline = threading.Timer(_EXIT_SECONDS, os._exit, [status])
+    deadline.daemon = True
+    deadline.start()
+    sys.exit(status)
 
 
 @contextmanager

@@ -44,9 +44,11 @@ def inspect(target: Path, name: str = "") -> Program:
 
 def _load(target: Path, name: str) -> Program:
     with quick_imports():
+        from bidproof_executor.handlers.groups import end_descendants_at_exit
         from bidproof_executor.loading import load_agent
         from bidproof_executor.sources import with_their_imports
 
+    end_descendants_at_exit()  # or one that the file starts would hold our output open
     agent = load_agent(target, name)
     prices = {
         capability: None if capability in agent.bidders else skill.quote.price
