@@ -7,11 +7,14 @@ from bidproof.job import Failure, Job
 from bidproof.limits import KIB, MAX_TEXT_CHARS, MAX_VALUE_BYTES, MIB
 from bidproof.work import Review
 from bidproof_executor.handlers.capture import Capture
+from bidproof_executor.handlers.crashes import cause_of_crash
 from bidproof_executor.handlers.program import Program, made, written
 
 _TAIL_BYTES = 16 * KIB
 # The message of an exception may quote a whole result.
 _CRASH_REPORT_BYTES = 2 * MAX_VALUE_BYTES
+_CAUSE_CHARS = 200
+_REPORT_CHARS = 1200
 
 
 class CommandHandler:
@@ -42,7 +45,7 @@ class CommandHandler:
 
 
 class CommandReviewer:
-    """Exit status 0 approves and 1 rejects, as with a test suite. Its output is the evidence."""
+    """Exit status 0 approves, and 1 rejects unless it crashed. Its output is the evidence."""
 
     def __init__(self, program: Program) -> None:
         self._program = program
@@ -59,4 +62,8 @@ class CommandReviewer:
         )
         if status not in (0, 1):
             raise self._program.failure(status, said)
+        if status == 1 and (cause := cause_of_crash(stdout.text, stderr.text, job.folder)):
+            # The cause comes first, as a task that waits quotes only the start.
+            name, report = self._program.name, stderr.tail(_REPORT_CHARS)
+            raise Failure(f"{name} crashed ({cause[:_CAUSE_CHARS]}): {report}")
         return Review(approved=status == 0, evidence=said.tail(MAX_TEXT_CHARS))
