@@ -1,6 +1,7 @@
 """One piece of held work, from its award to the market's reply."""
 
 import math
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import structlog
@@ -37,13 +38,27 @@ class Held:
         self.moved_bytes = len(award.to_json())
 
     @property
+    def is_alone(self) -> bool:
+        return self.award.alone and self.turn is not None and self.turn.has_slot
+
+    @property
     def running(self) -> bool:
         """Only while the handler runs: fetching and uploading do not count toward the timeout."""
         return self.call is not None and self.call.is_running
 
 
 class Workshop:
-    def __init__(self, agent: Agent, slots: int, bus: Bus, caller: Caller) -> None:
+    """`tell_alone` returns once the market knows which work has all the slots."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        slots: int,
+        bus: Bus,
+        caller: Caller,
+        tell_alone: Callable[[], Awaitable[None]],
+    ) -> None:
+        self._tell_alone = tell_alone
         self._agent = agent
         self._bus = bus
         self._caller = caller
@@ -77,10 +92,14 @@ class Workshop:
         rules.check_award(award, me, self._bus.credentials.deployment, skills)
         skill = skills[job.capability]
         materials = Materials(self._bus, award, held.work, job)
-        turn = held.turn = Turn(self._slots, job.capability, verifying=held.verifying)
+        turn = held.turn = Turn(
+            self._slots, job.capability, verifying=held.verifying, alone=award.alone
+        )
         try:
-            if materials.must_be_fetched or skill.wait_turn:
+            if materials.must_be_fetched or skill.wait_turn or award.alone:
                 await turn.wait()
+            if award.alone:
+                await self._tell_alone()
             await materials.bring_in()
             waited = 0.0
             if skill.wait_turn:

@@ -41,7 +41,7 @@ class Presence:
         self._slots = slots
         self._bus = bus
         self._caller = caller
-        self._workshop = Workshop(agent, slots, bus, caller)
+        self._workshop = Workshop(agent, slots, bus, caller, self._tell_alone)
         self._practice = Practice(agent.consulting, slots, bus, caller)
         self._process = uuid.uuid4().hex
         self._welcome: Welcome | None = None
@@ -113,6 +113,8 @@ class Presence:
                 for name, quote in self._quotes.items()
             },
             packs=True,
+            isolates=True,
+            alone=next((work for work, (held, _) in self._held.items() if held.is_alone), None),
             awards=holding[False],
             verifications=holding[True],
             progress={
@@ -123,6 +125,14 @@ class Presence:
         )
         subject = subjects.said_by(self._bus.name, "offer")
         return await self._bus.ask(subject, offer.to_json(), Welcome, timeout)
+
+    async def _tell_alone(self) -> None:
+        """If the process now dies, the market can tell which task killed it."""
+        while True:
+            with suppress(Unavailable):
+                await self._offer(timeout=_BID_SECONDS)
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
 
     def _note(self, welcome: Welcome) -> None:
         if self._welcome is None:

@@ -12,6 +12,7 @@ class Network:
         self.random = random
         self.now = START
         self.is_stormy = True
+        self.keeps_order = False
         self._lost = random.choice([0, 0.02, 0.15])
         self._repeated = random.choice([0, 0.05, 0.3])
         self._delayed = random.choice([0, 0.05, 0.2])
@@ -26,6 +27,9 @@ class Network:
         return self.is_stormy and self.random.random() < chance
 
     def carry(self, deliver, *message):
+        if self.keeps_order:
+            self.after(0.002, deliver, *message)
+            return
         for _ in range(1 + self.strikes(self._repeated)):
             if not self.strikes(self._lost):
                 longest = LONGEST_DELAY_SECONDS if self.strikes(self._delayed) else 0.02

@@ -34,7 +34,7 @@ class World:
     def __init__(self, seed, *, calm=False):
         self.random = Random(seed)
         self.network = Network(self.random)
-        self.network.is_stormy = not calm
+        self.network.is_stormy, self.network.keeps_order = not calm, calm
         self.witness = Witness()
         self.agents = {}
         self.tuning = Tuning(

@@ -8,6 +8,7 @@ import math
 
 from bidproof import consensus
 from bidproof.runtime.rules import Step
+from bidproof.tasks import Verify
 from bidproof_verifier.rules.conduct import usual_seconds
 from bidproof_verifier.rules.court import Case, Court, Seat
 from bidproof_verifier.rules.drawing import candidates, draw
@@ -72,7 +73,7 @@ def _relieve(court: Court, step: Step, case: Case, seat: Seat, usual: float) -> 
 
 def _spare(court: Court, step: Step, case: Case, seat: Seat) -> None:
     verify = case.order.verify
-    if seat.is_spared or verify.confidence or verify.method == "both":
+    if seat.is_spared or not _has_tie_break(verify):
         return
     if seat.lease and case.runs_left is not None:
         return  # one more run is not reserved
@@ -98,9 +99,21 @@ def _is_hopeless(court: Court, case: Case, seat: Seat, age: float, usual: float)
     """Replacing a verifier is a new chance for colluders, so a round does it for time only once."""
     if court.is_failing(case, seat.agent):
         return age > min(_LATE_RATIO * usual, court.tuning.lease_seconds)
-    if case.has_given_up_on_one or age < _LEAST_HOPELESS_LEASES * court.tuning.lease_seconds:
+    if case.has_given_up_on_one:
         return False
-    return age > _HOPELESS_RATIO * usual or (usual == math.inf and not seat.lease)
+    if age >= _LEAST_HOPELESS_LEASES * court.tuning.lease_seconds:
+        return age > _HOPELESS_RATIO * usual or (usual == math.inf and not seat.lease)
+    # With no tie-break to draw early, an agent that is late on every task is not waited for.
+    is_always_late = court.conduct(case, seat).seconds > _LATE_RATIO * usual
+    return is_always_late and age > _LATE_RATIO * usual and not _has_tie_break(case.order.verify)
+
+
+def _has_tie_break(verify: Verify) -> bool:
+    """Whether a result can pass with one dissent, given one more verifier."""
+    if verify.confidence or verify.method == "both" or verify.max_verifiers == verify.min_verifiers:
+        return False
+    ballot = [False] + [True] * verify.min_verifiers
+    return consensus.judge(ballot, verify, can_draw=False) == "consensus"
 
 
 def _give_up_on(court: Court, step: Step, case: Case, seat: Seat) -> None:
