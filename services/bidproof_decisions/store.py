@@ -7,12 +7,12 @@ from typing import Any
 from bidproof.decisions import forms, requests
 from bidproof.decisions.consulting import ClaimMessage
 from bidproof.models import Message
-from bidproof.runtime.disputes import Disputed, Undisputed
+from bidproof.runtime.disputes import Disputed, Erased, Undisputed
 from bidproof.runtime.rules import Request
 from bidproof.runtime.sql import queries_of
 from bidproof.runtime.storage import Storage
 from bidproof.runtime.tables import Table
-from bidproof_decisions.rules import disputes, writing
+from bidproof_decisions.rules import disputes, erasing, writing
 from bidproof_decisions.rules.docket import Docket
 from bidproof_decisions.rules.outbox import MOST_IN_FLIGHT
 
@@ -43,6 +43,8 @@ async def prefetch(
             _note_request(wanted, item)
         elif isinstance(item, Disputed | Undisputed):
             wanted.decisions.add(disputes.id_of(item))
+        elif isinstance(item, Erased):
+            wanted.decisions.update(erasing.ids_of(item))
     await read(docket.cases, "decisions_by_id", wanted.decisions)
     bound = [case.id for case in docket.cases.values() if case.thread_id]
     await read(docket.messages, "messages_of", bound)

@@ -25,6 +25,13 @@ CROSS JOIN LATERAL (
     WHERE specs.requester = wanted.requester AND specs.id = wanted.id OFFSET 0
 ) found
 
+-- name: taken_ids
+SELECT found.* FROM unnest($2::text[]) AS wanted (id)
+CROSS JOIN LATERAL (
+    SELECT id, fingerprint, (SELECT pruned FROM tasks WHERE tasks.number = specs.number) FROM specs
+    WHERE specs.requester = $1 AND specs.id = wanted.id OFFSET 0
+) found
+
 -- name: front_of_backlog
 SELECT front.number FROM unnest($1::text[], $2::int[]) AS room (lane, places)
 CROSS JOIN LATERAL (
@@ -249,7 +256,7 @@ ORDER BY index LIMIT $5
 -- name: entries
 -- Each with what the other tables say of its task, read in the same snapshot.
 SELECT index, entry, nodes, task, tasks.revision, tasks.status, basis, work, result_hash,
-    pruned, (SELECT salt FROM specs WHERE number = task),
+    pruned OR page.revision <= pruned_revision AS pruned, (SELECT salt FROM specs WHERE number = task),
     answers_bytes + (SELECT octet_length(input_json) FROM specs WHERE number = task) AS bytes,
     (SELECT note FROM checkpoints WHERE size = index + 1) AS checkpoint,
     index = (SELECT max(index) FROM log later WHERE later.task = page.task) AS is_latest,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from nats.aio.msg import Msg
+from pydantic_core import to_json
 
 from bidproof import enrolling, requests, transfer
 from bidproof.bus import Bus
@@ -108,14 +109,18 @@ class Client:
         order = needed_first({id: task.needs for id, task in by_id.items()})
         pages = list(_pages(by_id[id] for id in order if id in by_id))
         if len(pages) > 1:
-            outside = [id for id in order if id not in by_id]
-            turns = list({task.campaign for task in given if task.campaign})
-            await self.precheck({id: t.fingerprint for id, t in by_id.items()}, outside, turns)
+            await self._precheck_all(by_id, outside=[id for id in order if id not in by_id])
         submitted: dict[str, Submitted] = {}
         for page in pages:
-            reply = await self._bus.say(
-                "submit", page, requests.SubmitReply, patience=self._patience
-            )
+            try:
+                reply = await self._bus.say(
+                    "submit", page, requests.SubmitReply, patience=self._patience
+                )
+            except BidproofError as error:
+                if not submitted:
+                    raise
+                added = f"The market has {len(submitted):,} of these tasks; submit them all again"
+                raise type(error)(f"{error}. {added}") from None
             submitted.update((task.id, task) for task in reply.tasks)
         return [submitted[task.id] for task in given]
 
@@ -123,11 +128,35 @@ class Client:
         self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf] = ()
     ) -> None:
         """Raise what submitting would: an id taken by other content, or an unknown need or lane."""
-        pairs = list(fingerprints.items())
+        await self._precheck(fingerprints, needs, turns)
+
+    async def _precheck(
+        self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf]
+    ) -> set[str]:
+        """Returns the ids that the ledger holds already."""
+        pairs, held = list(fingerprints.items()), set()
         for start in range(0, max(len(pairs), len(needs), len(turns)), MAX_PAGE_ITEMS):
             page = slice(start, start + MAX_PAGE_ITEMS)
             check = requests.Precheck(
                 fingerprints=dict(pairs[page]), needs=list(needs[page]), turns=list(turns[page])
+            )
+            held.update((await self._say("precheck", check, requests.Prechecked)).held)
+        return held
+
+    async def _precheck_all(self, tasks: Mapping[str, Task], outside: Sequence[str]) -> None:
+        """Meet every refusal before the first of several requests adds anything."""
+        turns = list({task.campaign for task in tasks.values() if task.campaign})
+        held = await self._precheck({id: t.fingerprint for id, t in tasks.items()}, outside, turns)
+        new = [task for id, task in tasks.items() if id not in held]
+        files = list({file for task in new for file in task.files.values()})
+        input_bytes = sum(len(to_json(task.input)) for task in new)
+        for start in range(0, len(files) or 1, MAX_PAGE_ITEMS):
+            check = requests.Precheck(
+                fingerprints={},
+                needs=[],
+                files=files[start : start + MAX_PAGE_ITEMS],
+                new_tasks=len(new),
+                new_bytes=input_bytes,
             )
             await self._say("precheck", check, Done)
 

@@ -5,10 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from bidproof.campaigns.plan import TurnOf
-from bidproof.files import Sha256
+from bidproof.files import FileRef, Sha256
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Capability, Id, Message, Name, Text, Written
 from bidproof.principals import Registration
+from bidproof.replies import Done
 from bidproof.submissions import SubmissionView
 from bidproof.tasks import Status, Task
 from bidproof.views import Account, AgentView, Event, Minute, Notice, Reason, TaskSummary, TaskView
@@ -30,6 +31,7 @@ class Submitted(Message):
     id: str
     status: str
     created: bool = Field(description="False if the ledger already had this task")
+    was_pruned: bool = Field(False, description="Its result was erased, so it is done again")
 
 
 class SubmitReply(Message):
@@ -37,11 +39,18 @@ class SubmitReply(Message):
 
 
 class Precheck(Written):
-    """Is refused just as a submit of tasks with these fingerprints, needs and turns would be."""
+    """Is refused just as a submit of tasks with these ids, needs and files would be."""
 
     fingerprints: dict[Id, Id] = Field(max_length=MAX_PAGE_ITEMS)
     needs: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
     turns: list[TurnOf] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
+    files: list[FileRef] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
+    new_tasks: Position = Field(0, description="To hold against the limit of open tasks")
+    new_bytes: Position = Field(0, description="Of their inputs, for the limit of stored bytes")
+
+
+class Prechecked(Done):
+    held: list[str] = Field(description="The ids that the ledger has, and would not add")
 
 
 class OneTask(Written):

@@ -24,6 +24,7 @@ WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
 # What migrations have changed on purpose: the columns that were renamed, and the tables whose rows
 # each gained a requester, in these columns.
 RENAMED = {"bidproof_ledger.tasks": {"shown": "consulted"}}
+DROPPED = {"bidproof_ledger.pruned"}  # it only repeated the column `pruned` of the tasks
 SCOPED = {
     "bidproof_auctioneer.allowances": ["key"],
     "bidproof_auctioneer.records": ["key"],
@@ -59,9 +60,9 @@ def as_first_stored(table, row):
 
 
 def rows_lost(before, after):
-    for table, rows in before.items():
+    for table in before.keys() - DROPPED:
         kept = [as_first_stored(table, row) for row in after.get(table, ())]
-        for row in (as_first_stored(table, row) for row in rows):
+        for row in (as_first_stored(table, row) for row in before[table]):
             if not any(row.items() <= other.items() for other in kept):
                 yield f"{table} has lost {row!r:.200}"
 

@@ -16,7 +16,8 @@ from bidproof_ledger.store import SQL
 
 _DIALECT = {
     r"--.*": "",
-    r"(?s)CREATE FUNCTION.*?\$\$;|CREATE TRIGGER.*?;": "",
+    r"(?s)CREATE (OR REPLACE )?FUNCTION.*?\$\$;|(CREATE TRIGGER|DROP FUNCTION).*?;": "",
+    r"(?s)UPDATE first_answers.*?;": "",
     r"ALTER TABLE \w+ ALTER \w+ SET STORAGE \w+;": "",
     r'WITH \(autovacuum[^)]*\)|COLLATE "C"|GENERATED ALWAYS AS IDENTITY': "",
     r"DEFAULT \w+\(\)": "DEFAULT 0",

@@ -114,6 +114,9 @@ async def _finish(
     if tally.unfinished or tally.auditing:
         for stopped in collector.stopped:
             say(*_how_to_go_on(stopped, batch))
+        if collector.lacking:
+            say(f"Stopped waiting: {collector.lacking}")
+            say("Nothing is lost. Once the agent is back, run the same command for the results")
     elif batch.count < batch.rows:
         say(*projection(view, batch.rows))
         if not batch.is_fresh:

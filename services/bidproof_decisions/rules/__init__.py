@@ -3,7 +3,7 @@
 from bidproof.decisions import requests
 from bidproof.decisions.consulting import ClaimMessage, ReplyToMessage
 from bidproof.runtime import tokens
-from bidproof.runtime.disputes import Disputed, Undisputed
+from bidproof.runtime.disputes import Disputed, Erased, Undisputed
 from bidproof.runtime.internal import Registered, TokenChanged
 from bidproof.runtime.rules import ADMINS, AGENTS, EVERYONE, Command, Rules, Step
 from bidproof_decisions.rules import (
@@ -12,6 +12,7 @@ from bidproof_decisions.rules import (
     deciding,
     defining,
     disputes,
+    erasing,
     facts,
     outbox,
 )
@@ -68,6 +69,7 @@ RULES: Rules[Docket] = Rules(
         Registered: _on_registered,
         TokenChanged: tokens.on_token,
         Disputed: disputes.on_disputed,
+        Erased: erasing.on_erased,
         Undisputed: disputes.on_undisputed,
         outbox.Attempted: outbox.on_attempted,
     },

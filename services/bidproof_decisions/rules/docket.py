@@ -10,6 +10,7 @@ from bidproof.runtime.state import State
 from bidproof.runtime.tables import Journal, Table
 from bidproof_decisions.rules.records import (
     Case,
+    Erasure,
     FactRow,
     FirstAnswer,
     HistoryRow,
@@ -27,6 +28,7 @@ class Docket(State):
         super().__init__(tuning, deployment)
         self.cases: Table[str, Case] = Table("decisions", Case, "id", resident=False)
         self.history = Journal("history", HistoryRow)
+        self.erasures = Journal("erasures", Erasure)
         self.first_answers: Table[str, FirstAnswer] = Table(
             "first_answers", FirstAnswer, "key", resident=False
         )

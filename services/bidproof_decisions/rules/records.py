@@ -64,6 +64,12 @@ class FirstAnswer:
     key: str
     fingerprint: str
     reply: bytes
+    decision: str | None = None
+
+
+@dataclass
+class Erasure:
+    decision: str
 
 
 @dataclass

@@ -37,7 +37,9 @@ def once(
             raise Conflict("this idempotency_key was used for other content; choose a new one")
         return reply.from_json(first.reply)
     answer = carry_out()
-    docket.first_answers.put(FirstAnswer(key, content, answer.to_json()))
+    docket.first_answers.put(
+        FirstAnswer(key, content, answer.to_json(), getattr(request.body, "id", None))
+    )
     return answer
 
 

@@ -1,5 +1,6 @@
 """Files, stored once by content and moved in chunks. They never change, so they need no lock."""
 
+import asyncio
 import base64
 import hashlib
 import json
@@ -10,9 +11,11 @@ from bidproof.errors import Forbidden, Invalid, NotFound, TooLarge
 from bidproof.files import FileRef
 from bidproof.limits import FILE_CHUNK_BYTES
 from bidproof.operations import PrunedFiles, PruneFiles
+from bidproof.replies import Done
 from bidproof.requests import Download
+from bidproof.runtime.config import SERVICES
 from bidproof.runtime.definition import Reader
-from bidproof.runtime.internal import Uploads, WhichWereUploaded
+from bidproof.runtime.internal import Flush, Uploads, WhichWereUploaded
 from bidproof.runtime.rules import Request
 from bidproof.tasks import SETTLED
 from bidproof.work import Chunk, Upload, Uploaded
@@ -53,11 +56,18 @@ async def download(reader: Reader[Book], request: Request[Download]) -> Chunk:
 
 
 async def which_were_uploaded(reader: Reader[Book], question: WhichWereUploaded) -> Uploads:
-    wanted = columns((question.agent, sha256) for sha256 in question.hashes)
-    return Uploads(files=[FileRef(**row) for row in await reader.fetch(SQL["uploaded"], *wanted)])
+    return Uploads(files=await uploaded_by(reader, question.agent, question.hashes))
+
+
+async def uploaded_by(reader: Reader[Book], principal: str, hashes: list[str]) -> list[FileRef]:
+    rows = await reader.fetch(SQL["uploaded"], [principal] * len(hashes), hashes)
+    return [FileRef(**row) for row in rows]
 
 
 async def prune(reader: Reader[Book], request: Request[PruneFiles]) -> PrunedFiles:
+    if not request.body.after:  # so the tasks are done, and the other services have been told
+        flush = Flush(before=request.body.before.timestamp())
+        await asyncio.gather(*(reader.ask(service, flush, Done) for service in SERVICES))
     ((dropped, last),) = await reader.fetch(
         SQL["drop_unused_file"], request.body.after, request.body.before
     )

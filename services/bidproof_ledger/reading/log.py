@@ -34,9 +34,9 @@ async def checkpoint(
 async def receipt(reader: Reader[Book], request: Request[messages.AskReceipt]) -> Receipt:
     wanted = request.body
     task = await head(reader, request.sender, wanted.id)
-    if task["pruned"]:
-        raise NotFound(f"{wanted.id!r} was pruned. Receipts that were made before still check")
     revision = wanted.revision or task["revision"]
+    if revision <= task["pruned_revision"]:
+        raise NotFound(f"{wanted.id!r} was pruned. Receipts that were made before still check")
     rows = await reader.fetch(SQL["entry_of_revision"], task["number"], revision)
     if not rows and revision == task["revision"]:
         raise Conflict(f"{wanted.id!r} is {task['status']}; a task has a receipt once it is final")

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic_core import from_json
 
 from bidproof import requests
+from bidproof.errors import NotFound
 from bidproof.limits import MIB
 from bidproof.principals import Principal
-from bidproof.replies import Done
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.rules import Request
 from bidproof.tasks import SETTLED
@@ -17,12 +17,13 @@ from bidproof.views import Answer, ReviewView, TaskSummary, TaskView
 from bidproof.work import Review
 from bidproof_ledger.campaigns.reading import precheck_lanes
 from bidproof_ledger.reading import waiting
+from bidproof_ledger.reading.files import uploaded_by
 from bidproof_ledger.reading.lookup import heads, visible_requester
 from bidproof_ledger.reading.payloads import content
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.records import baseline_name, parse_terms
-from bidproof_ledger.rules.submitting import check_fit
-from bidproof_ledger.store import SQL, columns
+from bidproof_ledger.rules.submitting import check_fit, check_limits
+from bidproof_ledger.store import SQL
 
 _REPLY_BYTES = 4 * MIB
 
@@ -76,13 +77,19 @@ async def progress(
     return requests.Progress(counts=counts, waiting=await waiting.typical_reasons(reader, *scope))
 
 
-async def precheck(reader: Reader[Book], request: Request[requests.Precheck]) -> Done:
-    check = request.body
-    ids = ((request.sender.name, id) for id in (*check.fingerprints, *check.needs))
-    rows = await reader.fetch(SQL["specs_by_id"], *columns(ids))
+async def precheck(
+    reader: Reader[Book], request: Request[requests.Precheck]
+) -> requests.Prechecked:
+    check, requester = request.body, request.sender.name
+    rows = await reader.fetch(SQL["taken_ids"], requester, [*check.fingerprints, *check.needs])
     check_fit(check.fingerprints.items(), check.needs, {r["id"]: r["fingerprint"] for r in rows})
-    await precheck_lanes(reader, request.sender.name, check.turns)
-    return Done()
+    await precheck_lanes(reader, requester, check.turns)
+    if check.files:
+        uploaded = set(await uploaded_by(reader, requester, [f.sha256 for f in check.files]))
+        if missing := next((file for file in check.files if file not in uploaded), None):
+            raise NotFound(f"the file with the hash {missing.sha256} has not been uploaded")
+    check_limits(reader.state, requester, check.new_tasks, check.new_bytes)
+    return requests.Prechecked(held=[row["id"] for row in rows if not row["pruned"]])
 
 
 async def _views(reader: Reader[Book], rows: list[Any]) -> list[TaskView]:

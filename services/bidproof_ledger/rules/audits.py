@@ -3,7 +3,7 @@
 from bidproof.runtime.internal import Caught, Outcome, scope_of
 from bidproof.runtime.rules import Step
 from bidproof.tasks import SETTLED
-from bidproof_ledger.rules import answers, endings, lanes, log, notices, payments, steering
+from bidproof_ledger.rules import answers, endings, lanes, log, notices, payments, starting
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import record
 from bidproof_ledger.rules.records import Correction, Suspicion, TaskRecord
@@ -75,7 +75,7 @@ def tell_of_corrections(book: Book, step: Step) -> None:
     for task in page.tasks:
         if page.chore.changed and task.status not in SETTLED:
             endings.leave_market(book, step, task)
-            steering.retry(book, step, task)
+            starting.retry(book, step, task)
         elif task.status not in ("failed", "cancelled") and not task.flagged:
             task.flagged = True
             record(book, step, task, "flagged", need=source.id)

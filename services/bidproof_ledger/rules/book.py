@@ -96,7 +96,7 @@ class Book(State):
         self.events = Journal("events", rows.EventRow)
         self.log = Journal("log", rows.LogRow)
         self.attachments = Journal("attachments", rows.Attachment)
-        self.pruned = Journal("pruned", rows.Pruned)
+        self.rewrites = Journal("rewrites", rows.Rewrite)
         self.needs = Journal("needs", rows.NeedRow)
         self.transfers = Journal("transfers", rows.Transfer)
 

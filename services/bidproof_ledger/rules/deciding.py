@@ -7,7 +7,7 @@ from bidproof.runtime.disputes import Consulted, Decided, DecisionMade, Taught
 from bidproof.runtime.internal import Shown, SignedAnswer, Vote
 from bidproof.runtime.rules import Step
 from bidproof.values import canonical, sha256
-from bidproof_ledger.rules import answers, endings, lanes, log, referring, steering
+from bidproof_ledger.rules import answers, endings, lanes, log, referring, starting
 from bidproof_ledger.rules.allowance import obstacle
 from bidproof_ledger.rules.book import Book
 from bidproof_ledger.rules.lifecycle import record
@@ -24,7 +24,7 @@ def on_decided(book: Book, step: Step, decided: Decided) -> None:
         book, step, task, "decided", decision=decided.decision, by=decided.by, choice=decided.choice
     )
     if decided.choice == "retry":
-        steering.retry(book, step, task)
+        starting.retry(book, step, task)
     elif decided.choice == "fail":
         endings.fail(
             book, step, task, "verification_rejected", f"{decided.by} rejected every answer"

@@ -1,24 +1,40 @@
 """Erases the payloads of old final tasks. The log keeps their hashes, and notes the erasing."""
 
 from bidproof.operations import Prune, PrunedTasks
+from bidproof.runtime.disputes import Erased
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import FINAL
 from bidproof_ledger.rules import log
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import Pruned
+from bidproof_ledger.rules.records import Rewrite, TaskRecord
 
 
 def on_prune(book: Book, step: Step, request: Request[Prune]) -> PrunedTasks:
     page = book.fetched.prunable[request.body]
     input_bytes, below = page.chore.input_bytes, page.chore.below
-    tasks = [t for t in page.tasks if t.status in FINAL and not (t.pruned or t.auditing)]
-    for task in tasks:
-        book.usage_of(task.requester).stored_bytes -= input_bytes[task.number] + task.charged_bytes
-        task.pruned, task.feedback = True, []
-        task.answers_bytes = task.charged_bytes = 0
-        task.error = task.error and task.error.model_copy(update={"message": "pruned"})
-        book.changed(task)
-        book.pruned.add(Pruned(task.number))
-    if tasks:
-        log.append(book, step, "pruning", below=below, tasks=len(tasks), by=request.sender.name)
-    return PrunedTasks(count=len(tasks), next=page.next)
+    ended = [task for task in page.tasks if task.status in FINAL and not task.auditing]
+    count = sum(not task.pruned for task in ended)
+    for task in ended:
+        if not task.pruned:
+            usage = book.usage_of(task.requester)
+            usage.stored_bytes -= input_bytes[task.number] + task.charged_bytes
+        # 0.1.0 left known answers and disputes behind, so a pruned task may need this again.
+        if not task.pruned or task.terms.expected is not None:
+            _erase(book, task)
+        if task.was_disputed:
+            step.send("decisions", Erased(number=task.number, revision=task.revision))
+    if count:
+        log.append(book, step, "pruning", below=below, tasks=count, by=request.sender.name)
+    return PrunedTasks(count=count, next=page.next)
+
+
+def _erase(book: Book, task: TaskRecord) -> None:
+    task.pruned, task.pruned_revision, task.feedback = True, task.revision, []
+    task.answers_bytes = task.charged_bytes = 0
+    submission = book.submission_of(task)
+    if task.error and submission.paused and task.error.message[:100] in submission.paused:
+        book.submissions.put(submission).paused = "paused; resume it to go on"
+    task.error = task.error and task.error.model_copy(update={"message": "pruned"})
+    task.set_expected(None)
+    book.changed(task)
+    book.rewrites.add(Rewrite(task.number, b"null", task.terms_json, erases=True))

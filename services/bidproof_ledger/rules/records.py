@@ -6,6 +6,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from pydantic_core import from_json, to_json
+
 from bidproof.files import FileRef
 from bidproof.limits import MAX_INLINE_BYTES
 from bidproof.proofs.entries import WinningBid
@@ -91,6 +93,7 @@ class TaskRecord:
     auditing: bool = False
     flagged: bool = False
     pruned: bool = False
+    pruned_revision: int = 0
     was_disputed: bool = False
     # By work id, the agent and the amount. Kept only where a correction could reverse it.
     paid: dict[str, tuple[str, int]] = field(default_factory=dict)
@@ -119,6 +122,11 @@ class TaskRecord:
         self.terms = parse_terms(self.terms_json)
         self.lane = lane_of(self.requester, self.terms_json)
         self.submission_key = submission_key(self.requester, self.submission)
+
+    def set_expected(self, expected: Any) -> None:
+        terms = from_json(self.terms_json) | {"expected": expected}
+        self.terms_json = to_json({k: v for k, v in terms.items() if v is not None}).decode()
+        self.terms = parse_terms(self.terms_json)
 
     def note_shown(self, owners: Iterable[str]) -> None:
         """These may never verify it again, nor execute a later revision."""
@@ -351,8 +359,11 @@ class Attachment:
 
 
 @dataclass(slots=True)
-class Pruned:
+class Rewrite:
     task: int
+    input_json: bytes
+    terms_json: str
+    erases: bool
 
 
 @dataclass(slots=True)

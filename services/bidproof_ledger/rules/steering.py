@@ -8,9 +8,8 @@ from bidproof.submissions import Limits, Steer
 from bidproof.tasks import SETTLED
 from bidproof_ledger.rules import endings, referring, reserving
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.lifecycle import move
-from bidproof_ledger.rules.records import Submission, Sweep, TaskRecord, submission_key
-from bidproof_ledger.rules.submitting import set_going
+from bidproof_ledger.rules.records import Submission, Sweep, submission_key
+from bidproof_ledger.rules.starting import retry
 
 _NOT_FINAL = ["blocked", "pending", "running", "verifying", "disputed"]
 
@@ -46,7 +45,7 @@ def on_retry(book: Book, step: Step, request: Request[Retry]) -> Retried:
         if task.status not in SETTLED - {"accepted"}:
             raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
         if task.pruned:
-            raise Conflict(f"{task.id!r} was pruned; submit it under a new id")
+            raise Conflict(f"{task.id!r} was pruned; submit it again")
         referring.withdraw(step, task)
         retry(book, step, task)
     return Retried(revision=task.revision, status=task.status)
@@ -66,22 +65,6 @@ def continue_sweep(book: Book, step: Step) -> None:
         book.sweeps.put(sweep).after = page.next
     else:
         book.sweeps.drop(sweep.key)
-
-
-def retry(book: Book, step: Step, task: TaskRecord) -> None:
-    """Begin a new revision, with none of the last one's rounds or answers."""
-    task.revision += 1
-    task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
-    task.round, task.unmet_needs = 1, len(task.terms.needs)
-    task.needs_bytes = task.cost = 0
-    task.barred, task.favoured = list(task.shown), []
-    task.shunned, task.feedback, task.verifiers = {}, [], []
-    task.agent = task.owner = task.work = task.result_hash = task.error = None
-    task.contested = task.flagged = False
-    task.confidence, task.need_hashes = None, []
-    book.ended.drop(task.number)
-    move(book, step, task, "blocked" if task.terms.needs else "pending", "retried")
-    set_going(book, step, task)
 
 
 def _set_limits(book: Book, step: Step, submission: Submission, changes: Limits) -> None:

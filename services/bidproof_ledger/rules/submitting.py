@@ -10,9 +10,9 @@ from bidproof.requests import Submit, SubmitReply, Submitted
 from bidproof.runtime.rules import Request, Step
 from bidproof.tasks import Task, needed_first
 from bidproof_ledger.campaigns.rules import turns
-from bidproof_ledger.rules import activity, answers, dependencies, endings, lanes, lifecycle
+from bidproof_ledger.rules import activity, answers, endings, lifecycle, starting
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import TaskRecord, Usage
+from bidproof_ledger.rules.records import Rewrite, TaskRecord, Usage
 
 
 def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
@@ -26,21 +26,31 @@ def on_submit(book: Book, step: Step, request: Request[Submit]) -> SubmitReply:
     }
     taken = {**{id: task.fingerprint for id, task in given.items()}, **stored}
     check_fit(((task.id, task.fingerprint) for task in tasks), outside, taken)
+    # A pruned result is never reused, so its task is done again.
+    pruned = {id for id in given if id in stored and book.by_id[requester, id].pruned}
+    kept = stored.keys() - pruned
+    if pruned and any(rewrite.erases for rewrite in book.rewrites.added):
+        raise Unavailable("tasks are being pruned at this moment")
     # Urgent tasks go first, so that they find room in the market.
-    new = sorted((t for t in given.values() if t.id not in stored), key=lambda t: -t.priority)
+    new = sorted((t for t in given.values() if t.id not in kept), key=lambda t: -t.priority)
     if any(task.needs for task in new):
         order = needed_first({task.id: task.needs for task in new})
-        new = [given[id] for id in order if id not in stored]
+        new = [given[id] for id in order if id not in kept]
     for task in new:
         if name := book.fetched.lacks(requester, task.files):
             raise NotFound(f"the file {name!r} of task {task.id!r} has not been uploaded")
     turns.check_lanes(book.campaigns.named, requester, (task.campaign for task in new))
-    _check_limits(book, requester, new)
+    check_limits(book, requester, len(new), sum(len(task.canonical_input) for task in new))
     for task in new:
-        _add(book, step, requester, task)
+        (_add_again if task.id in pruned else _add)(book, step, requester, task)
     return SubmitReply(
         tasks=[
-            Submitted(id=id, status=book.by_id[requester, id].status, created=id not in stored)
+            Submitted(
+                id=id,
+                status=book.by_id[requester, id].status,
+                created=id not in kept,
+                was_pruned=id in pruned,
+            )
             for id in (task.id for task in tasks)
         ]
     )
@@ -58,20 +68,20 @@ def check_fit(
             raise NotFound(f"needs names {id!r}, but there is no such task; submit it first")
 
 
-def _check_limits(book: Book, requester: str, new: list[Task]) -> None:
+def check_limits(book: Book, requester: str, tasks: int, input_bytes: int) -> None:
     usage, limits = book.usage.get(requester) or Usage(requester), book.tuning
-    if not new:
+    if not tasks:
         return
-    if usage.stored_bytes + sum(len(t.canonical_input) for t in new) > limits.max_stored_bytes:
+    if usage.stored_bytes + input_bytes > limits.max_stored_bytes:
         raise TooLarge(
             f"{requester} would pass its limit of {limits.max_stored_bytes:,} stored bytes; "
             "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES"
         )
-    if usage.open_tasks + len(new) > limits.max_open_tasks:
+    if usage.open_tasks + tasks > limits.max_open_tasks:
         # Room comes as tasks finish, so the client backs off and tries again.
-        refusal = TooLarge if len(new) > limits.max_open_tasks else Unavailable
+        refusal = TooLarge if tasks > limits.max_open_tasks else Unavailable
         raise refusal(
-            f"{requester} has {usage.open_tasks:,} open tasks, and {len(new):,} more would pass "
+            f"{requester} has {usage.open_tasks:,} open tasks, and {tasks:,} more would pass "
             f"its limit of {limits.max_open_tasks:,}"
         )
 
@@ -104,12 +114,15 @@ def _add(book: Book, step: Step, requester: str, given: Task) -> None:
     lifecycle.tally(book, task, +1)
     activity.note(book, step, requester, "submitted")
     lifecycle.record(book, step, task, "submitted")
-    set_going(book, step, task)
+    starting.set_going(book, step, task)
 
 
-def set_going(book: Book, step: Step, task: TaskRecord) -> None:
-    if task.terms.needs:
-        dependencies.link(book, step, task)
-    else:
-        lanes.enqueue(book, step, task)
-    endings.watch_deadline(book, step, task)
+def _add_again(book: Book, step: Step, requester: str, given: Task) -> None:
+    task = book.by_id[requester, given.id]
+    task.input_json = to_json(given.input)
+    task.set_expected(given.expected)
+    book.rewrites.add(Rewrite(task.number, task.input_json, task.terms_json, erases=False))
+    answers.attach(book, task, given.files)
+    book.usage_of(requester).stored_bytes += len(task.input_json)
+    task.pruned, task.basis, task.baseline_at, task.paid = False, None, None, {}
+    starting.retry(book, step, task)

@@ -151,7 +151,7 @@ class Replay:
 
     def _of_task(self, entry: TaskEntry, stored: StoredEntry) -> Iterator[str]:
         if stored.standing:
-            yield from _of_standing(entry, stored.standing)
+            yield from _of_standing(entry, stored.standing, pruned=stored.pruned)
         if stored.pruned:
             self._last_pruned = stored.index
             return
@@ -165,10 +165,10 @@ class Replay:
                 yield f"the key of {answer.agent} is not the one that the log enrolled"
 
 
-def _of_standing(entry: TaskEntry, standing: Standing) -> Iterator[str]:
+def _of_standing(entry: TaskEntry, standing: Standing, *, pruned: bool) -> Iterator[str]:
     moved_on = standing.revision > entry.revision and standing.status not in FINAL
-    if moved_on and entry.status != "accepted":
-        return  # it was retried
+    if moved_on and (pruned or entry.status != "accepted"):
+        return  # it was submitted again, or retried
     stored = (standing.revision, standing.status, standing.basis)
     if stored != (logged := (entry.revision, entry.status, entry.basis)):
         yield f"its row has {stored}, but the log has {logged}"

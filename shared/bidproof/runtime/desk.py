@@ -192,6 +192,8 @@ class Desk(Generic[S]):
     async def _look_up(self, question: Message, reply_to: str) -> Message | None:
         if isinstance(question, internal.AskCondition):
             return await introspection.condition(self._reader, self._vitals)
+        if isinstance(question, internal.Flush):
+            return await introspection.flush(self._reader, question.before)
         if isinstance(question, internal.ReplaySetAside):
             original = await introspection.as_it_came(self._reader, self._service, question.id)
             self._deliver(Replayed(question.id, original, reply_to))

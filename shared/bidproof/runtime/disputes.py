@@ -49,6 +49,13 @@ class Undisputed(Internal):
     revision: int
 
 
+class Erased(Internal):
+    """Ledger to decisions: the task was pruned, so erase its disputes up to this revision."""
+
+    number: int
+    revision: int
+
+
 class Decided(Internal):
     """Decisions to ledger: settle the task, unless that revision is no longer disputed."""
 

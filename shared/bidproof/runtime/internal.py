@@ -320,6 +320,12 @@ class AskCondition(Internal):
     """Asked by the ledger, for an admin."""
 
 
+class Flush(Internal):
+    """Asked by the ledger after pruning: answered once no older message holds a payload."""
+
+    before: float
+
+
 class ReplaySetAside(Internal):
     """Asked by the ledger, for an admin."""
 

@@ -1,16 +1,20 @@
 """What every service tells an admin about itself."""
 
+import asyncio
 import time
 from datetime import UTC, datetime
 
-from bidproof.errors import NotFound
+from bidproof.errors import NotFound, Unavailable
 from bidproof.operations import Ailment, Condition, SetAsideMessage
+from bidproof.replies import Done
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.engine import Called, Posted
 from bidproof.runtime.rules import Request, S
 from bidproof.runtime.vitals import Vitals
 
 _LATE_SECONDS = 10
+_FLUSH_POLLS = 15
+_FLUSH_POLL_SECONDS = 0.1
 _OLDEST = "SELECT id, at, source, reason FROM set_aside ORDER BY at LIMIT 100"
 
 
@@ -52,3 +56,14 @@ async def as_it_came(reader: Reader[S], service: Service[S], id: str) -> Called 
     if command.prepare:
         request.prepared = await command.prepare(reader, request)
     return Called(verb, request, reply_to="")
+
+
+async def flush(reader: Reader[S], before: float) -> Done:
+    """Drop the messages that were set aside before a time, and see those in the outbox off."""
+    await reader.fetch("DELETE FROM set_aside WHERE at < $1", before)
+    waiting = list(reader.state.links.outbox)
+    for _ in range(_FLUSH_POLLS):
+        if not await reader.fetch("SELECT 1 FROM outbox WHERE key = ANY($1) LIMIT 1", waiting):
+            return Done()
+        await asyncio.sleep(_FLUSH_POLL_SECONDS)
+    raise Unavailable("messages between the services are still on their way")

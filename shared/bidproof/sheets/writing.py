@@ -39,7 +39,7 @@ _OUTCOME_FIELDS = (
     "error",
 )
 # Shown only by the rows that have them.
-_RARE_FIELDS = ("best_answer", "flagged", "auditing")
+_RARE_FIELDS = ("best_answer", "flagged", "auditing", "pruned")
 
 
 def outcome_of(view: TaskView) -> Result:

@@ -9,7 +9,8 @@ from itertools import islice
 from typing import Any
 
 from bidproof.client import Client
-from bidproof.errors import BidproofError, Unavailable
+from bidproof.errors import BidproofError, Conflict, Unavailable
+from bidproof.requests import Progress
 from bidproof.sheets.standing import as_they_stand, find_submission
 from bidproof.sheets.writing import STDOUT, Result, Write, is_table, open_results, outcome_of
 from bidproof.submissions import SubmissionView
@@ -25,6 +26,7 @@ from bidproof_cli.spending import unfinished
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 5
+_POLLS_TO_GIVE_UP = 3
 _SILENT = Reason(kind="stuck", text="the market does not answer; this goes on when it is back")
 
 
@@ -38,6 +40,8 @@ class Collector:
 
     def __init__(self, client: Client, batch: Batch, submissions: Collection[str]) -> None:
         self.stopped: list[SubmissionView] = []
+        # Why the work has stopped, if that is for lack of a verifier.
+        self.lacking: str | None = None
         self._client = client
         self._batch = batch
         self._submissions = set(submissions)
@@ -55,7 +59,7 @@ class Collector:
             if batch.can_be_corrected:
                 await _first_to_end(self._outlast_audits(), self._watch())
             with open_results(batch.plan.out, batch.separator) as write:
-                if not self.stopped:
+                if not (self.stopped or self.lacking):
                     async with aclosing(self._client.results(batch.spool.ids())) as settled:
                         await _first_to_end(self._write(settled, write), self._watch())
                 rest = islice(batch.spool.ids(), self._tally.count, None)
@@ -79,6 +83,8 @@ class Collector:
         for entry in islice(self._batch.spool.in_order(), self._tally.count, None):
             self._awaited = entry.id
             view = await anext(views)
+            if view.pruned:
+                raise Conflict(f"the result of {self._batch.place(entry)} has just been pruned")
             result = identify(entry, self._renames) | _outcome(entry, view, self._is_table)
             if view.output_files:
                 result["output_files"] = await self._files(entry, view)
@@ -104,8 +110,8 @@ class Collector:
 
     async def _watch(self) -> None:
         """Show progress, and return once nothing more will happen until someone acts."""
-        done = 0
-        while not self.stopped:
+        done = overdue_polls = 0
+        while not (self.stopped or self.lacking):
             awaited = self._awaited
             await asyncio.sleep(_POLL_SECONDS)
             reasons: list[Reason] = []
@@ -116,6 +122,9 @@ class Collector:
                     progress = await self._client.progress(self._batch.submission)
                     done = sum(progress.counts.get(status, 0) for status in SETTLED)
                     reasons = progress.waiting
+                    overdue = _overdue(progress)
+                    overdue_polls = overdue_polls + 1 if overdue else 0
+                    self.lacking = overdue if overdue_polls >= _POLLS_TO_GIVE_UP else None
                     if audits := sum(view.audits for view in views):
                         auditing = f"waiting for {counted(audits, 'audit')}"
                         reasons = [Reason(kind="routine", text=auditing), *reasons]
@@ -136,6 +145,12 @@ class Collector:
     async def _views(self) -> list[SubmissionView]:
         found = [await find_submission(self._client, name) for name in sorted(self._submissions)]
         return [view for view in found if view]
+
+
+def _overdue(progress: Progress) -> str | None:
+    """What the tasks lack, once they have waited all of `verify.wait` and nothing else runs."""
+    lacking = (reason.text for reason in progress.waiting if reason.overdue)
+    return None if progress.counts.get("running") else next(lacking, None)
 
 
 def _stopped(views: list[SubmissionView]) -> list[SubmissionView]:

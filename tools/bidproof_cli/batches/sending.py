@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from bidproof.client import Client
 from bidproof.errors import Conflict, Invalid, NotFound
+from bidproof.requests import Submitted
 from bidproof.sheets.standing import as_they_stand, find_submission
 from bidproof.tasks import SETTLED, Task
 from bidproof.wording import counted
@@ -64,7 +65,7 @@ class Sender:
     def __init__(self, client: Client, batch: Batch) -> None:
         self._client = client
         self._batch = batch
-        # Tasks by what became of them: new, retried, or the status that they already had.
+        # Tasks by what became of them: new, retried, pruned, or the status that they already had.
         self.sent: Counter[str] = Counter()
         self.known_answers_differ = False
 
@@ -74,7 +75,7 @@ class Sender:
             for page in batch.pages():
                 await self._upload(page, meter)
                 for id, status in await self._submit(page):
-                    if status == "failed" and batch.plan.retry_failed:
+                    if batch.plan.retry_failed and await self._has_failed(id, status):
                         with suppress(Conflict):  # it has been retried meanwhile
                             await self._client.retry(id)
                         self.sent["retried"] += 1
@@ -85,9 +86,11 @@ class Sender:
     def receipt(self) -> str:
         batch, sent = self._batch, self.sent
         settled = sum(sent[status] for status in SETTLED)
+        begun = sent["new"] + sent["retried"] + sent["pruned"]
         others = {
             "retried": sent["retried"],
-            "already submitted": sent.total() - sent["new"] - sent["retried"] - settled,
+            "done again, as their results were pruned": sent["pruned"],
+            "already submitted": sent.total() - begun - settled,
             "failed earlier (--retry-failed tries again)": sent["failed"],
             "disputed earlier": sent["disputed"],
             "cancelled earlier": sent["cancelled"],
@@ -100,7 +103,7 @@ class Sender:
         return f"{counted(batch.count, 'task')} in {batch.submission}: {', '.join(parts)}"
 
     async def _submit(self, page: list[Task]) -> list[tuple[str, str]]:
-        """Each task's id, with `new` or the status that it already had."""
+        """Each task's id, with `new`, `pruned` or the status that it already had."""
         held: dict[str, str] = {}
         try:
             submitted = await self._client.submit_many(page)
@@ -112,10 +115,21 @@ class Sender:
                     held[view.id] = view.status
             submitted = await self._client.submit_many([t for t in page if t.id not in held])
             self.known_answers_differ = True
-        return [*held.items(), *((t.id, "new" if t.created else t.status) for t in submitted)]
+        return [*held.items(), *((task.id, _fate(task)) for task in submitted)]
+
+    async def _has_failed(self, id: str, status: str) -> bool:
+        """A dispute counts if nobody disagreed, and it only went unchecked."""
+        if status != "disputed":
+            return status == "failed"
+        error = (await self._client.get(id)).error
+        return error is not None and error.failure_class == "timeout"
 
     async def _upload(self, page: list[Task], meter: Meter) -> None:
         for done, task in enumerate(page, self.sent.total()):
             if task.files:
                 meter.show(done)
                 await self._batch.attachments.upload(self._client, task)
+
+
+def _fate(task: Submitted) -> str:
+    return "pruned" if task.was_pruned else "new" if task.created else task.status

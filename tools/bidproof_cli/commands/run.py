@@ -16,7 +16,7 @@ from bidproof_cli.spending import unfinished
 from bidproof_cli.stack.market import LocalMarket
 from bidproof_cli.submitting import Batch, prepare, submit_batch, submit_options
 from bidproof_cli.targets.lineup import Lineup, line_up
-from bidproof_cli.targets.policy import check_satisfiable
+from bidproof_cli.targets.policy import check_satisfiable, price_remarks
 from bidproof_cli.terminal import say
 
 # No other agent will ever join, so a long wait for a verifier is time lost.
@@ -51,6 +51,7 @@ def run(targets: tuple[Path, ...], copies: int, **options: Any) -> None:
         with prepare(options, salt=lineup.definition, verify_defaults=_VERIFY_DEFAULTS) as batch:
             for terms in batch.demands:
                 check_satisfiable(terms, lineup.agents)
+                say(*price_remarks(terms, lineup.agents))
             outcome = until_signalled(_do(batch, lineup))
     if isinstance(outcome, signal.Signals):
         say("stopped; run the same command again to resume")

@@ -14,7 +14,7 @@ from bidproof.runtime.config import SERVICES, Tuning
 from bidproof.settings import Home
 from bidproof_cli import deployment
 from bidproof_cli.stack import readiness
-from bidproof_cli.stack.command import Command
+from bidproof_cli.stack.command import AgentCommand, Command
 from bidproof_cli.stack.nats_server import NatsServer
 from bidproof_cli.stack.ports import free_port
 from bidproof_cli.stack.postgres import Postgres
@@ -39,6 +39,7 @@ class LocalMarket:
         self.failures = supervisor.failures
         self._home = home
         self._supervisor = supervisor
+        self._settings = {"BIDPROOF_DIR": str(home.path), "BIDPROOF_NATS_URL": nats_url}
 
     @classmethod
     @asynccontextmanager
@@ -112,11 +113,12 @@ class LocalMarket:
             family=agent.family,
             pools=agent.pools,
         )
-        return self._command(agent.name, ["agent", agent.target], BIDPROOF_CREDS=str(creds))
+        settings = self._settings | {"BIDPROOF_CREDS": str(creds)}
+        log = self.logs / f"{agent.name}.log"
+        return AgentCommand(agent.name, log, agent.target, settings, self.admin)
 
     def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
-        settings |= {"BIDPROOF_DIR": str(self._home.path), "BIDPROOF_NATS_URL": self.nats_url}
-        return Command(name, self.logs / f"{name}.log", arguments, settings)
+        return Command(name, self.logs / f"{name}.log", arguments, settings | self._settings)
 
 
 @contextmanager

@@ -44,6 +44,10 @@ class Process(ABC):
     async def start(self) -> None:
         """Start it, or start it again after it has ended."""
 
+    async def is_online(self) -> bool | None:
+        """Whether the market hears from it. None where that is not known."""
+        return None
+
     @property
     def pid(self) -> int | None:
         return self._child.pid if self._child else None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from bidproof.errors import Invalid
+from bidproof.runtime.prices import DEAREST_RATIO, dearest_ordinary
 from bidproof.tasks import Terms
 from bidproof.wording import counted
 from bidproof_cli.targets.lineup import LocalAgent
@@ -33,6 +34,18 @@ def check_satisfiable(terms: Terms, agents: Sequence[LocalAgent]) -> None:
         f"{capability} needs {counted(needed, 'owner')} with {able} besides the executor's, "
         f"but has {most}{within}. {advice}"
     )
+
+
+def price_remarks(terms: Terms, agents: Sequence[LocalAgent]) -> list[str]:
+    """Names the agents that ask more than the market pays without a `max_price`."""
+    prices = [(a, p) for a in agents if (p := a.prices.get(terms.capability)) is not None]
+    most = dearest_ordinary((agent.owner, price) for agent, price in prices)
+    return [
+        f"{agent.name} asks {price:,} for {terms.capability}, over {DEAREST_RATIO} times the usual "
+        f"price, so it only checks, and is paid {most:,}. --max-price {price} pays it in full"
+        for agent, price in prices
+        if price > most and terms.max_price is None
+    ]
 
 
 def _advice(terms: Terms, agents: Sequence[LocalAgent], verifiers: int) -> str:
