@@ -76,7 +76,7 @@ def finish(coroutine):
 
 
 class Database:
-    """Has the two methods of a connection that `Storage` calls."""
+    """Has the methods of a `Writer` that `Storage` calls."""
 
     def __init__(self, package):
         detect = sqlite3.PARSE_DECLTYPES | sqlite3.PARSE_COLNAMES
@@ -99,6 +99,9 @@ class Database:
         for write, array in zip(_writes(self._package, statement), arrays, strict=True):
             rows = array if write.startswith("INSERT") else zip(array)
             self._sqlite.executemany(write, rows)
+
+    async def meanwhile(self, work):
+        work()
 
     def unsaved(self, state):
         """The fields that a rule changed in memory without putting their row."""

@@ -10,6 +10,8 @@ from bidproof_ledger.rules.book import Book, TaskId
 from bidproof_ledger.rules.records import TaskRecord
 
 SQL = queries_of("bidproof_ledger")
+# At a start it reads every task in the market, and must not fall silent while it takes them in.
+_PAGE_TASKS = 1000
 
 
 def columns(pairs: Iterable[tuple[Any, Any]]) -> tuple[list[Any], list[Any]]:
@@ -35,8 +37,10 @@ class Loader:
 
     async def by_number(self, numbers: list[int]) -> list[TaskRecord]:
         book, fields = self.book, self.storage.fields
-        if missing := [number for number in numbers if number not in book.tasks]:
-            for row in await self.fetch("tasks_by_number", missing, MAX_INLINE_BYTES):
+        missing = [number for number in numbers if number not in book.tasks]
+        for start in range(0, len(missing), _PAGE_TASKS):
+            page = missing[start : start + _PAGE_TASKS]
+            for row in await self.fetch("tasks_by_number", page, MAX_INLINE_BYTES):
                 stored = fields("specs", row) | fields("tasks", row)
                 # A need that is being redone after an audit has no result, and so matches no hash.
                 hashes = [result_hash or "" for result_hash in row["need_hashes"]]

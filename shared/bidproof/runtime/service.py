@@ -1,6 +1,7 @@
 """The loop that all services share: take what waits, decide, commit once, then speak."""
 
 import asyncio
+import gc
 import time
 import uuid
 from collections.abc import Sequence
@@ -42,10 +43,11 @@ from bidproof.runtime.post import Post
 from bidproof.runtime.rules import S
 from bidproof.runtime.server_versions import check_nats
 from bidproof.runtime.storage import Storage
-from bidproof.runtime.vitals import DEAF, NO_BUS, NO_DATABASE, Vitals
+from bidproof.runtime.vitals import DEAF, LOADING, NO_BUS, NO_DATABASE, Vitals
 
 _REPORT_SECONDS = 2
 _RETRY_SECONDS = 0.25
+_LOADING_REPORT_SECONDS = 30
 
 # What an outage looks like. Postgres refusing the data itself is not one.
 _BAD_DATA = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError)
@@ -58,7 +60,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
     """Run a replica until cancelled. It stands by while another is active, and outlasts outages."""
     credentials = Credentials.read(config.folder.creds)
     vitals = vitals or Vitals(service.name)
-    last_fault = ""
+    last_fault, was_active = "", False
 
     def standing_by() -> None:
         check_nats(bus)
@@ -69,6 +71,9 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
 
     while True:
         bus = Bus(config.nats_url, credentials)
+        if was_active:
+            gc.collect()  # the old state is caught in cycles, and would stay beside the new one
+            was_active = False
         vitals.expect(NO_BUS)
         try:
             await bus.open(patience=SILENCE_SECONDS)
@@ -77,7 +82,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
             async with Storage.take_over(
                 config.database_url, service.name, service.package, standing_by
             ) as store:
-                last_fault = vitals.hindrance = ""
+                last_fault, was_active = "", True
                 await Term(service, config, bus, store, vitals).run()
         except _OUTAGE as error:
             vitals.hindrance = str(error) if isinstance(error, NoDatabase) else ""
@@ -103,7 +108,6 @@ class Term(Generic[S]):
         self._waiting = Intake()
         self._wake = asyncio.Event()
         self._has_work = asyncio.Event()
-        self._heard_at = time.monotonic()
         self._post = Post(
             bus,
             service.name,
@@ -114,13 +118,13 @@ class Term(Generic[S]):
         self._log = log.bind(service=service.name)
 
     async def run(self) -> None:
-        await self._load()
-        self._reader = Reader(self._engine.state, self._storage, self._bus, self._config)
-        self._desk = Desk(self._service, self._reader, self._vitals, self._deliver)
-        self._vitals.expect(NO_BUS, NO_DATABASE, DEAF)
-        await self._post.open()
-        await self._process([])
-        await self._desk.open()
+        self._vitals.hindrance = LOADING
+        reporting = asyncio.create_task(self._report_loading())
+        try:
+            await self._begin()
+        finally:
+            reporting.cancel()
+        self._vitals.hindrance = ""
         self._vitals.note_state(self._engine.state)
         self._log.info("service_active")
         duties = (self._work, self._beat, self._post.keep_in_repair)
@@ -134,6 +138,20 @@ class Term(Generic[S]):
         finally:
             self._desk.close()
             await end(*loops)
+
+    async def _begin(self) -> None:
+        await self._load()
+        self._reader = Reader(self._engine.state, self._storage, self._bus, self._config)
+        self._desk = Desk(self._service, self._reader, self._vitals, self._deliver)
+        self._vitals.expect(NO_BUS, NO_DATABASE, DEAF)
+        await self._post.open()
+        await self._process([])
+        await self._desk.open()
+
+    async def _report_loading(self) -> None:
+        while True:
+            await asyncio.sleep(_LOADING_REPORT_SECONDS)
+            self._log.warning("service_still_loading")
 
     async def _load(self) -> None:
         service = self._service
@@ -151,7 +169,7 @@ class Term(Generic[S]):
             if not self._waiting and not self._engine.state.has_chores(time.time()):
                 self._wake.clear()
                 await self._wake.wait()
-            await self._storage.prove_active()
+            await self._storage.connection.prove_active()
             check_nats(self._bus)  # before believing who sent what waits
             await self._process(batch := self._waiting.take_batch())
             self._vitals.saw(NO_DATABASE)
@@ -222,7 +240,7 @@ class Term(Generic[S]):
 
         subject = subjects.internal("pulse", uuid.uuid4().hex)
         await self._bus.subscribe(subject, on_pulse)
-        report_at = 0.0
+        self._heard_at, report_at = time.monotonic(), 0.0
         while True:
             await self._bus.publish(subject, b"")
             if (seconds := self._engine.plan_next_pulse()) > PULSE_SECONDS:

@@ -1,10 +1,10 @@
-"""A service's one writing connection, whose lock makes this replica the active one.
+"""A service's tables in Postgres, behind the lock that makes this replica the active one.
 
-Postgres drops the lock with the connection, so a replica that has lost it cannot write.
+Postgres drops the lock with the one connection that writes, so a replica without it cannot write.
 """
 
 import asyncio
-import time
+import sys
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -13,21 +13,23 @@ from typing import Any, TypeVar
 
 import asyncpg
 
+from bidproof.limits import MIB
 from bidproof.runtime import database, sql
 from bidproof.runtime.columns import Columns
-from bidproof.runtime.database import SILENCE_SECONDS, STATEMENTS_KEPT
+from bidproof.runtime.database import STATEMENTS_KEPT
 from bidproof.runtime.database_url import unusable
 from bidproof.runtime.state import State
 from bidproof.runtime.tables import Table
+from bidproof.runtime.writer import NOTHING, Writer, writer_settings
 
 R = TypeVar("R")
 
-PING_SECONDS = 2
 _LOCK_POLL_SECONDS = 0.25
 _READERS = 4
+_FIRST_PAGE_ROWS = 16
+_PAGE_ROWS = 2000
+_PAGE_BYTES = 2 * MIB
 
-# With a column: asyncpg 0.32 writes past the end of a record that has none.
-_NOTHING = "SELECT true"
 _LOCK = "SELECT pg_try_advisory_lock(hashtextextended($1, 0))"
 
 _COLUMN_TYPES = """
@@ -39,12 +41,11 @@ ORDER BY attnum
 
 
 class Storage:
-    def __init__(self, connection: sql.Connection, readers: sql.Pool) -> None:
+    def __init__(self, connection: Writer, readers: sql.Pool) -> None:
         self.connection = connection
         self.readers = readers
         self._sql_types: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._columns: dict[str, Columns] = {}
-        self._heard_at = time.monotonic()
 
     @classmethod
     @asynccontextmanager
@@ -60,13 +61,7 @@ class Storage:
             "enable_seqscan": "off",
             "jit": "off",
         }
-        silence = f"{SILENCE_SECONDS}s"
-        writer = {
-            **shared,
-            "plan_cache_mode": "force_generic_plan",
-            "idle_session_timeout": silence,
-            "idle_in_transaction_session_timeout": silence,
-        }
+        writer = {**shared, **writer_settings(), "plan_cache_mode": "force_generic_plan"}
         server, connection = await database.find_primary(url, writer)
         # Their filters are optional, so each query needs a plan for its own arguments.
         reader = {**shared, "plan_cache_mode": "force_custom_plan"}
@@ -76,7 +71,6 @@ class Storage:
             connect=lambda *_, **__: database.connect(server, reader),
             reset=_keep,
         )
-        storage = cls(connection, readers)
         try:
             with database.explaining(server):
                 await sql.pending_migrations(connection, schema, package)  # before standing by
@@ -84,6 +78,8 @@ class Storage:
                     standing_by()
                     await asyncio.sleep(_LOCK_POLL_SECONDS)
                 await sql.migrate(connection, schema, package)
+                backend = await connection.fetchval("SELECT pg_backend_pid()")
+                storage = cls(Writer(server, connection, backend), readers)
                 await storage._learn_types(schema)
             yield storage
         except asyncpg.InsufficientPrivilegeError as error:
@@ -96,20 +92,33 @@ class Storage:
         for table, column, sql_type in await self.connection.fetch(_COLUMN_TYPES, schema):
             self._sql_types[table][column] = sql_type
         # asyncpg looks up a row type when it first meets it, and all at once is quicker.
-        arrays = (f"${n}::{table}[]" for n, table in enumerate(self._sql_types, 1))
-        await self.connection.prepare(f"SELECT {', '.join(arrays)}")
+        arrays = [f"${n}::{table}[]" for n, table in enumerate(self._sql_types, 1)]
+        await self.connection.execute(f"SELECT {', '.join(arrays)}", *(None for _ in arrays))
 
     async def load(self, state: State) -> None:
         for store in state.stores():
             if store.name not in self._columns:
                 self._columns[store.name] = Columns(store, self._sql_types[store.name])
             if isinstance(store, Table) and store.resident:
-                await self.read(store, f"SELECT * FROM {store.name} ORDER BY {store.key}")
-        state.restore()
+                await self._read_whole(store)
+        await self.connection.meanwhile(state.restore)
+
+    async def _read_whole(self, table: Table[Any, Any]) -> None:
+        """By pages, so that only one is held twice. They are consistent, as nobody else writes."""
+        select, order = f"SELECT * FROM {table.name}", f"ORDER BY {table.key} LIMIT $1"
+        limit = _FIRST_PAGE_ROWS
+        page = await self.connection.fetch(f"{select} {order}", limit)
+        while len(self._remember(table, page)) == limit:
+            size = sum(sum(map(sys.getsizeof, record)) for record in page)
+            limit = min(limit * _PAGE_BYTES // size + 1, _PAGE_ROWS)
+            later = f"{select} WHERE {table.key} > $2 {order}"
+            page = await self.connection.fetch(later, limit, page[-1][table.key])
 
     async def read(self, table: Table[Any, R], query: str, *arguments: Any) -> list[R]:
         """Bring rows into a table. Those that it already holds stay as they are."""
-        records = await self.connection.fetch(query, *arguments)
+        return self._remember(table, await self.connection.fetch(query, *arguments))
+
+    def _remember(self, table: Table[Any, R], records: list[asyncpg.Record]) -> list[R]:
         return [table.remember(table.row_type(**self.fields(table.name, r))) for r in records]
 
     def fields(self, table: str, record: Any) -> dict[str, Any]:
@@ -133,13 +142,6 @@ class Storage:
                 store.added = []
         if writes:
             await self.connection.execute(_as_one(*writes), *writes.values())
-            self._heard_at = time.monotonic()
-
-    async def prove_active(self) -> None:
-        """Keep the lock while idle, and fail if it was lost during a pause."""
-        if time.monotonic() - self._heard_at > PING_SECONDS:
-            await self.connection.execute(_NOTHING)
-            self._heard_at = time.monotonic()
 
 
 async def check_database(url: str, services: Iterable[str]) -> None:
@@ -159,7 +161,7 @@ async def check_database(url: str, services: Iterable[str]) -> None:
 @lru_cache(maxsize=STATEMENTS_KEPT)
 def _as_one(*writes: str) -> str:
     steps = (f"w{n} AS ({write.replace('$', f'${n}')})" for n, write in enumerate(writes, 1))
-    return f"WITH {', '.join(steps)} {_NOTHING}"
+    return f"WITH {', '.join(steps)} {NOTHING}"
 
 
 async def _keep(_: object) -> None:

@@ -10,6 +10,7 @@ from bidproof.runtime.state import State
 NO_BUS = "NATS does not answer"
 NO_DATABASE = "Postgres does not answer"
 DEAF = "its JetStream consumer delivers nothing"
+LOADING = "it is loading its tables"
 
 _STALE_SECONDS = 5
 _BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60, 300, 1800)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bidproof.cancelling import end
 from bidproof.client import Client
 from bidproof.errors import SetupError
 from bidproof.identity import write_secret
@@ -169,7 +170,14 @@ async def _kept_port(folder: Path) -> int:
 
 
 async def _in_time(process: Process, getting_ready: Coroutine[Any, Any, None]) -> None:
+    """A service gets more time for as long as it says that it is still loading."""
+    ready = asyncio.create_task(getting_ready)
     try:
-        await asyncio.wait_for(getting_ready, _READY_SECONDS)
-    except TimeoutError:
-        raise process.failure(f"was not ready after {_READY_SECONDS} s") from None
+        reports = 0
+        while not (await asyncio.wait([ready], timeout=_READY_SECONDS))[0]:
+            before, reports = reports, process.said().count(b"service_still_loading")
+            if reports == before:
+                raise process.failure(f"was not ready after {_READY_SECONDS} s")
+        ready.result()
+    finally:
+        await end(ready)

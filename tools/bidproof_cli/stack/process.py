@@ -79,9 +79,7 @@ class Process(ABC):
     def failure(self, what_happened: str) -> SetupError:
         """An error whose notes are the last lines that the process logged."""
         error = SetupError(f"{self.name} {what_happened}; its log is {self.log}")
-        for line in (
-            self._said()[-_TAIL_BYTES:].decode(errors="replace").splitlines()[-_TAIL_LINES:]
-        ):
+        for line in self.said()[-_TAIL_BYTES:].decode(errors="replace").splitlines()[-_TAIL_LINES:]:
             error.add_note(f"{self.name} | {line}")
         return error
 
@@ -103,12 +101,12 @@ class Process(ABC):
             )
 
     async def _until_it_says(self, words: bytes) -> None:
-        await _until(lambda: not self.running or words in self._said(), _START_SECONDS)
-        if words not in self._said():
+        await _until(lambda: not self.running or words in self.said(), _START_SECONDS)
+        if words not in self.said():
             await self.kill()
             raise self.failure("did not start")
 
-    def _said(self) -> bytes:
+    def said(self) -> bytes:
         """What it has logged since it last started."""
         with suppress(FileNotFoundError), self.log.open("rb") as log:
             log.seek(self._log_start)
