@@ -109,10 +109,10 @@ async def test_a_decision_is_logged_paid_and_learned_from(market):
     assert (await log.audit()).findings == []
 
 
-async def test_a_consultant_that_was_shown_the_answers_never_recomputes_the_task(market):
+async def test_a_consultant_that_was_shown_the_answers_never_runs_or_checks_the_task(market):
     decisions, runs = market.client.decisions, []
     (id,) = (await disputes(market, ["t"])).values()
-    await market.add_agent(saying({"n": 1}, runs, price=99), "sage")
+    await market.add_agent(saying({"n": 1}, runs, price=0), "sage")
     await decisions.bind(id, consultant="sage", thread_id="thread", **FIRST)
 
     await decisions.respond_and_accept(id, option_id="retry", **FIRST)

@@ -308,3 +308,33 @@ async def test_tasks_are_listed_newest_first_by_filter_across_pages(market):
     odd = [listed.id async for listed in market.client.tasks(capability="c1", status="pending")]
 
     assert odd == [f"t{n}" for n in range(249, 0, -2) if n != 7]
+
+
+@pytest.mark.market(max_open_tasks=1000, max_stored_bytes=100_000)
+@pytest.mark.parametrize(
+    ("count", "last", "refusal"),
+    [
+        (600, {"files": {"f": {"sha256": "0" * 64, "size": 1}}}, NotFound),
+        (600, {"input": "x" * 100_000}, TooLarge),
+        (1001, {}, TooLarge),
+    ],
+    ids=["a missing file", "too many bytes", "too many tasks"],
+)
+async def test_if_the_last_of_many_tasks_is_refused_none_is_added(market, count, last, refusal):
+    tasks = [{"capability": "work"}] * (count - 1) + [{"capability": "work", **last}]
+
+    with pytest.raises(refusal):
+        await market.client.submit_many(tasks)
+
+    assert (await market.client.progress()).counts == {}
+
+
+async def test_a_task_that_only_a_revoked_agent_may_run_fails(market):
+    await market.enroll("gone", capabilities={"work": 1.0})
+    await market.client.submit("work", id="before", agent="gone")
+
+    await market.client.revoke("gone")
+    await market.client.submit("work", id="after", agent="gone")
+
+    for id in ("before", "after"):
+        assert "gone was revoked" in (await market.client.wait(id, timeout=10)).error.message

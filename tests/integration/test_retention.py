@@ -3,11 +3,12 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from support import UNCHECKED, Gate, agent_of, echo, run, run_all, sql
+from support import UNCHECKED, Gate, agent_of, echo, run, run_all, saying, sql
 
-from bidproof import NotFound, check_receipt
+from bidproof import Advice, Agent, NotFound, check_receipt
 from bidproof.runtime.config import SERVICES
 from bidproof_cli.stack.programs import find_postgres
+from bidproof_testing import until
 
 
 def tasks(prefix, count):
@@ -46,6 +47,75 @@ async def test_pruning_erases_old_payloads_and_files_and_the_log_still_audits(ma
         await market.client.log.receipt("old")
     assert "was pruned" in (await run(market, needs=["old"])).error.message
     assert await market.client.operations.prune(cutoff) == (0, 0)
+
+
+async def rows_holding(market, text):
+    """The tables of all services in which a row has this text, as it is or as bytes."""
+    tables = (
+        "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname LIKE 'bidproof%'"
+    )
+    holding = "SELECT 1 FROM {} t WHERE strpos(t::text, $1) > 0 OR strpos(t::text, $2) > 0"
+    return [
+        table
+        for (table,) in await sql(market, tables)
+        if await sql(market, holding.format(table), text, text.encode().hex())
+    ]
+
+
+async def test_after_pruning_no_row_holds_a_disputes_texts_or_a_known_answer(market):
+    decisions, adviser = market.client.decisions, Agent()
+    adviser.consultant(lambda consultation: Advice("secret advice", ["secret question"]))
+    for name, answer in {"a": "secret yes", "b": "secret yes", "c": "secret no"}.items():
+        await market.add_agent(saying(answer), name)
+    await market.add_agent(adviser, "adviser")
+    await run(market, "secret input", id="t", expected="secret label")
+    id = (await until(lambda: anext(decisions.all(), None))).id
+    await decisions.bind(id, consultant="adviser", thread_id="thread", expected_revision=1)
+    await decisions.consult(id, "secret doubt")
+
+    async def advised():
+        return (await decisions.consultation(id)).messages[0].reply
+
+    await until(advised)
+    await decisions.respond_and_accept(id, output="secret output", expected_revision=1)
+    await market.reaches("t", "accepted")
+    assert "bidproof_decisions.history" in await rows_holding(market, "secret")
+
+    await market.client.operations.prune(datetime.now(UTC))
+
+    assert await rows_holding(market, "secret") == []
+    assert (await decisions.get(id)).review.by == "admin"
+    assert (await market.client.log.audit()).findings == []
+
+
+async def test_a_pruned_task_that_is_submitted_again_is_done_again(market, tmp_path):
+    await market.add_agents(agent_of(lambda job: [job.input, *(n.output for n in job.needs)]))
+    (tmp_path / "file").write_text("text")
+
+    async def do():
+        files = {"file": await market.client.upload(tmp_path / "file")}
+        first = {"id": "first", "capability": "work", "input": 1, "files": files, "expected": [1]}
+        second = {"id": "second", "capability": "work", "input": 2, "needs": ["first"]}
+        return [task.output for task in await run_all(market.client, [second, first])]
+
+    for _ in range(2):
+        assert await do() == [[2, [1]], [1]]
+        assert (await market.client.log.audit()).findings == []
+        receipt = await market.client.log.receipt("first")
+        assert check_receipt(receipt, await market.client.log.key()).ok
+        assert await market.client.operations.prune(datetime.now(UTC)) == (2, 1)
+
+
+async def test_a_file_that_is_run_again_after_a_prune_keeps_its_outputs(market, shell, tmp_path):
+    await market.add_agents(echo())
+    (tmp_path / "rows.csv").write_text("text\nkept\n")
+    command = ("submit", "rows.csv", "--capability", "work", "--out", "out.jsonl")
+    await shell.says(*command)
+    await shell.says("prune", "--older-than", "0", "--yes")
+
+    await shell.says(*command)
+
+    assert json.loads((tmp_path / "out.jsonl").read_text())["output"] == {"text": "kept"}
 
 
 async def test_marking_a_task_as_pruned_does_not_hide_it_from_an_audit(market):

@@ -1,6 +1,6 @@
 """A run that takes far longer than others like it is also given to an agent that has room."""
 
-from collections import deque
+import math
 
 from bidproof.runtime.internal import Granted, WantsSpare
 from bidproof.runtime.leases import Lease
@@ -8,16 +8,7 @@ from bidproof.runtime.rules import Step
 from bidproof_auctioneer.rules.awarding import Ranking, audience
 from bidproof_auctioneer.rules.market import Auction, Market
 
-_RUNS_KEPT = 64
-_RUNS_TO_JUDGE_BY = 3
-# A run is late at twice the time within which nine in ten are done.
-_LATE_RATIO = 2
 _LEAST_LATE_SECONDS = 1
-
-
-def note_delivery(market: Market, step: Step, auction: Auction, lease: Lease) -> None:
-    times = market.run_seconds.setdefault(auction.order.scope, deque(maxlen=_RUNS_KEPT))
-    times.append(step.now - lease.granted_at)
 
 
 def double_late_runs(market: Market, step: Step) -> None:
@@ -25,20 +16,18 @@ def double_late_runs(market: Market, step: Step) -> None:
     if not market.looks_for_late_runs:
         return
     market.looks_for_late_runs = False
-    late_after: dict[str, float] = {}
     full = set()
     for lease in list(market.leases.by_work.values()):
-        if (age := step.now - lease.granted_at) < _LEAST_LATE_SECONDS:
+        auction, age = market.auctions[lease.task], step.now - lease.granted_at
+        if age < _LEAST_LATE_SECONDS or auction.spare_state in ("asked", "used"):
             continue
-        auction = market.auctions[lease.task]
-        order = auction.order
-        if auction.spare_state in ("asked", "used") or order.alone:
+        times = market.run_times[auction.order.scope]
+        if auction.order.alone or not times.is_late(lease.agent, age):
             continue
-        if order.scope not in late_after:
-            late_after[order.scope] = _late_after(market, order.scope)
-        alike = (auction.terms, lease.agent)
-        is_late = age > late_after[order.scope] and alike not in full
-        if is_late and not _double(market, step, auction, lease):
+        # One that is merely slow may have won by its price, and no dearer agent replaces it.
+        most = math.inf if times.is_late_for_itself(lease.agent, age) else lease.price
+        alike = (auction.terms, lease.agent, most)
+        if alike not in full and not _double(market, step, auction, lease, most):
             full.add(alike)
 
 
@@ -48,14 +37,7 @@ def on_granted(market: Market, step: Step, granted: Granted) -> None:
         auction.spare_state = "allowed"
 
 
-def _late_after(market: Market, scope: str) -> float:
-    times = sorted(market.run_seconds.get(scope, ()))
-    if len(times) < _RUNS_TO_JUDGE_BY:
-        return float("inf")
-    return _LATE_RATIO * times[(len(times) - 1) * 9 // 10]
-
-
-def _double(market: Market, step: Step, auction: Auction, late: Lease) -> bool:
+def _double(market: Market, step: Step, auction: Auction, late: Lease, most: float) -> bool:
     """False if no other agent has room. One that bids on each task has no price to go by."""
     order = auction.order
     others = [
@@ -63,6 +45,7 @@ def _double(market: Market, step: Step, auction: Auction, late: Lease) -> bool:
         for seller in audience(market, auction, step.now)
         if seller.name != late.agent
         and not (seller.quote.ask or market.record(seller.name, order.scope).throttled)
+        and (seller.quote.price or 0) <= most
         and market.room(seller, order.scope) > 0
     ]
     if others and order.runs is not None and auction.spare_state == "unused":

@@ -1,7 +1,7 @@
 """The auctioneer's state."""
 
 import heapq
-from collections import Counter, deque
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,6 +15,7 @@ from bidproof.runtime.tables import Table
 from bidproof.work import Bid
 from bidproof_auctioneer.rules.exposure import Exposure, Stake
 from bidproof_auctioneer.rules.record import Record, Trend
+from bidproof_auctioneer.rules.run_times import RunTimes
 
 
 @dataclass(slots=True, eq=False)
@@ -83,8 +84,7 @@ class Market(Hirer):
         # They let an auction close without answering, so the next ones do not wait for them.
         self.tardy: set[str] = set()
         self.running: Counter[str] = Counter()
-        # By scope, how long its latest runs took.
-        self.run_seconds: dict[str, deque[float]] = {}
+        self.run_times: defaultdict[str, RunTimes] = defaultdict(RunTimes)  # by scope
         self.looks_for_late_runs = False
         self.forgive_at = 0.0
         # Every quoted price, as of the last look at them. None before the first.

@@ -18,7 +18,6 @@ from bidproof.tasks import FailureClass
 from bidproof.values import storable
 from bidproof.work import FailureReport, Offer, Result, Welcome
 from bidproof_auctioneer.rules.awarding import give_back, tell_award
-from bidproof_auctioneer.rules.late_runs import note_delivery
 from bidproof_auctioneer.rules.market import Auction, Market
 from bidproof_auctioneer.rules.record import Record, Trend
 
@@ -64,7 +63,7 @@ def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Re
     market.remove(auction)
     market.exposure.deliver(lease.task)
     market.records.put(market.record(lease.agent, auction.order.scope)).note_run(delivered=True)
-    note_delivery(market, step, auction, lease)
+    market.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
     return Done()
 

@@ -25,7 +25,8 @@ class Seat:
     drawn_at: float
     not_before: float = 0
     lease: Lease | None = None
-    # It is late, and one more verifier was drawn whose agreement would make it unneeded.
+    is_late: bool = False
+    # It is not asked, as one more verifier was drawn whose agreement would make it unneeded.
     is_spared: bool = False
     # Its agent is slow or failing, and this is not one of its trials.
     is_last_resort: bool = False

@@ -38,23 +38,23 @@ def relieve(court: Court, step: Step) -> None:
 def spare_the_slow(court: Court, step: Step, case: Case) -> None:
     """Do not even ask a verifier that is known to be slow, until the others leave the vote open."""
     seats = list(case.seats.values())
-    if all(seat.is_spared for seat in seats):
-        for seat in seats:
-            seat.is_spared = False
+    if len(seats) == 1:
+        seats[0].is_spared = False
     for seat in seats:
-        if seat.is_last_resort and not seat.lease:
-            _spare(court, step, case, seat)
+        if seat.is_last_resort:
+            _note_late(court, step, case, seat)
 
 
 def dismiss_the_unneeded(court: Court, step: Step, case: Case) -> None:
     """End the checks under way if the result passes even should they all dissent."""
     verify = case.order.verify
-    if not any(seat.is_spared for seat in case.seats.values()):
+    if not case.seats or len(case.verdicts) + len(case.reviews) < verify.min_verifiers:
         return
-    if len(votes(case)) < verify.min_verifiers or not _passes(case, dissenting=set(case.seats)):
+    is_enough = _has_tie_break(verify) and len(votes(case)) >= verify.min_verifiers
+    if not (is_enough and _passes(case, dissenting=set(case.seats))):
         return
     for seat in list(case.seats.values()):
-        if seat.is_spared and not seat.is_last_resort:
+        if seat.is_late and not seat.is_last_resort:
             conduct = court.conduct(case, seat)
             conduct.overtaken += 1
             conduct.rest(step.now, court.tuning.lease_seconds)
@@ -68,23 +68,27 @@ def _relieve(court: Court, step: Step, case: Case, seat: Seat, usual: float) -> 
     elif (peer := case.slowest_verdict_seconds) is not None:
         expected = peer if usual == math.inf else max(peer, usual)
         if age > _LATE_RATIO * expected:
-            _spare(court, step, case, seat)
+            _note_late(court, step, case, seat)
 
 
-def _spare(court: Court, step: Step, case: Case, seat: Seat) -> None:
-    verify = case.order.verify
-    if seat.is_spared or not _has_tie_break(verify):
+def _note_late(court: Court, step: Step, case: Case, seat: Seat) -> None:
+    if seat.is_late:
         return
-    if seat.lease and case.runs_left is not None:
-        return  # one more run is not reserved
-    late = {seat.owner, *(other.owner for other in case.seats.values() if other.is_spared)}
-    has_room = len(votes(case)) + len(case.seats) < verify.max_verifiers
-    if (
-        has_room
-        and _passes(case, dissenting=late, one_more=True)
-        and _has_others(court, step, case)
-    ):
+    seat.is_late = True
+    for other in case.seats.values():
+        other.is_spared = False  # the one that was drawn in its stead is late too
+    if _could_do_without(case, seat) and _has_others(court, step, case):
         seat.is_spared = draw(court, step, case)
+        spare_the_slow(court, step, case)
+
+
+def _could_do_without(case: Case, seat: Seat) -> bool:
+    """Whether one more verifier is allowed, and would then decide it."""
+    verify = case.order.verify
+    if not _has_tie_break(verify) or (seat.lease and case.runs_left is not None):
+        return False  # the latter has no run reserved for it
+    drawn = len(votes(case)) + len(case.seats)
+    return drawn == verify.min_verifiers and _passes(case, {seat.owner}, one_more=True)
 
 
 def _passes(case: Case, dissenting: set[str], *, one_more: bool = False) -> bool:
