@@ -316,7 +316,9 @@ SELECT owner FROM answers WHERE task = $1
 SELECT minute, counts FROM activity WHERE minute >= $1 AND ($2::text IS NULL OR requester = $2)
 
 -- name: uploaded_bytes
-SELECT coalesce(sum(size), 0) FROM uploads WHERE principal = $1 AND sha256 <> $2
+-- Of all a principal's files but one.
+SELECT coalesce((SELECT size FROM upload_totals WHERE principal = $1), 0) - coalesce(sum(size), 0)
+FROM uploads WHERE principal = $1 AND sha256 = $2
 
 -- name: prunable
 -- A page of the log, and whether each entry is the last word on a task that nothing open needs.

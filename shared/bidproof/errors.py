@@ -55,6 +55,12 @@ class Unavailable(BidproofError):
     code = "unavailable"
 
 
+class ServiceError(BidproofError):
+    """A service fails in a way that waiting will not mend. Its log says more."""
+
+    code = "internal"
+
+
 class SetupError(BidproofError):
     """This machine or deployment lacks something, or holds something it cannot use."""
 

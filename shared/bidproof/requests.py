@@ -74,12 +74,14 @@ class Retried(Message):
 class Get(Written):
     ids: list[TaskName] = Field(max_length=MAX_PAGE_ITEMS)
     settled_only: bool = False
+    find_stuck: bool = Field(False, description="Also ask the services what they have failed on")
 
 
 class GetReply(Message):
     tasks: dict[str, TaskView]
     unknown: list[str]
     left_out: list[str] = Field(description="These did not fit: ask for them again")
+    stuck: dict[str, str] = Field(default_factory=dict, description="Why these cannot go on")
 
 
 class ListTasks(Written):

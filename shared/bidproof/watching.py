@@ -10,7 +10,7 @@ from nats.aio.msg import Msg
 from bidproof import subjects
 from bidproof.bus import Bus
 from bidproof.cancelling import end
-from bidproof.errors import BidproofError, Invalid, Unavailable, no_such_task
+from bidproof.errors import Invalid, ServiceError, Unavailable, no_such_task
 from bidproof.limits import MAX_PAGE_ITEMS
 from bidproof.models import Message
 from bidproof.requests import Get, GetReply
@@ -40,6 +40,7 @@ class Watcher:
         self._get = get
         self._waiters: dict[str, set[asyncio.Future[TaskView]]] = {}
         self._to_look_up: dict[str, None] = {}
+        self._polled: set[str] = set()  # those to look up only because time has passed
         self._wake = asyncio.Event()
         self._running: asyncio.Task[None] | None = None
 
@@ -100,18 +101,21 @@ class Watcher:
                 if self._to_look_up:
                     await self._ask()
             self._look_up_all()
+            self._polled = set(self._waiters)
 
     async def _ask(self) -> None:
         names = list(islice(self._to_look_up, MAX_PAGE_ITEMS))
+        find_stuck = not self._polled.isdisjoint(names)
+        self._polled.difference_update(names)
         for name in names:
             del self._to_look_up[name]
         if not self._to_look_up:
             self._wake.clear()
         try:
-            reply = await self._get(Get(ids=names, settled_only=True))
+            reply = await self._get(Get(ids=names, settled_only=True, find_stuck=find_stuck))
         except Unavailable:
             return  # a wait outlasts an outage: the next poll asks again
-        except BidproofError as error:
+        except Exception as error:  # any that was kept here would be a wait without end
             for name in names:
                 self._resolve(name, error)
             return
@@ -119,10 +123,12 @@ class Watcher:
             self._resolve(name, view)
         for name in reply.unknown:
             self._resolve(name, no_such_task(name))
+        for name, reason in reply.stuck.items():
+            self._resolve(name, ServiceError(f"{name!r} cannot go on: {reason}"))
         for name in reply.left_out:
             self._look_up(name)
 
-    def _resolve(self, name: str, outcome: TaskView | BidproofError) -> None:
+    def _resolve(self, name: str, outcome: TaskView | Exception) -> None:
         for future in self._waiters.get(name, ()):
             if future.done():
                 continue

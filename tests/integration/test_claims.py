@@ -13,7 +13,6 @@ from support import (
     run_all,
     saying,
     sql,
-    waiting_reason,
 )
 
 from bidproof import Agent, FileRef, Forbidden, Invalid, TooLarge
@@ -51,7 +50,11 @@ async def test_a_sealed_bid_of_a_fortune_does_not_win_while_the_others_are_busy(
     await market.add_agent(greedy, "greedy")
 
     submitted = await market.client.submit_many(tasks(3, verify=UNCHECKED))
-    await waiting_reason(market, submitted[-1].id, "waiting for a free slot")
+
+    async def one_waits_for_a_slot():
+        return any("a free slot" in why.text for why in (await market.client.progress()).waiting)
+
+    await until(one_waits_for_a_slot)
     gate.open()
 
     assert {task.cost async for task in market.client.results(t.id for t in submitted)} == {1}

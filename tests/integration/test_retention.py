@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from support import UNCHECKED, Gate, agent_of, echo, run, run_all, saying, sql
 
-from bidproof import Advice, Agent, NotFound, check_receipt
+from bidproof import Advice, Agent, Client, NotFound, SetupError, check_receipt
 from bidproof.runtime.config import SERVICES
 from bidproof_cli.stack.programs import find_postgres
 from bidproof_testing import until
@@ -133,6 +133,49 @@ async def postgres_tool(name, *arguments):
     assert await process.wait() == 0
 
 
+async def restore(market, dump, meanwhile=lambda: None):
+    for name in SERVICES:
+        await market.kill_service(name)
+    for name in SERVICES:
+        await sql(market, f"DROP SCHEMA bidproof_{name} CASCADE")
+    await postgres_tool("pg_restore", "--dbname", market.database_url, dump)
+    meanwhile()
+    for name in SERVICES:
+        market.start_service(name)
+
+
+@pytest.mark.parametrize("folder", ["kept", "lost"])
+async def test_a_restore_brings_no_revoked_principal_back(market, tmp_path, folder):
+    dump, client = tmp_path / "bidproof.dump", market.client
+    creds = await market.enroll("thief", "requester")
+    stolen = await client.tokens.issue()
+    await postgres_tool("pg_dump", "--format=custom", f"--file={dump}", market.database_url)
+    await market.enroll("later", "requester")
+    await client.tokens.revoke(stolen)
+    for name in ("later", "thief"):
+        await client.revoke(name)
+
+    async def is_cut_off():
+        try:
+            async with Client.connect(market.nats.url, creds):
+                return False
+        except SetupError:
+            return True
+
+    await until(is_cut_off)
+    kept = market.home.of_service("ledger") / "revoked.json"
+    await restore(market, dump, lambda: folder == "lost" and kept.unlink())
+
+    async def revoked():
+        query = "SELECT name FROM bidproof_decisions.principals WHERE revoked ORDER BY name"
+        return [row["name"] for row in await sql(market, query)]
+
+    assert await until(revoked) == (["later", "thief"] if folder == "kept" else ["thief"])
+    assert (await client.tokens.list() == []) == (folder == "kept")
+    assert await is_cut_off()
+    assert (await client.log.audit()).findings == []
+
+
 @pytest.mark.parametrize("loses_entries", [True, False])
 async def test_a_restore_goes_on_from_the_backup_and_never_signs_a_fork(
     market, tmp_path, loses_entries
@@ -148,13 +191,7 @@ async def test_a_restore_goes_on_from_the_backup_and_never_signs_a_fork(
     await run_all(market.client, tasks("lost", 2 * loses_entries))
     last = await log.checkpoint()
 
-    for name in SERVICES:
-        await market.kill_service(name)
-    for name in SERVICES:
-        await sql(market, f"DROP SCHEMA bidproof_{name} CASCADE")
-    await postgres_tool("pg_restore", "--dbname", market.database_url, dump)
-    for name in SERVICES:
-        market.start_service(name)
+    await restore(market, dump)
     gate.open()
 
     assert (await market.client.wait("under way", timeout=30)).output == 7

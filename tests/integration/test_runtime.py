@@ -1,11 +1,12 @@
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 import structlog
 from support import UNCHECKED, agent_of, echo, event_types, run, run_all, sql
 
-from bidproof import Invalid, SetupError
+from bidproof import Invalid, ServiceError, SetupError
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder
 from bidproof.runtime.service import serve
 from bidproof_ledger.rules import submitting
@@ -104,6 +105,8 @@ async def test_a_poison_message_between_services_holds_up_none_behind_it(market,
     assert {task.status for task in await run_all(market.client, others)} == {"accepted"}
     (kept,) = await sql(market, "SELECT * FROM bidproof_auctioneer.set_aside")
     assert kept["body"].startswith(b"Order ")
+    with pytest.raises(ServiceError, match=f"auctioneer failed on it.*replay {kept['id']}"):
+        await market.client.wait("t3", timeout=30)
 
     conditions = {each.service: each for each in await market.client.operations.diagnose()}
     (listed,) = conditions["auctioneer"].set_aside
@@ -173,3 +176,35 @@ async def test_logs_name_the_task_and_hold_no_payload_or_secret(market):
     assert "private words" not in text
     for line in agent.creds.read_text().split():
         assert len(line) < 30 or line not in text
+
+
+async def test_a_query_that_fails_ends_a_wait_with_an_error(market, monkeypatch):
+    await market.add_agents(echo())
+    monkeypatch.setattr("bidproof_ledger.reading.tasks._view", lambda *_, **__: 1 / 0)
+    await market.client.submit("work", id="t")
+
+    with pytest.raises(ServiceError, match="could not answer, with ZeroDivisionError"):
+        await market.client.wait("t", timeout=30)
+
+
+@pytest.mark.parametrize(
+    "step", ["bidproof_ledger.rules.endings.fail_overdue", "bidproof_auctioneer.rules.runs.forgive"]
+)
+async def test_a_service_that_keeps_failing_ends_a_wait_with_an_error_until_it_is_mended(
+    market, monkeypatch, step
+):
+    await market.client.submit("work", 7, id="t")
+    monkeypatch.setattr(step, lambda *_: 1 / 0)
+
+    with pytest.raises(ServiceError, match="keeps failing, with ZeroDivisionError"):
+        await market.client.wait("t", timeout=30)
+
+    monkeypatch.undo()
+
+    async def answers():
+        with suppress(ServiceError):
+            return not any(c.ailments for c in await market.client.operations.diagnose())
+
+    await until(answers)
+    await market.add_agents(echo())
+    assert (await market.client.wait("t", timeout=30)).output == 7

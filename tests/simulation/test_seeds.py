@@ -40,7 +40,7 @@ PLANTED = {
     "accepted a wrong result": (consensus, "tally", lambda tally: lambda _, n, v: tally(n, n, v)),
     "not one of": (payments, "_pay", paying_double),
     "never put": (runs, "forgive", forgetting_to_put),
-    "is left with": (reserving, "close_round", lambda _: lambda book, task: None),
+    "is left with": (reserving, "close_round", lambda _: lambda book, task: book.changed(task)),
 }
 
 

@@ -82,6 +82,8 @@ def _reason(market: Market, auction: Auction, now: float) -> Reason:
         return _stuck(f"every agent for {capability} passed, stayed silent or bid {too_much}")
     if not sellers:
         return _routine(f"the agents for {capability} asked to be tried again later")
+    if market.exposure.is_full(order.scope):
+        return _routine(f"large results for {capability} wait to be checked first")
     for seller in sellers:
         if market.leases.room(seller) > 0 and market.room(seller, order.scope) <= 0:
             cap = market.exposure.cap(seller.owner, order.scope)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from bidproof.limits import MIB
 from bidproof.runtime.internal import scope_of
 from bidproof.runtime.tables import Table
 
@@ -10,6 +11,8 @@ FIRST_CAP = 8
 _LEAST_CAP = 4
 _GREATEST_CAP = 4096
 _GROWTH_PER_ACCEPTANCE = 2
+_SCOPE_BYTES = 8 * MIB
+_ALL_BYTES = 64 * MIB
 
 
 @dataclass(slots=True)
@@ -27,6 +30,7 @@ class Stake:
     owner: str
     capability: str
     requester: str
+    size: int = 0  # of its result, once delivered
 
     @property
     def scope(self) -> str:
@@ -41,21 +45,30 @@ class Exposure:
         self.delivered: Table[int, Stake] = Table("unverified", Stake, "number")
         self._stakes: dict[int, Stake] = {}
         self._open: Counter[tuple[str, str]] = Counter()
+        self._bytes: Counter[str] = Counter()
+        self._all_bytes = 0
 
     def cap(self, owner: str, scope: str) -> int:
         allowance = self.allowances.get(f"{owner}/{scope}")
         return allowance.cap if allowance else FIRST_CAP
 
     def room(self, owner: str, scope: str) -> int:
-        return self.cap(owner, scope) - self._open[owner, scope]
+        return 0 if self.is_full(scope) else self.cap(owner, scope) - self._open[owner, scope]
+
+    def is_full(self, scope: str) -> bool:
+        """Results are held in memory until they are checked, so their bytes are bounded too."""
+        return self._bytes[scope] > (_SCOPE_BYTES if self._all_bytes < _ALL_BYTES else 0)
 
     def open(self, stake: Stake) -> None:
         self._stakes[stake.number] = stake
         self._open[stake.owner, stake.scope] += 1
+        self._hold(stake, stake.size)
 
-    def deliver(self, number: int) -> None:
+    def deliver(self, number: int, size: int) -> None:
         """From here on no lease stands for the stake, so it needs a row of its own."""
-        self.delivered.put(self._stakes[number])
+        stake = self.delivered.put(self._stakes[number])
+        stake.size = size
+        self._hold(stake, size)
 
     def close(self, number: int, *, succeeded: bool | None) -> Stake | None:
         """End a stake. The owner's cap grows with a success, and halves with a failure."""
@@ -63,6 +76,7 @@ class Exposure:
             return None
         self.delivered.drop(number)
         self._open[stake.owner, stake.scope] -= 1
+        self._hold(stake, -stake.size)
         if succeeded is None:
             return stake
         cap = self.cap(stake.owner, stake.scope)
@@ -70,3 +84,7 @@ class Exposure:
         if (grown := min(max(grown, _LEAST_CAP), _GREATEST_CAP)) != cap:
             self.allowances.put(Allowance(f"{stake.owner}/{stake.scope}", grown))
         return stake
+
+    def _hold(self, stake: Stake, size: int) -> None:
+        self._bytes[stake.scope] += size
+        self._all_bytes += size

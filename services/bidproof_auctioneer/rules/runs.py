@@ -61,7 +61,7 @@ def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Re
     elif auction.spare:
         market.leases.revoke(step, auction.spare)
     market.remove(auction)
-    market.exposure.deliver(lease.task)
+    market.exposure.deliver(lease.task, len(request.raw))
     market.records.put(market.record(lease.agent, auction.order.scope)).note_run(delivered=True)
     market.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))

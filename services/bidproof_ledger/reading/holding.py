@@ -1,6 +1,6 @@
 """Asks the services that grant leases what an agent holds at this moment."""
 
-from bidproof.errors import Forbidden, Unavailable
+from bidproof.errors import Forbidden, ServiceError, Unavailable
 from bidproof.runtime.definition import Reader
 from bidproof.runtime.internal import Held, WhatIsHeld
 from bidproof_ledger.rules.book import Book
@@ -12,8 +12,8 @@ async def held_task(reader: Reader[Book], agent: str, work: str) -> tuple[int, b
     for service in ("verifier", "auctioneer"):
         try:
             held = await reader.ask(service, WhatIsHeld(agent=agent, work=work), Held)
-        except Unavailable as error:
-            silent = error
+        except (Unavailable, ServiceError) as error:
+            silent = Unavailable(str(error))  # an agent waits for the market, whatever ails it
             continue
         if held.number is not None:
             return held.number, held.reviewing

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from bidproof.errors import NotFound, Unavailable
+from bidproof.errors import NotFound, ServiceError, Unavailable
 from bidproof.operations import Ailment, Condition, Diagnose, Diagnosis, Replay
 from bidproof.replies import Done
 from bidproof.runtime.config import SERVICES
@@ -25,6 +25,9 @@ async def replay(reader: Reader[Book], request: Request[Replay]) -> Done:
 async def _condition(reader: Reader[Book], service: str) -> Condition:
     try:
         return await reader.ask(service, AskCondition(), Condition)
+    except ServiceError as error:
+        failing = Ailment(problem=str(error), remedy="mend what its log names; nothing is lost")
+        return Condition(service=service, ailments=[failing])
     except Unavailable:
         remedy = (
             f"start `bidproof serve {service}`; if it runs, its log and /readyz say what it lacks"

@@ -20,8 +20,8 @@ from bidproof_ledger.reading import waiting
 from bidproof_ledger.reading.files import uploaded_by
 from bidproof_ledger.reading.lookup import heads, visible_requester
 from bidproof_ledger.reading.payloads import content
-from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import baseline_name, parse_terms
+from bidproof_ledger.rules.book import Book, meanings
+from bidproof_ledger.rules.records import TaskRecord, baseline_name, parse_terms
 from bidproof_ledger.rules.submitting import check_fit, check_limits
 from bidproof_ledger.store import SQL
 
@@ -50,6 +50,9 @@ async def get(reader: Reader[Book], request: Request[requests.Get]) -> requests.
         tasks=dict(zip(shown, views, strict=True)),
         unknown=[name for name in asked if name not in found],
         left_out=left_out,
+        stuck=await waiting.stuck(reader, _in_market(reader.state, request))
+        if query.find_stuck
+        else {},
     )
 
 
@@ -122,6 +125,16 @@ def _is_under_way(book: Book, sender: Principal, name: str) -> bool:
     """Whether it is in the market, and so known without a query."""
     task = book.by_id.get((sender.name, name))
     return task is not None and task.status not in SETTLED
+
+
+def _in_market(book: Book, request: Request[requests.Get]) -> dict[str, TaskRecord]:
+    return {
+        name: task
+        for name in request.body.ids
+        for meaning in meanings(request.sender, name)
+        if (task := book.by_id.get(meaning)) and task.status not in SETTLED and task.in_market
+        if request.sender.role != "arbiter" or task.was_disputed
+    }
 
 
 def _is_plain(row: Any) -> bool:

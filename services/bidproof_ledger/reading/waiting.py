@@ -1,21 +1,24 @@
 """Why a task waits. The service that holds it is asked at the time, so nothing is stored."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from bidproof.errors import Unavailable
+from bidproof.errors import ServiceError, Unavailable
 from bidproof.runtime.definition import Reader
-from bidproof.runtime.internal import Reasons, WhyWaiting
+from bidproof.runtime.internal import Reasons, StuckAttempts, WhatIsSetAside, WhyWaiting
 from bidproof.views import Reason
 from bidproof_ledger.reading.money import held_back, starved
-from bidproof_ledger.rules.book import Book
+from bidproof_ledger.rules.book import MAX_LANES, Book
 from bidproof_ledger.rules.records import TaskRecord, lane_of
 from bidproof_ledger.store import SQL
 
 _HOLDERS = {"pending": "auctioneer", "running": "auctioneer", "verifying": "verifier"}
+_ON_A_TASKS_WAY = ("ledger", "auctioneer", "verifier")
 _SAMPLES = 20
+_NO_LANE = f"its requester has {MAX_LANES:,} other kinds of task open, and one must finish first"
 
 
 async def news(reader: Reader[Book], rows: list[Any]) -> dict[int, dict[str, Any]]:
@@ -57,6 +60,21 @@ async def typical_reasons(
     )
 
 
+async def stuck(reader: Reader[Book], tasks: Mapping[str, TaskRecord]) -> dict[str, str]:
+    """Those of these tasks that a service has failed on, with the reason."""
+    if not tasks:
+        return {}
+    asked = (reader.ask(name, WhatIsSetAside(), StuckAttempts) for name in _ON_A_TASKS_WAY)
+    reasons: dict[tuple[int, int], str] = {}
+    for reply in await asyncio.gather(*asked, return_exceptions=True):
+        if isinstance(reply, ServiceError):
+            return dict.fromkeys(tasks, str(reply))
+        if isinstance(reply, StuckAttempts):
+            reasons |= {(number, attempt): why for number, attempt, why in reply.reasons}
+    attempts = {name: (task.number, task.attempt) for name, task in tasks.items()}
+    return {name: reasons[attempt] for name, attempt in attempts.items() if attempt in reasons}
+
+
 async def _blocked(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
     needs: defaultdict[int, list[str]] = defaultdict(list)
     if blocked := [row["number"] for row in rows if row["status"] == "blocked"]:
@@ -72,12 +90,17 @@ async def _in_backlog(reader: Reader[Book], rows: list[Any]) -> dict[int, str]:
         return {}
     ahead = _oldest_per_lane(task for task in reader.state.tasks.values() if task.lane in wanted)
     theirs = (await _ask_holders(reader, ((task.number, task.status) for task in ahead))).reasons
+    lanes_open = reader.state.lanes
     because = {
         task.lane: f": {theirs[task.number].text}" for task in ahead if task.number in theirs
     }
     return {
         number: held_back(reader.state, lane)
-        or f"queued behind tasks like it{because.get(lane, '')}"
+        or (
+            f"queued behind tasks like it{because.get(lane, '')}"
+            if lane in lanes_open
+            else _NO_LANE
+        )
         for number, lane in lanes.items()
     }
 
@@ -104,6 +127,8 @@ async def _ask_holders(reader: Reader[Book], tasks: Iterable[tuple[int, str]]) -
         except Unavailable:
             silent = Reason(kind="stuck", text=f"the {service} does not answer; is it running?")
             reply = Reasons(reasons=dict.fromkeys(numbers, silent))
+        except ServiceError as error:
+            reply = Reasons(reasons=dict.fromkeys(numbers, Reason(kind="stuck", text=str(error))))
         told.reasons.update(reply.reasons)
         told.progress.update(reply.progress)
     return told

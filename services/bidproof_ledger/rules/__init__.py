@@ -29,6 +29,8 @@ from bidproof_ledger.rules.book import Book
 def _on_resume(book: Book, step: Step) -> None:
     log.begin_anew_if_restored(book, step)
     registry.enroll_first_admin(book, step)
+    registry.revoke_again(book, step, book.revoked_before)
+    tokens.revoke_again(book, step)
     reserving.forget_prices(book, book.lanes.values())
 
 
@@ -67,6 +69,7 @@ RULES: Rules[Book] = Rules(
         internal.Shown: deciding.on_shown,
         disputes.Decided: deciding.on_decided,
         disputes.DecisionMade: deciding.on_decision_made,
+        registry.RevokedKeys: registry.on_revoked_keys,
         internal.Caught: audits.on_caught,
         internal.Returned: rounds.on_returned,
         internal.Unwinnable: rounds.on_unwinnable,

@@ -1,5 +1,7 @@
 """The ledger's state. Only the tasks in the market stay in memory between batches."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -7,6 +9,7 @@ from typing import Any, Generic, TypeVar
 from bidproof.errors import no_such_task
 from bidproof.files import FileRef
 from bidproof.identity import Key
+from bidproof.limits import KIB
 from bidproof.operations import Prune
 from bidproof.principals import Principal
 from bidproof.proofs.checkpoints import Checkpoint, log_name
@@ -23,6 +26,10 @@ TaskId = tuple[str, str]  # requester and id
 
 C = TypeVar("C")
 
+MAX_LANES = 1000  # of one requester
+_WINDOWS_IN_MARKET = 5
+_LEAST_WINDOW = 4
+_BYTES_PER_PLACE = 8 * KIB
 _SUBMISSIONS_KEPT = 1000
 
 
@@ -127,13 +134,21 @@ class Book(State):
 
         self.this_minute: dict[str, rows.ActivityRow] = {}
         self.has_read_market = False
+        self.places = 0  # that the tasks in the market take
+        self.lanes_of: Counter[str] = Counter()  # by requester
         self.last_signed: tuple[Checkpoint, str] | None = None
+        # As the ledger's folder has them. The tokens are by digest, with the time they expire.
+        self.revoked_before: list[Principal] = []
+        self.revoked_tokens: dict[str, float] = {}
         self.next_deadline = 0.0
         self.by_id: dict[TaskId, TaskRecord] = {}
         # Tasks whose checks wait for a limit to allow more.
         self.wanting: dict[int, TaskRecord] = {}
         self.fetched = Fetched()
         self._visiting: list[TaskRecord] = []
+
+    def restore(self) -> None:
+        self.lanes_of = Counter(lane.requester for lane in self.lanes.values())
 
     @property
     def head(self) -> rows.LogHead:
@@ -187,11 +202,37 @@ class Book(State):
         return self._rounds_allowed(lane) >= 1
 
     def room_in(self, lane: rows.Lane) -> int:
-        return int(min(self.tuning.lane_window - lane.in_market, self._rounds_allowed(lane)))
+        """How many more tasks of its usual size it may send. In a full market, lanes share."""
+        window = self.tuning.lane_window
+        market = _WINDOWS_IN_MARKET * window
+        fair = market // (len(self.lanes) or 1) if self.places < 2 * market else 0
+        share = max(fair, _LEAST_WINDOW)
+        free = min(window - lane.places, max(market - self.places, share - lane.places))
+        tasks = math.ceil(free * lane.in_market / lane.places) if lane.places else free
+        return int(min(tasks, self._rounds_allowed(lane)))
+
+    def take_places(self, task: TaskRecord) -> None:
+        """One for the task, and one more for each 8 KiB that the services hold of it."""
+        size = len(task.terms_json) + len(task.inline_input or b"")
+        task.places = 1 + (size + task.answers_bytes * task.auditing) // _BYTES_PER_PLACE
+        self.lanes[task.lane].places += task.places
+        self.places += task.places
+
+    def free_places(self, task: TaskRecord) -> None:
+        self.lanes[task.lane].places -= task.places
+        self.places -= task.places
 
     def lanes_with_room(self) -> dict[str, int]:
+        """By the key of their backlog, those that have one. That includes each overflow."""
         waiting = (lane for lane in self.lanes.values() if lane.backlog)
-        return {lane.key: room for lane in waiting if (room := self.room_in(lane)) > 0}
+        room = {lane.key: self.room_in(lane) for lane in waiting}
+        for usage in self.usage.values():
+            if usage.overflow:
+                room[rows.overflow_key(usage.requester)] = self.lanes_left(usage.requester)
+        return {key: free for key, free in room.items() if free > 0}
+
+    def lanes_left(self, requester: str) -> int:
+        return MAX_LANES - self.lanes_of[requester]
 
     def _rounds_allowed(self, lane: rows.Lane) -> float:
         if self.is_cancelling(lane.submission):

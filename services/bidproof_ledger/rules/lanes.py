@@ -1,6 +1,7 @@
 """Lets a window of each lane's tasks into the market, and keeps the rest in Postgres.
 
-So no service's memory grows with the backlog, and a lane that is stuck holds up no other.
+So no service's memory grows with the backlog, and a lane that is stuck holds up no other. The
+lanes are bounded too: a requester's tasks of further kinds overflow, and wait for one to end.
 """
 
 from pydantic_core import from_json
@@ -11,13 +12,15 @@ from bidproof.runtime.rules import Step
 from bidproof.work import Brief, Lineage
 from bidproof_ledger.rules import reserving
 from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import Lane, Queued, TaskRecord
+from bidproof_ledger.rules.records import Lane, Queued, TaskRecord, overflow_key
 
 
 def enqueue(book: Book, step: Step, task: TaskRecord) -> None:
-    lane = book.lanes.get(task.lane) or Lane(
-        task.lane, book.submission_of(task).key, round_runs=1 + task.terms.verify.checks
-    )
+    is_full = book.lanes_left(task.requester) <= 0 or book.usage[task.requester].overflow
+    if task.lane not in book.lanes and is_full:
+        _overflow(book, task)
+        return
+    lane = _lane_of(book, task)
     # Reading a task back from the backlog is what brings its needs' results, or its old answers.
     if lane.backlog or book.room_in(lane) <= 0 or task.terms.needs or task.auditing:
         _hold_back(book, task, lane)
@@ -28,7 +31,11 @@ def enqueue(book: Book, step: Step, task: TaskRecord) -> None:
 def admit_from_backlog(book: Book, step: Step) -> None:
     for task in book.fetched.backlog_front:
         is_fresh = len(task.need_hashes) == len(task.terms.needs)
-        if _is_in_backlog(task) and is_fresh:
+        if task.overflows:
+            if task.lane in book.lanes or book.lanes_left(task.requester) > 0:
+                _leave_overflow(book, task)
+                _hold_back(book, task, _lane_of(book, task))
+        elif _is_in_backlog(task) and is_fresh:
             lane = book.lanes[task.lane]
             if book.room_in(lane) > 0:
                 _leave_backlog(book, task, lane)
@@ -47,12 +54,16 @@ def auction_again(book: Book, step: Step, task: TaskRecord, not_before: float = 
 
 def leave(book: Book, task: TaskRecord) -> None:
     """Give up a task's place in the market or in the backlog, if it has one."""
+    if task.overflows:
+        _leave_overflow(book, task)
+        return
     if not task.in_market and not _is_in_backlog(task):
         return
     lane = book.lanes[task.lane]
     (_leave_market if task.in_market else _leave_backlog)(book, task, lane)
     if not (lane.in_market or lane.backlog):
         book.lanes.drop(lane.key)
+        book.lanes_of[task.requester] -= 1
 
 
 def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
@@ -99,8 +110,17 @@ def order_for(book: Book, task: TaskRecord, not_before: float = 0) -> Order:
     )
 
 
+def _lane_of(book: Book, task: TaskRecord) -> Lane:
+    if task.lane not in book.lanes:
+        runs = 1 + task.terms.verify.checks
+        book.lanes.put(Lane(task.lane, book.submission_of(task).key, round_runs=runs))
+        book.lanes_of[task.requester] += 1
+    return book.lanes[task.lane]
+
+
 def _admit(book: Book, step: Step, task: TaskRecord, lane: Lane, not_before: float = 0) -> None:
     book.lanes.put(lane).in_market += 1
+    book.take_places(task)
     task.in_market = True
     task.attempt += 1
     reserving.open_round(book, task, lane)
@@ -125,6 +145,7 @@ def _is_in_backlog(task: TaskRecord) -> bool:
 
 def _leave_market(book: Book, task: TaskRecord, lane: Lane) -> None:
     book.lanes.put(lane).in_market -= 1
+    book.free_places(task)
     task.in_market = False
     reserving.close_round(book, task)
 
@@ -136,4 +157,18 @@ def _hold_back(book: Book, task: TaskRecord, lane: Lane) -> None:
 
 def _leave_backlog(book: Book, task: TaskRecord, lane: Lane) -> None:
     book.lanes.put(lane).backlog -= 1
+    book.backlog.erase(task.number)
+
+
+def _overflow(book: Book, task: TaskRecord) -> None:
+    task.overflows = True
+    book.changed(task)
+    book.usage_of(task.requester).overflow += 1
+    book.backlog.put(Queued(task.number, overflow_key(task.requester), task.terms.priority))
+
+
+def _leave_overflow(book: Book, task: TaskRecord) -> None:
+    task.overflows = False
+    book.changed(task)
+    book.usage_of(task.requester).overflow -= 1
     book.backlog.erase(task.number)

@@ -36,6 +36,10 @@ def submission_key(requester: str, submission: str | None) -> str:
     return f"{requester}/{submission or ''}"
 
 
+def overflow_key(requester: str) -> str:
+    return f"overflow/{requester}"
+
+
 def reliance_key(suspect: str, number: int) -> str:
     return f"{suspect}/{number:019}"
 
@@ -61,6 +65,7 @@ class TaskRecord:
 
     status: Status = "blocked"
     in_market: bool = False
+    overflows: bool = False  # it waits for its requester to have a lane free
     revision: int = 1
     round: int = 1
     attempt: int = 0
@@ -110,6 +115,7 @@ class TaskRecord:
     baseline_at: int | None = None
 
     recalled: bool = False
+    places: int = 0  # that it takes in its lane's window
     rule: int | None = None  # the voting rule of the outcome at hand
     moved_at: float | None = None
     last_failure: str = ""
@@ -200,6 +206,11 @@ class Lane:
     round_credits: int = 0
     in_market: int = 0
     backlog: int = 0
+    places: int = 0
+
+    @property
+    def requester(self) -> str:
+        return self.submission.partition("/")[0]
 
 
 @dataclass(slots=True)
@@ -350,6 +361,7 @@ class Usage:
     requester: str
     open_tasks: int = 0
     stored_bytes: int = 0
+    overflow: int = 0  # tasks that wait for a lane
 
 
 @dataclass(slots=True)

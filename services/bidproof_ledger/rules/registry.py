@@ -1,5 +1,7 @@
 """The registry of principals. The other services keep copies."""
 
+from pydantic import Field
+
 from bidproof.authority import principal_jwt
 from bidproof.errors import Conflict, NotFound
 from bidproof.models import Message
@@ -11,6 +13,17 @@ from bidproof.runtime.internal import Registered
 from bidproof.runtime.rules import Request, Step
 from bidproof_ledger.rules import log
 from bidproof_ledger.rules.book import Book
+
+
+class Revoked(Message):
+    principals: list[Principal] = Field(default_factory=list)
+    tokens: dict[str, float] = Field(default_factory=dict)
+
+
+class RevokedKeys(Message):
+    """What nats-server lists as revoked, and the registry does not."""
+
+    keys: set[str]
 
 
 def on_enroll(book: Book, step: Step, request: Request[Enroll]) -> Enrolled:
@@ -42,6 +55,18 @@ def on_revoke(book: Book, step: Step, request: Request[Revoke]) -> Done:
     if not known.revoked:
         _register(book, step, known.model_copy(update={"revoked": True}))
     return Done()
+
+
+def on_revoked_keys(book: Book, step: Step, revoked: RevokedKeys) -> None:
+    listed = [known for known in book.principals.values() if known.public_key in revoked.keys]
+    revoke_again(book, step, listed)
+
+
+def revoke_again(book: Book, step: Step, principals: list[Principal]) -> None:
+    """After a restore, which may have lost the revocation, or the enrolment too."""
+    for principal in principals:
+        if not ((known := book.principals.get(principal.name)) and known.revoked):
+            _register(book, step, (known or principal).model_copy(update={"revoked": True}))
 
 
 def enroll_first_admin(book: Book, step: Step) -> None:

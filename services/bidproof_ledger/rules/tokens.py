@@ -54,8 +54,15 @@ def on_revoke(book: Book, step: Step, request: Request[RevokeToken]) -> Done:
     if not found:
         raise NotFound("there is no such token; it may have been revoked already")
     for token in found:
+        book.revoked_tokens[token.digest] = token.expires_at
         drop(book, step, token)
     return Done()
+
+
+def revoke_again(book: Book, step: Step) -> None:
+    """After a restore, which may have brought them back."""
+    for digest in book.revoked_tokens.keys() & book.tokens.keys():
+        drop(book, step, book.tokens[digest])
 
 
 def drop(book: Book, step: Step, token: Token) -> None:

@@ -44,7 +44,8 @@ async def prefetch(
 ) -> None:
     loader = Loader(storage, book)
     if not book.has_read_market:
-        await loader.found_by("numbers_in_market")
+        for task in await loader.found_by("numbers_in_market"):
+            book.take_places(task)
         await _read_submissions(loader, book.busy_submissions())
         book.fetched.log_has_lost_entries = await log_has_lost_entries(loader)
         book.has_read_market = True

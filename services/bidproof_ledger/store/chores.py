@@ -1,9 +1,11 @@
 """Reads the next bounded piece of each job that no message sets off."""
 
 import math
-from itertools import islice, takewhile
+from collections.abc import Callable
+from itertools import accumulate, islice, takewhile
 from typing import TypeVar
 
+from bidproof.limits import MIB
 from bidproof.operations import Prune
 from bidproof.proofs import merkle
 from bidproof.runtime.internal import SignedAnswer
@@ -14,18 +16,21 @@ from bidproof_ledger.store.tasks import SQL, Loader, columns
 C = TypeVar("C")
 
 _PER_BATCH = 500
+_ANSWERS_BYTES = 16 * MIB
 
 
 async def read_chores(loader: Loader, now: float) -> None:
     book, fetched = loader.book, loader.book.fetched
     if room := book.lanes_with_room():
-        places = [min(free, _PER_BATCH) for free in room.values()]
-        fetched.backlog_front = await loader.found_by("front_of_backlog", list(room), places)
+        places = [min(free, _PER_BATCH // len(room) + 1) for free in room.values()]
+        front = await loader.found_by("front_of_backlog", list(room), places)
+        fetched.backlog_front = _within_bytes(front, lambda task: task.auditing)
         await read_old_answers(loader, [task for task in fetched.backlog_front if task.auditing])
     if affordable := list(islice(book.affordable_decisions(), _PER_BATCH)):
-        fetched.affordable = affordable
-        await read_old_answers(loader, await loader.by_number([d.number for d in affordable]))
-        await loader.parents_of([book.tasks[d.number] for d in affordable])
+        decided = _within_bytes(await loader.by_number([d.number for d in affordable]))
+        fetched.affordable = affordable[: len(decided)]
+        await read_old_answers(loader, decided)
+        await loader.parents_of(decided)
     if now >= book.next_deadline:
         await _read_deadlines(loader, now)
     if ended := list(islice(book.ended, _PER_BATCH)):
@@ -49,6 +54,14 @@ async def read_chores(loader: Loader, now: float) -> None:
         fetched.correction = _page(correction, tasks)
         await loader.by_number([correction.number])
         await loader.needs_of(tasks)
+
+
+def _within_bytes(
+    tasks: list[TaskRecord], needs_answers: Callable[[TaskRecord], bool] = lambda task: True
+) -> list[TaskRecord]:
+    """The first of these tasks, as far as their answers suit one batch."""
+    before = accumulate((task.answers_bytes * needs_answers(task) for task in tasks), initial=0)
+    return [task for task, size in zip(tasks, before, strict=False) if size < _ANSWERS_BYTES]
 
 
 def _page(chore: C, tasks: list[TaskRecord]) -> Page[C]:

@@ -77,6 +77,11 @@ class ServiceFolder:
         return self.path / "last.checkpoint"
 
     @property
+    def revoked(self) -> Path:
+        """The ledger's alone: kept outside the database, so that no restore undoes them."""
+        return self.path / "revoked.json"
+
+    @property
     def log_seed(self) -> Path:
         """The ledger's alone: the key that signs checkpoints."""
         return self.path / "log.seed"

@@ -26,7 +26,7 @@ class Reader(Generic[S]):
     storage: Storage
     bus: Bus
     config: Config
-    # Set after each commit that changed a principal, for whoever waits to clear.
+    # Set after each commit that changed a principal or dropped a token, for whoever waits to clear.
     registry_changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     async def fetch(self, query: str, *arguments: Any) -> list[Any]:

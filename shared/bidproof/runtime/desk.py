@@ -12,8 +12,15 @@ import structlog
 from nats.aio.msg import Msg
 
 from bidproof import subjects
-from bidproof.bus import KEPT_HEADER, LIMIT_MARK, PIECE_HEADER, READ_HEADER
-from bidproof.errors import BidproofError, Forbidden, Invalid, Unauthorized, Unavailable
+from bidproof.bus import KEPT_HEADER, LIMIT_MARK, PIECE_HEADER, READ_HEADER, Bus
+from bidproof.errors import (
+    BidproofError,
+    Forbidden,
+    Invalid,
+    ServiceError,
+    Unauthorized,
+    Unavailable,
+)
 from bidproof.identity import SIGNATURE_HEADER, check_signature
 from bidproof.logs import origin
 from bidproof.models import Message
@@ -22,6 +29,7 @@ from bidproof.replies import Refusal
 from bidproof.runtime import internal, introspection
 from bidproof.runtime.definition import Query, Reader, Service
 from bidproof.runtime.engine import Arrival, Called, Replayed
+from bidproof.runtime.faults import is_outage, named
 from bidproof.runtime.intake import RateLimit
 from bidproof.runtime.pieces import Piece, Unfinished
 from bidproof.runtime.rules import Command, Request, S
@@ -42,6 +50,24 @@ def own_inbox(name: str, reply: str) -> str:
     """The reply subject if it is the sender's own. Any other would let it write to others."""
     prefix = subjects.inbox_of(name)
     return reply if reply.startswith(prefix) and _INBOX_TAIL.fullmatch(reply, len(prefix)) else ""
+
+
+async def refuse_all(service: Service[S], bus: Bus, error: BidproofError) -> None:
+    """Answer people, and the other services, with an error. Agents wait, as in an outage."""
+    refusal = Refusal.of(error).to_json()
+
+    async def on_question(message: Msg) -> None:
+        await bus.reply(message.reply, refusal)
+
+    async def on_request(message: Msg) -> None:
+        if reply_to := own_inbox(message.subject.split(".")[-2], message.reply):
+            await bus.reply(reply_to, refusal)
+
+    await bus.subscribe(subjects.internal("question", service.name), on_question)
+    routes: dict[str, Command[S] | Query[S]] = {**service.rules.commands, **service.queries}
+    for verb, route in routes.items():
+        if "agent" not in route.roles:
+            await bus.subscribe(subjects.said_by("*", verb), on_request)
 
 
 class Desk(Generic[S]):
@@ -163,17 +189,22 @@ class Desk(Generic[S]):
         return None
 
     async def _respond(self, answering: Awaitable[Message | None], reply_to: str) -> None:
-        reply: Message | None
         try:
             reply = await answering
+            body = reply.to_json() if reply else None
         except BidproofError as error:
-            reply = Refusal.of(error)
+            body = Refusal.of(error).to_json()
         except Exception as error:
             log.error("query_failed", service=self._service.name, error=origin(error))
-            kind = Invalid if isinstance(error, asyncpg.DataError) else Unavailable
-            reply = Refusal.of(kind(f"the {self._service.name} could not answer; see its log"))
-        if reply is not None:
-            await self.reply(reply_to, reply.to_json())
+            body = Refusal.of(self._explained(error)).to_json()
+        if body is not None:
+            await self.reply(reply_to, body)
+
+    def _explained(self, error: Exception) -> BidproofError:
+        text = f"the {self._service.name} could not answer, with {named(error)}; see its log"
+        if isinstance(error, asyncpg.DataError):
+            return Invalid(text)
+        return Unavailable(text) if is_outage(error) else ServiceError(text)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -192,6 +223,8 @@ class Desk(Generic[S]):
     async def _look_up(self, question: Message, reply_to: str) -> Message | None:
         if isinstance(question, internal.AskCondition):
             return await introspection.condition(self._reader, self._vitals)
+        if isinstance(question, internal.WhatIsSetAside):
+            return await introspection.stuck_attempts(self._reader, self._service.name)
         if isinstance(question, internal.Flush):
             return await introspection.flush(self._reader, question.before)
         if isinstance(question, internal.ReplaySetAside):

@@ -320,6 +320,14 @@ class AskCondition(Internal):
     """Asked by the ledger, for an admin."""
 
 
+class WhatIsSetAside(Internal):
+    """Asked by the ledger, so that a client does not wait for a task that cannot go on."""
+
+
+class StuckAttempts(Message):
+    reasons: list[tuple[int, int, str]] = Field(description="A task's number, its attempt, and why")
+
+
 class Flush(Internal):
     """Asked by the ledger after pruning: answered once no older message holds a payload."""
 

@@ -1,14 +1,17 @@
 """What every service tells an admin about itself."""
 
 import asyncio
+import re
 import time
 from datetime import UTC, datetime
 
+from bidproof import subjects
 from bidproof.errors import NotFound, Unavailable
 from bidproof.operations import Ailment, Condition, SetAsideMessage
 from bidproof.replies import Done
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.engine import Called, Posted
+from bidproof.runtime.internal import StuckAttempts
 from bidproof.runtime.rules import Request, S
 from bidproof.runtime.vitals import Vitals
 
@@ -16,6 +19,12 @@ _LATE_SECONDS = 10
 _FLUSH_POLLS = 15
 _FLUSH_POLL_SECONDS = 0.1
 _OLDEST = "SELECT id, at, source, reason FROM set_aside ORDER BY at LIMIT 100"
+_BETWEEN_SERVICES = """
+SELECT id, reason, substring(body FOR 100) FROM set_aside WHERE starts_with(source, $1)
+ORDER BY at DESC LIMIT 1000
+"""
+# Read from its bytes, since parsing the message may be the very step that fails.
+_ATTEMPT = re.compile(rb'\w+ {(?:"order":{)?"number":(\d+),"attempt":(\d+)')
 
 
 async def condition(reader: Reader[S], vitals: Vitals) -> Condition:
@@ -67,3 +76,15 @@ async def flush(reader: Reader[S], before: float) -> Done:
             return Done()
         await asyncio.sleep(_FLUSH_POLL_SECONDS)
     raise Unavailable("messages between the services are still on their way")
+
+
+async def stuck_attempts(reader: Reader[S], service: str) -> StuckAttempts:
+    reasons = []
+    for id, reason, start in await reader.fetch(_BETWEEN_SERVICES, subjects.internal("")):
+        if about := _ATTEMPT.match(start):
+            why = (
+                f"the {service} failed on it, with {reason.partition(' ')[0]}. Cancel it, or see "
+                f"`bidproof set-aside` and replay {id} once the cause is mended"
+            )
+            reasons.append((int(about[1]), int(about[2]), why))
+    return StuckAttempts(reasons=reasons)

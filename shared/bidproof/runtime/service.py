@@ -17,14 +17,14 @@ from nats.aio.msg import Msg
 from bidproof import subjects
 from bidproof.bus import Bus
 from bidproof.cancelling import end
-from bidproof.errors import Unavailable
+from bidproof.errors import SetupError, Unavailable
 from bidproof.identity import Credentials
 from bidproof.logs import origin
 from bidproof.packs import work_pack
 from bidproof.runtime.config import Config
 from bidproof.runtime.database import FAILURES, SILENCE_SECONDS, NoDatabase
 from bidproof.runtime.definition import Reader, Service
-from bidproof.runtime.desk import Desk
+from bidproof.runtime.desk import Desk, refuse_all
 from bidproof.runtime.engine import (
     PULSE_SECONDS,
     Arrival,
@@ -37,6 +37,7 @@ from bidproof.runtime.engine import (
     Replayed,
     Reported,
 )
+from bidproof.runtime.faults import Faults, is_outage
 from bidproof.runtime.intake import Intake
 from bidproof.runtime.links import grouped
 from bidproof.runtime.post import Post
@@ -47,11 +48,13 @@ from bidproof.runtime.vitals import DEAF, LOADING, NO_BUS, NO_DATABASE, Vitals
 
 _REPORT_SECONDS = 2
 _RETRY_SECONDS = 0.25
+_REFUSING_SECONDS = 2
 _LOADING_REPORT_SECONDS = 30
 
 # What an outage looks like. Postgres refusing the data itself is not one.
 _BAD_DATA = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError)
 _OUTAGE: tuple[type[Exception], ...] = (*FAILURES, Unavailable, nats.errors.Error)
+_MISTAKEN_SET_UP = (SetupError, asyncpg.InsufficientPrivilegeError)
 
 log = structlog.get_logger()
 
@@ -61,6 +64,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
     credentials = Credentials.read(config.folder.creds)
     vitals = vitals or Vitals(service.name)
     last_fault, was_active = "", False
+    faults = Faults(service.name)
 
     def standing_by() -> None:
         check_nats(bus)
@@ -83,7 +87,13 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
                 config.database_url, service.name, service.package, standing_by
             ) as store:
                 last_fault, was_active = "", True
-                await Term(service, config, bus, store, vitals).run()
+                try:
+                    await Term(service, config, bus, store, vitals).run()
+                except Exception as error:
+                    if is_outage(error) or isinstance(error, _MISTAKEN_SET_UP):
+                        raise
+                    await bus.close()
+                    await _report_fault(service, config, faults, vitals, error)
         except _OUTAGE as error:
             vitals.hindrance = str(error) if isinstance(error, NoDatabase) else ""
             if (fault := vitals.hindrance or origin(error)) != last_fault:
@@ -92,6 +102,23 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
         finally:
             await bus.close()
         await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def _report_fault(
+    service: Service[S], config: Config, faults: Faults, vitals: Vitals, fault: Exception
+) -> None:
+    """It still holds the lock, so no sound replica answers beside it."""
+    log.error("service_failed", service=service.name, error=origin(fault))
+    if not (error := faults.note(fault)):
+        return
+    vitals.hindrance = str(error)
+    bus = Bus(config.nats_url, Credentials.read(config.folder.creds))
+    try:
+        await bus.open(patience=SILENCE_SECONDS)
+        await refuse_all(service, bus, error)
+        await asyncio.sleep(_REFUSING_SECONDS)
+    finally:
+        await bus.close()
 
 
 class Term(Generic[S]):
@@ -190,8 +217,7 @@ class Term(Generic[S]):
             elif batch and isinstance(batch[0], Called | Posted | Replayed):
                 smaller = [[Poison(batch[0], origin(error))]]
             else:
-                self._log.error("service_failed", error=origin(error))
-                raise Unavailable("a step failed with no message to blame") from None
+                raise  # no message is to blame
         else:
             await self._speak(effects)
             return
@@ -206,7 +232,7 @@ class Term(Generic[S]):
         if self._service.prefetch:
             await self._service.prefetch(self._storage, state, _contents(batch), now)
         effects = self._engine.run(batch, now)
-        newcomers = bool(state.principals.written)
+        newcomers = bool(state.principals.written or state.tokens.dropped)
         await self._storage.save(self._stores)
         state.trim()
         if effects.step.sent:
