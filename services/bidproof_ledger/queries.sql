@@ -136,9 +136,12 @@ WHERE requester = $1 AND name > $2 ORDER BY name LIMIT $3
 SELECT * FROM accounts WHERE $1::text IS NULL OR owner = $1 ORDER BY name
 
 -- name: uploaded
-SELECT principal, sha256, size
-FROM unnest($1::text[], $2::text[]) AS wanted (principal, sha256)
-JOIN uploads USING (principal, sha256) WHERE complete
+SELECT found.* FROM unnest($1::text[], $2::text[]) AS wanted (principal, sha256)
+CROSS JOIN LATERAL (
+    SELECT principal, sha256, size FROM uploads
+    WHERE uploads.principal = wanted.principal AND uploads.sha256 = wanted.sha256 AND complete
+    OFFSET 0
+) found
 
 -- name: open_upload
 INSERT INTO uploads (principal, sha256, size) VALUES ($1, $2, $3)

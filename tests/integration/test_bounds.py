@@ -1,5 +1,7 @@
 """What the services hold is bounded in tasks, in lanes and in bytes."""
 
+import re
+
 import pytest
 from support import UNCHECKED, echo, run_all, saying, sql, waiting_reason
 
@@ -10,6 +12,9 @@ from bidproof.replies import Done
 from bidproof.runtime.engine import Called, Posted
 from bidproof.runtime.intake import Intake
 from bidproof.runtime.rules import Request
+from bidproof_ledger.store import SQL
+from bidproof_testing import until
+from bidproof_testing.databases import connected
 
 
 async def count(market, rows):
@@ -94,3 +99,33 @@ def test_a_peers_messages_that_pile_up_are_left_for_it_to_send_again():
         kept += [posted.number for posted in intake.take_batch()]
 
     assert kept == list(range(32))
+
+
+async def test_the_room_of_working_rows_is_used_again(market, monkeypatch):
+    monkeypatch.setattr("bidproof.runtime.service._VACUUM_EVERY_BYTES", MIB, raising=False)
+    await market.add_agent(saying("x" * 2 * MIB))
+
+    await run_all(market.client, [{"capability": "work", "verify": UNCHECKED}])
+
+    vacuumed = """SELECT 1 FROM pg_stat_user_tables
+        WHERE relid = 'bidproof_auctioneer.outbox'::regclass AND vacuum_count > 0"""
+    await until(lambda: sql(market, vacuumed))
+
+
+async def test_the_bytes_that_a_principal_has_uploaded_are_known_without_reading_each_upload(
+    market,
+):
+    await sql(
+        market,
+        """INSERT INTO bidproof_ledger.uploads (principal, sha256, size, complete)
+        SELECT 'admin', md5(n::text), 2 ^ 20, true FROM generate_series(1, 2000) n""",
+    )
+    async with connected(market.database_url) as connection:
+        await connection.execute("SET search_path = bidproof_ledger; ANALYZE uploads")
+        plan = f"EXPLAIN (ANALYZE, FORMAT json) {SQL['uploaded_bytes']}"
+        rows_read = re.findall(
+            r'"Actual Rows": (\d+)', await connection.fetchval(plan, "admin", "")
+        )
+        total = await connection.fetchval(SQL["uploaded_bytes"], "admin", "")
+
+    assert (total, max(map(int, rows_read))) == (2000 * MIB, 1)

@@ -9,7 +9,7 @@ CREATE TABLE upload_totals (
 );
 INSERT INTO upload_totals SELECT principal, sum(size) FROM uploads GROUP BY principal;
 
-CREATE FUNCTION count_upload() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE FUNCTION count_upload() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
 BEGIN
     INSERT INTO upload_totals
     VALUES (coalesce(NEW.principal, OLD.principal), coalesce(NEW.size, -OLD.size))

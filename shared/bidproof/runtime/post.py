@@ -22,7 +22,7 @@ from bidproof.runtime.links import Confirm, Parcel
 
 _FRAME_BYTES = MIB
 # The outbox still holds whatever a stream drops.
-_STREAM_BYTES = 256 * MIB
+_STREAM_BYTES = 32 * MIB
 _STREAM_SECONDS = 5
 _DETOUR_SECONDS = 10
 _FIRST_REPAIR_SECONDS = 0.5

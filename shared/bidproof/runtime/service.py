@@ -19,6 +19,7 @@ from bidproof.bus import Bus
 from bidproof.cancelling import end
 from bidproof.errors import SetupError, Unavailable
 from bidproof.identity import Credentials
+from bidproof.limits import MIB
 from bidproof.logs import origin
 from bidproof.packs import work_pack
 from bidproof.runtime.config import Config
@@ -49,6 +50,7 @@ from bidproof.runtime.vitals import DEAF, LOADING, NO_BUS, NO_DATABASE, Vitals
 _REPORT_SECONDS = 2
 _RETRY_SECONDS = 0.25
 _REFUSING_SECONDS = 2
+_VACUUM_EVERY_BYTES = 32 * MIB
 _LOADING_REPORT_SECONDS = 30
 
 # What an outage looks like. Postgres refusing the data itself is not one.
@@ -135,6 +137,8 @@ class Term(Generic[S]):
         self._waiting = Intake()
         self._wake = asyncio.Event()
         self._has_work = asyncio.Event()
+        self._sent_bytes = 0
+        self._vacuum_due = asyncio.Event()
         self._post = Post(
             bus,
             service.name,
@@ -154,7 +158,7 @@ class Term(Generic[S]):
         self._vitals.hindrance = ""
         self._vitals.note_state(self._engine.state)
         self._log.info("service_active")
-        duties = (self._work, self._beat, self._post.keep_in_repair)
+        duties = (self._work, self._beat, self._post.keep_in_repair, self._vacuum)
         loops = [asyncio.create_task(duty()) for duty in duties]
         if background := self._service.background:
             beside = background(self._reader, lambda message: self._deliver(Reported(message)))
@@ -246,6 +250,9 @@ class Term(Generic[S]):
     async def _speak(self, effects: Effects) -> None:
         for parcel in effects.parcels:
             await self._post.send(parcel)
+            self._sent_bytes += len(parcel.body)
+        if self._sent_bytes > _VACUUM_EVERY_BYTES:
+            self._vacuum_due.set()
         for subject, message in effects.replies:
             await self._desk.reply(subject, message.to_json())
         for subject, messages in effects.step.packed.items():
@@ -255,6 +262,14 @@ class Term(Generic[S]):
             await self._bus.publish(subject, message.to_json())
         for level, event, fields in effects.step.logged:
             getattr(self._log, level)(event, **fields)
+
+    async def _vacuum(self) -> None:
+        """What a service sends is a fair measure of what has passed through its tables."""
+        while await self._vacuum_due.wait():
+            self._vacuum_due.clear()
+            self._sent_bytes = 0
+            with suppress(*FAILURES):  # autovacuum will come by
+                await self._storage.vacuum(self._stores)
 
     async def _beat(self) -> None:
         """Send the pulse, and step down when it stops coming back."""

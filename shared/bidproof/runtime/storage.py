@@ -125,6 +125,12 @@ class Storage:
         """The columns of one table, out of a record that may join several."""
         return self._columns[table].fields(record)
 
+    async def vacuum(self, stores: list[Any]) -> None:
+        """Free the room of deleted working rows. Autovacuum may come gigabytes later."""
+        working = ", ".join(s.name for s in stores if isinstance(s, Table) and s.resident)
+        async with self.readers.acquire() as connection:
+            await connection.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {working}")
+
     async def save(self, stores: list[Any]) -> None:
         """Commit all changes as one statement: one transaction, and one round trip."""
         writes: dict[str, list[Any]] = {}

@@ -64,6 +64,7 @@ class Postgres(Process):
                 f"--listen_addresses={LOOPBACK}",
                 "--unix_socket_directories=",
                 f"--fsync={self._fsync}",
+                "--max_wal_size=256MB",
                 # A failed statement's details quote the row, and so a payload.
                 "--log_error_verbosity=terse",
             )
