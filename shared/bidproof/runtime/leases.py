@@ -45,7 +45,8 @@ class Lease:
     had_company: bool = False
 
     def lost_with_process(self, how: str) -> "Loss":
-        reason = f"{self.agent} {how} while it held the work"
+        what = "ran nothing but this task" if self.ran_alone else "held the work"
+        reason = f"{self.agent} {how} while it {what}"
         in_doubt = (
             (self.can_isolate and not self.ran_alone) if self.is_suspect else self.had_company
         )
