@@ -117,7 +117,7 @@ class Terms(Written):
     timeout: Seconds = Field(600, gt=0)
     deadline: Moment | None = None
     max_rounds: int = Field(5, ge=1, le=100)
-    output_schema: Annotated[Schema, AfterValidator(check_schema)] | None = None
+    output_schema: Schema | None = None
     files: Files = Field(default_factory=dict)
     expected: Any = Field(None, description="The known right output. No agent ever sees it")
     campaign: TurnOf | None = None
@@ -151,6 +151,8 @@ class Task(Terms):
 
     id: Id = Field(default_factory=lambda: uuid.uuid4().hex)
     input: Any = None
+    # Not in `Terms`: what is stored must load, even if it would be refused today.
+    output_schema: Annotated[Schema, AfterValidator(check_schema)] | None = None
 
     @model_validator(mode="after")
     def _check_input(self) -> Self:

@@ -16,7 +16,7 @@ from bidproof.sheets.reading import open_rows
 from bidproof.sheets.rows import BadLine, Hints, Row
 from bidproof.sheets.standing import as_they_stand
 from bidproof.sheets.writing import open_results, outcome_of
-from bidproof.tasks import Task, Terms
+from bidproof.tasks import Task
 from bidproof.values import canonical
 
 MAX_ROWS = 100_000
@@ -30,7 +30,7 @@ class Upload:
 
     def __init__(self, path: Path, label: str, hints: Hints, terms: dict[str, Any]) -> None:
         """Check every row, and keep none: a small file can make a great deal of tasks."""
-        Terms.from_python(terms)
+        Task.from_python(terms)
         self._path, self._hints, self._terms = path, hints, terms
         with path.open("rb") as file:
             digest = hashlib.sha256(canonical(terms) + repr(hints).encode())

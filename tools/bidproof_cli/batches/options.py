@@ -11,7 +11,7 @@ from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.reading import FORMATS, is_folder
 from bidproof.sheets.rows import Hints
 from bidproof.sheets.writing import STDOUT, check_destination
-from bidproof.tasks import Terms
+from bidproof.tasks import Task, Terms
 from bidproof_cli.batches.known import READINGS
 from bidproof_cli.batches.plan import Plan
 from bidproof_cli.batches.saving import check_folder
@@ -126,7 +126,7 @@ def terms_of(options: dict[str, Any], verify_defaults: dict[str, Any]) -> dict[s
         terms["output_schema"] = _schema(terms["output_schema"])
     for name, value in terms.items():
         try:
-            Terms.from_python({"capability": "any", name: value})
+            Task.from_python({"capability": "any", name: value})
         except (Invalid, TooLarge) as error:
             reason = str(error).removeprefix(name).lstrip(".: ")
             raise Invalid(f"--{name.replace('_', '-')}: {reason}") from None
