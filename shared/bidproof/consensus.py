@@ -3,49 +3,60 @@
 An auction can be won with a low bid, so the answer that wins one proves nothing. Only owners drawn
 at random vote. They are drawn once for a task, and every round's result faces the same ones in the
 same order. So however many rounds colluders win, they get one draw: by default they need two of
-its first three owners.
+its first three owners, if all others are right.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 from bidproof.tasks import Verify
 
 # Logged with each outcome. Under rule 1, a result that was rejected voted in the later rounds.
 RULE = 2
 
+# A vote is FOR the result, or is the number of the other answer that it stands for.
+FOR, AGAINST = 0, 1
+Ballot = Sequence[int]
+
+Answer = TypeVar("Answer")
 Tally = Literal["too_few", "pass", "tie", "fail"]
 Judgement = Literal["consensus", "majority", "draw", "too_few", "tie", "fail"]
 ACCEPTING = ("consensus", "majority")
 
 
-def judge(votes: Sequence[bool], verify: Verify, *, can_draw: bool) -> Judgement:
-    """What follows from these votes for and against a result, given in the order of the draw.
+def ballot_of_answers(
+    result: Answer, answers: Iterable[Answer], agree: Callable[[Answer, Answer], bool]
+) -> list[int]:
+    distinct, ballot = [result], []
+    for answer in answers:
+        vote = next((n for n, first in enumerate(distinct) if agree(first, answer)), len(distinct))
+        if vote == len(distinct):
+            distinct.append(answer)
+        ballot.append(vote)
+    return ballot
+
+
+def ballot_of_reviews(approvals: Iterable[bool]) -> list[int]:
+    return [FOR if approves else AGAINST for approves in approvals]
+
+
+def judge(ballot: Ballot, verify: Verify, *, can_draw: bool) -> Judgement:
+    """What follows from these votes on a result, given in the order of the draw.
 
     `can_draw` is whether an owner is left who could be asked.
     """
-    if is_outvoted(votes, verify):
+    agreeing, verdicts = ballot.count(FOR), len(ballot)
+    if agreeing < verdicts and _is_outvoted(ballot, verify):
         return "fail"
-    counted = tally(sum(votes), len(votes), verify)
-    if counted == "too_few":
-        return "draw" if can_draw else "too_few"
+    counted = tally(agreeing, verdicts, verify)
+    if counted in ("too_few", "fail"):
+        return "draw" if can_draw else counted
     if counted == "tie" and can_draw:
-        # The executor breaks a tie only once all owners are heard, so one more stands in for it.
-        most = verify.max_verifiers + (verify.on_tie == "majority")
-        return "draw" if len(votes) < most else "tie"
-    return basis(sum(votes), len(votes), verify) or "tie"
-
-
-def is_outvoted(votes: Sequence[bool], verify: Verify) -> bool:
-    """An answer that has once lost stays lost, or each later draw would be another chance."""
-    agreeing = 0
-    for verdicts, agrees in enumerate(votes, 1):
-        agreeing += agrees
-        if tally(agreeing, verdicts, verify) == "fail":
-            return True
-    return False
+        return "draw" if verdicts < _most_verifiers(verify) else "tie"
+    return basis(agreeing, verdicts, verify) or "tie"
 
 
 def tally(agreeing: int, verdicts: int, verify: Verify) -> Tally:
@@ -66,6 +77,31 @@ def basis(agreeing: int, verdicts: int, verify: Verify) -> Literal["consensus", 
     if counted == "pass":
         return "consensus"
     return "majority" if counted == "tie" and verify.on_tie == "majority" else None
+
+
+def _is_outvoted(ballot: Ballot, verify: Verify) -> bool:
+    """An answer that has once lost stays lost, or each later draw would be another chance.
+
+    It has not lost while its opponents differ among themselves, and it can still overtake them.
+    """
+    against: Counter[int] = Counter()
+    for verdicts, vote in enumerate(ballot, 1):
+        if vote != FOR:
+            against[vote] += 1
+        agreeing = verdicts - against.total()
+        if tally(agreeing, verdicts, verify) == "fail":
+            left = max(0, _most_verifiers(verify) - verdicts)
+            has_rival = (
+                len(against) == 1 or tally(max(against.values()), verdicts, verify) == "pass"
+            )
+            if has_rival or tally(agreeing + left, verdicts + left, verify) != "pass":
+                return True
+    return False
+
+
+def _most_verifiers(verify: Verify) -> int:
+    # The executor breaks a tie only once all owners are heard, so one more stands in for it.
+    return verify.max_verifiers + (verify.on_tie == "majority")
 
 
 @lru_cache(maxsize=64)

@@ -63,21 +63,25 @@ def routes():
 def bus():
     document = asyncapi.document(asyncapi.services())
     channels, sent, heard = document["channels"], [], []
+    schemas = document["components"]["schemas"]
     yield item(f"bus {subjects.inbox_of('{name}')}")
     heard.append(channels["inbox"])
     for key, operation in document["operations"].items():
         messages = channels[key]["messages"]
         path = f"bus {channels[key]['address']}"
         (sent if operation["action"] == "send" else heard).append(messages)
+        replies = [_last(each) for each in operation.get("reply", {}).get("messages", [])]
+        if any("ok" in schemas.get(reply, {}).get("properties", ()) for reply in replies):
+            replies = list(dict.fromkeys([*replies, "Done"]))  # a reply may add fields to it
         yield item(
             path,
             body=sorted(messages),
             roles=[tag["name"] for tag in operation.get("tags", [])],
-            replies=[_last(each) for each in operation.get("reply", {}).get("messages", [])],
+            replies=replies,
         )
         if any("headers" in message for message in messages.values()):
             yield item(f"{path} > {asyncapi.SIGNATURE_HEADER}", required=True)
-    yield from _schemas("bus", document["components"]["schemas"], sent, heard)
+    yield from _schemas("bus", schemas, sent, heard)
 
 
 def _schemas(kind, schemas, sent, received):

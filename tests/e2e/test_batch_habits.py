@@ -180,9 +180,9 @@ async def test_results_are_written_only_after_audits_have_corrected_them(
     await bidproof("submit", "first.json", *SURE, "--wait")
     rows[64]["needs"] = [row["id"] for row in rows[60:64]]
     (tmp_path / "then.json").write_text(json.dumps(rows[60:]))
-    *results, last = lines(await bidproof("submit", "then.json", *SURE, "--wait", exits=1))
+    *results, last = lines(await bidproof("submit", "then.json", *SURE, "--wait"))
     assert [row["output"] for row in results] == [60, 61, 62, 63]
-    assert last["flagged"]
+    assert (last["output"], last["flagged"]) == (64, True)
     assert all(row["confidence"] >= 0.9 for row in results)
     assert "corrected" in [type for row in results for type in await event_types(market, row["id"])]
     assert re.search(r"turncoat.*% \([\d.]+% to [\d.]+%\)", (await bidproof("agents")).stdout)

@@ -27,6 +27,19 @@ async def test_low_bids_buy_no_vote_and_cannot_use_up_the_rounds(market, unlucky
     assert not [name for name in done.verifiers if "ring" in name]
 
 
+async def test_two_liars_that_differ_do_not_outvote_the_truth(market, monkeypatch):
+    monkeypatch.setattr(Trust, "weight", lambda _, scope, who: 1 if "liar" in who.agent else 1e-3)
+    for name in ("liar-1", "liar-2"):
+        await market.add_agent(saying(name, price=9), name)
+    await market.add_agents(saying("right"), 4)
+
+    done = await run(market)
+
+    assert (done.output, done.round, len(done.verifiers)) == ("right", 1, 5)
+    log = market.client.log
+    assert check_receipt(await log.receipt(done.id), await log.key()).failures == []
+
+
 async def test_every_round_faces_the_same_reviewers(market):
     def reviewer():
         agent = Agent()

@@ -1,7 +1,7 @@
 """Every route, called by every role."""
 
 from http_support import bearing, gateway, headers_of, ok, refusal
-from support import echo
+from support import echo, saying
 
 # A stale revision: refused only after the caller was let in, and so it changes nothing.
 STALE = {"expected_revision": 9, "idempotency_key": "key"}
@@ -92,8 +92,9 @@ def open_to(role):
 async def test_each_route_lets_in_exactly_the_roles_that_it_should(market):
     ann = await market.add_client("ann")
     agent = await headers_of(market, "sage", "agent")
-    await market.add_agent(echo())
-    await ann.submit("work", id="it", submission="it", verify={"wait": 0})
+    await market.add_agents(echo(), 2)
+    await market.add_agent(saying("otherwise"))
+    await ann.submit("work", id="it", submission="it")
     assert (await ann.wait("it", timeout=60)).status == "disputed"  # so an arbiter may see it
     await ann.campaign("it").create(lanes=[{"agent_id": "sage", "lane_id": "one"}])
     await ann.decisions.create(id="it", title="Title", question="Which?")

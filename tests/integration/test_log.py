@@ -116,10 +116,10 @@ async def test_a_ledger_that_logs_a_false_consensus_is_caught_by_the_receipt(
 
     def crooked(book, task, outcome):
         if cheat == "one owner":
-            verdicts = [v.model_copy(update={"owner": "acme"}) for v in outcome.verdicts]
-            return take_outcome(book, task, outcome.model_copy(update={"verdicts": verdicts}))
-        favourable = [vote for vote in outcome.votes if vote.agrees]
-        return take_outcome(book, task, outcome.model_copy(update={"votes": favourable}))
+            outcome.verdicts[:] = [v.model_copy(update={"owner": "acme"}) for v in outcome.verdicts]
+        else:
+            outcome.votes[:] = [vote for vote in outcome.votes if vote.agrees]
+        take_outcome(book, task, outcome)
 
     monkeypatch.setattr(answers, "take_outcome", crooked)
     await market.add_agents(saying("yes", price=0))

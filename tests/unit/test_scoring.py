@@ -37,12 +37,12 @@ def test_an_owners_cap_starts_low_grows_with_acceptances_and_halves_on_a_rejecti
     exposure = Exposure()
     for number in range(FIRST_CAP):
         exposure.open(Stake(number, "a", "acme", "work", "ann"))
-    assert (exposure.room("acme", "work", "ann"), exposure.room("acme", "work", "bob")) == (0, 8)
+    assert (exposure.room("acme", "work/ann"), exposure.room("acme", "work/bob")) == (0, 8)
 
     for number in range(FIRST_CAP):
         exposure.close(number, succeeded=True)
-    assert exposure.room("acme", "work", "ann") == 24
+    assert exposure.room("acme", "work/ann") == 24
 
     exposure.open(Stake(99, "a", "acme", "work", "ann"))
     exposure.close(99, succeeded=False)
-    assert exposure.room("acme", "work", "ann") == 12
+    assert exposure.room("acme", "work/ann") == 12

@@ -50,7 +50,11 @@ class RunningAgent:
 
     async def kill(self) -> None:
         """Vanish without a word."""
-        await _cancel(self._task)
+        try:
+            await _cancel(self._task)
+        except BidproofError as error:
+            if "has been revoked" not in str(error):  # which the test itself has done
+                raise
 
 
 class Market:

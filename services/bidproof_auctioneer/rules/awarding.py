@@ -143,6 +143,8 @@ def tell_award(market: Market, step: Step, lease: Lease) -> None:
 
 def give_back(market: Market, step: Step, auction: Auction, credits: int = 0) -> None:
     market.remove(auction)
+    if credits:
+        market.prices = None  # the agent that made it dear may be gone before the next look
     step.send(
         "ledger", Returned(number=auction.number, attempt=auction.order.attempt, credits=credits)
     )

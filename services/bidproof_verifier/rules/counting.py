@@ -17,7 +17,7 @@ from bidproof_verifier.rules.failures import note_acceptance
 from bidproof_verifier.rules.funding import is_funded
 from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
 from bidproof_verifier.rules.stragglers import spare_the_slow
-from bidproof_verifier.rules.votes import earlier_results, votes
+from bidproof_verifier.rules.votes import ballot_of, earlier_results
 from bidproof_verifier.rules.waiting import note_seated, wait_for_absent, wait_for_verifiers
 
 # After this many, cheap bidders could use up the rounds on answers that are outvoted already.
@@ -28,7 +28,7 @@ def count(court: Court, step: Step, case: Case) -> None:
     verify = case.order.verify
     if verify.method == "both":
         seat_reviews_owed(court, step, case)
-    ballot = [vote.agrees for vote in votes(case)]
+    ballot = ballot_of(case)
     judged = consensus.judge(ballot, verify, can_draw=True)
 
     if judged != "consensus" and not court.roster.complete:
@@ -42,7 +42,7 @@ def count(court: Court, step: Step, case: Case) -> None:
     elif case.seats:
         pass  # all who were asked are heard
     elif judged in ("draw", "tie") and not unheard(court, case):
-        _settle_last_tie(court, step, case, ballot, may_wait=judged == "draw")
+        _settle_with_nobody_left(court, step, case, ballot, may_wait=judged == "draw")
     elif judged == "draw":
         draw(court, step, case)
         note_seated(court, step, case)
@@ -74,10 +74,13 @@ def _fill_seats(court: Court, step: Step, case: Case, wanted: int) -> None:
         conclude(court, step, case, "disputed", failure_class="timeout", message=lacking)
 
 
-def _settle_last_tie(
-    court: Court, step: Step, case: Case, ballot: list[bool], *, may_wait: bool
+def _settle_with_nobody_left(
+    court: Court, step: Step, case: Case, ballot: list[int], *, may_wait: bool
 ) -> None:
-    if may_wait and wait_for_absent(court, step, case, absent_verifiers(court, case)):
+    absent = absent_verifiers(court, case) if may_wait else []
+    at_best = [*ballot, *[consensus.FOR] * len(absent)]
+    could_pass = consensus.judge(at_best, case.order.verify, can_draw=False) == "consensus"
+    if could_pass and wait_for_absent(court, step, case, absent):
         return
     if _hear_earlier_executors(court, case):
         count(court, step, case)
@@ -99,10 +102,11 @@ def _hear_earlier_executors(court: Court, case: Case) -> bool:
 
 
 def _end_round(
-    court: Court, step: Step, case: Case, ballot: list[bool], judged: consensus.Judgement
+    court: Court, step: Step, case: Case, ballot: list[int], judged: consensus.Judgement
 ) -> None:
     if judged not in consensus.ACCEPTING:
-        message = f"{sum(ballot)} of {len(ballot)} verifiers agreed with {case.result.agent}"
+        agreeing = ballot.count(consensus.FOR)
+        message = f"{agreeing} of {len(ballot)} verifiers agreed with {case.result.agent}"
         _reject(court, step, case, message, refuted=judged == "fail")
     elif not prospects.is_as_expected(case, case.result):
         _reject(court, step, case, UNEXPECTED, refuted=not doubts_known_answer(court, case))

@@ -1,5 +1,7 @@
 """Whether another round could end better than this one, and who should run it."""
 
+from functools import partial
+
 from bidproof import consensus
 from bidproof.runtime.internal import SignedAnswer
 from bidproof.tasks import Verify
@@ -53,10 +55,11 @@ def _could_pass(
 ) -> bool:
     """Whether this answer would be accepted as that owner's result, if all new verifiers agree."""
     drawn = (owner for owner in case.drawn if owner in case.verdicts and owner != executor)
-    ballot = [agree(verify, answer, case.verdicts[owner]) for owner in drawn]
+    verdicts = [case.verdicts[owner] for owner in drawn]
+    ballot = consensus.ballot_of_answers(answer, verdicts, partial(agree, verify))
     judged = consensus.judge(ballot, verify, can_draw=can_draw)
     if judged not in ("draw", "consensus") and not can_draw:
         earlier = (result for owner, result in case.results.items() if owner not in case.verdicts)
-        ballot += [False for result in earlier if not agree(verify, answer, result)]
+        ballot += [consensus.AGAINST for result in earlier if not agree(verify, answer, result)]
         judged = consensus.judge(ballot, verify, can_draw=False)
     return judged in ("draw", *consensus.ACCEPTING) and is_as_expected(case, answer)

@@ -95,7 +95,8 @@ def _passes(case: Case, dissenting: set[str], *, one_more: bool = False) -> bool
     """Whether it would pass if these owners dissented, and all others still seated agreed."""
     said = {owner: owner not in dissenting for owner in case.seats}
     said |= {vote.owner: vote.agrees for vote in votes(case)}
-    ballot = [said[owner] for owner in case.drawn if owner in said] + [True] * one_more
+    in_order = [said[owner] for owner in case.drawn if owner in said] + [True] * one_more
+    ballot = consensus.ballot_of_reviews(in_order)  # at worst, all who dissent are of one mind
     return consensus.judge(ballot, case.order.verify, can_draw=False) == "consensus"
 
 
@@ -116,7 +117,7 @@ def _has_tie_break(verify: Verify) -> bool:
     """Whether a result can pass with one dissent, given one more verifier."""
     if verify.confidence or verify.method == "both" or verify.max_verifiers == verify.min_verifiers:
         return False
-    ballot = [False] + [True] * verify.min_verifiers
+    ballot = [consensus.AGAINST] + [consensus.FOR] * verify.min_verifiers
     return consensus.judge(ballot, verify, can_draw=False) == "consensus"
 
 

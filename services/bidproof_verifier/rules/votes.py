@@ -1,5 +1,8 @@
 """Which answers and reviews count for or against a result."""
 
+from functools import partial
+
+from bidproof import consensus
 from bidproof.comparing import same_answer
 from bidproof.runtime.internal import SignedAnswer, Vote
 from bidproof.tasks import Verify
@@ -14,8 +17,14 @@ def agree(verify: Verify, one: SignedAnswer, other: SignedAnswer) -> bool:
 def recomputations(case: Case) -> list[tuple[SignedAnswer, bool]]:
     """The answers of the owners that were drawn, in order, and whether each agrees."""
     result, verify = case.result, case.order.verify
-    given = (case.verdicts.get(owner) or case.results.get(owner) for owner in _others(case))
-    return [(answer, agree(verify, result, answer)) for answer in given if answer]
+    return [(answer, agree(verify, result, answer)) for answer in _drawn_answers(case)]
+
+
+def ballot_of(case: Case) -> list[int]:
+    verify = case.order.verify
+    if verify.reviews:
+        return consensus.ballot_of_reviews(vote.agrees for vote in votes(case))
+    return consensus.ballot_of_answers(case.result, _drawn_answers(case), partial(agree, verify))
 
 
 def votes(case: Case) -> list[Vote]:
@@ -39,6 +48,11 @@ def earlier_results(case: Case) -> list[Vote]:
         for owner, answer in case.results.items()
         if owner != case.executor and owner not in case.drawn
     ]
+
+
+def _drawn_answers(case: Case) -> list[SignedAnswer]:
+    given = (case.verdicts.get(owner) or case.results.get(owner) for owner in _others(case))
+    return [answer for answer in given if answer]
 
 
 def _others(case: Case) -> list[str]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import reduce
-from itertools import compress
+from functools import partial, reduce
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -184,18 +183,23 @@ def _of_consensus(
         if answer.record.owner != result.record.owner and not (answer in votes or agrees(answer)):
             yield f"{answer.record.agent}'s dissent was not counted"
 
-    ballot = [agrees(vote) for vote in votes]
-    in_favour = {vote.record.kind for vote in compress(votes, ballot)}
+    agreeing = [vote for vote in votes if agrees(vote)]
+    in_favour = {vote.record.kind for vote in agreeing}
     if verify.reviews and in_favour - {"review"}:
         yield "a verifier that gave no review was counted in favour"
     if entry.rule == 1:
-        judged: str | None = consensus.basis(sum(ballot), len(ballot), verify)
+        judged: str | None = consensus.basis(len(agreeing), len(votes), verify)
     else:
+        if verify.reviews:
+            ballot = consensus.ballot_of_reviews(map(agrees, votes))
+        else:
+            bodies, same = [vote.body for vote in votes], partial(same_answer, verify.compare)
+            ballot = consensus.ballot_of_answers(result.body, bodies, same)
         judged = consensus.judge(ballot, verify, can_draw=False)
         if "result" in in_favour:
             yield "an answer that won an auction, and was not drawn, was counted in favour"
     if judged != entry.basis:
-        yield f"{sum(ballot)} of {len(votes)} verifiers agree, which is no {entry.basis}"
+        yield f"{len(agreeing)} of {len(votes)} verifiers agree, which is no {entry.basis}"
 
 
 def _standing_recomputations(answers: list[_Answer], rule: int) -> dict[str, _Answer]:

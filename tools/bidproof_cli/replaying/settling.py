@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from itertools import chain, islice
+from operator import eq
 from random import Random
 from typing import NamedTuple
 
@@ -52,13 +53,14 @@ def by_vote(trust: Trust, recorded: Mapping[str, str], verify: Verify, random: R
 
     def is_accepted(result: Said) -> bool:
         while True:
-            ballot = [one.label == result.label for one in drawn if one is not result]
+            labels = [one.label for one in drawn if one is not result]
+            ballot = consensus.ballot_of_answers(result.label, labels, eq)
             judged = consensus.judge(ballot, verify, can_draw=bool(available))
             if judged != "draw":
                 break
             drawn.append(ask())
         if judged != "consensus" and not available and first.label != result.label:
-            judged = consensus.judge([*ballot, False], verify, can_draw=False)
+            judged = consensus.judge([*ballot, consensus.AGAINST], verify, can_draw=False)
         return judged in consensus.ACCEPTING
 
     for result in islice(chain([first], drawn), _MAX_ROUNDS):
