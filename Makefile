@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: bench bench-log fixtures chaos bench-trust demo test lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
+.PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -29,6 +29,10 @@ bench: setup .venv/peers/installed
 bench-trust: setup .venv/crowd-kit/installed
 	$(BIN)/python tests/bench/trust/run.py --data "$${DATA:-../shared/data/crowd}" \
 		--crowd-kit .venv/crowd-kit/bin/python $${ONLY:+--only "$$ONLY"}
+
+# Measure how often colluders get a wrong result past the default vote.
+bench-collusion: setup
+	@PYTHONPATH=tests $(BIN)/python -m simulation.collusion
 
 .venv/crowd-kit/installed: | setup
 	$(BIN)/python -m venv $(@D)
