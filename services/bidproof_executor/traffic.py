@@ -4,11 +4,11 @@ import math
 
 from bidproof.limits import KIB
 
-# What any usable link carries in a few seconds.
-_ALWAYS_BYTES = 256 * KIB
+# An award that takes longer than this to cross the link is sent again, and so delays the next.
+_LATELY_SECONDS = 1
+# What even a poor link carries in that time.
+_ALWAYS_BYTES = 32 * KIB
 _NEWEST_WEIGHT = 0.2
-# Well within a lease, since the last award of a queue crosses the link behind all the others.
-_LATELY_SECONDS = 3
 
 
 class Traffic:
@@ -29,5 +29,5 @@ class Traffic:
         """How many more jobs the link is known to carry soon. A power of two, like any queue."""
         if not self._bytes_per_job:
             return 0
-        jobs = int(_ALWAYS_BYTES / self._bytes_per_job + self._jobs_lately - 1)
+        jobs = int(max(_ALWAYS_BYTES / self._bytes_per_job, self._jobs_lately - 1))
         return 1 << jobs.bit_length() >> 1

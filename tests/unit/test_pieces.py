@@ -96,7 +96,7 @@ def test_a_reply_that_waits_behind_another_is_kept_and_an_abandoned_one_is_not()
 
 @pytest.mark.parametrize(
     ("size", "jobs_per_second", "queue"),
-    [(KIB, 0.1, 256), (16 * KIB, 10, 32), (16 * KIB, 100, 256), (3 * MIB, 0.1, 0)],
+    [(KIB, 0.1, 32), (16 * KIB, 10, 8), (16 * KIB, 400, 256), (3 * MIB, 0.1, 0)],
 )
 def test_bulky_jobs_are_queued_only_as_fast_as_they_have_been_finished(
     size, jobs_per_second, queue
