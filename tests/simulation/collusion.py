@@ -2,12 +2,14 @@
 
 from collections import Counter
 from contextlib import closing
+from itertools import product
 from math import comb
 
 from simulation.agents import Ring
 from simulation.calm import CalmWorld
 
 OWNERS = 30
+MARKETS = 20
 TASKS_PER_MARKET = 500
 # Each requester learns for itself, so with few tasks each, no colluder ever has a bad name.
 _TASKS_PER_NEWCOMER = 5
@@ -34,19 +36,22 @@ def attack(seed, colluders, tactic, *, tasks=TASKS_PER_MARKET, price=1, verify=N
 
 
 def main():
-    print("| Colluders | Tactic | Wrong | Disputed | Runs a task | The draw allows |")
-    print("| --- " * 6 + "|")
-    seeds = range(20)
-    tasks = len(seeds) * TASKS_PER_MARKET
-    for colluders in (3, 9):
-        for tactic in TACTICS:
-            counted = sum((attack(seed, colluders, tactic) for seed in seeds), Counter())
+    print("| Rule | Colluders | Tactic | Wrong | In the worst market | Disputed | Runs a task |")
+    print("| --- " * 7 + "|")
+    for verify, tactics in (({}, TACTICS), ({"confidence": 0.99}, TACTICS[:2])):
+        rule = "confidence 0.99" if verify else "default"
+        for colluders, tactic in product((3, 9), tactics):
+            markets = [attack(seed, colluders, tactic, verify=verify) for seed in range(MARKETS)]
+            counted, tasks = sum(markets, Counter()), MARKETS * TASKS_PER_MARKET
+            worst = max(market["wrong"] for market in markets) / TASKS_PER_MARKET
             print(
-                f"| {colluders / OWNERS:.0%} | {tactic} | {counted['wrong'] / tasks:.2%} "
-                f"| {counted['disputed'] / tasks:.2%} | {counted['runs'] / tasks:.2f} "
-                f"| {chance_of_the_draw(colluders):.2%} |",
+                f"| {rule} | {colluders / OWNERS:.0%} | {tactic} | {counted['wrong'] / tasks:.2%} "
+                f"| {worst:.1%} | {counted['disputed'] / tasks:.1%} "
+                f"| {counted['runs'] / tasks:.1f} |",
                 flush=True,
             )
+    for colluders in (3, 9):
+        print(f"One draw gives {colluders} colluders {chance_of_the_draw(colluders):.2%}.")
 
 
 if __name__ == "__main__":

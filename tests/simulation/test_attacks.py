@@ -27,6 +27,15 @@ def test_colluders_that_bid_lowest_get_no_more_wrong_results_than_the_draw_gives
     assert counted["right"] >= 80 or "confidence" in verify  # newcomers who differ fall short
 
 
+@pytest.mark.parametrize(
+    ("verify", "seed", "most_wrong"), [({}, 15, 0.22), ({"confidence": 0.99}, 0, 0.04)]
+)
+def test_colluders_that_answer_first_do_not_earn_trust_first(verify, seed, most_wrong):
+    counted = attack(seed, 9, TACTICS[0], tasks=300, verify=verify)
+
+    assert counted["wrong"] <= most_wrong * 300
+
+
 def seconds_with(**sixth_agent):
     with closing(CalmWorld(seed=0)) as world:
         world.hire("usual", 5, price=1, seconds=0.5)

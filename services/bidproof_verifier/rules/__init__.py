@@ -45,6 +45,7 @@ def _after_batch(court: Court, step: Step) -> None:
         (weighing.weigh if case.order.verify.confidence else counting.count)(court, step, case)
     court.stirred.clear()
     asking.ask_summoned(court, step)
+    reputation.learn_what_is_due(court, step)
     reputation.publish_results(court, step)
     court.report_use(step)
 

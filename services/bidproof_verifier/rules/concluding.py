@@ -33,6 +33,7 @@ def conclude(court: Court, step: Step, case: Case, status: str, **outcome: Any) 
     dismiss_verifiers(court, step, case)
     if status == "rejected":
         court.cases.put(case).is_open = False
+        case.rejected_at = step.now
     else:
         court.forget(case)
 

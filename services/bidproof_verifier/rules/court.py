@@ -11,6 +11,7 @@ from bidproof.runtime.leases import Lease
 from bidproof.runtime.rules import Step
 from bidproof.runtime.tables import Table
 from bidproof_verifier.rules.conduct import Conduct
+from bidproof_verifier.rules.lessons import Lessons
 from bidproof_verifier.trust import Trust
 
 
@@ -57,6 +58,7 @@ class Case:
     starved_since: float | None = None
     is_overdue: bool = False  # it has lacked verifiers for all of `verify.wait`
     missed: set[str] = field(default_factory=set)  # agents that were away when it needed them
+    rejected_at: float = 0
     crashes: int = 0
     slowest_verdict_seconds: float | None = None
     failed_reviews: list[Seat] = field(default_factory=list)
@@ -130,6 +132,7 @@ class Court(Hirer):
         self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
         self.attendees: Table[str, Attendee] = Table("attendees", Attendee, "agent")
         self.trust = Trust()
+        self.lessons = Lessons()
         # By scope, then by agent, of those that were ever drawn.
         self.conducts: defaultdict[str, dict[str, Conduct]] = defaultdict(dict)
         self.failing: defaultdict[str, set[str]] = defaultdict(set)
@@ -158,6 +161,9 @@ class Court(Hirer):
             asked = {*case.verdicts, *case.reviews, *case.seats}
             if not case.drawn and asked and not case.is_recheck:
                 self.cases.put(case).drawn = sorted(asked)
+        for number in sorted(self.cases):
+            self.lessons.expect(self.cases[number].order.scope, number)
+        self.lessons.restore()
         self.stirred = {number: case for number, case in self.cases.items() if case.is_open}
 
     def backlog_size(self) -> int:

@@ -27,7 +27,10 @@ def testimony(case: Case) -> list[tuple[SignedAnswer, Said]]:
     heard: list[tuple[SignedAnswer, Said]] = []
     for answer in (result, *(other for other in case.answers.values() if other is not result)):
         alike = (said.label for earlier, said in heard if agree(verify, earlier, answer))
-        heard.append((answer, Said(author_of(answer), next(alike, None) or _label(case, answer))))
+        label = next(alike, None) or _label(case, answer)
+        is_bought = answer.owner in case.results and answer.owner not in case.drawn
+        may_judge = verify.confidence is not None or not is_bought
+        heard.append((answer, Said(author_of(answer), label, may_judge)))
     return heard
 
 

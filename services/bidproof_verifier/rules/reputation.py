@@ -8,9 +8,12 @@ from bidproof.runtime.rules import Step
 from bidproof.views import Reliability
 from bidproof_verifier.rules.court import Case, Court, Standing
 from bidproof_verifier.rules.labels import author_of, known_label, testimony, witness_of
-from bidproof_verifier.trust import RECHECK_HORIZON, Witness
+from bidproof_verifier.rules.lessons import Lesson
+from bidproof_verifier.trust import RECHECK_HORIZON, Said
 
 _KEPT_PER_RESULT = 0.98
+# How long later cases wait to be learned from, for one that is between two rounds.
+_NEXT_ROUND_LEASES = 6
 # Among many agents each verdict changes another record, and those can wait their turn.
 _PUBLISHED_PER_TICK = 25
 # An interval that reaches this high holds nothing against an agent.
@@ -38,19 +41,30 @@ def doubts_known_answer(court: Court, case: Case) -> bool:
 
 
 def learn(court: Court, step: Step, case: Case) -> None:
-    """Let the trust model see the answers that it has not seen, and report whom it catches."""
-    heard, scope = testimony(case), case.order.scope
-    truth = known_label(case, heard)
+    """Learn from the answers that the trust model has not seen: now only with a known answer."""
+    heard = testimony(case)
     old = [said for answer, said in heard if answer.work in case.learned]
     new = [said for answer, said in heard if answer.work not in case.learned]
     if not new:
         return
-    if old:
-        caught = court.trust.relearn(scope, old + new, len(old), truth)
-    else:
-        caught = court.trust.learn(scope, new, truth)
     case.learned = {answer.work for answer, _ in heard}
-    _report(court, step, case, caught)
+    lesson = _lesson(step, case, old + new, len(old))
+    if truth := known_label(case, heard):
+        _take_in(court, step, lesson, truth)
+    else:
+        court.lessons.add(case.number, lesson)
+
+
+def learn_what_is_due(court: Court, step: Step) -> None:
+    def is_under_way(number: int) -> bool:
+        """One that waits for agents or funds may wait for ever."""
+        if not (case := court.cases.get(number)):
+            return False
+        next_round_by = case.rejected_at + _NEXT_ROUND_LEASES * court.tuning.lease_seconds
+        return bool(case.seats) or not court.roster.complete or step.now < next_round_by
+
+    for lesson in court.lessons.due(is_under_way):
+        _take_in(court, step, lesson)
 
 
 def on_taught(court: Court, step: Step, taught: Taught) -> None:
@@ -60,23 +74,29 @@ def on_taught(court: Court, step: Step, taught: Taught) -> None:
     case.expected = taught.expected
     heard = testimony(case)
     said = [each for _, each in heard]
-    caught = court.trust.relearn(case.order.scope, said, len(said), known_label(case, heard))
-    _report(court, step, case, caught)
+    _take_in(court, step, _lesson(step, case, said, len(said)), known_label(case, heard))
 
 
-def _report(court: Court, step: Step, case: Case, caught: list[Witness]) -> None:
-    brief = case.order.brief
-    for answer in case.answers.values():
-        court.unpublished[answer.agent, case.order.scope] = None
+def _lesson(step: Step, case: Case, said: list[Said], seen_before: int) -> Lesson:
+    return Lesson(step.new_id(), case.order.scope, case.order.brief.task, said, seen_before)
+
+
+def _take_in(court: Court, step: Step, lesson: Lesson, truth: str | None = None) -> None:
+    """Tell the trust model, and report whom it catches."""
+    scope, said = lesson.scope, lesson.said
+    if lesson.seen_before:
+        caught = court.trust.relearn(scope, said, lesson.seen_before, truth)
+    else:
+        caught = court.trust.learn(scope, said, truth)
+    for one in said:
+        court.unpublished[one.witness.agent, scope] = None
+    capability, requester = scope.split("/")
     for witness in caught:
         message = Caught(
-            agent=witness.agent,
-            capability=brief.capability,
-            requester=brief.requester,
-            horizon=RECHECK_HORIZON,
+            agent=witness.agent, capability=capability, requester=requester, horizon=RECHECK_HORIZON
         )
         step.send("ledger", message)
-        step.log("warning", "agent_caught", agent=witness.agent, task=brief.task)
+        step.log("warning", "agent_caught", agent=witness.agent, task=lesson.task)
 
 
 def publish_results(court: Court, step: Step) -> None:

@@ -37,6 +37,7 @@ def on_check(court: Court, step: Step, check: Check) -> None:
     if order.verify.confidence:
         case.is_audited = court.trust.wants_audit(order.scope, author_of(result), step.random)
     court.keep(court.cases.put(case), result)
+    court.lessons.expect(order.scope, case.number)
     case.reported = {answer.work for answer in case.kept}
 
 
@@ -47,6 +48,7 @@ def on_recheck(court: Court, step: Step, recheck: Recheck) -> None:
         court.keep(case, answer)
     case.reported = {answer.work for answer in case.kept}
     case.learned = set(case.reported)
+    court.lessons.expect(case.order.scope, case.number)
 
 
 def on_offer(court: Court, step: Step, request: Request[Offer]) -> None:

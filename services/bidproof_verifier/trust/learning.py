@@ -20,7 +20,7 @@ def take_in(
     if truth is not None:
         beliefs = {truth: 1.0}
     else:
-        beliefs = weighing.beliefs(field, said, records) if contested else {said[0].label: 1.0}
+        beliefs = _beliefs_of_judges(field, said, records) if contested else {said[0].label: 1.0}
     caught = []
     for place, (one, record) in enumerate(zip(said, records, strict=True)):
         shown_wrong = beliefs.get(one.label, 0.0) <= 1 - _SHOWN
@@ -53,6 +53,18 @@ def take_in(
 def is_trusted(field: Field, record: Record) -> bool:
     """Whether an error would be out of character."""
     return weighing.error(field, record) <= _TRUSTED_ERROR
+
+
+def _beliefs_of_judges(
+    field: Field, said: Sequence[Said], records: Sequence[Record]
+) -> dict[str, float]:
+    """The other answers are heard only where no answer leads among those that may judge."""
+    judges = [place for place, one in enumerate(said) if one.may_judge]
+    leading = [count for _, count in Counter(said[place].label for place in judges).most_common(2)]
+    most, next_most, *_ = [*leading, 0, 0]
+    if most > max(next_most, 1):
+        said, records = [said[place] for place in judges], [records[place] for place in judges]
+    return weighing.beliefs(field, said, records)
 
 
 def _was_believed(one: Said, earlier: Sequence[Said]) -> bool:

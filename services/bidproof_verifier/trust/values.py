@@ -16,6 +16,8 @@ class Said(NamedTuple):
 
     witness: Witness
     label: str
+    # False for an answer that won an auction and had no vote. A low bid would buy it one.
+    may_judge: bool = True
 
 
 @dataclass(frozen=True, slots=True)
