@@ -10,7 +10,7 @@ from diligence.table import FIGURES, LABELS, Row, number
 from diligence.wording import listed
 
 from bidproof import Invalid
-from bidproof.sheets.reading import open_rows
+from bidproof.sheets.formats import open_rows
 from bidproof.sheets.rows import Hints
 
 # A mark that groups thousands has exactly three digits after it, so any other is a decimal mark.

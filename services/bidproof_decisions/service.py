@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from bidproof.runtime.definition import Service
-from bidproof_decisions.courier import deliver
-from bidproof_decisions.preparing import PREPARATIONS
-from bidproof_decisions.reading import QUERIES
+from bidproof_decisions.ledger_lookup import PREPARATIONS
+from bidproof_decisions.prefetch import prefetch
+from bidproof_decisions.queries import QUERIES
 from bidproof_decisions.rules import RULES
-from bidproof_decisions.rules.docket import Docket
-from bidproof_decisions.store import prefetch
+from bidproof_decisions.state import DecisionsState
+from bidproof_decisions.webhook_sender import deliver
 
 _COMMANDS = {
     verb: replace(command, prepare=PREPARATIONS.get(verb))
@@ -18,7 +18,7 @@ _COMMANDS = {
 SERVICE = Service(
     name="decisions",
     peers=("ledger",),
-    new_state=lambda config, deployment: Docket(config.tuning, deployment),
+    new_state=lambda config, deployment: DecisionsState(config.tuning, deployment),
     rules=replace(RULES, commands=_COMMANDS),
     queries=QUERIES,
     prefetch=prefetch,

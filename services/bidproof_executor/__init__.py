@@ -1,13 +1,9 @@
-"""The executor: runs one agent's handlers, on the agent's own machine."""
+"""The executor: runs one agent's handlers, on the agent's own machine.
 
-from typing import TYPE_CHECKING
+Its public names are listed in `__init__.pyi`.
+"""
 
-from bidproof.lazy import lazy_names
+import lazy_loader
 
-if TYPE_CHECKING:
-    from bidproof_executor.service import serve
-else:
-    # A process that only loads an agent, or runs its handlers, needs no bus.
-    __getattr__, __dir__ = lazy_names(__name__, {"service": ["serve"]})
-
-__all__ = ["serve"]
+# A process that only loads an agent, or runs its handlers, needs no bus.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

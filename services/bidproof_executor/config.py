@@ -8,14 +8,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from bidproof.agent import DEFAULT_CONSULTING_SECONDS, DEFAULT_SLOTS
+from bidproof.agent.agent import DEFAULT_CONSULTING_SECONDS, DEFAULT_SLOTS
 from bidproof.errors import Invalid
-from bidproof.models import Capability, Credits, Id, Name, Score, Seconds, Written
-from bidproof.values import canonical, sha256
-from bidproof_executor import sources
-from bidproof_executor.handlers.llm import LlmSettings
-from bidproof_executor.handlers.llm_consultant import ConsultantSettings
+from bidproof.protocol.base import Capability, Credits, Id, Name, Score, Seconds, StrictModel
+from bidproof.protocol.json_values import canonical, sha256
+from bidproof_executor.handlers.llm.consultant import ConsultantSettings
+from bidproof_executor.handlers.llm.handler import LlmSettings
 from bidproof_executor.handlers.program import Argument, Variable, named_paths
+from bidproof_executor.user_code import sources
 
 SlotCount = Annotated[int, Field(ge=1, le=100_000)]
 
@@ -35,7 +35,7 @@ def _names_a_function(python: str) -> str:
 FunctionName = Annotated[Argument, AfterValidator(_names_a_function)]
 
 
-class _MayNamePython(Written):
+class _MayNamePython(StrictModel):
     python: FunctionName | None = None
 
     def function_in(self, folder: Path) -> tuple[Path, str]:
@@ -107,7 +107,7 @@ class ConsultantTable(_MayNamePython):
         return self
 
 
-class AgentTable(Written):
+class AgentTable(StrictModel):
     """`[agent.NAME]`."""
 
     owner: Name | None = None
@@ -141,7 +141,7 @@ class AgentTable(Written):
         return {name: stated.get(name, 1.0) for _, name, _ in self.handlers()}
 
 
-class AgentsFile(Written):
+class AgentsFile(StrictModel):
     agent: dict[Name, AgentTable] = Field(min_length=1)
 
 

@@ -6,20 +6,20 @@ from typing import Any
 
 import structlog
 
-from bidproof.agent import Agent
-from bidproof.bus import Bus
+from bidproof.agent.agent import Agent
+from bidproof.agent.job import Failure, Job
+from bidproof.common.logs import origin
 from bidproof.errors import BidproofError
-from bidproof.job import Failure, Job
-from bidproof.logs import origin
-from bidproof.principals import Principal
-from bidproof.replies import Done
-from bidproof.values import storable
-from bidproof.work import Award, FailureReport, Verification
+from bidproof.protocol.json_values import storable
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.replies import Done
+from bidproof.protocol.work import Award, FailureReport, Verification
+from bidproof.transport.bus import Bus
 from bidproof_executor import rules
-from bidproof_executor.answering import Answering
-from bidproof_executor.calling import Call, Caller
-from bidproof_executor.materials import Materials, new_job
+from bidproof_executor.answers import Answering
+from bidproof_executor.job_data import JobData, new_job
 from bidproof_executor.slots import Slots, Turn
+from bidproof_executor.user_code.calls import Call, Caller
 
 _NEWEST_WEIGHT = 0.2
 _LONGEST_TURN_SECONDS = 3600
@@ -47,7 +47,7 @@ class Held:
         return self.call is not None and self.call.is_running
 
 
-class Workshop:
+class JobRunner:
     """`tell_alone` returns once the market knows which work has all the slots."""
 
     def __init__(
@@ -80,7 +80,7 @@ class Workshop:
         try:
             if isinstance(answer, Failure):
                 report = _report(held, answer).to_json()
-                await self._bus.say("failure", report, Done, patience=math.inf)
+                await self._bus.request("failure", report, Done, patience=math.inf)
             else:
                 await (self._verdicts if held.verifying else self._results).send(answer)
         except BidproofError as refusal:
@@ -91,16 +91,16 @@ class Workshop:
         skills = self._agent.reviewers if rules.is_review(award) else self._agent.skills
         rules.check_award(award, me, self._bus.credentials.deployment, skills)
         skill = skills[job.capability]
-        materials = Materials(self._bus, award, held.work, job)
+        data = JobData(self._bus, award, held.work, job)
         turn = held.turn = Turn(
             self._slots, job.capability, verifying=held.verifying, alone=award.alone
         )
         try:
-            if materials.must_be_fetched or skill.wait_turn or award.alone:
+            if data.must_be_fetched or skill.wait_turn or award.alone:
                 await turn.wait()
             if award.alone:
                 await self._tell_alone()
-            await materials.bring_in()
+            await data.bring_in()
             waited = 0.0
             if skill.wait_turn:
                 waiting = self._caller.call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
@@ -111,8 +111,8 @@ class Workshop:
         finally:
             turn.end()
         output = rules.as_output(award, returned)
-        body = rules.answer_body(award, held.work, output, await materials.send_files(), job.tokens)
-        held.moved_bytes += materials.moved_bytes + len(body)
+        body = rules.answer_body(award, held.work, output, await data.send_files(), job.tokens)
+        held.moved_bytes += data.moved_bytes + len(body)
         return body
 
     async def _outcome(self, call: Call, job: Job) -> tuple[Any, float]:

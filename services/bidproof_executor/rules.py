@@ -6,13 +6,13 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from bidproof.agent.job import Failure
 from bidproof.errors import BidproofError
-from bidproof.files import FileRef, content_hash
-from bidproof.job import Failure
-from bidproof.principals import Principal
-from bidproof.schemas import check_output
-from bidproof.values import canonical, checked
-from bidproof.work import Award, Need, Review, Verification, work_id
+from bidproof.protocol.files import FileRef, content_hash
+from bidproof.protocol.json_values import canonical, checked
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.schemas import check_output
+from bidproof.protocol.work import Award, Need, Review, Verification, work_id
 
 # Enough queued work to stay busy while the next awards are on their way.
 _QUEUE_SECONDS = 0.25

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import uvloop
 
-from bidproof.agent import Agent
-from bidproof.bus import Bus
+from bidproof.agent.agent import Agent
 from bidproof.errors import Invalid
-from bidproof.identity import Credentials
-from bidproof.settings import find_credentials, find_nats_url
-from bidproof_executor.calling import Caller
-from bidproof_executor.forking import safe_forks
-from bidproof_executor.multiprocess import allow_threads
-from bidproof_executor.presence import Presence
+from bidproof.protocol.credentials import Credentials
+from bidproof.transport.bus import Bus
+from bidproof.transport.settings import find_credentials, find_nats_url
+from bidproof_executor.session import Session
+from bidproof_executor.user_code.calls import Caller
+from bidproof_executor.user_code.forks import safe_forks
+from bidproof_executor.user_code.multiprocess import allow_threads
 
 
 async def serve(
@@ -38,7 +38,7 @@ async def serve(
     credentials = find_credentials(creds)
     _check(agent, slots, credentials)
     thread = _BusThread(agent, slots, find_nats_url(url), credentials)
-    thread.presence.on_heartbeat = on_heartbeat
+    thread.session.on_heartbeat = on_heartbeat
     allow_threads()
     with safe_forks(thread):
         await _run(thread, stop or asyncio.Event())
@@ -81,7 +81,7 @@ class _BusThread(threading.Thread):
         self._loop = uvloop.new_event_loop()
         self._bus = Bus(url, credentials)
         self._caller = Caller(asyncio.get_running_loop())
-        self.presence = Presence(agent, slots, self._bus, self._caller)
+        self.session = Session(agent, slots, self._bus, self._caller)
         self._main: asyncio.Task[None] | None = None
         self._connected = self._abandoned = False
 
@@ -109,12 +109,12 @@ class _BusThread(threading.Thread):
     async def _serve(self) -> None:
         await self._bus.open(patience=None)
         self._connected = True
-        await self.presence.run()
+        await self.session.run()
 
     def _end(self, abandon: bool) -> None:
         assert self._main
         if not abandon and self._connected:
-            self.presence.leave()
+            self.session.leave()
         elif not self._abandoned:  # not `cancelling()`, which a heartbeat's timeout also sets
             self._abandoned = True
             self._main.cancel()

@@ -2,7 +2,7 @@
 
 import math
 
-from bidproof.limits import KIB
+from bidproof.protocol.limits import KIB
 
 # An award that takes longer than this to cross the link is sent again, and so delays the next.
 _LATELY_SECONDS = 1

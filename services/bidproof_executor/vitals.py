@@ -2,7 +2,7 @@
 
 import time
 
-from bidproof.runtime.vitals import Vitals
+from bidproof.runtime.health.metrics import Vitals
 
 UNHEARD = "the market does not answer its heartbeat"
 

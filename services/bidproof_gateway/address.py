@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from bidproof.errors import SetupError
-from bidproof.settings import Home
+from bidproof.transport.settings import DeploymentDir
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_PORT = 8420
@@ -49,7 +49,7 @@ class Address:
         return listener
 
 
-def url_file(home: Home) -> Path:
+def url_file(home: DeploymentDir) -> Path:
     """Where `dev` notes the URL of its gateway."""
     return home.path / "gateway.url"
 
@@ -58,5 +58,5 @@ def find_url() -> str:
     """BIDPROOF_GATEWAY_URL, or else the gateway of `dev`, or else where `serve` would listen."""
     if url := os.environ.get("BIDPROOF_GATEWAY_URL"):
         return url.rstrip("/")
-    noted = url_file(Home.from_environment())
+    noted = url_file(DeploymentDir.from_environment())
     return noted.read_text().strip() if noted.exists() else Address.from_environment().url

@@ -5,8 +5,8 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from bidproof.client import Client
-from bidproof.replies import Refusal
+from bidproof.client.client import Client
+from bidproof.protocol.replies import Refusal
 from bidproof_gateway import api, console, errors
 from bidproof_gateway.guard import Guard
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.security import HTTPBearer
 
-from bidproof.client import Client
+from bidproof.client.client import Client
 from bidproof.errors import Unauthorized
 
 BEARER = HTTPBearer(auto_error=False, description="What `bidproof token` prints")

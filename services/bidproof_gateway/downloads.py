@@ -7,10 +7,10 @@ from urllib.parse import quote
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 
-from bidproof.client import Client
-from bidproof.files import FileRef
-from bidproof.limits import FILE_CHUNK_BYTES
-from bidproof.views import TaskView
+from bidproof.client.client import Client
+from bidproof.protocol.files import FileRef
+from bidproof.protocol.limits import FILE_CHUNK_BYTES
+from bidproof.protocol.views import TaskView
 
 BINARY = "application/octet-stream"
 

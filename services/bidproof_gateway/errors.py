@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from bidproof.errors import BidproofError, Invalid, NotFound, from_faults
-from bidproof.replies import Refusal
+from bidproof.protocol.replies import Refusal
 
 STATUSES = {
     "invalid": 400,

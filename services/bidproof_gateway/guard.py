@@ -5,9 +5,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from bidproof.common.logs import origin
 from bidproof.errors import BidproofError, TooLarge
-from bidproof.limits import MAX_FILE_BYTES, MIB
-from bidproof.logs import origin
+from bidproof.protocol.limits import MAX_FILE_BYTES, MIB
 from bidproof_gateway.errors import refusal
 
 log = structlog.get_logger()

@@ -9,7 +9,7 @@ from pathlib import Path
 import structlog
 import uvicorn
 
-from bidproof.client import Client
+from bidproof.client.client import Client
 from bidproof.errors import Unavailable
 from bidproof_gateway.address import Address
 from bidproof_gateway.app import create_app

@@ -10,15 +10,16 @@ from collections.abc import Callable
 import nats.errors
 import structlog
 
-from bidproof.authority import account_jwt
-from bidproof.bus import Bus
 from bidproof.errors import BidproofError, Invalid, SetupError
-from bidproof.identity import Credentials, Key
-from bidproof.models import Message
+from bidproof.market.permissions import account_jwt
+from bidproof.protocol.base import Message
+from bidproof.protocol.credentials import Credentials
+from bidproof.protocol.keys import Key
 from bidproof.runtime.config import ServiceFolder
 from bidproof.runtime.definition import Reader
-from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.registry import Revoked, RevokedKeys
+from bidproof.transport.bus import Bus
+from bidproof_ledger.rules.access.registry import Revoked, RevokedKeys
+from bidproof_ledger.state import LedgerState
 
 _ANSWER_SECONDS = 3
 
@@ -38,7 +39,7 @@ def recall(folder: ServiceFolder) -> Revoked:
         raise SetupError(f"{folder.revoked} cannot be used: {error}") from None
 
 
-async def keep(reader: Reader[Book], report: Callable[[Message], None]) -> None:
+async def keep(reader: Reader[LedgerState], report: Callable[[Message], None]) -> None:
     """In the ledger's folder, and at nats-server, which then cuts their holders off."""
     changed = asyncio.Event()
     async with asyncio.TaskGroup() as group:
@@ -52,10 +53,10 @@ async def keep(reader: Reader[Book], report: Callable[[Message], None]) -> None:
             await reader.registry_changed.wait()
 
 
-def _revoked(book: Book) -> Revoked:
+def _revoked(state: LedgerState) -> Revoked:
     return Revoked(
-        principals=[known for known in book.principals.values() if known.revoked],
-        tokens={digest: end for digest, end in book.revoked_tokens.items() if end > time.time()},
+        principals=[known for known in state.principals.values() if known.revoked],
+        tokens={digest: end for digest, end in state.revoked_tokens.items() if end > time.time()},
     )
 
 
@@ -69,7 +70,7 @@ def _write(folder: ServiceFolder, revoked: Revoked) -> None:
 
 
 async def _keep_server_informed(
-    reader: Reader[Book], report: Callable[[Message], None], changed: asyncio.Event
+    reader: Reader[LedgerState], report: Callable[[Message], None], changed: asyncio.Event
 ) -> None:
     """The lists are joined again after each reconnect, since a server may come back without."""
     told: set[str] | None = None
@@ -96,7 +97,7 @@ async def _keep_server_informed(
         await changed.wait()
 
 
-async def _join_lists(reader: Reader[Book], revoked: set[str]) -> set[str]:
+async def _join_lists(reader: Reader[LedgerState], revoked: set[str]) -> set[str]:
     """Add these keys to the server's list, and return those that only the server had."""
     folder, account = reader.config.folder, reader.state.deployment
     system = Bus(reader.config.nats_url, Credentials.read(folder.system_creds))

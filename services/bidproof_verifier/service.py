@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bidproof.runtime.definition import Service
 from bidproof_verifier.rules import RULES
-from bidproof_verifier.rules.court import Court
+from bidproof_verifier.state import VerifierState
 from bidproof_verifier.uploads import names_files, uploaded
 
 _VERDICTS = {
@@ -15,6 +15,6 @@ _VERDICTS = {
 SERVICE = Service(
     name="verifier",
     peers=("ledger",),
-    new_state=lambda config, deployment: Court(config.tuning, deployment),
+    new_state=lambda config, deployment: VerifierState(config.tuning, deployment),
     rules=replace(RULES, commands={**RULES.commands, **_VERDICTS}),
 )

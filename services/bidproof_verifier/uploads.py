@@ -3,12 +3,12 @@
 from contextlib import suppress
 
 from bidproof.errors import BidproofError
-from bidproof.packs import Answers
+from bidproof.market.messages import Uploads, WhichWereUploaded
+from bidproof.protocol.packs import Answers
+from bidproof.protocol.work import Verdict
+from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
-from bidproof.runtime.internal import Uploads, WhichWereUploaded
-from bidproof.runtime.rules import Request
-from bidproof.work import Verdict
-from bidproof_verifier.rules.court import Court
+from bidproof_verifier.state import VerifierState
 
 
 def names_files(body: Verdict | Answers) -> bool:
@@ -18,7 +18,9 @@ def names_files(body: Verdict | Answers) -> bool:
     return any('"files"' in packed.body for packed in body.answers)
 
 
-async def uploaded(reader: Reader[Court], request: Request[Verdict] | Request[Answers]) -> Uploads:
+async def uploaded(
+    reader: Reader[VerifierState], request: Request[Verdict] | Request[Answers]
+) -> Uploads:
     body = request.body
     hashes = _hashes(body) if isinstance(body, Verdict) else _packed_hashes(body)
     question = WhichWereUploaded(agent=request.sender.name, hashes=hashes)

@@ -10,10 +10,10 @@ from pathlib import Path
 import asyncpg
 
 from bidproof.proofs import merkle
-from bidproof.runtime import sql
-from bidproof_cli.stack.postgres import Postgres
-from bidproof_ledger.rules.records import LogHead
-from bidproof_ledger.store import SQL
+from bidproof.runtime.postgres import migrate
+from bidproof_ledger.rows import LogHead
+from bidproof_ledger.sql.reads import SQL
+from bidproof_local.postgres import Postgres
 
 SIZES = (100_000, 1_000_000)
 SAMPLES = 500
@@ -50,7 +50,7 @@ async def append(connection, head):
 
 
 async def measure(connection):
-    await sql.migrate(connection, "bidproof_ledger", "bidproof_ledger")
+    await migrate.migrate(connection, "bidproof_ledger", "bidproof_ledger")
     head, chance = LogHead("bench"), random.Random(0)
     for size in SIZES:
         filling = rows(head, size - head.size)

@@ -13,7 +13,7 @@ from chaos import plan
 from chaos.rig import Rig, Shape
 from chaos.run import run
 
-from bidproof import logs
+from bidproof.common import logs
 
 TARGET_SECONDS = 10
 _VIOLATIONS_SHOWN = 20

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from chaos.answers import PRICES, answer_of, right_answer
 
-from bidproof.tasks import FINAL
-from bidproof.views import Event, TaskView
+from bidproof.protocol.tasks import FINAL
+from bidproof.protocol.views import Event, TaskView
 
 REQUESTER = "requester"
 

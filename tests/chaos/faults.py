@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 
 import nats.errors
 
-from bidproof.bus import Bus
-from bidproof.identity import Credentials
+from bidproof.protocol.credentials import Credentials
 from bidproof.runtime.config import ServiceFolder
+from bidproof.transport.bus import Bus
 
 _YEAR_SECONDS = 365 * 24 * 3600
 

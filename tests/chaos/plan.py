@@ -8,7 +8,7 @@ from chaos import faults
 from chaos.answers import PRICES
 
 from bidproof.runtime.config import SERVICES
-from bidproof.runtime.database import SILENCE_SECONDS
+from bidproof.runtime.postgres.connections import SILENCE_SECONDS
 
 # How many cards each kind has in the deck that faults are dealt from.
 KINDS = {

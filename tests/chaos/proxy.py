@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from bidproof.cancelling import end
-from bidproof_cli.deployment import LOOPBACK
-from bidproof_cli.stack.ports import free_port
+from bidproof.common.asyncio_tasks import end
+from bidproof_deploy.deployment import LOOPBACK
+from bidproof_local.ports import free_port
 
 
 class Proxy:

@@ -9,13 +9,14 @@ import httpx2 as httpx
 from chaos.answers import CAPABILITY
 from chaos.checker import REQUESTER, Books, Told
 
-from bidproof import BidproofError, subjects
-from bidproof.bus import Bus
-from bidproof.cancelling import end
-from bidproof.identity import Credentials
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.tasks import FINAL
-from bidproof.views import Event
+from bidproof import BidproofError
+from bidproof.common.asyncio_tasks import end
+from bidproof.protocol import subjects
+from bidproof.protocol.credentials import Credentials
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
+from bidproof.protocol.tasks import FINAL
+from bidproof.protocol.views import Event
+from bidproof.transport.bus import Bus
 
 _FAMILY_TASKS = 5
 _MOST_OPEN_FAMILIES = 30

@@ -11,14 +11,14 @@ from chaos.proxy import Proxy
 
 from bidproof import Client
 from bidproof.runtime.config import SERVICES
-from bidproof.settings import Home
-from bidproof_cli import deployment
-from bidproof_cli.deployment import LOOPBACK, NATS_CONF
-from bidproof_cli.stack import readiness
-from bidproof_cli.stack.command import Command
-from bidproof_cli.stack.nats_server import NatsServer
-from bidproof_cli.stack.ports import free_port
-from bidproof_cli.stack.postgres import Postgres
+from bidproof.transport.settings import DeploymentDir
+from bidproof_deploy import deployment
+from bidproof_deploy.deployment import LOOPBACK, NATS_CONF
+from bidproof_local import readiness
+from bidproof_local.command import Command
+from bidproof_local.nats_server import NatsServer
+from bidproof_local.ports import free_port
+from bidproof_local.postgres import Postgres
 
 _HERE = Path(__file__).parent
 _START_SECONDS = 120
@@ -53,7 +53,7 @@ class Rig:
     def __init__(self, folder, shape, bug):
         self.folder = folder
         self.shape = shape
-        self.home = Home(folder / "deployment")
+        self.home = DeploymentDir(folder / "deployment")
         self.processes = {}
         self.to_bus = {}
         self.to_database = {}
@@ -88,7 +88,7 @@ class Rig:
         addresses = {name: f"{LOOPBACK}:{free_port()}" for name in self.shape.nats}
         routes = [f"nats://{address}" for address in addresses.values()]
         for name, address in addresses.items():
-            home = Home(self.folder / name)
+            home = DeploymentDir(self.folder / name)
             home.path.mkdir()
             cluster = _CLUSTER.format(name=name, address=address, routes=routes)
             (home.path / NATS_CONF).write_text(configuration + cluster * (len(routes) > 1))

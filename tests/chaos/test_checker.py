@@ -6,7 +6,7 @@ import pytest
 from chaos.answers import right_answer
 from chaos.checker import Books, Told, violations
 
-from bidproof.views import Event, TaskView
+from bidproof.protocol.views import Event, TaskView
 
 INPUT = {"text": "t"}
 RIGHT = right_answer(INPUT, [])

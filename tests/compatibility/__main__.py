@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bidproof import logs
-from bidproof.tasks import FINAL
-from bidproof_cli.stack.postgres import Postgres
-from bidproof_cli.stack.programs import find_postgres
+from bidproof.common import logs
+from bidproof.protocol.tasks import FINAL
+from bidproof_local.postgres import Postgres
+from bidproof_local.programs import find_postgres
 from bidproof_testing import crashing, lying, slow, until
 from compatibility import busy, surface
 from compatibility.interfaces import whole_surface

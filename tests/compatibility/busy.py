@@ -8,7 +8,7 @@ import asyncio
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from support import sql
+from support.shortcuts import sql
 
 from bidproof import Agent
 from bidproof.runtime.config import SERVICES

@@ -5,7 +5,7 @@ import re
 
 import click
 
-from bidproof import subjects
+from bidproof.protocol import subjects
 from bidproof_cli import asyncapi
 from bidproof_cli.main import bidproof
 from bidproof_gateway.app import create_app

@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import re
+from collections import Counter
+from importlib import import_module
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -11,12 +13,12 @@ from pydantic import BaseModel
 import bidproof
 import bidproof_executor
 import bidproof_testing
-from bidproof.campaigns.handle import Evidence
-from bidproof.decisions.handle import Decisions
-from bidproof.models import Message
-from bidproof.operations import Operations
-from bidproof.proofs.log import Log
-from bidproof.tokens import Tokens
+from bidproof.client.admin import Operations
+from bidproof.client.campaigns import Evidence
+from bidproof.client.decisions import Decisions
+from bidproof.client.log import Log
+from bidproof.client.tokens import Tokens
+from bidproof.protocol.base import Message
 from compatibility.surface import item
 
 # No annotation leads to these: they are attributes, such as `client.log`, or a base class.
@@ -24,11 +26,23 @@ _HANDLES = (Decisions, Evidence, Log, Message, Operations, Tokens)
 _NOT_BUILT_BY_USERS = (bidproof.Client, bidproof_testing.Market, bidproof_testing.RunningAgent)
 
 
+# What the manual tells users to import from further down than a package's top.
+DEEP_IMPORTS = {
+    "bidproof.campaigns.report": ["CampaignRecord", "report"],
+    "bidproof.decisions.webhooks": ["is_authentic"],
+}
+
+
 def python_names():
+    """Each import is an item. A class is listed by its name alone, so its module may change."""
     walk = Walk()
-    for package in (bidproof, bidproof_executor, bidproof_testing):
-        for name in package.__all__:
-            value, path = getattr(package, name), f"python {package.__name__}.{name}"
+    packages = (bidproof, bidproof_executor, bidproof_testing)
+    for module, names in (
+        {each.__name__: each.__all__ for each in packages} | DEEP_IMPORTS
+    ).items():
+        for name in names:
+            yield item(f"import {module}.{name}")
+            value, path = getattr(import_module(module), name), f"python {name}"
             if inspect.isclass(value):
                 walk.seen.add(value)
                 yield from walk.of_class(path, value, built=value not in _NOT_BUILT_BY_USERS)
@@ -37,8 +51,10 @@ def python_names():
     while unseen := walk.reached - walk.seen:
         walk.seen |= unseen
         for cls in unseen:
-            package = cls.__module__.rpartition(".")[0]  # its module is free to change
-            yield from walk.of_class(f"python {package}.{cls.__name__}", cls, built=False)
+            yield from walk.of_class(f"python {cls.__name__}", cls, built=False)
+    names = Counter(cls.__name__ for cls in walk.seen)
+    shared = [name for name in names if names[name] > 1]
+    assert not shared, f"two public classes have the name {shared[0]}"
 
 
 class Walk:
@@ -99,7 +115,7 @@ class Walk:
         """The names in an annotation. The library's classes among them join the surface."""
         leaves = list(_leaves(hint))
         for leaf in filter(inspect.isclass, leaves):
-            if re.match(r"bidproof\.(?!runtime)", leaf.__module__):
+            if re.match(r"bidproof\.(?!runtime|market)", leaf.__module__):
                 self.reached.add(leaf)
         return sorted(set(map(_name, leaves)))
 

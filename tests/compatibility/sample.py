@@ -5,11 +5,13 @@ from contextlib import asynccontextmanager
 
 import nkeys
 
-from bidproof import Agent, authority
-from bidproof.identity import Credentials, Key, write_secret
-from bidproof.principals import Principal
+from bidproof import Agent
+from bidproof.market import permissions
+from bidproof.protocol.credentials import Credentials, write_secret
+from bidproof.protocol.keys import Key
+from bidproof.protocol.principals import Principal
 from bidproof.runtime.config import ServiceFolder
-from bidproof_cli import deployment
+from bidproof_deploy import deployment
 from bidproof_testing.databases import execute
 from bidproof_testing.market import Market
 
@@ -41,7 +43,7 @@ async def sample_market(folder, postgres, dump=None, **settings):
             deployment.init(self.home, port=self.nats.port, account=account)
             key, ledger = _throwaway_key("admin"), ServiceFolder(self.home.of_service("ledger"))
             admin = Principal(name="admin", role="admin", owner="admin", public_key=key.public)
-            Credentials(authority.principal_jwt(account, admin), key).write(self.home.admin_creds)
+            Credentials(permissions.principal_jwt(account, admin), key).write(self.home.admin_creds)
             write_secret(ledger.first_admin, admin.to_json().decode())
             write_secret(ledger.log_seed, _throwaway_key("log").seed)
             if dump:

@@ -6,11 +6,12 @@ from importlib import import_module
 import pytest
 from pydantic_core import to_jsonable_python
 
-from bidproof.runtime import internal
+from bidproof.market import messages
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
-from bidproof.runtime.storage import Storage
-from bidproof.settings import Home
-from bidproof_cli import deployment
+from bidproof.runtime.core.messages import _KINDS, decode
+from bidproof.runtime.postgres.storage import Storage
+from bidproof.transport.settings import DeploymentDir
+from bidproof_deploy import deployment
 from bidproof_testing.databases import connected, execute, scratch_database
 from compatibility.losses import lost
 from compatibility.versions import RECORDED
@@ -23,7 +24,7 @@ WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
 
 # What migrations have changed on purpose: the columns that were renamed, and the tables whose rows
 # each gained a requester, in these columns.
-RENAMED = {"bidproof_ledger.tasks": {"shown": "consulted"}}
+RENAMED = {"bidproof_ledger.tasks": {"shown": "consulted", "gave_back": "shunned"}}
 DROPPED = {"bidproof_ledger.pruned"}  # it only repeated the column `pruned` of the tasks
 SCOPED = {
     "bidproof_auctioneer.allowances": ["key"],
@@ -86,7 +87,7 @@ async def unread(url, home, name):
         for parcel in state.links.outbox.values():
             for line in parcel.body.split(b"\n"):
                 kind, _, body = line.decode().partition(" ")
-                for loss in lost(json.loads(body), as_json(internal.decode(line)), kind):
+                for loss in lost(json.loads(body), as_json(decode(line)), kind):
                     yield loss
 
 
@@ -95,7 +96,7 @@ def as_json(value):
 
 
 async def losses(postgres, folder, version):
-    deployment.init(home := Home(folder))
+    deployment.init(home := DeploymentDir(folder))
     async with scratch_database(postgres, migrated=False) as url:
         await execute(url, (version / "busy/database.sql").read_text(encoding="utf-8"))
         before = await contents(url)
@@ -111,9 +112,9 @@ async def test_every_stored_field_is_kept_and_read(version, bidproof_postgres, t
 async def test_a_field_that_a_waiting_message_has_lost_is_noticed(
     bidproof_postgres, tmp_path, monkeypatch
 ):
-    class Forgetful(internal.Message):
+    class Forgetful(messages.Message):
         number: int
 
-    monkeypatch.setitem(internal._KINDS, b"Delivered", Forgetful)
+    monkeypatch.setitem(_KINDS, b"Delivered", Forgetful)
 
     assert "Delivered/result is gone" in await losses(bidproof_postgres, tmp_path, RECORDED[0])

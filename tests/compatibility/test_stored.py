@@ -4,11 +4,11 @@ import json
 from typing import get_args
 
 import pytest
-from support import sql
+from support.shortcuts import sql
 
 from bidproof import check_receipt
+from bidproof.protocol.tasks import FINAL, Status
 from bidproof.runtime.config import SERVICES
-from bidproof.tasks import FINAL, Status
 from bidproof_testing import until
 from compatibility import busy
 from compatibility.losses import lost

@@ -35,7 +35,7 @@ class Shell:
 @pytest.fixture
 def offline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("bidproof.logs.configure", lambda level: None)
+    monkeypatch.setattr("bidproof.common.logs.configure", lambda level: None)
     # The services share this process, and would log into a command's output.
     with capture_logs():
         yield Shell()

@@ -31,7 +31,7 @@ def tell_story(seed):
     try:
         simulate(seed, watch=worlds.append)
     finally:
-        for at, sender, receiver, message in worlds[0].witness.history:
+        for at, sender, receiver, message in worlds[0].invariants.history:
             print(f"{at - START:7.2f} {sender} to {receiver}: {message!r}")
 
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from bidproof.files import content_hash
-from bidproof.values import canonical
-from bidproof.work import Bid, FailureReport, Offer, Quote, Verification
+from bidproof.protocol.files import content_hash
+from bidproof.protocol.json_values import canonical
+from bidproof.protocol.work import Bid, FailureReport, Offer, Quote, Verification
 from bidproof_executor.rules import answer_body, is_review, work_of
-from bidproof_ledger.store import SQL
+from bidproof_ledger.sql.writes import WRITES
 
 RING = "the ring"
 GREEDY_PRICE = 10**9
@@ -147,7 +147,7 @@ class Agent:
     def _fetch_needs(self, award):
         ledger, named = self._world.ledger, (award.announcement.requester, award.task)
         (task,) = ledger.rows("SELECT number FROM specs WHERE (requester, id) = ($1, $2)", *named)
-        ledger.rows(SQL["expose_needs"], task["number"], self.owner)
+        ledger.rows(WRITES["expose_needs"], task["number"], self.owner)
 
     def _answer(self, work):
         if not (award := self._held.get(work)):

@@ -10,9 +10,10 @@ from datetime import datetime
 from functools import cache
 from importlib.resources import files
 
-from bidproof.runtime.storage import Storage
-from bidproof.runtime.tables import Table
-from bidproof_ledger.store import SQL
+from bidproof.runtime.core.tables import Table
+from bidproof.runtime.postgres.storage import Storage
+from bidproof_ledger.sql.reads import SQL
+from bidproof_ledger.sql.writes import WRITES
 
 _DIALECT = {
     r"--.*": "",
@@ -55,7 +56,7 @@ _STAND_INS = {
     SQL["answers_to_recheck"]: f"""{_PAIRS}
         SELECT answers.* FROM pairs JOIN answers ON task = one AND place >= other
         ORDER BY at, place""",
-    SQL["expose_needs"]: SQL["expose_needs"].replace("ON CONFLICT", "AND true ON CONFLICT"),
+    WRITES["expose_needs"]: WRITES["expose_needs"].replace("ON CONFLICT", "AND true ON CONFLICT"),
 }
 
 sqlite3.register_adapter(list, json.dumps)

@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from bidproof.runtime.internal import Caught, Recheck
-from bidproof.tasks import FINAL
+from bidproof.market.messages import Caught, Recheck
+from bidproof.protocol.tasks import FINAL
 from simulation.agents import truth
 
 _TASKS = "SELECT * FROM tasks JOIN specs USING (number)"
@@ -17,7 +17,7 @@ _WORKING_TABLES = {
 }
 
 
-class Witness:
+class Invariants:
     """Watches each step of each service."""
 
     def __init__(self):
@@ -87,7 +87,9 @@ def check_outcome(world, requesters):
     tasks = {task["number"]: task for task in ledger.rows(_TASKS)}
     stored = {(task["requester"], task["id"]) for task in tasks.values()}
     assert stored == {(r.name, id) for r in requesters for id in r.acknowledged}
-    assert not world.witness.owed_a_recheck, f"never rechecked: {world.witness.owed_a_recheck}"
+    assert not world.invariants.owed_a_recheck, (
+        f"never rechecked: {world.invariants.owed_a_recheck}"
+    )
     _each_ended_once(ledger, tasks)
     for task in tasks.values():
         answers = ledger.rows("SELECT * FROM answers WHERE task = $1", task["number"])

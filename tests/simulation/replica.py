@@ -1,7 +1,14 @@
 """One service: its real rules, prefetch and storage, in a loop that can crash and freeze."""
 
-from bidproof.runtime.engine import PULSE_SECONDS, Called, Confirmed, Engine, Posted, Pulse
-from bidproof.runtime.rules import Request
+from bidproof.runtime.core.engine import (
+    TICK_SECONDS,
+    Confirmed,
+    Engine,
+    PeerMessage,
+    PrincipalCommand,
+    Tick,
+)
+from bidproof.runtime.core.step import Request
 from simulation.database import Database, finish
 
 _MOST_IDLE_STEPS = 2000
@@ -22,7 +29,7 @@ class Replica:
         self._idle_steps = 0
         self._is_due = False
         self._load()
-        self._pulse()
+        self._tick()
 
     def call(self, sender, verb, body, reply_to):
         """A request reaches the desk, which knows only those whom the ledger has announced."""
@@ -31,11 +38,13 @@ class Replica:
             self._world.unanswered.pop(reply_to, None)  # it is cut off, and stops repeating
         elif principal:
             model = self.service.rules.commands[verb].model
-            self._deliver(Called(verb, Request(principal, model.from_json(body), body), reply_to))
+            self._deliver(
+                PrincipalCommand(verb, Request(principal, model.from_json(body), body), reply_to)
+            )
 
     def receive(self, peer, parcel):
         for number, line in enumerate(parcel.body.split(b"\n"), parcel.first):
-            self._deliver(Posted(peer, number, line))
+            self._deliver(PeerMessage(peer, number, line))
 
     def confirm(self, peer, confirm):
         self._deliver(Confirmed(peer, confirm))
@@ -59,9 +68,9 @@ class Replica:
         self._waiting = []
         self._deaf_until = self._network.now + downtime
 
-    def _pulse(self):
-        self._deliver(Pulse())
-        self._network.after(PULSE_SECONDS, self._pulse)
+    def _tick(self):
+        self._deliver(Tick())
+        self._network.after(TICK_SECONDS, self._tick)
 
     def _deliver(self, arrival):
         if self._network.now >= self._deaf_until:
@@ -84,7 +93,7 @@ class Replica:
             self._world.speak(self.service.name, effects)
         if crashes:
             self.restart(downtime=self._world.random.choice([0, 0.5, 4]))
-        elif self.state.has_chores(self._network.now):
+        elif self.state.has_background_work(self._network.now):
             self._idle_steps += 1
             assert self._idle_steps < _MOST_IDLE_STEPS, f"the {self.service.name} spins"
             self._wake()
@@ -95,13 +104,13 @@ class Replica:
         now, storage = self._network.now, self.database.storage
         if self.service.prefetch:
             contents = [
-                arrival.request if isinstance(arrival, Called) else arrival.message
+                arrival.request if isinstance(arrival, PrincipalCommand) else arrival.message
                 for arrival in batch
-                if isinstance(arrival, Called | Posted)
+                if isinstance(arrival, PrincipalCommand | PeerMessage)
             ]
             finish(self.service.prefetch(storage, self.state, contents, now))
         effects = self._engine.run(batch, now)
-        self._world.witness.sees(self.service.name, self.state, effects.step)
+        self._world.invariants.sees(self.service.name, self.state, effects.step)
         finish(storage.save(self._stores))
         self.state.trim()
         return effects

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from bidproof.replies import Refusal
+from bidproof.protocol.replies import Refusal
 from simulation.agents import truth
 
 CONFIDENT = {"confidence": 0.9, "wait": 5}
@@ -30,7 +30,7 @@ class Requester:
     def limit_from_the_start(self):
         """Only a limit that precedes the tasks, and is never lowered, promises anything."""
         name, most = self._random.choice([("budget", 80), ("max_runs", 30), ("max_tokens", 300)])
-        limits = self._world.witness.limits[self.key] = {name: self._random.randint(0, most)}
+        limits = self._world.invariants.limits[self.key] = {name: self._random.randint(0, most)}
         self._is_limited, self._may_submit = True, False
         self._steer("limit", limits=limits, then=lambda _: setattr(self, "_may_submit", True))
 
@@ -57,7 +57,7 @@ class Requester:
         self._world.ask(self.name, "submit", {"tasks": tasks}, then=acknowledge)
 
     def let_everything_finish(self):
-        self._world.witness.limits.pop(self.key, None)
+        self._world.invariants.limits.pop(self.key, None)
         self._steer("limit", limits=dict.fromkeys(("budget", "max_runs", "max_tokens")))
         self._steer("resume")
 
@@ -106,7 +106,7 @@ class Requester:
 
     def _change_limits(self):
         if self._is_limited:
-            limits = self._world.witness.limits[self.key]
+            limits = self._world.invariants.limits[self.key]
             for name in limits:
                 limits[name] += self._random.randint(1, 30)
         else:

@@ -3,7 +3,7 @@
 from contextlib import closing
 from unittest.mock import patch
 
-from bidproof_ledger.store import chores
+from bidproof_ledger.prefetch import background
 from simulation import invariants
 from simulation.agents import Agent, Habits, Ring, truth
 from simulation.arbiter import Arbiter
@@ -21,9 +21,9 @@ def simulate(seed, watch=lambda world: None):
     with closing(World(seed)) as world:
         watch(world)
         # Short pages make a few tasks take as many batches as thousands would.
-        with patch.object(chores, "_PER_BATCH", world.random.choice([2, 3, 500])):
+        with patch.object(background, "_PER_BATCH", world.random.choice([2, 3, 500])):
             _play(world)
-        return world.witness
+        return world.invariants
 
 
 def _play(world):

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from bidproof.replies import Refusal
-from bidproof.runtime import internal
-from bidproof.runtime.internal import Caught
-from bidproof_verifier.rules import weighing
-from bidproof_verifier.rules.concluding import conclude
+from bidproof.market.messages import Caught
+from bidproof.protocol.replies import Refusal
+from bidproof.runtime.core.messages import encode
+from bidproof_verifier.rules import by_confidence
+from bidproof_verifier.rules.outcome import conclude
 from simulation.agents import Habits, truth
 from simulation.requester import CONFIDENT
 from simulation.scenario import hire
@@ -67,7 +67,7 @@ class Script:
 
     def suspect(self, agent):
         """Have the verifier report an agent as caught, and wait for the audits that follow."""
-        caught = internal.encode(Caught(agent=agent, capability="work", horizon=100))
+        caught = encode(Caught(agent=agent, capability="work", horizon=100))
         verifier = self.world.replicas["verifier"].state
         list(verifier.links.pack("ledger", [caught], self.world.network.now))
         self.until(lambda: not verifier.links.outbox)
@@ -144,15 +144,15 @@ def overturned(script, monkeypatch):
     script.submit("need", agent="one", verify=CONFIDENT)
     script.submit("built", agent="one", verify=CONFIDENT, needs=["need"])
     script.reaches("built", "accepted")
-    weigh = weighing.weigh
+    weigh = by_confidence.weigh
 
-    def doubt_the_need(court, step, case):
+    def doubt_the_need(state, step, case):
         if case.is_recheck and case.order.brief.task == "need":
-            conclude(court, step, case, "disputed", message="in doubt", confidence=0.5)
+            conclude(state, step, case, "disputed", message="in doubt", confidence=0.5)
         else:
-            weigh(court, step, case)
+            weigh(state, step, case)
 
-    monkeypatch.setattr(weighing, "weigh", doubt_the_need)
+    monkeypatch.setattr(by_confidence, "weigh", doubt_the_need)
     script.suspect("one")
     script.reaches("need", "disputed")
     return script
@@ -163,11 +163,11 @@ def test_a_result_can_be_audited_while_a_task_that_it_needs_is_being_redone(over
         agent.restart(downtime=600)
     overturned.decide("need", option_id="retry")
     overturned.reaches("need", "pending")
-    rechecks = overturned.world.witness.happened["Recheck"]
+    rechecks = overturned.world.invariants.happened["Recheck"]
 
     overturned.suspect("one")
 
-    assert overturned.world.witness.happened["Recheck"] == rechecks + 1
+    assert overturned.world.invariants.happened["Recheck"] == rechecks + 1
     assert overturned.task("built")["flagged"]
 
 

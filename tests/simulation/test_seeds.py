@@ -2,9 +2,9 @@
 
 import pytest
 
-from bidproof import consensus
+from bidproof.protocol import consensus
 from bidproof_auctioneer.rules import runs
-from bidproof_ledger.rules import payments, reserving
+from bidproof_ledger.rules.money import payments, reservations
 from simulation.scenario import simulate
 
 
@@ -40,7 +40,7 @@ PLANTED = {
     "accepted a wrong result": (consensus, "tally", lambda tally: lambda _, n, v: tally(n, n, v)),
     "not one of": (payments, "_pay", paying_double),
     "never put": (runs, "forgive", forgetting_to_put),
-    "is left with": (reserving, "close_round", lambda _: lambda book, task: book.changed(task)),
+    "is left with": (reservations, "close_round", lambda _: lambda book, task: book.changed(task)),
 }
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from bidproof import subjects
-from bidproof.identity import Credentials
-from bidproof.replies import Refusal
+from bidproof.protocol import subjects
+from bidproof.protocol.credentials import Credentials
+from bidproof.protocol.replies import Refusal
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
-from bidproof.settings import Home
-from bidproof_cli import deployment
-from simulation.invariants import Witness
+from bidproof.transport.settings import DeploymentDir
+from bidproof_deploy import deployment
+from simulation.invariants import Invariants
 from simulation.network import Network
 from simulation.replica import Replica
 
@@ -25,7 +25,7 @@ _REPEAT_SECONDS = 1
 def _secrets():
     """The keys that services read at each start. No rule's choice depends on them."""
     folder = TemporaryDirectory()
-    home = Home(Path(folder.name))
+    home = DeploymentDir(Path(folder.name))
     deployment.init(home, port=4222)
     return folder, home, Credentials.read(home.admin_creds).deployment
 
@@ -35,7 +35,7 @@ class World:
         self.random = Random(seed)
         self.network = Network(self.random)
         self.network.is_stormy, self.network.keeps_order = not calm, calm
-        self.witness = Witness()
+        self.invariants = Invariants()
         self.agents = {}
         self.tuning = Tuning(
             heartbeat_seconds=1,

@@ -12,17 +12,17 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from bidproof import subjects
-from bidproof.decisions.consulting import Consultation
+from bidproof.decisions.consultation import Consultation
 from bidproof.decisions.views import Notification
-from bidproof.identity import SIGNATURE_HEADER
-from bidproof.models import Message
-from bidproof.packs import Awards, Verifications
-from bidproof.replies import Refusal
+from bidproof.protocol import subjects
+from bidproof.protocol.base import Message
+from bidproof.protocol.keys import SIGNATURE_HEADER
+from bidproof.protocol.packs import Awards, Verifications
+from bidproof.protocol.replies import Refusal
+from bidproof.protocol.views import Event, Notice
+from bidproof.protocol.work import Announcement, Award, Cancel, Review, Verification
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.definition import Service
-from bidproof.views import Event, Notice
-from bidproof.work import Announcement, Award, Cancel, Review, Verification
 
 Json = dict[str, Any]
 Model = type[Message]
@@ -67,7 +67,7 @@ def services() -> list[Service[Any]]:
 
 def verbs_of(service: Service[Any]) -> Iterator[Verb]:
     for name, command in service.rules.commands.items():
-        if not command.overheard:
+        if not command.silent:
             yield Verb(name, command.model, _replies(command.rule), command.roles, command.signed)
     for name, query in service.queries.items():
         yield Verb(name, query.model, _replies(query.answer), query.roles)

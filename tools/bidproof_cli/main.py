@@ -9,10 +9,10 @@ from typing import Any
 
 import click
 
-from bidproof.disks import why_unwritten
+from bidproof.common.disk import why_unwritten
+from bidproof.common.quick_imports import quick_imports
+from bidproof.common.text import printable
 from bidproof.errors import BidproofError, SetupError
-from bidproof.wording import printable
-from bidproof_cli.importing import quick_imports
 
 EXIT_ERROR = 2
 

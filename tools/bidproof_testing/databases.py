@@ -7,9 +7,9 @@ from weakref import WeakSet
 
 import asyncpg
 
-from bidproof.runtime import sql
 from bidproof.runtime.config import SERVICES
-from bidproof_cli.stack.postgres import Postgres
+from bidproof.runtime.postgres import migrate
+from bidproof_local.postgres import Postgres
 
 _MIGRATED = "migrated"
 _with_template: WeakSet[Postgres] = WeakSet()
@@ -35,7 +35,7 @@ async def execute(url: str, statement: str) -> None:
 
 
 @asynccontextmanager
-async def connected(url: str) -> AsyncIterator[sql.Connection]:
+async def connected(url: str) -> AsyncIterator[migrate.Connection]:
     connection = await asyncpg.connect(url)
     try:
         yield connection
@@ -49,5 +49,5 @@ async def _make_template(postgres: Postgres) -> None:
     async with connected(postgres.url_of(_MIGRATED)) as connection:
         for name in (f"bidproof_{service}" for service in SERVICES):
             await connection.execute(f"SET search_path = {name}")
-            await sql.migrate(connection, name, name)
+            await migrate.migrate(connection, name, name)
     _with_template.add(postgres)

@@ -5,8 +5,8 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
-from bidproof.agent import DEFAULT_SLOTS, Agent, Handler
-from bidproof.job import Job
+from bidproof.agent.agent import DEFAULT_SLOTS, Agent, Handler
+from bidproof.agent.job import Job
 
 
 class FaultyAgent(Agent):

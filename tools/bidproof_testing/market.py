@@ -10,20 +10,20 @@ from typing import Any, Self
 
 import bidproof_executor
 from bidproof import Agent, BidproofError, Client, TaskView
-from bidproof.cancelling import end
-from bidproof.principals import Role
+from bidproof.common.asyncio_tasks import end
+from bidproof.protocol.principals import Role
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
-from bidproof.runtime.service import serve
-from bidproof.runtime.vitals import Vitals
-from bidproof.settings import Home
-from bidproof_cli import deployment
-from bidproof_cli.stack.nats_server import NatsServer
-from bidproof_cli.stack.postgres import Postgres
-from bidproof_cli.story import story
+from bidproof.runtime.health.metrics import Vitals
+from bidproof.runtime.replica import serve
+from bidproof.transport.settings import DeploymentDir
+from bidproof_cli.output.task_report import story
+from bidproof_deploy import deployment
 from bidproof_gateway.address import Address, url_file
+from bidproof_local.nats_server import NatsServer
+from bidproof_local.postgres import Postgres
+from bidproof_testing.conditions import PATIENCE_SECONDS, until
 from bidproof_testing.databases import scratch_database
 from bidproof_testing.faulty import FaultyAgent
-from bidproof_testing.waiting import PATIENCE_SECONDS, until
 
 # Short, so that a test of a lost agent takes seconds.
 _QUICK = {
@@ -62,7 +62,7 @@ class Market:
     _starts_migrated = True
 
     def __init__(self, folder: Path, database_url: str, tuning: Tuning) -> None:
-        self.home = Home(folder)
+        self.home = DeploymentDir(folder)
         self.database_url = database_url
         self.tuning = tuning
         self.nats = NatsServer(self.home)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import pytest
 
 if TYPE_CHECKING:
-    from bidproof_cli.stack.postgres import Postgres
+    from bidproof_local.postgres import Postgres
     from bidproof_testing.market import Market
 
 _FAILED = pytest.StashKey[bool]()
@@ -55,7 +55,7 @@ def bidproof_postgres(tmp_path_factory: pytest.TempPathFactory) -> Iterator["Pos
     """One Postgres for the whole run. Each market gets a database of its own in it."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from bidproof_cli.stack.postgres import Postgres
+    from bidproof_local.postgres import Postgres
 
     postgres = Postgres(tmp_path_factory.mktemp("postgres"), fsync=False)
     # The test's own loop may be running on this thread. Postgres ends with the one that starts it.

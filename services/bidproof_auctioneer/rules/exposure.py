@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from bidproof.limits import MIB
-from bidproof.runtime.internal import scope_of
-from bidproof.runtime.tables import Table
+from bidproof.market.messages import scope_of
+from bidproof.protocol.limits import MIB
+from bidproof.runtime.core.tables import Table
 
 FIRST_CAP = 8
 _LEAST_CAP = 4

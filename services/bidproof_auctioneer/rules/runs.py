@@ -1,9 +1,9 @@
 """A run, from the ledger's order to the agent's result or its loss."""
 
 from bidproof.errors import BidproofError
-from bidproof.replies import Done, Refusal
-from bidproof.runtime.answers import inspect
-from bidproof.runtime.internal import (
+from bidproof.market.answer_checks import inspect
+from bidproof.market.leases import Lease, Lost
+from bidproof.market.messages import (
     Abandoned,
     Closed,
     Delivered,
@@ -12,119 +12,119 @@ from bidproof.runtime.internal import (
     Reputation,
     scope_of,
 )
-from bidproof.runtime.leases import Lease, Lost
-from bidproof.runtime.rules import Request, Step
-from bidproof.tasks import FailureClass
-from bidproof.values import storable
-from bidproof.work import FailureReport, Offer, Result, Welcome
-from bidproof_auctioneer.rules.awarding import give_back, tell_award
-from bidproof_auctioneer.rules.market import Auction, Market
-from bidproof_auctioneer.rules.record import Record, Trend
+from bidproof.protocol.json_values import storable
+from bidproof.protocol.replies import Done, Refusal
+from bidproof.protocol.tasks import FailureClass
+from bidproof.protocol.work import FailureReport, Offer, Result, Welcome
+from bidproof.runtime.core.step import Request, Step
+from bidproof_auctioneer.rules.agent_record import Record, Trend
+from bidproof_auctioneer.rules.awards import give_back, tell_award
+from bidproof_auctioneer.state import Auction, AuctioneerState
 
 
-def on_order(market: Market, step: Step, order: Order) -> None:
-    market.line_up(market.auctions.put(Auction(order.number, order)))
+def on_order(state: AuctioneerState, step: Step, order: Order) -> None:
+    state.line_up(state.auctions.put(Auction(order.number, order)))
 
 
-def on_recall(market: Market, step: Step, recall: Recall) -> None:
-    if (auction := market.auctions.get(recall.number)) and not auction.lease:
-        give_back(market, step, auction)
+def on_recall(state: AuctioneerState, step: Step, recall: Recall) -> None:
+    if (auction := state.auctions.get(recall.number)) and not auction.lease:
+        give_back(state, step, auction)
 
 
-def on_offer(market: Market, step: Step, request: Request[Offer]) -> Welcome:
+def on_offer(state: AuctioneerState, step: Step, request: Request[Offer]) -> Welcome:
     agent, offer = request.sender.name, request.body
-    market.roster.hear(agent, offer, step.now)
-    lost, unheard = market.leases.heartbeat(step, agent, offer, offer.awards)
-    take_back(market, step, lost)
+    state.roster.hear(agent, offer, step.now)
+    lost, unheard = state.leases.heartbeat(step, agent, offer, offer.awards)
+    take_back(state, step, lost)
     for lease in unheard:
-        tell_award(market, step, lease)
+        tell_award(state, step, lease)
     return Welcome(
-        heartbeat_seconds=market.tuning.heartbeat_seconds,
-        lease_seconds=market.tuning.lease_seconds,
+        heartbeat_seconds=state.tuning.heartbeat_seconds,
+        lease_seconds=state.tuning.lease_seconds,
         principal=request.sender,
     )
 
 
-def on_result(market: Market, step: Step, request: Request[Result]) -> Done | Refusal:
-    lease = market.leases.require(request.sender.name, request.body.work)
-    auction = market.auctions[lease.task]
-    result = inspect(market, auction.order, lease, request)
-    market.leases.release(lease)
+def on_result(state: AuctioneerState, step: Step, request: Request[Result]) -> Done | Refusal:
+    lease = state.leases.require(request.sender.name, request.body.work)
+    auction = state.auctions[lease.task]
+    result = inspect(state, auction.order, lease, request)
+    state.leases.release(lease)
     if isinstance(result, BidproofError):
-        _abandon(market, step, lease, "invalid_output", storable(str(result)))
+        _abandon(state, step, lease, "invalid_output", storable(str(result)))
         return Refusal.of(result)
 
     if auction.lease and lease is auction.spare:
-        market.leases.revoke(step, auction.lease)
-        _note_undelivered(market, step, auction, auction.lease)
-        market.start_run(auction, lease)
+        state.leases.revoke(step, auction.lease)
+        _note_undelivered(state, step, auction, auction.lease)
+        state.start_run(auction, lease)
     elif auction.spare:
-        market.leases.revoke(step, auction.spare)
-    market.remove(auction)
-    market.exposure.deliver(lease.task, len(request.raw))
-    market.records.put(market.record(lease.agent, auction.order.scope)).note_run(delivered=True)
-    market.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
+        state.leases.revoke(step, auction.spare)
+    state.remove(auction)
+    state.exposure.deliver(lease.task, len(request.raw))
+    state.records.put(state.record(lease.agent, auction.order.scope)).note_run(delivered=True)
+    state.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
     return Done()
 
 
-def on_failure(market: Market, step: Step, request: Request[FailureReport]) -> Done | None:
+def on_failure(state: AuctioneerState, step: Step, request: Request[FailureReport]) -> Done | None:
     report = request.body
     if report.stage != "execution":
         return None
-    lease = market.leases.require(request.sender.name, report.work)
-    market.leases.release(lease)
-    market.count_tokens(market.auctions[lease.task].order, lease, report.tokens)
-    _abandon(market, step, lease, report.failure_class, report.message, report.retry_after)
+    lease = state.leases.require(request.sender.name, report.work)
+    state.leases.release(lease)
+    state.count_tokens(state.auctions[lease.task].order, lease, report.tokens)
+    _abandon(state, step, lease, report.failure_class, report.message, report.retry_after)
     return Done()
 
 
-def on_closed(market: Market, step: Step, closed: Closed) -> None:
-    if auction := market.auctions.get(closed.number):
-        market.remove(auction)
+def on_closed(state: AuctioneerState, step: Step, closed: Closed) -> None:
+    if auction := state.auctions.get(closed.number):
+        state.remove(auction)
         for lease in filter(None, (auction.lease, auction.spare)):
-            market.leases.revoke(step, lease)
-    stake = market.exposure.close(closed.number, succeeded=closed.accepted)
+            state.leases.revoke(step, lease)
+    stake = state.exposure.close(closed.number, succeeded=closed.accepted)
     if stake and closed.accepted is not None:
-        record = market.records.put(market.record(stake.agent, stake.scope))
+        record = state.records.put(state.record(stake.agent, stake.scope))
         if closed.accepted:
             record.note_success()
         else:
-            record.note_setback(step.now, market.tuning.lease_seconds)
+            record.note_setback(step.now, state.tuning.lease_seconds)
 
 
-def on_reputation(market: Market, step: Step, reputation: Reputation) -> None:
+def on_reputation(state: AuctioneerState, step: Step, reputation: Reputation) -> None:
     if reputation.requester is None:
         return  # the verifier says it all again as it starts
     scope = scope_of(reputation.capability, reputation.requester)
-    record = market.records.put(market.record(reputation.agent, scope))
+    record = state.records.put(state.record(reputation.agent, scope))
     record.accepted, record.rejected = reputation.accepted, reputation.rejected
-    trend = market.trends.get(record.key) or Trend(record.key)
+    trend = state.trends.get(record.key) or Trend(record.key)
     if reputation.reliability != record.reliability and trend.is_due(step.now):
-        market.trends.put(trend).add(step.now, reputation.reliability)
+        state.trends.put(trend).add(step.now, reputation.reliability)
     record.chance, record.reliability = reputation.chance, reputation.reliability
 
 
-def forgive(market: Market, step: Step) -> None:
+def forgive(state: AuctioneerState, step: Step) -> None:
     """Failures fade with time too, or an agent that wins no work could never live them down."""
-    if step.now >= market.forgive_at:
-        market.forgive_at = step.now + 60
-        for record in market.records.values():
+    if step.now >= state.forgive_at:
+        state.forgive_at = step.now + 60
+        for record in state.records.values():
             if record.lately_failed:
-                market.records.put(record).let_a_minute_pass()
+                state.records.put(record).let_a_minute_pass()
 
 
-def take_back(market: Market, step: Step, lost: Lost) -> None:
+def take_back(state: AuctioneerState, step: Step, lost: Lost) -> None:
     step.counted["lease_lost"] += len(lost)
     for lease, reason, crashed, is_in_doubt in lost:
-        market.leases.revoke(step, lease)
+        state.leases.revoke(step, lease)
         # What was lost while we were down too, as when a whole machine restarts, is nobody's fault.
         retry_after = 0 if is_in_doubt or not lease.witnessed else None
-        _abandon(market, step, lease, "timeout", reason, retry_after, crashed=crashed)
+        _abandon(state, step, lease, "timeout", reason, retry_after, crashed=crashed)
 
 
 def _abandon(
-    market: Market,
+    state: AuctioneerState,
     step: Step,
     lease: Lease,
     failure_class: FailureClass,
@@ -134,18 +134,18 @@ def _abandon(
     crashed: bool = False,
 ) -> None:
     """With `retry_after`, the task keeps its round. If a second run is under way, that goes on."""
-    auction = market.auctions[lease.task]
+    auction = state.auctions[lease.task]
     if lease.witnessed or retry_after is None:
-        _note_undelivered(market, step, auction, lease).failed += crashed or retry_after is None
+        _note_undelivered(state, step, auction, lease).failed += crashed or retry_after is None
     if lease is auction.spare:
         auction.spare = None
         return
-    market.exposure.close(lease.task, succeeded=None)
+    state.exposure.close(lease.task, succeeded=None)
     if auction.spare:
-        market.start_run(auction, auction.spare)
+        state.start_run(auction, auction.spare)
         return
 
-    market.remove(auction)
+    state.remove(auction)
     abandoned = Abandoned(
         number=lease.task,
         attempt=auction.order.attempt,
@@ -158,11 +158,11 @@ def _abandon(
     step.send("ledger", abandoned)
 
 
-def _note_undelivered(market: Market, step: Step, auction: Auction, lease: Lease) -> Record:
+def _note_undelivered(state: AuctioneerState, step: Step, auction: Auction, lease: Lease) -> Record:
     """Even work given back politely counts, or an agent could read inputs for nothing."""
     if lease is auction.lease:
-        market.exposure.close(lease.task, succeeded=False)
-    record = market.records.put(market.record(lease.agent, auction.order.scope))
+        state.exposure.close(lease.task, succeeded=False)
+    record = state.records.put(state.record(lease.agent, auction.order.scope))
     record.note_run(delivered=False)
-    record.note_setback(step.now, market.tuning.lease_seconds)
+    record.note_setback(step.now, state.tuning.lease_seconds)
     return record

@@ -3,10 +3,10 @@
 from typing import Any
 
 from bidproof.errors import Conflict, Forbidden, NotFound
-from bidproof.principals import Principal, Role
-from bidproof.runtime.rules import Request
-from bidproof_decisions.rules.docket import Docket
-from bidproof_decisions.rules.records import Case
+from bidproof.protocol.principals import Principal, Role
+from bidproof.runtime.core.step import Request
+from bidproof_decisions.rows import Case
+from bidproof_decisions.state import DecisionsState
 
 ARBITERS: frozenset[Role] = frozenset({"arbiter", "admin"})
 PEOPLE: frozenset[Role] = ARBITERS | {"requester"}
@@ -29,9 +29,9 @@ def seen(request: Request[Any], id: str, case: Case | None) -> Case:
     raise NotFound(f"there is no decision {id!r}")
 
 
-def to_change(docket: Docket, request: Request[Any]) -> Case:
+def to_change(state: DecisionsState, request: Request[Any]) -> Case:
     """The decision that a request names, if the caller has a part in it."""
-    case = seen(request, request.body.id, docket.cases.get(request.body.id))
+    case = seen(request, request.body.id, state.cases.get(request.body.id))
     sender = request.sender
     if request.scope and case.is_closed:
         raise Forbidden(f"{case.id} is {case.status}, so its consultation credential only reads")

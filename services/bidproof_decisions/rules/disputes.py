@@ -14,14 +14,14 @@ from bidproof.decisions.views import (
     ResponseView,
 )
 from bidproof.errors import Conflict
-from bidproof.limits import MAX_ID_CHARS
-from bidproof.runtime.disputes import Competitor, Decided, Disputed, Undisputed
-from bidproof.runtime.rules import Step
-from bidproof.values import storable
-from bidproof_decisions.rules import consulting, outbox
-from bidproof_decisions.rules.defining import DISPUTE_PREFIX, record_version
-from bidproof_decisions.rules.docket import Docket
-from bidproof_decisions.rules.records import Case
+from bidproof.market.dispute_messages import Competitor, Decided, Disputed, Undisputed
+from bidproof.protocol.json_values import storable
+from bidproof.protocol.limits import MAX_ID_CHARS
+from bidproof.runtime.core.step import Step
+from bidproof_decisions.rows import Case
+from bidproof_decisions.rules import consultations, notifications
+from bidproof_decisions.rules.definitions import DISPUTE_PREFIX, record_version
+from bidproof_decisions.state import DecisionsState
 
 _PREVIEW_CHARS = 500
 _MOST_EVIDENCE = 10
@@ -35,8 +35,8 @@ def id_of(message: Disputed | Undisputed) -> str:
     return f"{DISPUTE_PREFIX}{message.number}-{message.revision}"
 
 
-def on_disputed(docket: Docket, step: Step, disputed: Disputed) -> None:
-    if (id := id_of(disputed)) in docket.cases:
+def on_disputed(state: DecisionsState, step: Step, disputed: Disputed) -> None:
+    if (id := id_of(disputed)) in state.cases:
         return
     shown = disputed.competitors[: MAX_OPTIONS - len(_WAYS_OUT)]
     results = [_result(place, competitor) for place, competitor in enumerate(shown, 1)]
@@ -68,19 +68,19 @@ def on_disputed(docket: Docket, step: Step, disputed: Disputed) -> None:
             compare=disputed.compare,
         ),
     )
-    case = Case(id, docket.last_case + 1, original="", view=view, task_number=disputed.number)
+    case = Case(id, state.last_case + 1, original="", view=view, task_number=disputed.number)
     case.requester, case.task = disputed.requester, disputed.task
-    record_version(docket, step, docket.add(step, case), disputed.requester, None)
+    record_version(state, step, state.add(step, case), disputed.requester, None)
 
 
-def on_undisputed(docket: Docket, step: Step, undisputed: Undisputed) -> None:
+def on_undisputed(state: DecisionsState, step: Step, undisputed: Undisputed) -> None:
     """It withdraws an accepted decision too: the ledger heard of that one too late."""
-    case = docket.cases.get(id_of(undisputed))
+    case = state.cases.get(id_of(undisputed))
     if case is None or case.is_closed:
         return
-    docket.update(step, case, status="withdrawn")
-    consulting.abandon_all(docket, step, case)
-    outbox.notify(docket, step, case, "withdrawn")
+    state.update(step, case, status="withdrawn")
+    consultations.abandon_all(state, step, case)
+    notifications.notify(state, step, case, "withdrawn")
 
 
 def require_settling(case: Case, response: ResponseView) -> None:

@@ -3,19 +3,19 @@
 from bidproof.decisions.requests import AnswerFacts, RequestFacts
 from bidproof.decisions.views import Fact
 from bidproof.errors import Conflict, NotFound, TooLarge
-from bidproof.runtime.rules import Request, Step
-from bidproof_decisions.rules import access, consulting, outbox
-from bidproof_decisions.rules.binding import require_binding
-from bidproof_decisions.rules.docket import Docket
-from bidproof_decisions.rules.records import FactRow
+from bidproof.runtime.core.step import Request, Step
+from bidproof_decisions.rows import FactRow
+from bidproof_decisions.rules import access, consultations, notifications
+from bidproof_decisions.rules.bindings import require_binding
+from bidproof_decisions.state import DecisionsState
 
 _MOST_REQUESTS = 100
 
 
-def on_request(docket: Docket, step: Step, request: Request[RequestFacts]) -> Fact:
-    case, asked = access.to_change(docket, request), request.body
+def on_request(state: DecisionsState, step: Step, request: Request[RequestFacts]) -> Fact:
+    case, asked = access.to_change(state, request), request.body
     require_binding(case)
-    known = docket.facts_of(case)
+    known = state.facts_of(case)
     for earlier in known:
         if earlier.view.client_key == asked.client_key:
             if earlier.view.question != asked.question:
@@ -32,14 +32,14 @@ def on_request(docket: Docket, step: Step, request: Request[RequestFacts]) -> Fa
         by=request.sender.name,
         at=step.at,
     )
-    docket.facts.put(FactRow(fact.id, case.id, len(known) + 1, fact))
-    outbox.notify(docket, step, case, "facts_requested", topic=fact.id, fact=fact)
+    state.facts.put(FactRow(fact.id, case.id, len(known) + 1, fact))
+    notifications.notify(state, step, case, "facts_requested", topic=fact.id, fact=fact)
     return fact
 
 
-def on_answer(docket: Docket, step: Step, request: Request[AnswerFacts]) -> Fact:
-    case, given, by = access.to_change(docket, request), request.body, request.sender.name
-    row = docket.facts.get(given.fact_id)
+def on_answer(state: DecisionsState, step: Step, request: Request[AnswerFacts]) -> Fact:
+    case, given, by = access.to_change(state, request), request.body, request.sender.name
+    row = state.facts.get(given.fact_id)
     if row is None or row.decision != case.id:
         raise NotFound(f"{case.id} has no request for facts {given.fact_id!r}")
     if (row.view.answer, row.view.evidence) == (given.answer, given.evidence):
@@ -49,9 +49,9 @@ def on_answer(docket: Docket, step: Step, request: Request[AnswerFacts]) -> Fact
     access.require_unclosed(case)
     answer = given.model_dump(include={"answer", "evidence"})
     row.view = row.view.model_copy(update=answer | {"answered_by": by, "answered_at": step.at})
-    docket.facts.put(row)
+    state.facts.put(row)
     evidence = "".join(f"\n- {item}" for item in given.evidence)
     text = f"You asked: {row.view.question}\n\nAnswer: {given.answer}\n\nEvidence:{evidence}"
-    consulting.queue(docket, step, case, by, "facts", text)
-    outbox.notify(docket, step, case, "facts_answered", topic=row.id, fact=row.view)
+    consultations.queue(state, step, case, by, "facts", text)
+    notifications.notify(state, step, case, "facts_answered", topic=row.id, fact=row.view)
     return row.view

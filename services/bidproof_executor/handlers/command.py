@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from bidproof.job import Failure, Job
-from bidproof.limits import KIB, MAX_TEXT_CHARS, MAX_VALUE_BYTES, MIB
-from bidproof.work import Review
-from bidproof_executor.handlers.capture import Capture
-from bidproof_executor.handlers.crashes import cause_of_crash
+from bidproof.agent.job import Failure, Job
+from bidproof.protocol.limits import KIB, MAX_TEXT_CHARS, MAX_VALUE_BYTES, MIB
+from bidproof.protocol.work import Review
+from bidproof_executor.handlers.processes.capture import Capture
+from bidproof_executor.handlers.processes.crashes import cause_of_crash
 from bidproof_executor.handlers.program import Program, made, written
 
 _TAIL_BYTES = 16 * KIB

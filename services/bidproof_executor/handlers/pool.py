@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from bidproof.agent.job import Failure, Job
 from bidproof.errors import Invalid
-from bidproof.job import Failure, Job
-from bidproof.limits import KIB
-from bidproof.work import RunProgress
-from bidproof_executor.handlers.groups import ProcessGroup, how_it_ended
+from bidproof.protocol.limits import KIB
+from bidproof.protocol.work import RunProgress
+from bidproof_executor.handlers.processes.groups import ProcessGroup, how_it_ended
 
 _WORKER = "bidproof_executor.handlers.worker"
 _STAY_HERE = {"stopped", "scratch"}

@@ -12,11 +12,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 from pydantic_core import to_json
 
+from bidproof.agent.job import Failure, Job
 from bidproof.errors import Invalid
-from bidproof.job import Failure, Job
-from bidproof.models import without_nul
-from bidproof_executor.handlers.capture import Capture
-from bidproof_executor.handlers.groups import ProcessGroup, how_it_ended
+from bidproof.protocol.base import without_nul
+from bidproof_executor.handlers.processes.capture import Capture
+from bidproof_executor.handlers.processes.groups import ProcessGroup, how_it_ended
 
 _INHERITED = re.compile(r"PATH|LANG|LANGUAGE|LC_\w+")
 _IN_THE_JOB_FOLDER = {"files", "out", "needs", "result", "result.json", "job.json"}

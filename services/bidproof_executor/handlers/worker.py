@@ -19,12 +19,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bidproof.agent import Handler
+from bidproof.agent.agent import Handler
+from bidproof.agent.job import Failure, Job
 from bidproof.errors import BidproofError
-from bidproof.job import Failure, Job
-from bidproof.values import checked, storable
-from bidproof_executor.forking import ForkBoundary
-from bidproof_executor.modules import load_function
+from bidproof.protocol.json_values import checked, storable
+from bidproof_executor.user_code.forks import ForkBoundary
+from bidproof_executor.user_code.modules import load_function
 
 
 class _RelayedJob(Job):

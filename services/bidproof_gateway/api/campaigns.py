@@ -4,7 +4,7 @@ from bidproof.campaigns import requests
 from bidproof.campaigns.evidence import Preparation, Snapshot, SnapshotHead
 from bidproof.campaigns.plan import OwnTurn, Plan
 from bidproof.campaigns.report import CampaignReport
-from bidproof_gateway.api.routing import Segment, api_router
+from bidproof_gateway.api.router import Segment, api_router
 from bidproof_gateway.auth import Caller
 
 _PREPARATIONS = "/campaigns/{id}/evidence/preparations"

@@ -6,8 +6,8 @@ from fastapi import Query
 from pydantic import Field
 
 from bidproof.decisions import forms, views
-from bidproof.models import Message
-from bidproof_gateway.api.routing import Paged, Segment, api_router
+from bidproof.protocol.base import Message
+from bidproof_gateway.api.router import Paged, Segment, api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("consultations")

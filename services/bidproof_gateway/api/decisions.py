@@ -9,7 +9,7 @@ from bidproof.decisions import forms, requests, views
 from bidproof.decisions.definition import DecisionId, Definition, Status
 from bidproof.decisions.views import Decision
 from bidproof_gateway import console
-from bidproof_gateway.api.routing import Paged, Segment, api_router
+from bidproof_gateway.api.router import Paged, Segment, api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("decisions")

@@ -7,11 +7,11 @@ from typing import Annotated
 from fastapi import Depends, Header, Query
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from bidproof.client import Client
+from bidproof.client.client import Client
 from bidproof.errors import BidproofError
-from bidproof.replies import Refusal
-from bidproof.views import Event
-from bidproof_gateway.api.routing import api_router
+from bidproof.protocol.replies import Refusal
+from bidproof.protocol.views import Event
+from bidproof_gateway.api.router import api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("events")

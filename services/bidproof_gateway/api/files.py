@@ -8,10 +8,10 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from bidproof.errors import Forbidden, NotFound
-from bidproof.files import FileRef
-from bidproof.runtime.rules import REQUESTERS
-from bidproof.views import TaskView
-from bidproof_gateway.api.routing import Segment, api_router
+from bidproof.protocol.files import FileRef
+from bidproof.protocol.views import TaskView
+from bidproof.runtime.core.step import REQUESTERS
+from bidproof_gateway.api.router import Segment, api_router
 from bidproof_gateway.auth import Caller
 from bidproof_gateway.downloads import BINARY, download, files_of
 

@@ -1,8 +1,8 @@
 """The market as a whole: its agents, accounts, pace and log."""
 
-from bidproof import requests
-from bidproof.models import Message
-from bidproof_gateway.api.routing import api_router
+from bidproof.protocol import requests
+from bidproof.protocol.base import Message
+from bidproof_gateway.api.router import api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("market")

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bidproof.decisions import views
 from bidproof.decisions.definition import Form
-from bidproof_gateway.api.routing import Paged, Segment, api_router
+from bidproof_gateway.api.router import Paged, Segment, api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("notifications")

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
-from bidproof.requests import SubmissionPage
-from bidproof.submissions import Limits, SubmissionView
-from bidproof_gateway.api.routing import Segment, api_router
+from bidproof.protocol.requests import SubmissionPage
+from bidproof.protocol.submissions import Limits, SubmissionView
+from bidproof_gateway.api.router import Segment, api_router
 from bidproof_gateway.auth import Caller
 
 router = api_router("submissions")

@@ -8,14 +8,14 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from bidproof import requests
-from bidproof.client import Client
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Capability, Id, Name, Written
+from bidproof.client.client import Client
 from bidproof.proofs.receipts import Receipt
-from bidproof.tasks import Status, Task
-from bidproof.views import TaskView
-from bidproof_gateway.api.routing import Parameters, Segment, api_router
+from bidproof.protocol import requests
+from bidproof.protocol.base import Capability, Id, Name, StrictModel
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
+from bidproof.protocol.tasks import Status, Task
+from bidproof.protocol.views import TaskView
+from bidproof_gateway.api.router import Parameters, Segment, api_router
 from bidproof_gateway.auth import Caller
 
 _LONGEST_WAIT_SECONDS = 60
@@ -24,7 +24,7 @@ _JSON_LINES = "application/x-ndjson"
 router = api_router("tasks")
 
 
-class Batch(Written):
+class Batch(StrictModel):
     tasks: list[Task] = Field(min_length=1, max_length=MAX_PAGE_ITEMS)
 
 

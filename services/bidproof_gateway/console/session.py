@@ -11,13 +11,13 @@ from urllib.parse import quote, unquote
 from fastapi import Depends, Request, Response
 from starlette.datastructures import FormData
 
-from bidproof.client import Client
+from bidproof.client.client import Client
 from bidproof.decisions.definition import NEEDS_ATTENTION
 from bidproof.errors import Forbidden, Invalid, Unauthorized, Unavailable
-from bidproof.limits import MIB
+from bidproof.protocol.limits import MIB
 from bidproof_gateway.auth import acting_for
 from bidproof_gateway.console.assets import ROOT
-from bidproof_gateway.console.rendering import render
+from bidproof_gateway.console.html import render
 from bidproof_gateway.guard import limited
 
 _MAX_FORM_BYTES = 32 * MIB

@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bidproof.errors import BidproofError, NotFound
 from bidproof_gateway.console import assets
+from bidproof_gateway.console.html import redirect, render
 from bidproof_gateway.console.pages import (
     agents,
     batches,
@@ -20,7 +21,6 @@ from bidproof_gateway.console.pages import (
     overview,
     tasks,
 )
-from bidproof_gateway.console.rendering import redirect, render
 from bidproof_gateway.errors import as_invalid, status_of
 
 _HEADERS = {

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from bidproof.client import Client
+from bidproof.batch.current_results import as_they_stand
+from bidproof.client.client import Client
 from bidproof.errors import BidproofError, Invalid, TooLarge
-from bidproof.limits import MAX_PAGE_ITEMS, MIB
-from bidproof.sheets.reading import open_rows
+from bidproof.protocol.json_values import canonical
+from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
+from bidproof.protocol.tasks import Task
+from bidproof.sheets.formats import open_rows
+from bidproof.sheets.results import open_results, outcome_of
 from bidproof.sheets.rows import BadLine, Hints, Row
-from bidproof.sheets.standing import as_they_stand
-from bidproof.sheets.writing import open_results, outcome_of
-from bidproof.tasks import Task
-from bidproof.values import canonical
 
 MAX_ROWS = 100_000
 _MAX_INPUT_BYTES = 256 * MIB

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from bidproof.campaigns.plan import Findings, OwnTurn
 from bidproof.campaigns.record import CampaignRecord, IntegratedEvidence, Lane, SuccessorTodo, Turn
-from bidproof.campaigns.safety import publishable
+from bidproof.protocol.json_values import sha256
+from bidproof.protocol.publishable import publishable
 from bidproof.runtime.definition import Reader
-from bidproof.values import sha256
-from bidproof_ledger.campaigns.rules.state import CampaignRow, Measures
-from bidproof_ledger.campaigns.store import SQL
-from bidproof_ledger.rules.book import Book
+from bidproof_ledger.campaigns.sql import SQL
+from bidproof_ledger.campaigns.state import CampaignRow, Measures
+from bidproof_ledger.state import LedgerState
 
 
 class _Placed(NamedTuple):
@@ -20,7 +20,7 @@ class _Placed(NamedTuple):
     findings: Findings
 
 
-async def live_record(reader: Reader[Book], campaign: CampaignRow) -> CampaignRecord:
+async def live_record(reader: Reader[LedgerState], campaign: CampaignRow) -> CampaignRecord:
     plan = campaign.plan
     tasks = await reader.fetch(SQL["task_turns"], campaign.name)
     own = await reader.fetch(SQL["own_turns_of"], campaign.name)

@@ -1,13 +1,13 @@
 """Counts by the minute, so that a chart need not read the events."""
 
-from bidproof.runtime.rules import Step
-from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import ActivityRow
+from bidproof.runtime.core.step import Step
+from bidproof_ledger.rows import ActivityRow
+from bidproof_ledger.state import LedgerState
 
 
-def note(book: Book, step: Step, requester: str, what: str, amount: int = 1) -> None:
+def note(state: LedgerState, step: Step, requester: str, what: str, amount: int = 1) -> None:
     minute = int(step.now // 60)
-    row = book.this_minute.get(requester)
+    row = state.this_minute.get(requester)
     if row is None or row.minute != minute:
-        row = book.this_minute[requester] = ActivityRow(step.new_id(), requester, minute)
-    book.activity.put(row).counts[what] = row.counts.get(what, 0) + amount
+        row = state.this_minute[requester] = ActivityRow(step.new_id(), requester, minute)
+    state.activity.put(row).counts[what] = row.counts.get(what, 0) + amount

@@ -7,21 +7,23 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from bidproof.market.messages import Vote
 from bidproof.proofs.checkpoints import log_name
 from bidproof.proofs.entries import salted
-from bidproof.runtime.internal import Vote
-from bidproof.runtime.rules import Step
-from bidproof.values import canonical
-from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import LogRow, TaskRecord
+from bidproof.protocol.json_values import canonical
+from bidproof.runtime.core.step import Step
+from bidproof_ledger.rows import LogRow, TaskRecord
+from bidproof_ledger.state import LedgerState
 
 
-def append(book: Book, step: Step, kind: str, **fields: Any) -> int:
+def append(state: LedgerState, step: Step, kind: str, **fields: Any) -> int:
     """Log something that is not about one task. The fields must be fit for anyone to read."""
-    return _append(book, step, kind, fields).index
+    return _append(state, step, kind, fields).index
 
 
-def append_task(book: Book, step: Step, kind: str, task: TaskRecord, votes: Sequence[Vote]) -> int:
+def append_task(
+    state: LedgerState, step: Step, kind: str, task: TaskRecord, votes: Sequence[Vote]
+) -> int:
     """Log a task as it stands. The fields are those of `TaskEntry`."""
     salt, accepted = task.salt, task.status == "accepted"
     result_hash = task.result_hash if accepted else None
@@ -44,22 +46,22 @@ def append_task(book: Book, step: Step, kind: str, task: TaskRecord, votes: Sequ
         "output_hash": result_hash and salted(salt, "output", result_hash.encode()),
         "answers_hash": task.answers_hash,
     }
-    row = _append(book, step, kind, {name: v for name, v in fields.items() if v is not None})
+    row = _append(state, step, kind, {name: v for name, v in fields.items() if v is not None})
     row.task, row.revision, row.status = task.number, task.revision, task.status
     return row.index
 
 
-def begin_anew_if_restored(book: Book, step: Step) -> None:
+def begin_anew_if_restored(state: LedgerState, step: Step) -> None:
     """What follows could contradict a signed checkpoint, so it goes under a new origin."""
-    if not (book.fetched.log_has_lost_entries and book.last_signed):
+    if not (state.fetched.log_has_lost_entries and state.last_signed):
         return
-    book.fetched.log_has_lost_entries = False
-    head, note = book.head, book.last_signed[1]
-    book.log_head.drop(head.origin)
-    origin = f"{log_name(book.deployment)}/{step.new_id()}"
-    book.log_head.put(replace(head, origin=origin, cites=note))
-    append(book, step, "restore", origin=origin, last_checkpoint=note)
-    step.log("warning", "log_restored", kept=head.size, signed=book.last_signed[0].size)
+    state.fetched.log_has_lost_entries = False
+    head, note = state.head, state.last_signed[1]
+    state.log_head.drop(head.origin)
+    origin = f"{log_name(state.deployment)}/{step.new_id()}"
+    state.log_head.put(replace(head, origin=origin, cites=note))
+    append(state, step, "restore", origin=origin, last_checkpoint=note)
+    step.log("warning", "log_restored", kept=head.size, signed=state.last_signed[0].size)
 
 
 @lru_cache(maxsize=256)
@@ -70,8 +72,8 @@ def public_terms(terms_json: str) -> bytes:
     return canonical(terms)
 
 
-def _append(book: Book, step: Step, kind: str, fields: dict[str, Any]) -> LogRow:
+def _append(state: LedgerState, step: Step, kind: str, fields: dict[str, Any]) -> LogRow:
     entry = to_json({"kind": kind, "at": step.at, **fields})
-    head = book.log_head.put(book.head)
+    head = state.log_head.put(state.head)
     index = head.size
-    return book.log.add(LogRow(index, entry.decode(), head.append(entry), kind))
+    return state.log.add(LogRow(index, entry.decode(), head.append(entry), kind))

@@ -1,74 +1,76 @@
 """The verifier's rules, by what sets each off."""
 
-from bidproof.packs import Answers
-from bidproof.runtime import disputes, hiring, internal, tokens
-from bidproof.runtime.answers import unpacking
-from bidproof.runtime.rules import AGENTS, Command, Rules, Step
-from bidproof.work import FailureReport, Offer, Verdict
+from bidproof.market import assignment, dispute_messages, messages
+from bidproof.market.answer_checks import unpacking
+from bidproof.protocol.packs import Answers
+from bidproof.protocol.work import FailureReport, Offer, Verdict
+from bidproof.runtime.core import tokens
+from bidproof.runtime.core.messages import Registered, TokenChanged
+from bidproof.runtime.core.step import AGENTS, Command, Rules, Step
 from bidproof_verifier.rules import (
     absence,
-    asking,
-    counting,
+    budget,
+    by_confidence,
+    by_vote,
     failures,
-    funding,
     reputation,
+    send_work,
+    shortage,
     stragglers,
     verdicts,
-    waiting,
-    weighing,
 )
-from bidproof_verifier.rules.court import Court
+from bidproof_verifier.state import VerifierState
 
 
-def _on_resume(court: Court, step: Step) -> None:
-    hiring.on_resume(court, step)
-    absence.resume(court, step)
-    for case in court.cases.values():
-        if case.starved_since is not None:
+def _on_resume(state: VerifierState, step: Step) -> None:
+    assignment.on_resume(state, step)
+    absence.resume(state, step)
+    for case in state.cases.values():
+        if case.lacking_since is not None:
             case.is_overdue = False
-            case.starved_since = step.now  # no verifier could have turned up while we were away
+            case.lacking_since = step.now  # no verifier could have turned up while we were away
 
 
-def _on_tick(court: Court, step: Step) -> None:
-    court.roster.sweep(step.now)
-    absence.stop_expecting(court, step)
-    failures.take_back(court, step, court.leases.expired(step.now))
-    stragglers.relieve(court, step)
-    waiting.stir_starved(court, step)
-    reputation.publish_the_rest(court, step)
+def _on_tick(state: VerifierState, step: Step) -> None:
+    state.roster.sweep(step.now)
+    absence.stop_expecting(state, step)
+    failures.take_back(state, step, state.leases.expired(step.now))
+    stragglers.relieve(state, step)
+    shortage.revisit_lacking(state, step)
+    reputation.publish_the_rest(state, step)
 
 
-def _after_batch(court: Court, step: Step) -> None:
-    for case in list(court.stirred.values()):
-        court.starved.pop(case.number, None)
+def _after_batch(state: VerifierState, step: Step) -> None:
+    for case in list(state.to_evaluate.values()):
+        state.lacking_verifiers.pop(case.number, None)
         case.awaited = []
-        (weighing.weigh if case.order.verify.confidence else counting.count)(court, step, case)
-    court.stirred.clear()
-    asking.ask_summoned(court, step)
-    reputation.learn_what_is_due(court, step)
-    reputation.publish_results(court, step)
-    court.report_use(step)
+        (by_confidence.weigh if case.order.verify.confidence else by_vote.count)(state, step, case)
+    state.to_evaluate.clear()
+    send_work.send_to_drawn(state, step)
+    reputation.learn_what_is_due(state, step)
+    reputation.publish_results(state, step)
+    state.report_use(step)
 
 
-RULES: Rules[Court] = Rules(
+RULES: Rules[VerifierState] = Rules(
     commands={
         "verdict": Command(Verdict, verdicts.on_verdict, AGENTS, signed=True),
         "verdicts": Command(Answers, unpacking(Verdict, verdicts.on_verdict), AGENTS),
-        "offer": Command(Offer, verdicts.on_offer, AGENTS, overheard=True),
-        "failure": Command(FailureReport, verdicts.on_failure, AGENTS, overheard=True),
+        "offer": Command(Offer, verdicts.on_offer, AGENTS, silent=True),
+        "failure": Command(FailureReport, verdicts.on_failure, AGENTS, silent=True),
     },
     messages={
-        internal.Check: verdicts.on_check,
-        internal.Recheck: verdicts.on_recheck,
-        disputes.Taught: reputation.on_taught,
-        internal.Granted: funding.on_granted,
-        internal.Closed: verdicts.on_closed,
-        internal.Registered: hiring.on_registered,
-        internal.TokenChanged: tokens.on_token,
+        messages.Check: verdicts.on_check,
+        messages.Recheck: verdicts.on_recheck,
+        dispute_messages.Taught: reputation.on_taught,
+        messages.Granted: budget.on_granted,
+        messages.Closed: verdicts.on_closed,
+        Registered: assignment.on_registered,
+        TokenChanged: tokens.on_token,
     },
     questions={
-        internal.WhyWaiting: waiting.why_waiting,
-        internal.WhatIsHeld: hiring.what_is_held,
+        messages.WhyWaiting: shortage.why_waiting,
+        messages.WhatIsHeld: assignment.what_is_held,
     },
     on_resume=_on_resume,
     on_tick=_on_tick,

@@ -1,56 +1,58 @@
 """Agents that fell silent without taking leave. One that is restarting may still settle a case."""
 
-from bidproof.principals import Principal
-from bidproof.runtime.roster import may_see, may_win
-from bidproof.runtime.rules import Step
-from bidproof.work import Offer
-from bidproof_verifier.rules.court import Attendee, Case, Court
+from bidproof.market.roster import may_see, may_win
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.work import Offer
+from bidproof.runtime.core.step import Step
+from bidproof_verifier.state import Case, ExpectedAgent, VerifierState
 
 _EXPECTED_BACK_LEASES = 10
 
 
-def note_offer(court: Court, step: Step, agent: str, offer: Offer) -> None:
+def note_offer(state: VerifierState, step: Step, agent: str, offer: Offer) -> None:
     if not offer.slots:
-        if court.attendees.drop(agent):
-            court.roster.changed()
+        if state.expected_agents.drop(agent):
+            state.roster.changed()
         return
-    attendee = court.attendees.get(agent)
-    if attendee is None or attendee.capabilities != offer.capabilities.keys():
-        attendee = court.attendees.put(Attendee(agent, set(offer.capabilities)))
-    attendee.heard_at = step.now
+    expected = state.expected_agents.get(agent)
+    if expected is None or expected.capabilities != offer.capabilities.keys():
+        expected = state.expected_agents.put(ExpectedAgent(agent, set(offer.capabilities)))
+    expected.heard_at = step.now
 
 
-def resume(court: Court, step: Step) -> None:
-    for attendee in court.attendees.values():
-        attendee.heard_at = step.now
+def resume(state: VerifierState, step: Step) -> None:
+    for expected in state.expected_agents.values():
+        expected.heard_at = step.now
 
 
-def stop_expecting(court: Court, step: Step) -> None:
-    too_long_ago = step.now - _EXPECTED_BACK_LEASES * court.tuning.lease_seconds
-    for attendee in [each for each in court.attendees.values() if each.heard_at < too_long_ago]:
-        court.attendees.drop(attendee.agent)
-        court.roster.changed()
+def stop_expecting(state: VerifierState, step: Step) -> None:
+    too_long_ago = step.now - _EXPECTED_BACK_LEASES * state.tuning.lease_seconds
+    for expected in [
+        each for each in state.expected_agents.values() if each.heard_at < too_long_ago
+    ]:
+        state.expected_agents.drop(expected.agent)
+        state.roster.changed()
 
 
-def absent_verifiers(court: Court, case: Case) -> list[str]:
+def absent_verifiers(state: VerifierState, case: Case) -> list[str]:
     """Those who are away, and could be drawn."""
     heard = {*case.answers, *case.reviews, *case.seen}
-    return [agent.name for agent in _absent(court, case) if agent.owner not in heard]
+    return [agent.name for agent in _absent(state, case) if agent.owner not in heard]
 
 
-def absent_rivals(court: Court, case: Case) -> list[str]:
+def absent_rivals(state: VerifierState, case: Case) -> list[str]:
     """Those who are away, and could deliver a better result in another round."""
     if case.order.is_last_round:
         return []
-    away = _absent(court, case)
+    away = _absent(state, case)
     return [a.name for a in away if a.owner != case.executor and may_win(a, case.order)]
 
 
-def _absent(court: Court, case: Case) -> list[Principal]:
+def _absent(state: VerifierState, case: Case) -> list[Principal]:
     return [
         agent
-        for name in court.attendees.keys() - court.roster.online.keys()
-        if case.order.brief.capability in court.attendees[name].capabilities
-        and may_see(agent := court.principals[name], case.order)
+        for name in state.expected_agents.keys() - state.roster.online.keys()
+        if case.order.brief.capability in state.expected_agents[name].capabilities
+        and may_see(agent := state.principals[name], case.order)
         and not agent.revoked
     ]

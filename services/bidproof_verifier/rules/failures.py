@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from bidproof.runtime.leases import CRASHES_TO_ISOLATE, Lease, Lost
-from bidproof.runtime.rules import Step
-from bidproof.values import storable
-from bidproof_verifier.rules.court import Case, Court, Seat
-from bidproof_verifier.rules.waiting import has_waited_enough, may_end_for_lack
+from bidproof.market.leases import CRASHES_TO_ISOLATE, Lease, Lost
+from bidproof.protocol.json_values import storable
+from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.shortage import has_waited_enough, may_end_for_lack
+from bidproof_verifier.state import Case, Seat, VerifierState
 
 MAX_RETRIES = 3
 
@@ -15,71 +15,75 @@ MAX_RETRIES = 3
 Failing = Literal["error", "silence", "excused"]
 
 
-def count_failure(court: Court, step: Step, lease: Lease, reason: str, how: Failing) -> None:
-    case = court.cases[lease.task]
+def count_failure(
+    state: VerifierState, step: Step, lease: Lease, reason: str, how: Failing
+) -> None:
+    case = state.cases[lease.task]
     seat = case.seats[lease.owner]
-    note_miss(court, step, case, seat, reported=how == "error")
-    if put_last(court, case, seat, reason) > MAX_RETRIES and _is_the_task(
-        court, step, case, seat, how
+    note_miss(state, step, case, seat, reported=how == "error")
+    if put_last(state, case, seat, reason) > MAX_RETRIES and _is_the_task(
+        state, step, case, seat, how
     ):
         case.exhausted.add(seat.owner)
-    court.unseat(case, seat.owner)
+    state.unseat(case, seat.owner)
 
 
-def take_back(court: Court, step: Step, lost: Lost) -> None:
+def take_back(state: VerifierState, step: Step, lost: Lost) -> None:
     step.counted["lease_lost"] += len(lost)
     for lease, reason, crashed, is_in_doubt in lost:
-        court.leases.revoke(step, lease)
+        state.leases.revoke(step, lease)
         how: Failing = "excused" if is_in_doubt or not lease.witnessed else "silence"
         if crashed and lease.witnessed:
-            court.cases[lease.task].crashes += 1 if is_in_doubt else CRASHES_TO_ISOLATE
-        count_failure(court, step, lease, reason, "error" if lease.ran_alone else how)
+            state.cases[lease.task].crashes += 1 if is_in_doubt else CRASHES_TO_ISOLATE
+        count_failure(state, step, lease, reason, "error" if lease.ran_alone else how)
 
 
-def put_last(court: Court, case: Case, seat: Seat, reason: str) -> int:
+def put_last(state: VerifierState, case: Case, seat: Seat, reason: str) -> int:
     """Have all other owners drawn before this one again. Returns how often it has failed."""
-    court.cases.put(case).failures[seat.owner] = case.failures.get(seat.owner, 0) + 1
+    state.cases.put(case).failures[seat.owner] = case.failures.get(seat.owner, 0) + 1
     case.last_failure = storable(reason[:300])
     return case.failures[seat.owner]
 
 
-def note_miss(court: Court, step: Step, case: Case, seat: Seat, *, reported: bool) -> None:
+def note_miss(state: VerifierState, step: Step, case: Case, seat: Seat, *, reported: bool) -> None:
     if seat.method == "review":
         # The result itself may have broken it. That is known only once others have approved it.
         case.failed_reviews.append(seat)
     else:
-        _hold_against(court, step, case, seat, reported=reported)
+        _hold_against(state, step, case, seat, reported=reported)
 
 
-def note_acceptance(court: Court, step: Step, case: Case) -> None:
+def note_acceptance(state: VerifierState, step: Step, case: Case) -> None:
     for seat in case.failed_reviews:
         if seat.owner not in case.reviews:
-            _hold_against(court, step, case, seat, reported=True)
+            _hold_against(state, step, case, seat, reported=True)
 
 
-def note_verdict(court: Court, step: Step, case: Case, seat: Seat) -> None:
+def note_verdict(state: VerifierState, step: Step, case: Case, seat: Seat) -> None:
     seconds = step.now - seat.drawn_at
     case.slowest_verdict_seconds = max(seconds, case.slowest_verdict_seconds or 0)
-    court.conduct(case, seat).note_verdict(seconds)
-    if court.is_failing(case, seat.agent):
-        court.failing[case.order.scope].remove(seat.agent)
-        for waiting in court.summoned[seat.agent].values():
+    state.conduct(case, seat).note_verdict(seconds)
+    if state.is_failing(case, seat.agent):
+        state.failing[case.order.scope].remove(seat.agent)
+        for waiting in state.drawn_not_sent[seat.agent].values():
             waiting.seat_of(seat.agent).not_before = step.now
 
 
-def _hold_against(court: Court, step: Step, case: Case, seat: Seat, *, reported: bool) -> None:
-    conduct = court.conduct(case, seat)
+def _hold_against(
+    state: VerifierState, step: Step, case: Case, seat: Seat, *, reported: bool
+) -> None:
+    conduct = state.conduct(case, seat)
     conduct.note_failure(case.number, reported=reported)
     if conduct.is_failing:
-        court.failing[case.order.scope].add(seat.agent)
-        conduct.rest(step.now, court.tuning.lease_seconds)
+        state.failing[case.order.scope].add(seat.agent)
+        conduct.rest(step.now, state.tuning.lease_seconds)
 
 
-def _is_the_task(court: Court, step: Step, case: Case, seat: Seat, how: Failing) -> bool:
+def _is_the_task(state: VerifierState, step: Step, case: Case, seat: Seat, how: Failing) -> bool:
     """An agent that fails on everything is as good as away, and the task waits for it."""
     if may_end_for_lack(case):
         return how != "excused" or has_waited_enough(case, step.now)
     if how == "excused":
         return False
-    is_failing = court.is_failing(case, seat.agent)
+    is_failing = state.is_failing(case, seat.agent)
     return not is_failing or (how == "error" and has_waited_enough(case, step.now))

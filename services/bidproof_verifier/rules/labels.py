@@ -2,19 +2,19 @@
 
 from typing import Any
 
-from bidproof.files import content_hash
-from bidproof.runtime.internal import SignedAnswer
-from bidproof.runtime.roster import Seller
-from bidproof.values import canonical
-from bidproof_verifier.rules.court import Case
+from bidproof.market.messages import SignedAnswer
+from bidproof.market.roster import OnlineAgent
+from bidproof.protocol.files import content_hash
+from bidproof.protocol.json_values import canonical
 from bidproof_verifier.rules.votes import agree
+from bidproof_verifier.state import Case
 from bidproof_verifier.trust import Said, Witness
 
 _LABEL_CHARS = 32
 
 
-def witness_of(seller: Seller) -> Witness:
-    return Witness(seller.name, seller.owner, seller.principal.family, seller.quote.version)
+def witness_of(agent: OnlineAgent) -> Witness:
+    return Witness(agent.name, agent.owner, agent.principal.family, agent.quote.version)
 
 
 def author_of(answer: SignedAnswer) -> Witness:

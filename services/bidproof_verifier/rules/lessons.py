@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from bidproof.runtime.tables import Table
+from bidproof.runtime.core.tables import Table
 from bidproof_verifier.trust import Said
 
 # Cases of one scope. Past it, the oldest is no longer waited for.

@@ -2,13 +2,13 @@
 
 from itertools import islice
 
-from bidproof.runtime.disputes import Taught
-from bidproof.runtime.internal import Caught, Reputation
-from bidproof.runtime.rules import Step
-from bidproof.views import Reliability
-from bidproof_verifier.rules.court import Case, Court, Standing
+from bidproof.market.dispute_messages import Taught
+from bidproof.market.messages import Caught, Reputation
+from bidproof.protocol.views import Reliability
+from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.labels import author_of, known_label, testimony, witness_of
 from bidproof_verifier.rules.lessons import Lesson
+from bidproof_verifier.state import Case, Standing, VerifierState
 from bidproof_verifier.trust import RECHECK_HORIZON, Said
 
 _KEPT_PER_RESULT = 0.98
@@ -20,27 +20,27 @@ _PUBLISHED_PER_TICK = 25
 _AS_GOOD_AS_NEW = 0.9
 
 
-def note_result(court: Court, case: Case, *, accepted: bool) -> None:
+def note_result(state: VerifierState, case: Case, *, accepted: bool) -> None:
     """Count the executor's result as accepted or rejected."""
-    standing = court.standings.put(_standing(court, case.result.agent, case.order.scope))
+    standing = state.standings.put(_standing(state, case.result.agent, case.order.scope))
     standing.accepted += accepted
     standing.rejected += not accepted
     standing.lately_accepted = standing.lately_accepted * _KEPT_PER_RESULT + accepted
     standing.lately_rejected = standing.lately_rejected * _KEPT_PER_RESULT + (not accepted)
     if not case.order.verify.recomputes:
-        court.trust.note(case.order.scope, author_of(case.result), accepted)
+        state.trust.note(case.order.scope, author_of(case.result), accepted)
 
 
-def doubts_known_answer(court: Court, case: Case) -> bool:
+def doubts_known_answer(state: VerifierState, case: Case) -> bool:
     """Whether the label, and not the agents, is taken to be wrong."""
     if case.expected is None or case.learned:
         return False
     heard = testimony(case)
     said = [each for _, each in heard]
-    return court.trust.doubts(case.order.scope, said, known_label(case, heard))
+    return state.trust.doubts(case.order.scope, said, known_label(case, heard))
 
 
-def learn(court: Court, step: Step, case: Case) -> None:
+def learn(state: VerifierState, step: Step, case: Case) -> None:
     """Learn from the answers that the trust model has not seen: now only with a known answer."""
     heard = testimony(case)
     old = [said for answer, said in heard if answer.work in case.learned]
@@ -50,46 +50,46 @@ def learn(court: Court, step: Step, case: Case) -> None:
     case.learned = {answer.work for answer, _ in heard}
     lesson = _lesson(step, case, old + new, len(old))
     if truth := known_label(case, heard):
-        _take_in(court, step, lesson, truth)
+        _take_in(state, step, lesson, truth)
     else:
-        court.lessons.add(case.number, lesson)
+        state.lessons.add(case.number, lesson)
 
 
-def learn_what_is_due(court: Court, step: Step) -> None:
+def learn_what_is_due(state: VerifierState, step: Step) -> None:
     def is_under_way(number: int) -> bool:
         """One that waits for agents or funds may wait for ever."""
-        if not (case := court.cases.get(number)):
+        if not (case := state.cases.get(number)):
             return False
-        next_round_by = case.rejected_at + _NEXT_ROUND_LEASES * court.tuning.lease_seconds
-        return bool(case.seats) or not court.roster.complete or step.now < next_round_by
+        next_round_by = case.rejected_at + _NEXT_ROUND_LEASES * state.tuning.lease_seconds
+        return bool(case.seats) or not state.roster.complete or step.now < next_round_by
 
-    for lesson in court.lessons.due(is_under_way):
-        _take_in(court, step, lesson)
+    for lesson in state.lessons.due(is_under_way):
+        _take_in(state, step, lesson)
 
 
-def on_taught(court: Court, step: Step, taught: Taught) -> None:
+def on_taught(state: VerifierState, step: Step, taught: Taught) -> None:
     """A person's decision is a known answer, for a task whose answers were learned from before."""
     answers = {answer.owner: answer for answer in taught.answers}
     case = Case(taught.order.number, taught.order, next(iter(answers)), results=answers)
     case.expected = taught.expected
     heard = testimony(case)
     said = [each for _, each in heard]
-    _take_in(court, step, _lesson(step, case, said, len(said)), known_label(case, heard))
+    _take_in(state, step, _lesson(step, case, said, len(said)), known_label(case, heard))
 
 
 def _lesson(step: Step, case: Case, said: list[Said], seen_before: int) -> Lesson:
     return Lesson(step.new_id(), case.order.scope, case.order.brief.task, said, seen_before)
 
 
-def _take_in(court: Court, step: Step, lesson: Lesson, truth: str | None = None) -> None:
+def _take_in(state: VerifierState, step: Step, lesson: Lesson, truth: str | None = None) -> None:
     """Tell the trust model, and report whom it catches."""
     scope, said = lesson.scope, lesson.said
     if lesson.seen_before:
-        caught = court.trust.relearn(scope, said, lesson.seen_before, truth)
+        caught = state.trust.relearn(scope, said, lesson.seen_before, truth)
     else:
-        caught = court.trust.learn(scope, said, truth)
+        caught = state.trust.learn(scope, said, truth)
     for one in said:
-        court.unpublished[one.witness.agent, scope] = None
+        state.unpublished[one.witness.agent, scope] = None
     capability, requester = scope.split("/")
     for witness in caught:
         message = Caught(
@@ -99,35 +99,35 @@ def _take_in(court: Court, step: Step, lesson: Lesson, truth: str | None = None)
         step.log("warning", "agent_caught", agent=witness.agent, task=lesson.task)
 
 
-def publish_results(court: Court, step: Step) -> None:
+def publish_results(state: VerifierState, step: Step) -> None:
     """At once for executors, since the next auction depends on it."""
-    for standing in court.standings.written.values():
-        _publish(court, step, standing)
+    for standing in state.standings.written.values():
+        _publish(state, step, standing)
 
 
-def publish_the_rest(court: Court, step: Step) -> None:
-    if court.published_at_version != court.roster.version:
-        court.published_at_version = court.roster.version
-        scopes = {*court.trust.fields, *(each.scope for each in court.standings.values())}
+def publish_the_rest(state: VerifierState, step: Step) -> None:
+    if state.published_at_version != state.roster.version:
+        state.published_at_version = state.roster.version
+        scopes = {*state.trust.scopes, *(each.scope for each in state.standings.values())}
         for scope in sorted(scopes):
-            for agent in court.roster.sellers(scope.partition("/")[0]):
-                court.unpublished[agent, scope] = None
-    for agent, scope in list(islice(court.unpublished, _PUBLISHED_PER_TICK)):
-        del court.unpublished[agent, scope]
-        _publish(court, step, _standing(court, agent, scope))
+            for agent in state.roster.offering(scope.partition("/")[0]):
+                state.unpublished[agent, scope] = None
+    for agent, scope in list(islice(state.unpublished, _PUBLISHED_PER_TICK)):
+        del state.unpublished[agent, scope]
+        _publish(state, step, _standing(state, agent, scope))
 
 
-def _standing(court: Court, agent: str, scope: str) -> Standing:
+def _standing(state: VerifierState, agent: str, scope: str) -> Standing:
     key = f"{agent}/{scope}"
-    return court.standings.get(key) or Standing(key, agent, scope)
+    return state.standings.get(key) or Standing(key, agent, scope)
 
 
-def _publish(court: Court, step: Step, standing: Standing) -> None:
+def _publish(state: VerifierState, step: Step, standing: Standing) -> None:
     capability, requester = standing.scope.split("/")
-    seller = court.roster.sellers(capability).get(standing.agent)
-    if seller is None:
+    agent = state.roster.offering(capability).get(standing.agent)
+    if agent is None:
         return  # its version, and so its trust, is known only once it offers again
-    trust = court.trust.reliability(standing.scope, witness_of(seller))
+    trust = state.trust.reliability(standing.scope, witness_of(agent))
     record = (standing.lately_accepted + 1) / (
         standing.lately_accepted + standing.lately_rejected + 1
     )

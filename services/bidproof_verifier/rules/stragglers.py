@@ -6,14 +6,14 @@ a tie is drawn early, and the result is accepted only if it would pass whatever 
 
 import math
 
-from bidproof import consensus
-from bidproof.runtime.rules import Step
-from bidproof.tasks import Verify
+from bidproof.protocol import consensus
+from bidproof.protocol.tasks import Verify
+from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.conduct import usual_seconds
-from bidproof_verifier.rules.court import Case, Court, Seat
-from bidproof_verifier.rules.drawing import candidates, draw
+from bidproof_verifier.rules.draw import candidates, draw
 from bidproof_verifier.rules.failures import note_miss, put_last
 from bidproof_verifier.rules.votes import votes
+from bidproof_verifier.state import Case, Seat, VerifierState
 
 # Both against the middle owner's time.
 _LATE_RATIO = 3
@@ -22,30 +22,30 @@ _LEAST_LATE_SECONDS = 0.5
 _LEAST_HOPELESS_LEASES = 3
 
 
-def relieve(court: Court, step: Step) -> None:
+def relieve(state: VerifierState, step: Step) -> None:
     """Look at every verifier that has had time to answer."""
     usual: dict[str, float] = {}
-    for case in court.cases.values():
+    for case in state.cases.values():
         for seat in list(case.seats.values()):
-            if not (seat.lease or _is_present(court, case, seat)):
-                court.unseat(case, seat.owner)
+            if not (seat.lease or _is_present(state, case, seat)):
+                state.unseat(case, seat.owner)
             elif step.now - seat.drawn_at > _LEAST_LATE_SECONDS and not case.awaits_funds:
                 if (scope := case.order.scope) not in usual:
-                    usual[scope] = usual_seconds(court.conducts[scope])
-                _relieve(court, step, case, seat, usual[scope])
+                    usual[scope] = usual_seconds(state.conducts[scope])
+                _relieve(state, step, case, seat, usual[scope])
 
 
-def spare_the_slow(court: Court, step: Step, case: Case) -> None:
+def spare_the_slow(state: VerifierState, step: Step, case: Case) -> None:
     """Do not even ask a verifier that is known to be slow, until the others leave the vote open."""
     seats = list(case.seats.values())
     if len(seats) == 1:
         seats[0].is_spared = False
     for seat in seats:
         if seat.is_last_resort:
-            _note_late(court, step, case, seat)
+            _note_late(state, step, case, seat)
 
 
-def dismiss_the_unneeded(court: Court, step: Step, case: Case) -> None:
+def dismiss_the_unneeded(state: VerifierState, step: Step, case: Case) -> None:
     """End the checks under way if the result passes even should they all dissent."""
     verify = case.order.verify
     if not case.seats or len(case.verdicts) + len(case.reviews) < verify.min_verifiers:
@@ -55,31 +55,31 @@ def dismiss_the_unneeded(court: Court, step: Step, case: Case) -> None:
         return
     for seat in list(case.seats.values()):
         if seat.is_late and not seat.is_last_resort:
-            conduct = court.conduct(case, seat)
+            conduct = state.conduct(case, seat)
             conduct.overtaken += 1
-            conduct.rest(step.now, court.tuning.lease_seconds)
-        court.dismiss(step, case, seat)
+            conduct.rest(step.now, state.tuning.lease_seconds)
+        state.dismiss(step, case, seat)
 
 
-def _relieve(court: Court, step: Step, case: Case, seat: Seat, usual: float) -> None:
+def _relieve(state: VerifierState, step: Step, case: Case, seat: Seat, usual: float) -> None:
     age = step.now - seat.drawn_at
-    if not seat.is_spared and _is_hopeless(court, case, seat, age, usual):
-        _give_up_on(court, step, case, seat)
+    if not seat.is_spared and _is_hopeless(state, case, seat, age, usual):
+        _give_up_on(state, step, case, seat)
     elif (peer := case.slowest_verdict_seconds) is not None:
         expected = peer if usual == math.inf else max(peer, usual)
         if age > _LATE_RATIO * expected:
-            _note_late(court, step, case, seat)
+            _note_late(state, step, case, seat)
 
 
-def _note_late(court: Court, step: Step, case: Case, seat: Seat) -> None:
+def _note_late(state: VerifierState, step: Step, case: Case, seat: Seat) -> None:
     if seat.is_late:
         return
     seat.is_late = True
     for other in case.seats.values():
         other.is_spared = False  # the one that was drawn in its stead is late too
-    if _could_do_without(case, seat) and _has_others(court, step, case):
-        seat.is_spared = draw(court, step, case)
-        spare_the_slow(court, step, case)
+    if _could_do_without(case, seat) and _has_others(state, step, case):
+        seat.is_spared = draw(state, step, case)
+        spare_the_slow(state, step, case)
 
 
 def _could_do_without(case: Case, seat: Seat) -> bool:
@@ -100,16 +100,16 @@ def _passes(case: Case, dissenting: set[str], *, one_more: bool = False) -> bool
     return consensus.judge(ballot, case.order.verify, can_draw=False) == "consensus"
 
 
-def _is_hopeless(court: Court, case: Case, seat: Seat, age: float, usual: float) -> bool:
+def _is_hopeless(state: VerifierState, case: Case, seat: Seat, age: float, usual: float) -> bool:
     """Replacing a verifier is a new chance for colluders, so a round does it for time only once."""
-    if court.is_failing(case, seat.agent):
-        return age > min(_LATE_RATIO * usual, court.tuning.lease_seconds)
+    if state.is_failing(case, seat.agent):
+        return age > min(_LATE_RATIO * usual, state.tuning.lease_seconds)
     if case.has_given_up_on_one:
         return False
-    if age >= _LEAST_HOPELESS_LEASES * court.tuning.lease_seconds:
+    if age >= _LEAST_HOPELESS_LEASES * state.tuning.lease_seconds:
         return age > _HOPELESS_RATIO * usual or (usual == math.inf and not seat.lease)
     # With no tie-break to draw early, an agent that is late on every task is not waited for.
-    is_always_late = court.conduct(case, seat).seconds > _LATE_RATIO * usual
+    is_always_late = state.conduct(case, seat).seconds > _LATE_RATIO * usual
     return is_always_late and age > _LATE_RATIO * usual and not _has_tie_break(case.order.verify)
 
 
@@ -121,20 +121,20 @@ def _has_tie_break(verify: Verify) -> bool:
     return consensus.judge(ballot, verify, can_draw=False) == "consensus"
 
 
-def _give_up_on(court: Court, step: Step, case: Case, seat: Seat) -> None:
-    if seat.owner not in case.verdicts and _has_others(court, step, case):
-        case.has_given_up_on_one |= not court.is_failing(case, seat.agent)
+def _give_up_on(state: VerifierState, step: Step, case: Case, seat: Seat) -> None:
+    if seat.owner not in case.verdicts and _has_others(state, step, case):
+        case.has_given_up_on_one |= not state.is_failing(case, seat.agent)
         if seat.lease or seat.not_before > seat.drawn_at:  # as against only being busy
-            note_miss(court, step, case, seat, reported=False)
-        put_last(court, case, seat, f"{seat.agent} took too long")
-        court.dismiss(step, case, seat)
+            note_miss(state, step, case, seat, reported=False)
+        put_last(state, case, seat, f"{seat.agent} took too long")
+        state.dismiss(step, case, seat)
 
 
-def _has_others(court: Court, step: Step, case: Case) -> bool:
-    sellers = (seller for each in candidates(court, step, case).values() for seller in each)
-    return any(not court.is_failing(case, seller.name) for seller in sellers)
+def _has_others(state: VerifierState, step: Step, case: Case) -> bool:
+    agents = (agent for each in candidates(state, step, case).values() for agent in each)
+    return any(not state.is_failing(case, agent.name) for agent in agents)
 
 
-def _is_present(court: Court, case: Case, seat: Seat) -> bool:
-    sellers = court.roster.panel(case.order).get(seat.owner, ())
-    return any(seller.name == seat.agent for seller in sellers)
+def _is_present(state: VerifierState, case: Case, seat: Seat) -> bool:
+    agents = state.roster.eligible_verifiers(case.order).get(seat.owner, ())
+    return any(agent.name == seat.agent for agent in agents)

@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from bidproof import consensus
-from bidproof.comparing import same_answer
-from bidproof.runtime.internal import SignedAnswer, Vote
-from bidproof.tasks import Verify
-from bidproof.work import Review
-from bidproof_verifier.rules.court import Case
+from bidproof.market.messages import SignedAnswer, Vote
+from bidproof.protocol import consensus
+from bidproof.protocol.compare import same_answer
+from bidproof.protocol.tasks import Verify
+from bidproof.protocol.work import Review
+from bidproof_verifier.state import Case
 
 
 def agree(verify: Verify, one: SignedAnswer, other: SignedAnswer) -> bool:

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from math import log
 from random import Random
 
-from bidproof.runtime.tables import Table
-from bidproof.tasks import Verify
-from bidproof_verifier.trust import learning, rates, weighing
-from bidproof_verifier.trust.fields import Field
+from bidproof.protocol.tasks import Verify
+from bidproof.runtime.core.tables import Table
+from bidproof_verifier.trust import probability, rates, update
 from bidproof_verifier.trust.records import Record
+from bidproof_verifier.trust.scopes import ScopeStats
 from bidproof_verifier.trust.values import (
     Accept,
     Ask,
@@ -38,7 +38,7 @@ _LEAST_DRAW_SHARE = 0.02
 
 class Trust:
     def __init__(self) -> None:
-        self.fields: Table[str, Field] = Table("trust_fields", Field, "scope")
+        self.scopes: Table[str, ScopeStats] = Table("trust_fields", ScopeStats, "scope")
         self.records: Table[str, Record] = Table("trust_records", Record, "key")
         self._by_owner: dict[tuple[str, str], list[Record]] = {}
         self._by_witness: dict[tuple[str, Witness], Record] = {}
@@ -88,17 +88,17 @@ class Trust:
         """Whether a known answer is taken for a slip: owners agree, and none of them gave it."""
         owners = Counter(label for label, _ in {(one.label, one.witness.owner) for one in said})
         is_contradicted = truth not in (None, *owners) and max(owners.values(), default=0) > 1
-        return is_contradicted and self._field(scope).may_excuse
+        return is_contradicted and self._stats(scope).may_excuse
 
     def wants_audit(self, scope: str, witness: Witness, random: Random) -> bool:
-        right, _ = self._record(scope, witness).counts(self._field(scope).faith)
+        right, _ = self._record(scope, witness).counts(self._stats(scope).faith)
         return random.random() < max(_AUDITS_PER_RECORD / (right + 1), _LEAST_AUDIT_RATE)
 
     def learn(self, scope: str, said: Sequence[Said], truth: str | None = None) -> list[Witness]:
         """Take in a task that has ended, and return the trusted agents that it shows wrong."""
         if said and truth is not None:
             is_doubted = self.doubts(scope, said, truth)
-            self.fields.put(self._field(scope)).count_known(excused=is_doubted)
+            self.scopes.put(self._stats(scope)).count_known(excused=is_doubted)
             if is_doubted:
                 return []
         return self.relearn(scope, said, 0, truth)
@@ -109,42 +109,42 @@ class Trust:
         """As `learn`, where the first `known` answers were seen before. `truth` is not doubted."""
         if not said or (truth is None and known >= len(said)):
             return []
-        field = self.fields.put(self._field(scope))
+        stats = self.scopes.put(self._stats(scope))
         if truth is None and len(said) == 1:
-            field.count_answer(said[0].label, {})
+            stats.count_answer(said[0].label, {})
             return []
         records = [self._enrolled(scope, one.witness) for one in said]
-        return learning.take_in(field, said, records, known, truth)
+        return update.take_in(stats, said, records, known, truth)
 
     def note(self, scope: str, witness: Witness, right: bool) -> None:
         """Take in a result that was judged by review."""
         record = self._enrolled(scope, witness)
-        field = self._field(scope)
-        if not right and learning.is_trusted(field, record):
+        stats = self._stats(scope)
+        if not right and update.is_trusted(stats, record):
             record.disgrace()
-        record.count(right, not right, field.labels, known=False)
+        record.count(right, not right, stats.labels, known=False)
 
     def reliability(self, scope: str, witness: Witness) -> Reliability:
-        field, record = self._field(scope), self._record(scope, witness)
-        return rates.reliability(*record.evidence(field.faith), weighing.flawless(field, record))
+        stats, record = self._stats(scope), self._record(scope, witness)
+        return rates.reliability(*record.evidence(stats.faith), probability.flawless(stats, record))
 
     def weight(self, scope: str, witness: Witness) -> float:
         """For the plain draw: 1 for a clean record however short, and never below 0.1."""
-        right, wrong = self._record(scope, witness).counts(self._field(scope).faith)
+        right, wrong = self._record(scope, witness).counts(self._stats(scope).faith)
         return max(((right + 1) / (right + wrong + 1)) ** 3, 0.1)
 
     def _likeliest(self, scope: str, said: Sequence[Said]) -> tuple[str, float]:
-        field = self._field(scope)
+        stats = self._stats(scope)
         records = [self._record(scope, one.witness) for one in said]
-        beliefs = weighing.beliefs(field, said, records)
+        beliefs = probability.beliefs(stats, said, records)
         label = max((one.label for one in said), key=beliefs.__getitem__)
         if len({one.witness.owner for one in said}) > 1:
-            return label, weighing.tempered(field, beliefs[label])
+            return label, probability.tempered(stats, beliefs[label])
         # A newcomer alone is below any target, however common its label.
         return label, min(beliefs[label], 0.5 if self._is_new(scope, said[0].witness) else 1)
 
     def _is_new(self, scope: str, witness: Witness) -> bool:
-        right, _ = self._record(scope, witness).evidence(self._field(scope).faith)
+        right, _ = self._record(scope, witness).evidence(self._stats(scope).faith)
         return right < _ANSWERS_TO_STAND_ALONE
 
     def _draw(
@@ -165,11 +165,11 @@ class Trust:
 
     def _merit(self, scope: str, witness: Witness) -> float:
         """Rises steeply with the evidence that one more answer from it would bring."""
-        wrong = max(weighing.error(self._field(scope), self._record(scope, witness)), 0.02)
+        wrong = max(probability.error(self._stats(scope), self._record(scope, witness)), 0.02)
         return max(log((1 - wrong) / wrong), 0.3) ** 4
 
-    def _field(self, scope: str) -> Field:
-        return self.fields.get(scope) or Field(scope)
+    def _stats(self, scope: str) -> ScopeStats:
+        return self.scopes.get(scope) or ScopeStats(scope)
 
     def _record(self, scope: str, witness: Witness) -> Record:
         """The witness's record, or the one that it would start with."""

@@ -9,10 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field
 
 from bidproof.errors import Forbidden, Invalid
-from bidproof.identity import Credentials, check_signature
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Id, Message, Name, Text, Written
-from bidproof.values import canonical, sha256
+from bidproof.protocol.base import Id, Message, Name, StrictModel, Text
+from bidproof.protocol.credentials import Credentials
+from bidproof.protocol.json_values import canonical, sha256
+from bidproof.protocol.keys import check_signature
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
 
 # Exact in every language's JSON.
 EventIndex = Annotated[int, Field(ge=0, lt=2**53, strict=True)]
@@ -25,7 +26,7 @@ _DIGEST_BYTES = 384
 EMPTY_DIGEST = (1).to_bytes(_DIGEST_BYTES)
 
 
-class Observation(Written):
+class Observation(StrictModel):
     source_evidence_id: Id
     event_index: EventIndex
     hypothesis: Text = Field(min_length=1)
@@ -42,7 +43,7 @@ class Statement(Observation):
     author: Name
 
 
-class SignedObservation(Written):
+class SignedObservation(StrictModel):
     body: str = Field(description="A `Statement` as JSON, exactly as it was signed")
     signature: str = Field(max_length=88)
     public_key: str = Field(pattern=r"^U[A-Z2-7]{55}$")

@@ -5,16 +5,12 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from bidproof.campaigns.record import Metric
-from bidproof.campaigns.safety import publishable
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Capability, Id, Name, Written
+from bidproof.protocol.base import Id, Name, StrictModel
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
+from bidproof.protocol.publishable import publishable
+from bidproof.protocol.turns import CampaignId, Number, SafeId
 
 MAX_SUCCESSOR_TODOS = 100
-
-# No slash, so that `requester/id` has one meaning.
-CampaignId = Annotated[Capability, AfterValidator(publishable)]
-SafeId = Annotated[Id, AfterValidator(publishable)]
-Number = Annotated[int, Field(ge=0, le=10**9, strict=True)]
 
 
 def full_name(speaker: str, name: str) -> str:
@@ -22,13 +18,13 @@ def full_name(speaker: str, name: str) -> str:
     return name if "/" in name else f"{speaker}/{name}"
 
 
-class DeclaredLane(Written):
+class DeclaredLane(StrictModel):
     agent_id: Annotated[Name, AfterValidator(publishable)]
     lane_id: SafeId
     role_id: SafeId | None = None
 
 
-class Plan(Written):
+class Plan(StrictModel):
     """A campaign's lanes, baseline and requirements. They never change, so no goal can move."""
 
     id: CampaignId
@@ -47,15 +43,7 @@ class Plan(Written):
         return self
 
 
-class TurnOf(Written):
-    """Makes a task a turn in one of its requester's campaigns."""
-
-    id: CampaignId
-    lane: SafeId
-    round: Number
-
-
-class Todo(Written):
+class Todo(StrictModel):
     """Work that a turn leaves for a later one. Its source is that turn's todo, unless it says."""
 
     todo_id: SafeId
@@ -65,7 +53,7 @@ class Todo(Written):
     action_kind: SafeId | None = None
 
 
-class Findings(Written):
+class Findings(StrictModel):
     """What a turn adds to a report, from a task's output or from an agent's own word."""
 
     dev_metric: Metric | None = None

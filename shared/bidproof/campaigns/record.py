@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
-from bidproof.campaigns.safety import SafeText
-from bidproof.models import Message
+from bidproof.protocol.base import Message
+from bidproof.protocol.publishable import SafeText
 
 Metric = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(strict=True, ge=0)]

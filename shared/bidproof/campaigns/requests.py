@@ -12,13 +12,13 @@ from bidproof.campaigns.evidence import (
     SnapshotHead,
 )
 from bidproof.campaigns.plan import OwnTurn, Plan
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Id, Message, Seconds, Written
+from bidproof.protocol.base import Id, Message, Seconds, StrictModel
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
 
 PREPARATION_SECONDS = 3600
 
 
-class OneCampaign(Written):
+class OneCampaign(StrictModel):
     campaign: Id = Field(description="Its id or, for another's, `requester/id`")
 
 
@@ -29,7 +29,7 @@ class CampaignView(Message):
     evidence: SnapshotHead
 
 
-class ListCampaigns(Written):
+class ListCampaigns(StrictModel):
     after: Id | None = None
 
 
@@ -41,7 +41,7 @@ class ReportTurn(OneCampaign):
     turn: OwnTurn
 
 
-class Append(Written):
+class Append(StrictModel):
     observations: list[SignedObservation] = Field(
         default_factory=list, max_length=MAX_PAGE_ITEMS, description="Signed by their authors"
     )

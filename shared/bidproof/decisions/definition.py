@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from bidproof.models import Id, Text, Written, without_nul
+from bidproof.protocol.base import Id, StrictModel, Text, without_nul
 
 MAX_OPTIONS = 50
 MAX_PROSE_CHARS = 20_000
@@ -37,7 +37,7 @@ Evidence = Annotated[list[Annotated[Text, AfterValidator(_not_blank)]], Field(ma
 TaskName = Annotated[str, Field(min_length=1, max_length=264), AfterValidator(without_nul)]
 
 
-class Form(Written):
+class Form(StrictModel):
     """Is sent as it was written, since a field left out may mean something else than null."""
 
     def to_json(self) -> bytes:

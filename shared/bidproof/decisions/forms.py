@@ -17,10 +17,10 @@ from bidproof.decisions.definition import (
     TaskName,
 )
 from bidproof.errors import TooLarge
-from bidproof.limits import MIB
-from bidproof.models import Id, Name
-from bidproof.tokens import DAY_SECONDS
-from bidproof.values import canonical
+from bidproof.protocol.base import Id, Name
+from bidproof.protocol.json_values import canonical
+from bidproof.protocol.limits import MIB
+from bidproof.protocol.tokens import DAY_SECONDS
 
 CREDENTIAL_SECONDS = 7 * DAY_SECONDS
 

@@ -9,9 +9,9 @@ from bidproof.decisions import forms
 from bidproof.decisions.definition import DecisionId, Definition, Form, Revision, Status, TaskName
 from bidproof.decisions.views import NotificationStatus
 from bidproof.decisions.webhooks import SECRET_PATTERN
-from bidproof.files import Sha256
-from bidproof.limits import MAX_PAGE_ITEMS
-from bidproof.models import Id
+from bidproof.protocol.base import Id
+from bidproof.protocol.files import Sha256
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
 
 Cursor = Annotated[int, Field(ge=0, lt=2**63)]
 

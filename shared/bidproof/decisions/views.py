@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from bidproof.comparing import Compare
-from bidproof.files import FileRef
-from bidproof.models import Message
-from bidproof.replies import Problem
-from bidproof.schemas import Schema
+from bidproof.protocol.base import Message
+from bidproof.protocol.compare import Compare
+from bidproof.protocol.files import FileRef
+from bidproof.protocol.replies import Problem
+from bidproof.protocol.schemas import Schema
 
 NotificationStatus = Literal["pending", "submitting", "acknowledged", "cancelled", "failed"]
 

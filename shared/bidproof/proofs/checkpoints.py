@@ -9,7 +9,7 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
 from bidproof.errors import Invalid
-from bidproof.identity import Key, verify_key
+from bidproof.protocol.keys import Key, verify_key
 
 _ED25519 = b"\1"
 _SIGNATURE_MARK = "\N{EM DASH}"

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from pydantic_core import to_json
 
-from bidproof.models import Message
+from bidproof.protocol.base import Message
 
 TASK_KINDS = ("outcome", "correction", "audit")
 

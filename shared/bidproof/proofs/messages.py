@@ -4,13 +4,13 @@ from datetime import datetime
 
 from pydantic import Field
 
-from bidproof.models import Message, Text, Written
-from bidproof.principals import Principal
-from bidproof.proofs.checking import Dossier
-from bidproof.requests import Position, TaskName
+from bidproof.proofs.task_check import Dossier
+from bidproof.protocol.base import Message, StrictModel, Text
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.requests import Position, TaskName
 
 
-class AskCheckpoint(Written):
+class AskCheckpoint(StrictModel):
     since: Position | None = Field(None, description="The size of a tree to prove that it extends")
 
 
@@ -20,12 +20,12 @@ class SignedHead(Message):
     proof: list[str] = Field(description="Of consistency with the tree of `since` entries")
 
 
-class AskReceipt(Written):
+class AskReceipt(StrictModel):
     id: TaskName
     revision: Position | None = Field(None, description="Left out, the latest")
 
 
-class AskBaseline(Written):
+class AskBaseline(StrictModel):
     name: Text = Field(description="`verified_<id>` or, for an admin, `verified_<requester>/<id>`")
 
 
@@ -38,7 +38,7 @@ class Baseline(Message):
     root: str
 
 
-class ListAcceptances(Written):
+class ListAcceptances(StrictModel):
     """What changed between two sizes of the log, as it stood at the larger."""
 
     start: Position = 0
@@ -60,7 +60,7 @@ class AcceptancePage(Message):
     acceptances: list[Acceptance]
 
 
-class AskEntries(Written):
+class AskEntries(StrictModel):
     start: Position
     end: Position
 
@@ -91,7 +91,7 @@ class EntryPage(Message):
     entries: list[StoredEntry]
 
 
-class AskBooks(Written):
+class AskBooks(StrictModel):
     after: Position = Field(0, description="The `next` of the last reply")
 
 

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from bidproof.errors import BidproofError, Invalid
 from bidproof.proofs import merkle
-from bidproof.proofs.checking import Dossier, examine
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
 from bidproof.proofs.entries import TaskEntry
+from bidproof.proofs.task_check import Dossier, examine
 from bidproof.sheets.json_rows import parse_json
 
 

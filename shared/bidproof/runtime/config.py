@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import Field, ValidationError
 
 from bidproof.errors import SetupError, from_validation
-from bidproof.models import Message
+from bidproof.protocol.base import Message
 
 SERVICES = ("ledger", "auctioneer", "verifier", "decisions")
 

@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from bidproof import subjects
-from bidproof.bus import Bus
-from bidproof.models import Message
-from bidproof.principals import Role
-from bidproof.runtime import internal
+from bidproof.protocol import subjects
+from bidproof.protocol.base import Message
+from bidproof.protocol.principals import Role
 from bidproof.runtime.config import Config
-from bidproof.runtime.database import SILENCE_SECONDS
-from bidproof.runtime.rules import M, Request, Rules, S
-from bidproof.runtime.storage import Storage
+from bidproof.runtime.core.messages import Internal, encode
+from bidproof.runtime.core.step import M, Request, Rules, S
+from bidproof.runtime.postgres.connections import SILENCE_SECONDS
+from bidproof.runtime.postgres.storage import Storage
+from bidproof.transport.bus import Bus
 
 _QUESTION_SECONDS = 2
 
@@ -33,9 +33,9 @@ class Reader(Generic[S]):
         async with self.storage.readers.acquire(timeout=SILENCE_SECONDS) as connection:
             return await connection.fetch(query, *arguments)
 
-    async def ask(self, service: str, question: internal.Internal, reply: type[M]) -> M:
+    async def ask(self, service: str, question: Internal, reply: type[M]) -> M:
         subject = subjects.internal("question", service)
-        return await self.bus.ask(subject, internal.encode(question), reply, _QUESTION_SECONDS)
+        return await self.bus.ask(subject, encode(question), reply, _QUESTION_SECONDS)
 
 
 @dataclass(frozen=True)

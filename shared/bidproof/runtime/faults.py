@@ -5,9 +5,9 @@ import time
 import asyncpg
 import nats.errors
 
+from bidproof.common.logs import origin
 from bidproof.errors import ServiceError, Unavailable
-from bidproof.logs import origin
-from bidproof.runtime.database import FAILURES
+from bidproof.runtime.postgres.connections import FAILURES
 
 # By the start of their SQLSTATE: a lost connection, a failover, a conflict, no connection free.
 _PASSING_STATES = ("08", "25", "40", "53300", "55", "57")

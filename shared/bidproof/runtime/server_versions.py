@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bidproof.errors import SetupError
 
 if TYPE_CHECKING:  # the setup script imports this module
-    from bidproof.bus import Bus
+    from bidproof.transport.bus import Bus
 
 OLDEST_POSTGRES = 15
 OLDEST_NATS = "2.9.10"

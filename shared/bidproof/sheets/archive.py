@@ -7,7 +7,7 @@ from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 from bidproof.errors import Invalid
-from bidproof.limits import KIB, MIB
+from bidproof.protocol.limits import KIB, MIB
 from bidproof.sheets.rows import MAX_ROW_CHARS
 
 _CHUNK_BYTES = 64 * KIB

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from bidproof.common.text import counted
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Contents, Row
-from bidproof.wording import counted
 
 
 def read_folder(folder: Path) -> Contents:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 from bidproof.errors import Invalid
-from bidproof.limits import KIB, MAX_NESTING, MIB
+from bidproof.protocol.limits import KIB, MAX_NESTING, MIB
 from bidproof.sheets.rows import MAX_ROW_CHARS, BadLine, Row
 
 _CHUNK_CHARS = 64 * KIB

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from bidproof.errors import Invalid
-from bidproof.limits import MAX_VALUE_BYTES, MIB
+from bidproof.protocol.limits import MAX_VALUE_BYTES, MIB
 
 # The largest input, and room for the other fields of a task.
 MAX_ROW_CHARS = MAX_VALUE_BYTES + MIB

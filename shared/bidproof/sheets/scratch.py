@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from bidproof.disks import disk_of, why_unwritten
+from bidproof.common.disk import disk_of, why_unwritten
 from bidproof.errors import SetupError
 
 _ADVICE = "Make room, or set TMPDIR to another folder"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise
 
+from bidproof.common.text import counted, shortened
 from bidproof.errors import Invalid
-from bidproof.limits import MIB
+from bidproof.protocol.limits import MIB
 from bidproof.sheets.rows import BadLine, Row
-from bidproof.wording import counted, shortened
 
 # The layout of a table is judged from this many of its first records, or fewer if they are large.
 _SAMPLE_RECORDS = 100

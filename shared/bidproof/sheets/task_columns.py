@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from bidproof.errors import Invalid
-from bidproof.limits import MAX_NESTING
+from bidproof.protocol.limits import MAX_NESTING
+from bidproof.protocol.tasks import Task
 from bidproof.sheets.json_rows import parse_json
-from bidproof.tasks import Task
 
 _JSON_FIELDS = ("input", "verify", "needs", "files", "output_schema")
 _NUMBER_FIELDS = ("min_score", "max_price", "priority", "timeout", "max_rounds")

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import BinaryIO
 
+from bidproof.common.text import shortened
 from bidproof.errors import BidproofError, Invalid
 from bidproof.sheets.archive import Archive
 from bidproof.sheets.rows import Contents, Hints
 from bidproof.sheets.scratch import scratch_database, using_scratch_databases
 from bidproof.sheets.table import Record, find_header, named_rows, sampled
 from bidproof.sheets.xlsx import Sheet, StoredRow, Workbook
-from bidproof.wording import shortened
 
 
 @contextmanager

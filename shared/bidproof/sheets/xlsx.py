@@ -15,7 +15,7 @@ from openpyxl.utils.cell import column_index_from_string
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel, from_ISO8601
 from openpyxl.utils.escape import unescape
 
-from bidproof.limits import MIB
+from bidproof.protocol.limits import MIB
 from bidproof.sheets.archive import Archive, Element
 from bidproof.sheets.rows import MAX_COLUMNS, MAX_ROW_CHARS, RowTooLarge
 

@@ -9,8 +9,8 @@ import uvloop
 from bench.speed import chart, report
 from bench.speed.measuring import Bench
 
-from bidproof import logs
-from bidproof_cli.stack.postgres import Postgres
+from bidproof.common import logs
+from bidproof_local.postgres import Postgres
 
 PARTS = ("peers", "scale", "upkeep")
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 import psutil
 
 from bidproof.runtime.config import SERVICES
+from bidproof_testing.conditions import until
 from bidproof_testing.databases import connected
-from bidproof_testing.waiting import until
 
 _BACKENDS = "SELECT pid, application_name FROM pg_stat_activity"
 _PARCELS = "SELECT count(*) FROM bidproof_{}.outbox"

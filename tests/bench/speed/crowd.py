@@ -7,12 +7,12 @@ from pathlib import Path
 import uvloop
 from bench.speed.agent import agent
 
-from bidproof import logs
-from bidproof.bus import Bus
-from bidproof.identity import Credentials
-from bidproof.settings import find_nats_url
-from bidproof_executor.calling import Caller
-from bidproof_executor.presence import Presence
+from bidproof.common import logs
+from bidproof.protocol.credentials import Credentials
+from bidproof.transport.bus import Bus
+from bidproof.transport.settings import find_nats_url
+from bidproof_executor.session import Presence
+from bidproof_executor.user_code.calls import Caller
 
 
 async def main(folder):

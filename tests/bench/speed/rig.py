@@ -13,10 +13,10 @@ from bench.speed import workload
 
 from bidproof import Client
 from bidproof.runtime.config import Tuning
-from bidproof.settings import Home
-from bidproof_cli.stack.command import Command
+from bidproof.transport.settings import DeploymentDir
+from bidproof_local.command import Command
 from bidproof_testing import databases
-from bidproof_testing.waiting import until
+from bidproof_testing.conditions import until
 
 AGENT = Path(__file__).with_name("agent.py")
 CAPABILITY = "digest"
@@ -37,7 +37,7 @@ class Market:
     """Four services, the gateway, nats-server and three agents, each in a process of its own."""
 
     def __init__(self, folder, database_url):
-        self.home = Home(folder)
+        self.home = DeploymentDir(folder)
         self.database_url = database_url
         settings = {"BIDPROOF_DIR": str(folder), "BIDPROOF_DATABASE_URL": database_url}
         self.dev = Command("dev", folder.with_suffix(".log"), ["dev", "--agents", AGENT], settings)

@@ -6,9 +6,9 @@ from pathlib import Path
 from statistics import mean
 
 from bidproof.sheets.rows import Hints
-from bidproof_cli.replaying.playing import play
-from bidproof_cli.replaying.policy import policy_of
-from bidproof_cli.replaying.recordings import read_answers, read_truths
+from bidproof_cli.replay.play import play
+from bidproof_cli.replay.policy import policy_of
+from bidproof_cli.replay.recordings import read_answers, read_truths
 
 NEAR_DAWID_SKENE = ("rte", "sentiment", "temp", "product")
 ABOVE_MAJORITY = ("duck", "web")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
-from bidproof.tasks import Verify
-from bidproof_auctioneer.rules.scoring import scored
+from bidproof.protocol.tasks import Verify
+from bidproof_auctioneer.rules.expected_cost import scored
 from bidproof_verifier.trust import RECHECK_HORIZON, Accept, Ask, Said, Trust, Witness
 
 CAPABILITY = "simulated"

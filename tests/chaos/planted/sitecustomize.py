@@ -2,7 +2,7 @@
 
 import os
 
-from bidproof.runtime.storage import Storage
+from bidproof.runtime.postgres.storage import Storage
 
 load = Storage.load
 

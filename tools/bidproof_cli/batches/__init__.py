@@ -1,1 +1,1 @@
-"""A file of tasks, checked and held on disk until its results are written."""
+"""The terminal's side of a batch: the options of `submit` and `run`, and their progress."""

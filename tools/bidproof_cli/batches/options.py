@@ -5,19 +5,19 @@ from typing import Any
 
 import click
 
+from bidproof.batch.known_answers import READINGS
+from bidproof.batch.plan import Plan
+from bidproof.batch.result_files import check_folder
 from bidproof.errors import Invalid, TooLarge
-from bidproof.limits import MIB
+from bidproof.protocol.limits import MIB
+from bidproof.protocol.tasks import Task, Terms
+from bidproof.sheets.formats import FORMATS, is_folder
 from bidproof.sheets.json_rows import parse_json
-from bidproof.sheets.reading import FORMATS, is_folder
+from bidproof.sheets.results import STDOUT, check_destination
 from bidproof.sheets.rows import Hints
-from bidproof.sheets.writing import STDOUT, check_destination
-from bidproof.tasks import Task, Terms
-from bidproof_cli.batches.known import READINGS
-from bidproof_cli.batches.plan import Plan
-from bidproof_cli.batches.saving import check_folder
-from bidproof_cli.documents import read_text
-from bidproof_cli.options import stacked
-from bidproof_cli.spending import limit_options, limits_given
+from bidproof_cli.common.documents import read_text
+from bidproof_cli.common.options import stacked
+from bidproof_cli.output.submission_report import limit_options, limits_given
 
 
 def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:

@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from bidproof.views import Reason
-from bidproof.wording import printable
+from bidproof.common.text import printable
+from bidproof.protocol.views import Reason
 
 T = TypeVar("T")
 

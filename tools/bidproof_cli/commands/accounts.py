@@ -1,9 +1,9 @@
 import click
 
-from bidproof.client import Client
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.terminal import echo_json, echo_table
+from bidproof.client.client import Client
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.terminal import echo_json, echo_table
 
 
 @click.command()

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import click
 
-from bidproof import logs
-from bidproof.identity import Credentials
-from bidproof_cli.foreground import TARGET, until_signalled
+from bidproof.common import logs
+from bidproof.protocol.credentials import Credentials
+from bidproof_cli.common.foreground import TARGET, until_signalled
 from bidproof_executor import serve
-from bidproof_executor.handlers.groups import end_descendants_at_exit
-from bidproof_executor.loading import load_agent
+from bidproof_executor.handlers.processes.groups import end_descendants_at_exit
+from bidproof_executor.loader import load_agent
 
 _EXIT_SECONDS = 2
 
@@ -64,7 +64,9 @@ def _health_checks(name: str) -> Iterator[Callable[[float], None] | None]:
     if not (address := os.environ.get("BIDPROOF_HEALTH_ADDRESS")):
         yield None
         return
-    from bidproof.runtime.health import serving_health  # with Prometheus, which is slow to import
+    from bidproof.runtime.health.server import (
+        serving_health,  # with Prometheus, which is slow to import
+    )
     from bidproof_executor.vitals import AgentVitals
 
     vitals = AgentVitals(name)

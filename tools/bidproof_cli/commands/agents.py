@@ -2,12 +2,12 @@ from collections.abc import Iterator
 
 import click
 
-from bidproof.client import Client
-from bidproof.views import AgentView, CapabilityView
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.phrases import chance
-from bidproof_cli.terminal import echo_json, echo_table
+from bidproof.client.client import Client
+from bidproof.protocol.views import AgentView, CapabilityView
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.format import chance
+from bidproof_cli.output.terminal import echo_json, echo_table
 
 _AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")
 _OFFER_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "REVIEW")

@@ -3,15 +3,15 @@ from dataclasses import asdict
 
 import click
 
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import counted, json_line
 from bidproof.errors import Invalid
-from bidproof.proofs.auditing import Audit, Finding
+from bidproof.proofs.audit import Audit, Finding
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey
-from bidproof.wording import counted, json_line
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.proof_files import read_checkpoint, read_key
-from bidproof_cli.terminal import echo_lines
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.common.proof_files import read_checkpoint, read_key
+from bidproof_cli.output.terminal import echo_lines
 
 EXIT_FAILED = 1
 _PATIENCE_SECONDS = 30

@@ -1,11 +1,11 @@
 import click
 
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import json_line
 from bidproof.proofs.messages import Acceptance, Baseline
-from bidproof.wording import json_line
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.terminal import echo_json, echo_lines, echo_table
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table
 
 _HEADER = ("BASELINE", "REQUESTER", "TASK", "REVISION", "ENTRY", "AT")
 

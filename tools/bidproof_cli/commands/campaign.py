@@ -6,15 +6,15 @@ import click
 
 from bidproof.campaigns.report import CampaignRecord, report
 from bidproof.campaigns.requests import CampaignView
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import counted, json_line
 from bidproof.errors import Invalid
 from bidproof.sheets.json_rows import parse_json
-from bidproof.wording import counted, json_line
-from bidproof_cli.campaign_report import describe
-from bidproof_cli.connecting import with_client
-from bidproof_cli.documents import read_json, read_model
-from bidproof_cli.options import json_option
-from bidproof_cli.terminal import echo_json, echo_lines, echo_table
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.documents import read_json, read_model
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.campaign_report import describe
+from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table
 
 _HEADER = ("CAMPAIGN", "LANES", "BASELINE", "ROUNDS NEEDED", "IMPROVEMENTS NEEDED", "OBSERVATIONS")
 _LANE_FIELDS = ("agent_id", "lane_id", "role_id")

@@ -3,12 +3,12 @@ from collections.abc import Iterator
 
 import click
 
+from bidproof.common.text import json_line
 from bidproof.proofs.receipts import Checked, Receipt, check_receipt
-from bidproof.wording import json_line
-from bidproof_cli.documents import read_bytes
-from bidproof_cli.options import json_option
-from bidproof_cli.proof_files import read_key
-from bidproof_cli.terminal import echo_lines
+from bidproof_cli.common.documents import read_bytes
+from bidproof_cli.common.options import json_option
+from bidproof_cli.common.proof_files import read_key
+from bidproof_cli.output.terminal import echo_lines
 
 EXIT_FAILED = 1
 

@@ -1,10 +1,10 @@
 import click
 
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import json_line, printable
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, to_base64
-from bidproof.wording import json_line, printable
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
 
 
 @click.command()

@@ -2,9 +2,9 @@
 
 import click
 
-from bidproof.wording import json_line, printable
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
+from bidproof.common.text import json_line, printable
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
 from bidproof_gateway.address import find_url
 
 _LINK_MINUTES = 10

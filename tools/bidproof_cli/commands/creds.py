@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from bidproof.errors import Conflict, Invalid, SetupError
-from bidproof.identity import Credentials, Key, write_secret
+from bidproof.protocol.credentials import Credentials, write_secret
+from bidproof.protocol.keys import Key
 
 _EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 

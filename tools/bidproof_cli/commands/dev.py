@@ -4,13 +4,13 @@ from pathlib import Path
 
 import click
 
-from bidproof import logs
-from bidproof.settings import Home
-from bidproof.wording import counted, printable
-from bidproof_cli.foreground import agent_options, quoting_logs, say_notes, until_signalled
-from bidproof_cli.stack.market import LocalMarket
-from bidproof_cli.targets.lineup import Lineup, line_up
-from bidproof_cli.terminal import say
+from bidproof.common import logs
+from bidproof.common.text import counted, printable
+from bidproof.transport.settings import DeploymentDir
+from bidproof_cli.common.foreground import agent_options, quoting_logs, say_notes, until_signalled
+from bidproof_cli.output.terminal import say
+from bidproof_local.agents.targets import Lineup, line_up
+from bidproof_local.market import LocalMarket
 
 
 @click.command()
@@ -23,10 +23,10 @@ def dev(targets: tuple[Path, ...], copies: int) -> None:
     """
     logs.configure("error")
     with quoting_logs():
-        until_signalled(_keep_running(Home.from_environment(), line_up(targets, copies)))
+        until_signalled(_keep_running(DeploymentDir.from_environment(), line_up(targets, copies)))
 
 
-async def _keep_running(home: Home, lineup: Lineup) -> None:
+async def _keep_running(home: DeploymentDir, lineup: Lineup) -> None:
     async with LocalMarket.running(home, lineup.agents, say) as market:
         url = await market.while_healthy(market.start_gateway())
         for remark in lineup.remarks:

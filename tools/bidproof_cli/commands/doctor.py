@@ -5,14 +5,14 @@ from contextlib import suppress
 
 import click
 
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import json_line, printable
 from bidproof.errors import BidproofError, Unavailable
-from bidproof.operations import Ailment
+from bidproof.protocol.admin import Ailment
 from bidproof.runtime.config import ServiceFolder
-from bidproof.runtime.storage import check_database
-from bidproof.settings import Home
-from bidproof.wording import json_line, printable
-from bidproof_cli.options import json_option
+from bidproof.runtime.postgres.storage import check_database
+from bidproof.transport.settings import DeploymentDir
+from bidproof_cli.common.options import json_option
 
 _PATIENCE_SECONDS = 4
 # By the kind of reason. The other kinds mean that work flows.
@@ -40,7 +40,7 @@ def doctor(as_json: bool) -> None:
 
 
 def _loose_secrets() -> list[tuple[str, Ailment]]:
-    home = Home.from_environment().path
+    home = DeploymentDir.from_environment().path
     secrets = (
         path
         for folder in ("", "*/", "*/*/")
@@ -87,7 +87,7 @@ async def _of_database() -> list[tuple[str, Ailment]]:
     """What keeps the ledger from its database, if this machine knows the URL."""
     url = os.environ.get("BIDPROOF_DATABASE_URL")
     with suppress(OSError):
-        folder = ServiceFolder(Home.from_environment().of_service("ledger"))
+        folder = ServiceFolder(DeploymentDir.from_environment().of_service("ledger"))
         url = url or folder.database_url.read_text(errors="replace")
     try:
         if url:

@@ -4,10 +4,10 @@ from typing import get_args
 
 import click
 
+from bidproof.common.text import printable
 from bidproof.errors import SetupError
-from bidproof.principals import Role
-from bidproof.wording import printable
-from bidproof_cli.connecting import with_client
+from bidproof.protocol.principals import Role
+from bidproof_cli.common.connection import with_client
 
 
 def _scores(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:

@@ -8,11 +8,11 @@ import click
 
 from bidproof.errors import Invalid, SetupError
 from bidproof.runtime.config import SERVICES
-from bidproof.settings import Home
-from bidproof_cli import deployment
-from bidproof_cli.certificates import CertificateAuthority
-from bidproof_cli.database_roles import DATABASE, write_roles
-from bidproof_cli.nodes import ROUTE_PORT, Node, write_nodes
+from bidproof.transport.settings import DeploymentDir
+from bidproof_deploy import deployment
+from bidproof_deploy.certificates import CertificateAuthority
+from bidproof_deploy.database_roles import DATABASE, write_roles
+from bidproof_deploy.nodes import ROUTE_PORT, Node, write_nodes
 
 _PORT = click.IntRange(1, 65535)
 _HOST = re.compile(r"[\w.-]+|[\da-f]*:[\da-f]*:[\da-f:.]*", re.ASCII | re.IGNORECASE)
@@ -74,7 +74,7 @@ def init(
     nodes = _nodes(node_addresses, route_port)
     postgres = None if database is None else _host_and_port("--database", database)
 
-    home = Home(folder.absolute())
+    home = DeploymentDir(folder.absolute())
     kept = keep and deployment.exists(home)
     if not kept:
         deployment.init(home, host=host, port=port)
@@ -109,7 +109,7 @@ def _host_and_port(option: str, given: str) -> tuple[str, int]:
     return host, int(port)
 
 
-def _next_steps(home: Home, servers: list[Path], roles: Path | None) -> list[str]:
+def _next_steps(home: DeploymentDir, servers: list[Path], roles: Path | None) -> list[str]:
     steps = [f"export BIDPROOF_DIR={_quoted(home.path)}"]
     steps += [
         f"(cd {_quoted(server)} && nats-server --config {deployment.NATS_CONF}) &"

@@ -1,8 +1,8 @@
 import click
 
-from bidproof.wording import json_line, printable
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
+from bidproof.common.text import json_line, printable
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
 
 
 @click.command()

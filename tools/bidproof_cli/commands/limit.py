@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from bidproof_cli.options import json_option
-from bidproof_cli.spending import limit_options, limits_given
-from bidproof_cli.steering import steer
+from bidproof_cli.common.options import json_option
+from bidproof_cli.common.steer import steer
+from bidproof_cli.output.submission_report import limit_options, limits_given
 
 
 @click.command()

@@ -1,11 +1,11 @@
 import click
 
-from bidproof.client import Client
-from bidproof.views import Notice
-from bidproof.wording import json_line, printable
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.phrases import when
+from bidproof.client.client import Client
+from bidproof.common.text import json_line, printable
+from bidproof.protocol.views import Notice
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.format import when
 
 
 @click.command()

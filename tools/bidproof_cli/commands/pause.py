@@ -1,8 +1,8 @@
 import click
 
-from bidproof.steering import Submission
-from bidproof_cli.options import json_option
-from bidproof_cli.steering import steer
+from bidproof.client.submission import Submission
+from bidproof_cli.common.options import json_option
+from bidproof_cli.common.steer import steer
 
 
 @click.command()

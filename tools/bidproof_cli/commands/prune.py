@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import click
 
-from bidproof.wording import counted
-from bidproof_cli.connecting import with_client
+from bidproof.common.text import counted
+from bidproof_cli.common.connection import with_client
 
 
 @click.command()

@@ -1,8 +1,8 @@
 import click
 
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.terminal import echo_json
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.terminal import echo_json
 
 
 @click.command()

@@ -1,9 +1,9 @@
 import click
 
-from bidproof.wording import json_line, printable
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.steering import steer
+from bidproof.common.text import json_line, printable
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.common.steer import steer
 
 
 @click.command()

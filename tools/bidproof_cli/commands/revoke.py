@@ -1,6 +1,6 @@
 import click
 
-from bidproof_cli.connecting import with_client
+from bidproof_cli.common.connection import with_client
 
 
 @click.command()

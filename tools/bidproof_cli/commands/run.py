@@ -7,17 +7,17 @@ from typing import Any
 
 import click
 
-from bidproof import logs
-from bidproof.client import Client
-from bidproof.settings import Home
-from bidproof.wording import counted
-from bidproof_cli.foreground import agent_options, quoting_logs, until_signalled
-from bidproof_cli.spending import unfinished
-from bidproof_cli.stack.market import LocalMarket
-from bidproof_cli.submitting import Batch, prepare, submit_batch, submit_options
-from bidproof_cli.targets.lineup import Lineup, line_up
-from bidproof_cli.targets.policy import check_satisfiable, price_remarks
-from bidproof_cli.terminal import say
+from bidproof.client.client import Client
+from bidproof.common import logs
+from bidproof.common.text import counted
+from bidproof.transport.settings import DeploymentDir
+from bidproof_cli.batches.submit import Batch, prepare, submit_batch, submit_options
+from bidproof_cli.common.foreground import agent_options, quoting_logs, until_signalled
+from bidproof_cli.output.submission_report import unfinished
+from bidproof_cli.output.terminal import say
+from bidproof_local.agents.policy import check_satisfiable, price_remarks
+from bidproof_local.agents.targets import Lineup, line_up
+from bidproof_local.market import LocalMarket
 
 # No other agent will ever join, so a long wait for a verifier is time lost.
 _VERIFY_DEFAULTS = {"wait": 30}
@@ -60,7 +60,7 @@ def run(targets: tuple[Path, ...], copies: int, **options: Any) -> None:
 
 
 async def _do(batch: Batch, lineup: Lineup) -> int:
-    async with LocalMarket.running(Home.from_environment(), lineup.agents, say) as market:
+    async with LocalMarket.running(DeploymentDir.from_environment(), lineup.agents, say) as market:
         for remark in lineup.remarks:
             say(remark)
         if others := await _unfinished(market.admin) - await _unfinished(market.admin, batch):

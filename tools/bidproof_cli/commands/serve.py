@@ -10,14 +10,14 @@ from typing import Any
 
 import click
 
-from bidproof import logs
+from bidproof.common import logs
+from bidproof.common.quick_imports import quick_imports
 from bidproof.errors import BidproofError, SetupError
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
-from bidproof.runtime.health import serving_health, watch_bus
-from bidproof.runtime.vitals import Vitals
-from bidproof.settings import Home, find_nats_url
-from bidproof_cli.foreground import until_signalled
-from bidproof_cli.importing import quick_imports
+from bidproof.runtime.health.metrics import Vitals
+from bidproof.runtime.health.server import serving_health, watch_bus
+from bidproof.transport.settings import DeploymentDir, find_nats_url
+from bidproof_cli.common.foreground import until_signalled
 from bidproof_gateway.address import Address
 
 Serving = Callable[[], Coroutine[Any, Any, None]]
@@ -49,14 +49,14 @@ def serve(names: tuple[str, ...]) -> None:
 
 
 def _service(vitals: Vitals) -> list[Serving]:
-    from bidproof.runtime import service
+    from bidproof.runtime import replica
 
     name = vitals.service
     folder = _folder(name)
     database_url = _database_url(folder)
     config = Config(find_nats_url(), database_url, folder, Tuning.from_environment())
     return [
-        partial(service.serve, import_module(f"bidproof_{name}.service").SERVICE, config, vitals)
+        partial(replica.serve, import_module(f"bidproof_{name}.service").SERVICE, config, vitals)
     ]
 
 
@@ -84,7 +84,7 @@ def _database_url(folder: ServiceFolder) -> str:
 
 
 def _folder(service: str) -> ServiceFolder:
-    folder = ServiceFolder(Home.from_environment().of_service(service))
+    folder = ServiceFolder(DeploymentDir.from_environment().of_service(service))
     if not folder.path.exists():
         raise SetupError(
             f"there is no {folder.path}. Set BIDPROOF_DIR to a folder that `bidproof init` made"

@@ -1,12 +1,12 @@
 import click
 
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import printable
 from bidproof.errors import NotFound
-from bidproof.operations import SetAsideMessage
-from bidproof.wording import printable
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.terminal import echo_json
+from bidproof.protocol.admin import SetAsideMessage
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.terminal import echo_json
 
 
 @click.command("set-aside")

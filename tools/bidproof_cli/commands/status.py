@@ -3,14 +3,14 @@ from contextlib import suppress
 
 import click
 
-from bidproof.client import Client
+from bidproof.client.client import Client
+from bidproof.common.text import json_line
 from bidproof.decisions.definition import NEEDS_ATTENTION
 from bidproof.errors import BidproofError
-from bidproof.views import Event, TaskView
-from bidproof.wording import json_line
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.story import story
+from bidproof.protocol.views import Event, TaskView
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.task_report import story
 
 _DECISION_SECONDS = 3
 _UNDECIDED = (*NEEDS_ATTENTION, "pending_review")

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from bidproof_cli.connecting import with_client
-from bidproof_cli.submitting import prepare, submit_batch, submit_options
+from bidproof_cli.batches.submit import prepare, submit_batch, submit_options
+from bidproof_cli.common.connection import with_client
 
 # Long enough to outlast a restart of the ledger.
 _PATIENCE_SECONDS = 60

@@ -3,14 +3,14 @@ from typing import Any, get_args
 
 import click
 
-from bidproof.client import Client
-from bidproof.tasks import Status
-from bidproof.views import TaskSummary
-from bidproof.wording import shortened
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.story import progress_of, qualifiers
-from bidproof_cli.terminal import echo_json, echo_table
+from bidproof.client.client import Client
+from bidproof.common.text import shortened
+from bidproof.protocol.tasks import Status
+from bidproof.protocol.views import TaskSummary
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.task_report import progress_of, qualifiers
+from bidproof_cli.output.terminal import echo_json, echo_table
 
 _TABLE_LIMIT = 50
 _HEADER = ("ID", "CAPABILITY", "STATUS", "ROUND", "AGENT", "NOTE")

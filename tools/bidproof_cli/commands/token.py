@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 import click
 
-from bidproof.tokens import DAY_SECONDS, ID_CHARS, Token, digest
-from bidproof.wording import json_line
-from bidproof_cli.connecting import with_client
-from bidproof_cli.options import json_option
-from bidproof_cli.terminal import echo_table
+from bidproof.common.text import json_line
+from bidproof.protocol.tokens import DAY_SECONDS, ID_CHARS, Token, digest
+from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.options import json_option
+from bidproof_cli.output.terminal import echo_table
 
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": DAY_SECONDS}
 _DEFAULT_SECONDS = 30 * DAY_SECONDS

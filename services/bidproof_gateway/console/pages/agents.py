@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from bidproof.views import CapabilityView
+from bidproof.protocol.views import CapabilityView
 from bidproof_gateway.console.charts import Chart, Series
 from bidproof_gateway.console.session import Visiting
 

@@ -12,12 +12,12 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 from starlette.datastructures import UploadFile
 
+from bidproof.batch.current_results import find_submission
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
 from bidproof.sheets.scratch import writing_scratch_files
-from bidproof.sheets.standing import find_submission
 from bidproof_gateway.console import spreadsheets
-from bidproof_gateway.console.rendering import redirect
+from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Post, Posting, Visiting
 
 router = APIRouter()

@@ -6,12 +6,12 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from bidproof.client import Client
+from bidproof.client.client import Client
 from bidproof.decisions.views import Decision
 from bidproof.errors import Invalid
+from bidproof.protocol.json_values import sha256
 from bidproof.sheets.json_rows import parse_json
-from bidproof.values import sha256
-from bidproof_gateway.console.rendering import redirect
+from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Post, Posting, Visiting
 
 router = APIRouter()

@@ -5,9 +5,9 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from bidproof.common.text import counted
 from bidproof.errors import Invalid
-from bidproof.wording import counted
-from bidproof_gateway.console.rendering import redirect
+from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Posting, Visiting
 
 router = APIRouter()

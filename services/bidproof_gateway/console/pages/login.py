@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from bidproof.errors import Forbidden, Unauthorized
 from bidproof_gateway.auth import gateway_of
-from bidproof_gateway.console.rendering import redirect
+from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Cookie, Posting
 
 router = APIRouter()

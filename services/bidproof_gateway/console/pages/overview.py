@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from fastapi import APIRouter, Response
 
-from bidproof.views import Minute
+from bidproof.protocol.views import Minute
 from bidproof_gateway.console.charts import Chart, Series
-from bidproof_gateway.console.rendering import redirect
+from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Visiting
 
 router = APIRouter()

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Response
 
 from bidproof.errors import NotFound
 from bidproof.proofs.receipts import check_receipt
-from bidproof.tasks import Status
-from bidproof_gateway.console.rendering import redirect
+from bidproof.protocol.tasks import Status
+from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Posting, Visiting
 from bidproof_gateway.downloads import download, files_of
 

@@ -5,8 +5,8 @@ exist.
 """
 
 from bidproof.errors import Forbidden, NotFound
-from bidproof.principals import Principal
-from bidproof_ledger.campaigns.rules.state import CampaignRow
+from bidproof.protocol.principals import Principal
+from bidproof_ledger.campaigns.state import CampaignRow
 
 
 def leads(principal: Principal, campaign: CampaignRow) -> bool:

@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from bidproof.campaigns.evidence import Preparation, SnapshotHead, extend, head_of, preparation_hash
 from bidproof.campaigns.requests import Commit, OnePreparation, Prepare
 from bidproof.errors import BidproofError, Conflict, Invalid, NotFound, TooLarge
-from bidproof.replies import Done
-from bidproof.runtime.rules import Request, Step
-from bidproof_ledger.campaigns.rules import declaring, observations
+from bidproof.protocol.replies import Done
+from bidproof.runtime.core.step import Request, Step
+from bidproof_ledger.campaigns.rules import create, observations
 from bidproof_ledger.campaigns.rules.access import require_lead
-from bidproof_ledger.campaigns.rules.state import (
+from bidproof_ledger.campaigns.state import (
     CampaignRow,
     Campaigns,
     Closed,
@@ -21,7 +21,7 @@ from bidproof_ledger.campaigns.rules.state import (
     Open,
 )
 from bidproof_ledger.rules import log
-from bidproof_ledger.rules.book import Book
+from bidproof_ledger.state import LedgerState
 
 # Per principal and campaign.
 MAX_OPEN_PREPARATIONS = 16
@@ -33,24 +33,24 @@ _WHY_CLOSED = {
 }
 
 
-def on_prepare(book: Book, step: Step, request: Request[Prepare]) -> Preparation:
-    campaign, state = declaring.campaign_of(book, request), book.campaigns
+def on_prepare(state: LedgerState, step: Step, request: Request[Prepare]) -> Preparation:
+    campaign, campaigns = create.campaign_of(state, request), state.campaigns
     append, sender = request.body, request.sender
-    own = [o for o in open_in(state, campaign.name) if o.prepared_by == sender.name]
+    own = [o for o in open_in(campaigns, campaign.name) if o.prepared_by == sender.name]
     for index, signed in enumerate(append.observations):
         try:
-            observations.admit(book, campaign, sender, signed)
+            observations.admit(state, campaign, sender, signed)
         except BidproofError as error:
             raise type(error)(f"the observation at index {index}: {error}") from None
-    _check_sources(state, campaign, append)
+    _check_sources(campaigns, campaign, append)
     cutoff = _cutoff_after(campaign, append)
     digest = extend(campaign.digest, append.observations)
     before, added = campaign.head, len(append.observations)
     after = head_of(campaign.name, digest, campaign.count + added, cutoff)
     hash = preparation_hash(before, append.observations, after)
-    if known := state.open.get(hash):
+    if known := campaigns.open.get(hash):
         if known in own and append.request_id and known.request_id == append.request_id:
-            return state.drafts[hash].preparation
+            return campaigns.drafts[hash].preparation
         raise Conflict(f"the preparation {hash} is already open; commit or abort it")
     if len(own) >= MAX_OPEN_PREPARATIONS:
         raise TooLarge(f"the limit is {MAX_OPEN_PREPARATIONS} open preparations; abort one")
@@ -63,17 +63,17 @@ def on_prepare(book: Book, step: Step, request: Request[Prepare]) -> Preparation
         prepared_by=sender.name,
         expires_at=datetime.fromtimestamp(expires_at, UTC),
     )
-    state.open.put(Open(hash, campaign.name, sender.name, append.request_id, added, expires_at))
-    state.drafts.put(Draft(hash, preparation))
-    state.next_expiry = min(state.next_expiry, expires_at)
+    campaigns.open.put(Open(hash, campaign.name, sender.name, append.request_id, added, expires_at))
+    campaigns.drafts.put(Draft(hash, preparation))
+    campaigns.next_expiry = min(campaigns.next_expiry, expires_at)
     return preparation
 
 
-def on_commit(book: Book, step: Step, request: Request[Commit]) -> SnapshotHead:
-    campaign, state = declaring.campaign_of(book, request), book.campaigns
+def on_commit(state: LedgerState, step: Step, request: Request[Commit]) -> SnapshotHead:
+    campaign, campaigns = create.campaign_of(state, request), state.campaigns
     require_lead(request.sender, campaign, "commit evidence")
     hash = _unaltered_hash(request.body.preparation)
-    known = state.open.get(hash) or state.closed.get(hash)
+    known = campaigns.open.get(hash) or campaigns.closed.get(hash)
     if not known or known.campaign != campaign.name:
         raise NotFound(f"{campaign.name} has no preparation {hash}")
     if isinstance(known, Closed):
@@ -82,15 +82,15 @@ def on_commit(book: Book, step: Step, request: Request[Commit]) -> SnapshotHead:
         raise Conflict(f"the preparation {_WHY_CLOSED[known.fate]}; prepare it again")
     if known.expires_at <= step.now:
         raise Conflict(f"the preparation {_WHY_CLOSED['expired']}; prepare it again")
-    preparation = state.drafts[hash].preparation
+    preparation = campaigns.drafts[hash].preparation
     for signed in preparation.observations:  # a correction may have come in between
-        observations.check_citation(book, campaign, signed.statement)
-    _append(state, campaign, preparation)
-    _close(state, known, "committed", preparation.after)
-    for rival in open_in(state, campaign.name):
-        _close(state, rival, "overtaken")
+        observations.check_citation(state, campaign, signed.statement)
+    _append(campaigns, campaign, preparation)
+    _close(campaigns, known, "committed", preparation.after)
+    for rival in open_in(campaigns, campaign.name):
+        _close(campaigns, rival, "overtaken")
     log.append(
-        book,
+        state,
         step,
         "evidence",
         requester=campaign.requester,
@@ -102,38 +102,42 @@ def on_commit(book: Book, step: Step, request: Request[Commit]) -> SnapshotHead:
     return preparation.after
 
 
-def on_abort(book: Book, step: Step, request: Request[OnePreparation]) -> Done:
-    campaign, state = declaring.campaign_of(book, request), book.campaigns
-    known = state.open.get(request.body.hash) or state.closed.get(request.body.hash)
+def on_abort(state: LedgerState, step: Step, request: Request[OnePreparation]) -> Done:
+    campaign, campaigns = create.campaign_of(state, request), state.campaigns
+    known = campaigns.open.get(request.body.hash) or campaigns.closed.get(request.body.hash)
     if not known or known.campaign != campaign.name:
         return Done()
     if isinstance(known, Open):
         if known.prepared_by != request.sender.name:
             require_lead(request.sender, campaign, "abort another's preparation")
-        _close(state, known, "aborted")
+        _close(campaigns, known, "aborted")
     elif known.fate == "committed":
         raise Conflict("the preparation was committed, and a registry is append-only")
     return Done()
 
 
-def expire(book: Book, step: Step) -> None:
-    state = book.campaigns
-    if step.now >= state.next_expiry:
-        for overdue in [o for o in state.open.values() if o.expires_at <= step.now]:
-            _close(state, overdue, "expired")
-        state.next_expiry = min((o.expires_at for o in state.open.values()), default=math.inf)
+def expire(state: LedgerState, step: Step) -> None:
+    campaigns = state.campaigns
+    if step.now >= campaigns.next_expiry:
+        for overdue in [o for o in campaigns.open.values() if o.expires_at <= step.now]:
+            _close(campaigns, overdue, "expired")
+        campaigns.next_expiry = min(
+            (o.expires_at for o in campaigns.open.values()), default=math.inf
+        )
 
 
-def open_in(state: Campaigns, campaign: str) -> list[Open]:
-    return [preparation for preparation in state.open.values() if preparation.campaign == campaign]
+def open_in(campaigns: Campaigns, campaign: str) -> list[Open]:
+    return [
+        preparation for preparation in campaigns.open.values() if preparation.campaign == campaign
+    ]
 
 
-def _check_sources(state: Campaigns, campaign: CampaignRow, append: Prepare) -> None:
+def _check_sources(campaigns: Campaigns, campaign: CampaignRow, append: Prepare) -> None:
     sources = Counter(signed.statement.source_evidence_id for signed in append.observations)
     for source, times in sources.items():
         if times > 1:
             raise Invalid(f"the source id {source!r} is repeated in this append")
-        if (campaign.name, source) in state.taken:
+        if (campaign.name, source) in campaigns.taken:
             raise Conflict(f"the source id {source!r} is already committed")
 
 
@@ -164,11 +168,11 @@ def _unaltered_hash(given: Preparation | str) -> str:
     return given.hash
 
 
-def _append(state: Campaigns, campaign: CampaignRow, preparation: Preparation) -> None:
+def _append(campaigns: Campaigns, campaign: CampaignRow, preparation: Preparation) -> None:
     for signed in preparation.observations:
         said = signed.statement
         campaign.count += 1
-        state.taken.add((campaign.name, said.source_evidence_id))
+        campaigns.taken.add((campaign.name, said.source_evidence_id))
         row = ObservationRow(
             campaign=campaign.name,
             source=said.source_evidence_id,
@@ -179,14 +183,16 @@ def _append(state: Campaigns, campaign: CampaignRow, preparation: Preparation) -
             public_key=signed.public_key,
             measures=observations.measures_of(said),
         )
-        state.observations.add(row)
+        campaigns.observations.add(row)
     campaign.digest = extend(campaign.digest, preparation.observations)
     campaign.cutoff = preparation.after.cutoff
-    state.named.put(campaign)
+    campaigns.named.put(campaign)
     assert campaign.head == preparation.after, "a commit closes every other preparation"
 
 
-def _close(state: Campaigns, known: Open, fate: Fate, snapshot: SnapshotHead | None = None) -> None:
-    state.open.drop(known.hash)
-    state.drafts.erase(known.hash)
-    state.closed.put(Closed(known.hash, known.campaign, fate, snapshot))
+def _close(
+    campaigns: Campaigns, known: Open, fate: Fate, snapshot: SnapshotHead | None = None
+) -> None:
+    campaigns.open.drop(known.hash)
+    campaigns.drafts.erase(known.hash)
+    campaigns.closed.put(Closed(known.hash, known.campaign, fate, snapshot))

@@ -4,7 +4,7 @@ from typing import Any
 
 from bidproof.campaigns.plan import MAX_SUCCESSOR_TODOS, Findings, Todo
 from bidproof.errors import Invalid
-from bidproof.tasks import Verify
+from bidproof.protocol.tasks import Verify
 
 
 def findings_in(output: Any, verify: Verify) -> tuple[Findings, list[str]]:

@@ -1,40 +1,42 @@
 """What an observation must be, to enter a registry."""
 
 from bidproof.campaigns.evidence import SignedObservation, Statement
-from bidproof.campaigns.safety import publishable_json
 from bidproof.errors import Conflict, Forbidden, Invalid, NotFound, TooLarge
-from bidproof.limits import KIB
-from bidproof.principals import Principal
-from bidproof.values import canonical
+from bidproof.protocol.json_values import canonical
+from bidproof.protocol.limits import KIB
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.publishable import publishable_json
 from bidproof_ledger.campaigns.rules.access import leads
-from bidproof_ledger.campaigns.rules.state import CampaignRow, Measures
-from bidproof_ledger.rules.book import Book
+from bidproof_ledger.campaigns.state import CampaignRow, Measures
+from bidproof_ledger.state import LedgerState
 
 MAX_OBSERVATION_BYTES = 64 * KIB
 
 
-def admit(book: Book, campaign: CampaignRow, sender: Principal, signed: SignedObservation) -> None:
+def admit(
+    state: LedgerState, campaign: CampaignRow, sender: Principal, signed: SignedObservation
+) -> None:
     if (size := len(signed.body.encode())) > MAX_OBSERVATION_BYTES:
         raise TooLarge(f"it has {size:,} bytes; the limit is {MAX_OBSERVATION_BYTES // KIB} KiB")
     said = signed.statement
     _check_content(said)
-    if (said.deployment, said.campaign) != (book.deployment, campaign.name):
+    if (said.deployment, said.campaign) != (state.deployment, campaign.name):
         raise Invalid("it was signed for another campaign or deployment")
     if said.author != sender.name and not leads(sender, campaign):
         raise Forbidden(f"{sender.name} may prepare only its own observations")
-    author = book.principals.get(said.author)
+    author = state.principals.get(said.author)
     if not author or not (leads(author, campaign) or author.name in campaign.members):
         raise Forbidden(f"its author, {said.author}, takes no part in {campaign.name}")
     if signed.public_key != author.public_key:
         raise Forbidden(f"its key is not that of {author.name}")
     signed.check()
-    check_citation(book, campaign, said)
+    check_citation(state, campaign, said)
 
 
-def check_citation(book: Book, campaign: CampaignRow, said: Statement) -> None:
+def check_citation(state: LedgerState, campaign: CampaignRow, said: Statement) -> None:
     if said.task is None:
         return
-    if not (task := book.by_id.get((campaign.requester, said.task))):
+    if not (task := state.by_id.get((campaign.requester, said.task))):
         raise NotFound(f"{campaign.requester} has no task {said.task!r} to cite")
     if task.status != "accepted":
         raise Conflict(f"the task {said.task!r} is not accepted, so it cannot be cited")

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterable, Mapping
 
-from bidproof.campaigns.plan import TurnOf, full_name
+from bidproof.campaigns.plan import full_name
 from bidproof.campaigns.requests import ReportTurn
 from bidproof.errors import Conflict, Forbidden, NotFound
-from bidproof.replies import Done
-from bidproof.runtime.internal import SignedAnswer
-from bidproof.runtime.rules import Request, Step
-from bidproof_ledger.campaigns.rules import declaring
+from bidproof.market.messages import SignedAnswer
+from bidproof.protocol.replies import Done
+from bidproof.protocol.turns import TurnOf
+from bidproof.runtime.core.step import Request, Step
+from bidproof_ledger.campaigns.rules import create
 from bidproof_ledger.campaigns.rules.findings import findings_in
-from bidproof_ledger.campaigns.rules.state import (
+from bidproof_ledger.campaigns.state import (
     CampaignRow,
     CampaignTask,
     FindingsRow,
     OwnTurnRow,
     own_turn_key,
 )
-from bidproof_ledger.rules.book import Book
-from bidproof_ledger.rules.records import TaskRecord
+from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.state import LedgerState
 
 
 def check_lanes(
@@ -32,30 +33,30 @@ def check_lanes(
             raise NotFound(f"a task names the lane {lane!r}, which the campaign {id!r} lacks")
 
 
-def note_task(book: Book, task: TaskRecord) -> None:
+def note_task(state: LedgerState, task: TaskRecord) -> None:
     if turn := task.terms.campaign:
         campaign = full_name(task.requester, turn.id)
         row = CampaignTask(campaign, task.number, turn.lane, turn.round, task.terms.agent)
-        book.campaigns.tasks.add(row)
+        state.campaigns.tasks.add(row)
 
 
-def note_answer(book: Book, task: TaskRecord, answer: SignedAnswer) -> None:
+def note_answer(state: LedgerState, task: TaskRecord, answer: SignedAnswer) -> None:
     """Any answer may become the result, by a later round or a correction."""
     if task.terms.campaign and answer.kind != "review":
         found = findings_in(answer.output, task.terms.verify)
-        book.campaigns.findings.add(FindingsRow(task.number, answer.work, *found))
+        state.campaigns.findings.add(FindingsRow(task.number, answer.work, *found))
 
 
-def on_report_turn(book: Book, step: Step, request: Request[ReportTurn]) -> Done:
-    campaign = declaring.campaign_of(book, request)
+def on_report_turn(state: LedgerState, step: Step, request: Request[ReportTurn]) -> Done:
+    campaign = create.campaign_of(state, request)
     agent, turn = request.sender.name, request.body.turn
     if not any((lane.agent_id, lane.lane_id) == (agent, turn.lane) for lane in campaign.plan.lanes):
         raise Forbidden(f"{agent} has no lane {turn.lane!r}, and may report only its own turns")
     key = own_turn_key(campaign.name, agent, turn)
-    if not (known := book.campaigns.own_turns.get(key)):
-        after_task = book.counters["tasks"].value if "tasks" in book.counters else 0
-        row = OwnTurnRow(key, campaign.name, agent, turn, after_task, book.count("own_turns"))
-        book.campaigns.own_turns.put(row)
+    if not (known := state.campaigns.own_turns.get(key)):
+        after_task = state.counters["tasks"].value if "tasks" in state.counters else 0
+        row = OwnTurnRow(key, campaign.name, agent, turn, after_task, state.count("own_turns"))
+        state.campaigns.own_turns.put(row)
     elif known.turn != turn:
         raise Conflict(f"the id {turn.id!r} is taken by a turn with other content")
     return Done()

@@ -2,14 +2,14 @@
 
 from bidproof.campaigns import requests
 from bidproof.campaigns.plan import Plan
-from bidproof.runtime.rules import AGENTS, REQUESTERS, Command
-from bidproof_ledger.campaigns.rules import declaring, evidence, turns
-from bidproof_ledger.rules.book import Book
+from bidproof.runtime.core.step import AGENTS, REQUESTERS, Command
+from bidproof_ledger.campaigns.rules import create, evidence, turns
+from bidproof_ledger.state import LedgerState
 
 MEMBERS = AGENTS | REQUESTERS
 
-COMMANDS: dict[str, Command[Book]] = {
-    "create_campaign": Command(Plan, declaring.on_create, REQUESTERS),
+COMMANDS: dict[str, Command[LedgerState]] = {
+    "create_campaign": Command(Plan, create.on_create, REQUESTERS),
     "report_turn": Command(requests.ReportTurn, turns.on_report_turn, MEMBERS),
     "prepare_evidence": Command(requests.Prepare, evidence.on_prepare, MEMBERS),
     "commit_evidence": Command(requests.Commit, evidence.on_commit, REQUESTERS),

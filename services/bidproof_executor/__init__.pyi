@@ -1,0 +1,1 @@
+from .service import serve as serve

@@ -1,0 +1,42 @@
+"""A language model as a handler, or as a reviewer with a rubric."""
+
+from pydantic import Field
+
+from bidproof.agent.job import Job
+from bidproof_executor.handlers.llm import prompts, replies
+from bidproof_executor.handlers.llm.chat import Chat
+from bidproof_executor.handlers.llm.settings import ChatSettings
+
+
+class LlmSettings(ChatSettings):
+    """The `llm` table of an agents file."""
+
+    prompt: str = Field(min_length=1, description="A template over the input, or a rubric")
+    system: str = ""
+
+
+class LlmHandler:
+    def __init__(self, settings: LlmSettings, *, reviewing: bool) -> None:
+        self._settings = settings
+        self._reviewing = reviewing
+        self._chat = Chat(settings)
+
+    async def wait_turn(self, job: Job) -> None:
+        if self._chat.trouble:
+            job.progress(message=f"paused, as {self._chat.trouble}")
+        await self._chat.wait_turn()
+        if job.last_progress:
+            job.progress(message="asking the model")
+
+    async def __call__(self, job: Job) -> object:
+        system, prompt = self._settings.system, self._settings.prompt
+        if self._reviewing:
+            messages = prompts.for_review(system, prompt, job)
+            reply = await self._chat.ask(messages, prompts.REVIEW_SCHEMA, meter=job)
+            return replies.as_review(reply)
+        messages = prompts.for_work(system, prompt, job)
+        reply = await self._chat.ask(messages, job.output_schema, meter=job)
+        return replies.as_output(reply, job.output_schema)
+
+    async def close(self) -> None:
+        await self._chat.close()

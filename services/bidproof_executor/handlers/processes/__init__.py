@@ -1,0 +1,1 @@
+"""Starts, reads and ends the child processes of handlers."""

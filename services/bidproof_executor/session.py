@@ -1,0 +1,238 @@
+"""An agent's presence in the market: its heartbeat, its bids, and the work that it holds."""
+
+import asyncio
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+import structlog
+from nats.aio.msg import Msg
+
+from bidproof.agent.agent import Agent, SealedBid
+from bidproof.common.logs import origin
+from bidproof.decisions.consultation import Consultation
+from bidproof.errors import BidproofError, Unavailable
+from bidproof.protocol import subjects
+from bidproof.protocol.packs import Awards, Verifications
+from bidproof.protocol.replies import Done
+from bidproof.protocol.work import Announcement, Award, Bid, Cancel, Offer, Verification, Welcome
+from bidproof.transport.bus import Bus
+from bidproof_executor import rules
+from bidproof_executor.consultant import ConsultantRunner
+from bidproof_executor.jobs import Held, JobRunner
+from bidproof_executor.traffic import Traffic
+from bidproof_executor.user_code.calls import Caller
+
+# A repeat of an award may cross its answer on the way.
+_FINISHED_REMEMBERED = 10_000
+_BID_SECONDS = 10
+_RETRY_SECONDS = 0.1
+
+log = structlog.get_logger()
+
+
+class Session:
+    def __init__(self, agent: Agent, slots: int, bus: Bus, caller: Caller) -> None:
+        self._agent = agent
+        self._quotes = agent.quotes
+        self._slots = slots
+        self._bus = bus
+        self._caller = caller
+        self._runner = JobRunner(agent, slots, bus, caller, self._tell_alone)
+        self._consultant_runner = ConsultantRunner(agent.consulting, slots, bus, caller)
+        self._process = uuid.uuid4().hex
+        self._welcome: Welcome | None = None
+        self._welcomed = asyncio.Event()
+        self._held: dict[str, tuple[Held, asyncio.Task[None]]] = {}
+        self._finished: dict[str, None] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._offer_now = asyncio.Event()
+        self._offered_queues: dict[str, int] = {}
+        self._traffic: defaultdict[str, Traffic] = defaultdict(Traffic)
+        self._leaving = False
+        self.on_heartbeat: Callable[[float], None] | None = None
+
+    def leave(self) -> None:
+        """Take no more work. `run` returns once the work that is held has been answered."""
+        self._leaving = True
+        self._consultant_runner.close()
+        self._offer_now.set()
+
+    async def run(self) -> None:
+        listeners = {
+            "award": self._on_award,
+            "verification": self._on_verification,
+            "awards": self._on_awards,
+            "verifications": self._on_verifications,
+            "announcement": self._on_announcement,
+            "cancel": self._on_cancel,
+            "consultation": self._on_consultation,
+        }
+        for kind, listener in listeners.items():
+            await self._bus.subscribe(subjects.told_to(self._bus.name, kind), listener)
+        self._bus.on_reconnect.append(self._offer_now.set)
+        try:
+            await self._beat()
+        finally:
+            self._drop(list(self._held))
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _beat(self) -> None:
+        loop = asyncio.get_running_loop()
+        while True:
+            self._offer_now.clear()
+            leaving, began = self._leaving, loop.time()
+            heartbeat = self._welcome.heartbeat_seconds if self._welcome else 1
+            try:
+                self._note(await self._offer(timeout=heartbeat))
+            except Unavailable:
+                if self._bus.nats.is_closed:
+                    raise
+                heartbeat = _RETRY_SECONDS
+            if leaving and not (self._held or self._consultant_runner.is_busy):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(began + heartbeat):
+                    await self._offer_now.wait()
+
+    async def _offer(self, timeout: float) -> Welcome:
+        self._offered_queues = {name: self._queue_length(name) for name in self._quotes}
+        holding: dict[bool, Any] = {False: {}, True: {}}
+        for held, _ in self._held.values():
+            holding[held.verifying][held.work] = "running" if held.running else "queued"
+        offer = Offer(
+            process=self._process,
+            slots=0 if self._leaving else self._slots,
+            capabilities={
+                name: quote.model_copy(update={"queue": self._offered_queues[name]})
+                for name, quote in self._quotes.items()
+            },
+            packs=True,
+            isolates=True,
+            alone=next((work for work, (held, _) in self._held.items() if held.is_alone), None),
+            awards=holding[False],
+            verifications=holding[True],
+            progress={
+                work: held.job.last_progress
+                for work, (held, _) in self._held.items()
+                if held.job.last_progress and not held.verifying
+            },
+        )
+        subject = subjects.said_by(self._bus.name, "offer")
+        return await self._bus.ask(subject, offer.to_json(), Welcome, timeout)
+
+    async def _tell_alone(self) -> None:
+        """If the process now dies, the market can tell which task killed it."""
+        while True:
+            with suppress(Unavailable):
+                await self._offer(timeout=_BID_SECONDS)
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def _note(self, welcome: Welcome) -> None:
+        if self._welcome is None:
+            log.info("agent_online", agent=self._bus.name, capabilities=sorted(self._quotes))
+            if unregistered := self._quotes.keys() - welcome.principal.capabilities.keys():
+                log.warning("not_enrolled_for", capabilities=sorted(unregistered))
+            self._offer_now.set()  # the heartbeat may be shorter than was assumed
+        self._welcome = welcome
+        self._welcomed.set()
+        if self.on_heartbeat:
+            self.on_heartbeat(welcome.lease_seconds)
+
+    def _queue_length(self, capability: str) -> int:
+        slots = min(self._slots, self._quotes[capability].slots)
+        quick = rules.queue_length(slots, self._runner.seconds_per_job.get(capability))
+        return min(quick, self._traffic[capability].longest_queue())
+
+    async def _on_award(self, message: Msg) -> None:
+        self._take(Award.from_json(message.data))
+
+    async def _on_verification(self, message: Msg) -> None:
+        self._take(Verification.from_json(message.data))
+
+    async def _on_awards(self, message: Msg) -> None:
+        for award in Awards.from_json(message.data).work:
+            self._take(award)
+
+    async def _on_verifications(self, message: Msg) -> None:
+        for verification in Verifications.from_json(message.data).work:
+            self._take(verification)
+
+    def _take(self, award: Award) -> None:
+        work = rules.work_of(award)
+        if award.process == self._process and work not in self._held and work not in self._finished:
+            held = Held(work, award)
+            task = self._spawn(self._do(held))
+            task.add_done_callback(lambda _: self._let_go(held))
+            self._held[work] = (held, task)
+
+    async def _do(self, held: Held) -> None:
+        await self._welcomed.wait()
+        assert self._welcome
+        await self._runner.do(held, self._welcome.principal)
+
+    def _let_go(self, held: Held) -> None:
+        del self._held[held.work]
+        self._finished[held.work] = None
+        if len(self._finished) > 2 * _FINISHED_REMEMBERED:
+            self._finished = dict.fromkeys(list(self._finished)[_FINISHED_REMEMBERED:])
+        capability = held.award.announcement.capability
+        self._traffic[capability].note(held.moved_bytes, time.monotonic())
+        done = self._leaving and not self._held
+        if done or self._changed_pace(capability):
+            self._offer_now.set()
+
+    def _changed_pace(self, capability: str) -> bool:
+        if (offered := self._offered_queues.get(capability)) is None:
+            return False
+        return not offered / 4 <= self._queue_length(capability) <= offered * 4
+
+    async def _on_cancel(self, message: Msg) -> None:
+        self._drop(Cancel.from_json(message.data).work)
+
+    def _drop(self, works: list[str]) -> None:
+        for held, task in filter(None, map(self._held.get, works)):
+            # At once, or the slot that one of them frees would start the next of them.
+            if held.turn:
+                held.turn.forgo()
+            task.cancel()
+
+    async def _on_consultation(self, message: Msg) -> None:
+        self._spawn(self._consultant_runner.attend(Consultation.from_json(message.data)))
+
+    async def _on_announcement(self, message: Msg) -> None:
+        self._spawn(self._bid(Announcement.from_json(message.data)))
+
+    async def _bid(self, announcement: Announcement) -> None:
+        bid = Bid(auction=announcement.auction, price=None)
+        if bidder := self._agent.bidders.get(announcement.capability):
+            try:
+                terms, error, _ = await self._caller.call(
+                    bidder, announcement, _BID_SECONDS
+                ).result()
+                if error:
+                    raise RuntimeError from error
+                named = vars(terms) if isinstance(terms, SealedBid) else {"price": terms}
+                bid = Bid(auction=announcement.auction, **named)
+            except Exception as error:
+                cause = origin(error.__cause__ or error)
+                log.warning("bidder_failed", task=announcement.task, error=cause)
+        with suppress(BidproofError):  # the auction has closed without it
+            await self._bus.request("bid", bid.to_json(), Done, patience=_BID_SECONDS)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("job_crashed", error=origin(error))

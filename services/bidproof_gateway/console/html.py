@@ -1,0 +1,67 @@
+"""Fills the templates. They escape every value, and none is ever marked as safe."""
+
+from datetime import UTC, datetime
+from math import floor
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from bidproof.common.text import counted, json_line, shortened
+from bidproof_gateway.console import differences
+from bidproof_gateway.console.assets import ROOT, TEMPLATES, asset, frontend_entrypoint
+
+
+def url(path: str = "", **query: object) -> str:
+    """Ids go in the query: they may be any text, and a browser would resolve `..` in a path."""
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return f"{ROOT}/{path}{'?' if given else ''}{given}"
+
+
+def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    page = _templates.get_template(f"{template}.html").render(values)
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+def redirect(path: str = "", **query: object) -> RedirectResponse:
+    return RedirectResponse(url(path, **query), 303)
+
+
+def _chance(probability: float) -> str:
+    """Rounded down, so that nothing looks certain that is not."""
+    return f"{floor(round(probability * 1000, 6)) / 10:g}%"
+
+
+def _gist(value: Any) -> str:
+    """A task's input in one line of a list."""
+    parts = list(value.values()) if isinstance(value, dict) else [value]
+    line = " · ".join(part if isinstance(part, str) else json_line(part) for part in parts)
+    return shortened(line.strip(), 120) or json_line(value)[:120]
+
+
+def _moment(at: datetime | float) -> datetime:
+    return at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
+
+
+_templates = Environment(
+    loader=FileSystemLoader(TEMPLATES),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(url=url, asset=asset, frontend_entrypoint=frontend_entrypoint)
+_templates.filters.update(
+    chance=_chance,
+    counted=counted,
+    gist=_gist,
+    json_line=json_line,
+    marked=differences.marked,
+    moment=_moment,
+    number="{:,}".format,
+    shortened=shortened,
+    spelled=lambda value: shortened(differences.spelled(value), differences.MAX_SHOWN_CHARS),
+    words=lambda name: str(name).replace("_", " "),
+)

@@ -1,0 +1,1 @@
+"""Uploads and downloads. A file never changes, so they run beside the batches."""

@@ -1,0 +1,1 @@
+"""Checkpoints, receipts and the rows for an audit. Each checkpoint that is signed is stored."""

@@ -1,0 +1,1 @@
+"""What requesters ask of tasks, events and money. These only read."""

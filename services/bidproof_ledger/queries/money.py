@@ -1,0 +1,105 @@
+"""Submissions with what they have used, and accounts."""
+
+from bidproof.errors import NotFound
+from bidproof.protocol import requests
+from bidproof.protocol.submissions import AgentShare, SubmissionView
+from bidproof.protocol.views import Account
+from bidproof.runtime.core.step import Request
+from bidproof.runtime.definition import Reader
+from bidproof_ledger.rows import Submission, submission_key
+from bidproof_ledger.rules.money import token_claims
+from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
+from bidproof_ledger.sql.reads import SQL
+from bidproof_ledger.state import LedgerState
+
+_SUBMISSIONS_PER_PAGE = 100
+
+
+async def submission(
+    reader: Reader[LedgerState], request: Request[requests.OneSubmission]
+) -> SubmissionView:
+    key = submission_key(request.sender.name, request.body.submission)
+    found = await _views(reader, "submissions_by_key", [key])
+    if not found:
+        raise NotFound(f"there is no submission {request.body.submission!r}")
+    return found[0]
+
+
+async def submissions(
+    reader: Reader[LedgerState], request: Request[requests.ListSubmissions]
+) -> requests.SubmissionPage:
+    page = (request.sender.name, request.body.after or "", _SUBMISSIONS_PER_PAGE)
+    return requests.SubmissionPage(submissions=await _views(reader, "submissions_after", *page))
+
+
+async def accounts(
+    reader: Reader[LedgerState], request: Request[requests.ListAccounts]
+) -> requests.AccountList:
+    owner = None if request.sender.role == "admin" else request.sender.owner
+    rows = await reader.fetch(SQL["accounts_of"], owner)
+    return requests.AccountList(accounts=[Account(**row) for row in rows])
+
+
+def held_back(state: LedgerState, lane_key: str) -> str | None:
+    """The pause or limit, if any, that keeps a lane's backlog out of the market."""
+    if (lane := state.lanes.get(lane_key)) and lane.backlog:
+        rounds, reason = rounds_allowed(state.submissions[lane.submission], lane)
+        return reason if rounds < 1 else None
+    return None
+
+
+def out_of_budget(state: LedgerState, number: int) -> str | None:
+    """The limit, if any, that keeps a task's checks from going on."""
+    task = state.wanting.get(number)
+    return obstacle(state.submission_of(task), *task.wanted) if task and task.wanted else None
+
+
+async def _views(
+    reader: Reader[LedgerState], query: str, *arguments: object
+) -> list[SubmissionView]:
+    rows = await reader.fetch(SQL[query], *arguments)
+    return [
+        _view(
+            reader.state, Submission(**reader.storage.fields("submissions", row)), row["changing"]
+        )
+        for row in rows
+    ]
+
+
+def _view(state: LedgerState, stored: Submission, changing: bool) -> SubmissionView:
+    return SubmissionView(
+        name=stored.name,
+        requester=stored.requester,
+        counts={status: count for status, count in stored.counts.items() if count},
+        limits=stored.limits,
+        spent=stored.spent,
+        reserved=stored.reserved_credits,
+        runs=stored.runs,
+        tokens=token_claims.believed(stored),
+        doubted_tokens=token_claims.doubted(stored)[1],
+        # Audits may still be on their way to opening, and corrections to their dependants.
+        audits=max(
+            stored.audits,
+            state.submissions.get(stored.key, stored).audits,
+            sum(key.endswith(f"/{stored.requester}") for key in state.suspicions)
+            + len(state.corrections),
+        ),
+        paused=stored.paused is not None,
+        stopped=_stopped(state, stored),
+        changing=changing,
+        agents={
+            agent: AgentShare(answers=answers, agreed=agreed, earned=earned)
+            for agent, (answers, agreed, earned) in sorted(stored.agents.items())
+        },
+    )
+
+
+def _stopped(state: LedgerState, stored: Submission) -> str | None:
+    if state.submissions.get(stored.key) != stored:
+        return None  # it has nothing waiting, or is changing at this very moment
+    wanting = (t.number for t in state.wanting.values() if state.submission_of(t).key == stored.key)
+    starving = [reason for number in wanting if (reason := out_of_budget(state, number))]
+    if stored.rounds_open > len(starving):
+        return None
+    lanes = (lane.key for lane in state.lanes.values() if lane.submission == stored.key)
+    return next(filter(None, (*(held_back(state, lane) for lane in lanes), *starving)), None)

@@ -1,0 +1,186 @@
+"""Tasks as their requester sees them."""
+
+import json
+from collections import Counter, defaultdict
+from typing import Any
+
+from pydantic_core import from_json
+
+from bidproof.errors import NotFound
+from bidproof.protocol import requests
+from bidproof.protocol.limits import MIB
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.tasks import SETTLED
+from bidproof.protocol.views import Answer, ResultReview, TaskSummary, TaskView
+from bidproof.protocol.work import Review
+from bidproof.runtime.core.step import Request
+from bidproof.runtime.definition import Reader
+from bidproof_ledger.campaigns.queries import precheck_lanes
+from bidproof_ledger.queries import wait_reasons
+from bidproof_ledger.queries.lookup import content, heads, visible_requester
+from bidproof_ledger.queries.uploads import uploaded_by
+from bidproof_ledger.rows import TaskRecord, baseline_name, parse_terms
+from bidproof_ledger.rules.tasks.submit import check_fit, check_limits
+from bidproof_ledger.sql.reads import SQL
+from bidproof_ledger.state import LedgerState, meanings
+
+_REPLY_BYTES = 4 * MIB
+
+
+async def get(reader: Reader[LedgerState], request: Request[requests.Get]) -> requests.GetReply:
+    query = request.body
+    asked = query.ids
+    if query.settled_only:
+        asked = [name for name in asked if not _is_under_way(reader.state, request.sender, name)]
+    found = await heads(reader, request.sender, asked) if asked else {}
+    shown: dict[str, Any] = {}
+    left_out = []
+    size = 0
+    for name, row in found.items():
+        if query.settled_only and row["status"] not in SETTLED:
+            continue
+        if size < _REPLY_BYTES:
+            shown[name] = row
+            size += row["input_bytes"] + row["answers_bytes"] + len(row["terms_json"])
+        else:
+            left_out.append(name)
+    views = await _views(reader, list(shown.values())) if shown else []
+    return requests.GetReply(
+        tasks=dict(zip(shown, views, strict=True)),
+        unknown=[name for name in asked if name not in found],
+        left_out=left_out,
+        stuck=await wait_reasons.stuck(reader, _in_market(reader.state, request))
+        if query.find_stuck
+        else {},
+    )
+
+
+async def list_tasks(
+    reader: Reader[LedgerState], request: Request[requests.ListTasks]
+) -> requests.TaskPage:
+    query = request.body
+    requester = visible_requester(request.sender, query.requester)
+    filters = (requester, query.status, query.capability, query.submission, query.before)
+    rows = await reader.fetch(SQL["list_tasks"], *filters, query.limit, query.search)
+    news = await wait_reasons.news(reader, rows)
+    return requests.TaskPage(
+        tasks=[TaskSummary(**_summary(row), **news[row["number"]]) for row in rows],
+        next=rows[-1]["number"] if len(rows) == query.limit else None,
+    )
+
+
+async def progress(
+    reader: Reader[LedgerState], request: Request[requests.AskProgress]
+) -> requests.Progress:
+    scope = (visible_requester(request.sender), request.body.submission)
+    counts: Counter[str] = Counter()
+    for row in await reader.fetch(SQL["counts_of_submissions"], *scope):
+        counts += json.loads(row["counts"])
+    return requests.Progress(
+        counts=counts, waiting=await wait_reasons.typical_reasons(reader, *scope)
+    )
+
+
+async def precheck(
+    reader: Reader[LedgerState], request: Request[requests.Precheck]
+) -> requests.Prechecked:
+    check, requester = request.body, request.sender.name
+    rows = await reader.fetch(SQL["taken_ids"], requester, [*check.fingerprints, *check.needs])
+    check_fit(check.fingerprints.items(), check.needs, {r["id"]: r["fingerprint"] for r in rows})
+    await precheck_lanes(reader, requester, check.turns)
+    if check.files:
+        uploaded = set(await uploaded_by(reader, requester, [f.sha256 for f in check.files]))
+        if missing := next((file for file in check.files if file not in uploaded), None):
+            raise NotFound(f"the file with the hash {missing.sha256} has not been uploaded")
+    check_limits(reader.state, requester, check.new_tasks, check.new_bytes)
+    return requests.Prechecked(held=[row["id"] for row in rows if not row["pruned"]])
+
+
+async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]:
+    inputs = {i[0]: i for i in await reader.fetch(SQL["inputs"], [row["number"] for row in rows])}
+    # While a task is open its answers are shown to nobody.
+    settled = [row for row in rows if row["status"] in SETTLED]
+    wanted = (
+        [row["number"] for row in settled],
+        [row["answers_from"] for row in settled],
+        [row["work"] if _is_plain(row) else None for row in settled],
+    )
+    answers: defaultdict[int, dict[str, Answer]] = defaultdict(dict)
+    reviews: defaultdict[int, list[ResultReview]] = defaultdict(list)
+    for answer in await reader.fetch(SQL["answers_of"], *wanted):
+        said = content(answer["body"])
+        if answer["kind"] == "review":
+            review = Review.from_python(said["output"])
+            reviews[answer["task"]].append(ResultReview(**answer, **vars(review)))
+        else:
+            answers[answer["task"]][answer["work"]] = Answer(**answer, **said)
+    news = await wait_reasons.news(reader, rows)
+    return [
+        _view(row, inputs[number], answers[number], reviews=reviews[number], **news[number])
+        for row in rows
+        if (number := row["number"])
+    ]
+
+
+def _is_under_way(state: LedgerState, sender: Principal, name: str) -> bool:
+    """Whether it is in the market, and so known without a query."""
+    task = state.by_id.get((sender.name, name))
+    return task is not None and task.status not in SETTLED
+
+
+def _in_market(state: LedgerState, request: Request[requests.Get]) -> dict[str, TaskRecord]:
+    return {
+        name: task
+        for name in request.body.ids
+        for meaning in meanings(request.sender, name)
+        if (task := state.by_id.get(meaning)) and task.status not in SETTLED and task.in_market
+        if request.sender.role != "arbiter" or task.was_disputed
+    }
+
+
+def _is_plain(row: Any) -> bool:
+    """Whether the result is all there is to show."""
+    return _is_unanimous(row) and not parse_terms(row["terms_json"]).verify.reviews
+
+
+def _is_unanimous(row: Any) -> bool:
+    return row["status"] == "accepted" and not row["contested"]
+
+
+def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> TaskView:
+    terms = parse_terms(row["terms_json"])
+    accepted: dict[str, Any] = {}
+    if row["status"] == "accepted" and not row["pruned"]:
+        output = answers[row["work"]].output
+        whole = terms.verify.method != "recompute"
+        accepted = {
+            "output": output,
+            "output_files": answers[row["work"]].files,
+            "result_hash": row["result_hash"],
+            "baseline": baseline_name(row["id"]),
+            "unverified": [] if whole else terms.verify.compare.unverified(output),
+        }
+    return TaskView(
+        **_summary(row),
+        **accepted,
+        **more,
+        files=terms.files,
+        input=from_json(given["input_json"]),
+        dependants=given["dependants"],
+        verifiers=from_json(row["verifiers"]),
+        answers=[] if _is_unanimous(row) else list(answers.values()),
+        best_answer=answers.get(row["work"]) if row["confidence"] and not accepted else None,
+        needs=terms.needs,
+        parent=terms.parent,
+        objective=terms.objective,
+    )
+
+
+def _summary(row: Any) -> dict[str, Any]:
+    plain = ("id", "requester", "capability", "submission", "status", "round", "revision", "agent")
+    return {
+        **{name: row[name] for name in plain},
+        **{name: row[name] for name in ("basis", "confidence", "auditing", "flagged", "pruned")},
+        "cost": row["cost"],
+        "error": row["error"] and json.loads(row["error"]),
+    }

@@ -1,0 +1,135 @@
+"""Why a task waits. The service that holds it is asked at the time, so nothing is stored."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from bidproof.errors import ServiceError, Unavailable
+from bidproof.market.messages import Reasons, WhyWaiting
+from bidproof.protocol.views import Reason
+from bidproof.runtime.core.messages import StuckAttempts, WhatIsSetAside
+from bidproof.runtime.definition import Reader
+from bidproof_ledger.queries.money import held_back, out_of_budget
+from bidproof_ledger.rows import TaskRecord, lane_of
+from bidproof_ledger.sql.reads import SQL
+from bidproof_ledger.state import MAX_LANES, LedgerState
+
+_HOLDERS = {"pending": "auctioneer", "running": "auctioneer", "verifying": "verifier"}
+_ON_A_TASKS_WAY = ("ledger", "auctioneer", "verifier")
+_SAMPLES = 20
+_NO_LANE = f"its requester has {MAX_LANES:,} other kinds of task open, and one must finish first"
+
+
+async def news(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, dict[str, Any]]:
+    """The `waiting` and `progress` of each of these tasks, by number."""
+    told = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
+    reasons = {number: reason.text for number, reason in told.reasons.items()}
+    reasons |= await _blocked(reader, rows) | await _in_backlog(reader, rows)
+    for row in rows:
+        if row["number"] in reader.state.deferred:
+            reasons[row["number"]] = "it is decided, but the budget cannot pay; raise it to go on"
+        elif row["status"] == "disputed":
+            reasons[row["number"]] = "the agents could not settle it, so it waits for a person"
+    numbers = (row["number"] for row in rows)
+    return {n: {"waiting": reasons.get(n), "progress": told.progress.get(n)} for n in numbers}
+
+
+async def typical_reasons(
+    reader: Reader[LedgerState], requester: str | None, submission: str | None
+) -> list[Reason]:
+    """Why the oldest tasks of each kind wait, or how far they are. Obstacles come first."""
+    state = reader.state
+
+    def covers(its_requester: str, its_submission: str | None) -> bool:
+        return requester in (None, its_requester) and submission in (None, its_submission)
+
+    lanes = (lane for lane in state.lanes.values() if covers(*lane.submission.split("/", 1)))
+    limits = filter(None, (held_back(state, lane.key) for lane in islice(lanes, _SAMPLES)))
+    reasons = {Reason(kind="limit", text=limit) for limit in limits}
+    samples = _oldest_per_lane(t for t in state.tasks.values() if covers(t.requester, t.submission))
+    told = await _ask_holders(reader, ((task.number, task.status) for task in samples))
+    for task in samples:
+        if progress := told.progress.get(task.number):
+            share = "" if progress.fraction is None else f" {progress.fraction:.0%}"
+            report = f"{task.id}:{share} {progress.message}".rstrip()
+            reasons.add(Reason(kind="running", text=report))
+    return sorted(
+        reasons | set(told.reasons.values()),
+        key=lambda reason: (reason.kind in ("routine", "running"), reason.text),
+    )
+
+
+async def stuck(reader: Reader[LedgerState], tasks: Mapping[str, TaskRecord]) -> dict[str, str]:
+    """Those of these tasks that a service has failed on, with the reason."""
+    if not tasks:
+        return {}
+    asked = (reader.ask(name, WhatIsSetAside(), StuckAttempts) for name in _ON_A_TASKS_WAY)
+    reasons: dict[tuple[int, int], str] = {}
+    for reply in await asyncio.gather(*asked, return_exceptions=True):
+        if isinstance(reply, ServiceError):
+            return dict.fromkeys(tasks, str(reply))
+        if isinstance(reply, StuckAttempts):
+            reasons |= {(number, attempt): why for number, attempt, why in reply.reasons}
+    attempts = {name: (task.number, task.attempt) for name, task in tasks.items()}
+    return {name: reasons[attempt] for name, attempt in attempts.items() if attempt in reasons}
+
+
+async def _blocked(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, str]:
+    needs: defaultdict[int, list[str]] = defaultdict(list)
+    if blocked := [row["number"] for row in rows if row["status"] == "blocked"]:
+        for number, id, status in await reader.fetch(SQL["open_needs"], blocked):
+            needs[number].append(f"{id!r} ({status})")
+    return {number: f"needs {', '.join(named)}" for number, named in needs.items()}
+
+
+async def _in_backlog(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, str]:
+    backlog = (row for row in rows if row["status"] == "pending" and not row["in_market"])
+    lanes = {row["number"]: lane_of(row["requester"], row["terms_json"]) for row in backlog}
+    if not (wanted := set(lanes.values())):
+        return {}
+    ahead = _oldest_per_lane(task for task in reader.state.tasks.values() if task.lane in wanted)
+    theirs = (await _ask_holders(reader, ((task.number, task.status) for task in ahead))).reasons
+    lanes_open = reader.state.lanes
+    because = {
+        task.lane: f": {theirs[task.number].text}" for task in ahead if task.number in theirs
+    }
+    return {
+        number: held_back(reader.state, lane)
+        or (
+            f"queued behind tasks like it{because.get(lane, '')}"
+            if lane in lanes_open
+            else _NO_LANE
+        )
+        for number, lane in lanes.items()
+    }
+
+
+def _oldest_per_lane(tasks: Iterable[TaskRecord]) -> list[TaskRecord]:
+    oldest: dict[tuple[str, str], TaskRecord] = {}
+    for task in tasks:
+        if task.in_market:
+            oldest.setdefault((task.lane, task.status), task)
+    return list(islice(oldest.values(), _SAMPLES))
+
+
+async def _ask_holders(reader: Reader[LedgerState], tasks: Iterable[tuple[int, str]]) -> Reasons:
+    told = Reasons(reasons={})
+    held: defaultdict[str, list[int]] = defaultdict(list)
+    for number, status in tasks:
+        if limit := out_of_budget(reader.state, number):
+            told.reasons[number] = Reason(kind="limit", text=limit)
+        elif status in _HOLDERS:
+            held[_HOLDERS[status]].append(number)
+    for service, numbers in held.items():
+        try:
+            reply = await reader.ask(service, WhyWaiting(numbers=numbers), Reasons)
+        except Unavailable:
+            silent = Reason(kind="stuck", text=f"the {service} does not answer; is it running?")
+            reply = Reasons(reasons=dict.fromkeys(numbers, silent))
+        except ServiceError as error:
+            reply = Reasons(reasons=dict.fromkeys(numbers, Reason(kind="stuck", text=str(error))))
+        told.reasons.update(reply.reasons)
+        told.progress.update(reply.progress)
+    return told

@@ -1,0 +1,384 @@
+"""The rows that the ledger keeps."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from bidproof.market.dispute_messages import Decided
+from bidproof.proofs.entries import WinningBid
+from bidproof.proofs.merkle import HASH_BYTES, Frontier
+from bidproof.protocol.files import FileRef
+from bidproof.protocol.json_values import sha256
+from bidproof.protocol.limits import MAX_INLINE_BYTES
+from bidproof.protocol.submissions import Limits
+from bidproof.protocol.tasks import Status, Terms
+from bidproof.protocol.views import TaskError
+
+
+@lru_cache(maxsize=256)
+def parse_terms(terms_json: str) -> Terms:
+    return Terms.model_validate_json(terms_json)
+
+
+@lru_cache(maxsize=256)
+def lane_of(requester: str, terms_json: str) -> str:
+    """Tasks share a lane when whatever holds up one would hold up the others."""
+    shared = {"capability", "submission", "min_score", "max_price", "agent", "pool", "verify"}
+    terms = parse_terms(terms_json).model_dump_json(include=shared, exclude_defaults=True)
+    return sha256(f"{requester} {terms}".encode())[:24]
+
+
+def submission_key(requester: str, submission: str | None) -> str:
+    return f"{requester}/{submission or ''}"
+
+
+def overflow_key(requester: str) -> str:
+    return f"overflow/{requester}"
+
+
+def reliance_key(suspect: str, number: int) -> str:
+    return f"{suspect}/{number:019}"
+
+
+def baseline_name(task_id: str) -> str:
+    return f"verified_{task_id}"
+
+
+@dataclass(slots=True, eq=False)
+class TaskRecord:
+    """A row of `specs` and its row of `tasks`."""
+
+    number: int
+    requester: str
+    id: str
+    capability: str
+    submission: str | None
+    fingerprint: str
+    terms_json: str
+    input_json: bytes | None  # None once a large input is stored
+    input_hash: str
+    salt: str
+
+    status: Status = "blocked"
+    in_market: bool = False
+    overflows: bool = False  # it waits for its requester to have a lane free
+    revision: int = 1
+    round: int = 1
+    attempt: int = 0
+    unmet_needs: int = 0
+    needs_bytes: int = 0
+    has_dependants: bool = False
+    barred: list[str] = field(default_factory=list)
+    favoured: list[str] = field(default_factory=list)
+    gave_back: dict[str, float] = field(default_factory=dict)
+    shown: list[str] = field(default_factory=list)  # owners that have seen others' answers
+    feedback: list[str] = field(default_factory=list)
+    is_early: bool = False  # among the first of its submission
+    reserved_credits: int = 0
+    reserved_runs: int = 0
+    wanted: tuple[int, int] | None = None  # more credits and runs, for its checks
+
+    # The latest run, and what came of it.
+    agent: str | None = None
+    owner: str | None = None
+    work: str | None = None
+    price: int = 0
+    result_hash: str | None = None
+    output_bytes: int = 0
+    answers_bytes: int = 0
+    charged_bytes: int = 0  # of its answers, to its requester's quota
+    verifiers: list[str] = field(default_factory=list)
+    contested: bool = False
+    basis: str | None = None
+    confidence: float | None = None
+    auditing: bool = False
+    flagged: bool = False
+    pruned: bool = False
+    pruned_revision: int = 0
+    was_disputed: bool = False
+    # By work id, the agent and the amount. Kept only where a correction could reverse it.
+    paid: dict[str, tuple[str, int]] = field(default_factory=dict)
+    earned: dict[str, int] = field(default_factory=dict)
+    bid: WinningBid | None = None
+    spare_bid: WinningBid | None = None
+    crashes: int = 0
+    # The places of its answers since its last retry, and their running hash.
+    answers_from: int = 0
+    answers_count: int = 0
+    answers_hash: str = ""
+    cost: int = 0
+    error: TaskError | None = None
+    baseline_at: int | None = None
+
+    recalled: bool = False
+    places: int = 0  # that it takes in its lane's window
+    rule: int | None = None  # the voting rule of the outcome at hand
+    moved_at: float | None = None
+    last_failure: str = ""
+    need_hashes: list[str] = field(default_factory=list)
+    terms: Terms = field(init=False)
+    lane: str = field(init=False)
+    submission_key: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.terms = parse_terms(self.terms_json)
+        self.lane = lane_of(self.requester, self.terms_json)
+        self.submission_key = submission_key(self.requester, self.submission)
+
+    def set_expected(self, expected: Any) -> None:
+        terms = from_json(self.terms_json) | {"expected": expected}
+        self.terms_json = to_json({k: v for k, v in terms.items() if v is not None}).decode()
+        self.terms = parse_terms(self.terms_json)
+
+    def note_shown(self, owners: Iterable[str]) -> None:
+        """These may never verify it again, nor execute a later revision."""
+        self.shown = sorted({*self.shown, *owners})
+
+    @property
+    def inline_input(self) -> bytes | None:
+        """Its input, unless that is so large that it travels by reference."""
+        return self.input_json if len(self.input_json or b"") <= MAX_INLINE_BYTES else None
+
+
+@dataclass(slots=True)
+class AnswerRow:
+    task: int
+    work: str
+    place: int
+    public_key: str
+    kind: str
+    revision: int
+    agent: str
+    owner: str
+    family: str | None
+    version: str
+    round: int
+    price: int
+    result_hash: str
+    files: dict[str, FileRef]
+    body: bytes
+    signature: str
+
+
+@dataclass(slots=True)
+class EventRow:
+    cursor: int
+    at: datetime
+    task: int
+    requester: str
+    type: str
+    status: str
+    revision: int
+    round: int
+    detail: dict[str, Any]
+
+
+@dataclass(slots=True)
+class NeedRow:
+    dependant: int
+    place: int
+    need: int
+
+
+@dataclass(slots=True)
+class Wait:
+    key: str
+    need: int
+    dependant: int
+    revision: int  # of the dependant
+
+
+@dataclass(slots=True)
+class Ended:
+    number: int
+
+
+@dataclass(slots=True)
+class Lane:
+    key: str
+    submission: str
+    # What a round needs reserved. The credits are learned from the auctioneer.
+    round_runs: int
+    round_credits: int = 0
+    in_market: int = 0
+    backlog: int = 0
+    places: int = 0
+
+    @property
+    def requester(self) -> str:
+        return self.submission.partition("/")[0]
+
+
+@dataclass(slots=True)
+class Queued:
+    number: int
+    lane: str
+    priority: int
+
+
+@dataclass(slots=True)
+class Deadline:
+    number: int
+    at: float
+
+
+@dataclass(slots=True)
+class Submission:
+    key: str
+    requester: str
+    name: str
+    counts: dict[str, int] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
+    paused: str | None = None  # why
+    size: int = 0
+    early_failures: int = 0
+    spent: int = 0
+    runs: int = 0
+    tokens: int = 0  # of ordinary reports
+    # For each owner that has reported tokens, the runs and tokens of its very large reports.
+    large_claims: dict[str, tuple[int, int]] = field(default_factory=dict)
+    reserved_credits: int = 0
+    reserved_runs: int = 0
+    audits: int = 0
+    rounds_open: int = 0
+    rounds_done: int = 0
+    agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
+
+
+@dataclass(slots=True)
+class Deferred:
+    number: int
+    submission: str
+    credits: int
+    decided: Decided
+
+
+@dataclass(slots=True)
+class Sweep:
+    key: str
+    action: str
+    statuses: list[str]
+    after: int
+    until: int
+
+
+@dataclass(slots=True)
+class Reliance:
+    key: str
+    task: int
+
+
+@dataclass(slots=True)
+class Suspicion:
+    key: str
+    before: int
+    left: int
+
+
+@dataclass(slots=True)
+class Correction:
+    number: int
+    changed: bool  # otherwise it is only flagged
+    after: int = 0
+
+
+@dataclass(slots=True)
+class AccountRow:
+    name: str
+    owner: str
+    balance: int = 0
+
+
+@dataclass(slots=True)
+class Transfer:
+    task: int
+    revision: int
+    work: str
+    payer: str
+    payee: str
+    amount: int
+
+
+@dataclass(slots=True)
+class KeptNotice:
+    number: int
+    owner: str
+    at: datetime
+    agent: str
+    requester: str
+    task: str
+    parent: str | None
+    objective: str | None
+
+
+@dataclass(slots=True)
+class LogRow:
+    index: int
+    entry: str
+    nodes: bytes
+    kind: str
+    task: int | None = None
+    revision: int | None = None
+    status: str | None = None
+
+
+@dataclass(slots=True)
+class LogHead:
+    origin: str
+    size: int = 0
+    subtrees: bytes = b""
+    cites: str | None = None
+
+    @property
+    def root(self) -> bytes:
+        return self._frontier().root
+
+    def append(self, entry: bytes) -> bytes:
+        frontier = self._frontier()
+        nodes = frontier.append(entry)
+        self.size, self.subtrees = frontier.size, b"".join(frontier.subtrees)
+        return nodes
+
+    def _frontier(self) -> Frontier:
+        starts = range(0, len(self.subtrees), HASH_BYTES)
+        return Frontier(self.size, [self.subtrees[at : at + HASH_BYTES] for at in starts])
+
+
+@dataclass(slots=True)
+class ActivityRow:
+    key: str
+    requester: str
+    minute: int
+    counts: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Usage:
+    requester: str
+    open_tasks: int = 0
+    stored_bytes: int = 0
+    overflow: int = 0  # tasks that wait for a lane
+
+
+@dataclass(slots=True)
+class Attachment:
+    task: int
+    sha256: str
+
+
+@dataclass(slots=True)
+class Rewrite:
+    task: int
+    input_json: bytes
+    terms_json: str
+    erases: bool
+
+
+@dataclass(slots=True)
+class Counter:
+    name: str
+    value: int = 0

@@ -1,0 +1,1 @@
+"""Who may use the market: principals and their tokens."""

@@ -1,0 +1,97 @@
+"""Who is paid: an accepted result, and the verdicts that match the outcome of its round."""
+
+from collections.abc import Collection, Sequence
+
+from bidproof.market.messages import Vote
+from bidproof_ledger.rows import AccountRow, TaskRecord, Transfer
+from bidproof_ledger.state import LedgerState
+
+
+def pay_for_acceptance(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
+    assert task.work and task.agent
+    _settle(state, task, task.work, task.agent, task.price, matched=True)
+    pay_for_matching(state, task, votes)
+
+
+def pay_for_matching(state: LedgerState, task: TaskRecord, answers: Sequence[Vote]) -> None:
+    for answer in answers:
+        _settle(state, task, answer.work, answer.agent, answer.price, matched=answer.agrees)
+
+
+def pay_after_recheck(
+    state: LedgerState,
+    task: TaskRecord,
+    votes: Sequence[Vote],
+    new: Collection[str],
+    *,
+    stands: bool,
+) -> None:
+    """Pay the answers that match now, and take back what those that no longer match were paid."""
+    for work, agent, price, agrees in _answers(task, votes):
+        matched = agrees and stands
+        if work in new:
+            _settle(state, task, work, agent, price, matched=matched)
+        elif matched and work not in task.paid:
+            _pay(state, task, work, agent, price)
+        elif not matched and work in task.paid:
+            _pay(state, task, work, agent, task.paid[work][1], sign=-1)
+
+
+def pay_for_rejection(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
+    """Reviewers are paid for refuting a result, or it would pay to approve everything.
+
+    A recomputation is kept, and is paid only if it matches the result that is accepted in the end.
+    """
+    assert task.work and task.agent
+    if not task.terms.verify.recomputes:
+        _settle(state, task, task.work, task.agent, task.price, matched=False)
+    for vote in votes:
+        if vote.evidence is not None:
+            _settle(state, task, vote.work, vote.agent, vote.price, matched=not vote.agrees)
+
+
+def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, int, bool]]:
+    assert task.work and task.agent
+    cast = ((vote.work, vote.agent, vote.price, vote.agrees) for vote in votes)
+    return [(task.work, task.agent, task.price, True), *cast]
+
+
+def _settle(
+    state: LedgerState, task: TaskRecord, work: str, agent: str, price: int, *, matched: bool
+) -> None:
+    submission = state.submissions.put(state.submission_of(task))
+    answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
+    submission.agents[agent] = (answers + 1, agreed, earned)
+    if matched:
+        _pay(state, task, work, agent, price)
+
+
+def _pay(
+    state: LedgerState, task: TaskRecord, work: str, agent: str, price: int, sign: int = 1
+) -> None:
+    """Pay for an answer or, with a sign of -1, reverse that."""
+    submission = state.submissions.put(state.submission_of(task))
+    answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
+    submission.agents[agent] = (answers, agreed + sign, earned + sign * price)
+    submission.spent += sign * price
+    task.cost += sign * price
+    if sign < 0:
+        del task.paid[work]
+    elif task.terms.verify.confidence:
+        task.paid[work] = (agent, price)
+    if price:
+        parties = [_account(state, "requester", task.requester), _account(state, "agent", agent)]
+        payer, payee = parties[::sign]
+        state.transfers.add(
+            Transfer(task.number, task.revision, work, payer.name, payee.name, price)
+        )
+        if total := task.earned.pop(agent, 0) + sign * price:
+            task.earned[agent] = total
+        payer.balance -= price
+        payee.balance += price
+
+
+def _account(state: LedgerState, kind: str, principal: str) -> AccountRow:
+    name = f"{kind}:{principal}"
+    account = state.accounts.get(name) or AccountRow(name, state.principals[principal].owner)
+    return state.accounts.put(account)

@@ -1,0 +1,82 @@
+"""Hands a dispute to the decisions service: the answers that compete, and their evidence."""
+
+from pydantic_core import from_json
+
+from bidproof.market.dispute_messages import Competitor, Disputed, Undisputed
+from bidproof.market.messages import SignedAnswer
+from bidproof.protocol.compare import same_answer
+from bidproof.protocol.limits import KIB
+from bidproof.protocol.work import Review
+from bidproof.runtime.core.step import Step
+from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.state import LedgerState
+
+_SHOWN_BYTES = 32 * KIB
+
+
+def refer(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    assert task.error
+    task.was_disputed = True
+    answers = state.fetched.answers.get(task.number, [])
+    camps = sorted(alike(task, answers), key=len, reverse=True)
+    if task.confidence:
+        camps.sort(key=lambda camp: all(answer.work != task.work for answer in camp))
+    inline = task.inline_input
+    sizes = [*map(len, camps), 0, 0]
+    disputed = Disputed(
+        number=task.number,
+        revision=task.revision,
+        requester=task.requester,
+        task=task.id,
+        submission=task.submission,
+        capability=task.capability,
+        input=inline and from_json(inline),
+        input_omitted=inline is None,
+        reason=task.error.message,
+        competitors=[_competitor(camp, answers) for camp in camps],
+        has_leader=task.confidence > 0.5 if task.confidence else sizes[0] > sizes[1],
+        confidence=task.confidence,
+        owners=sorted({answer.owner for answer in answers}),
+        output_schema=task.terms.output_schema,
+        compare=task.terms.verify.compare,
+    )
+    step.send("decisions", disputed)
+
+
+def withdraw(step: Step, task: TaskRecord) -> None:
+    """Take back a task's dispute, if it has one, before anything but a decision moves it on."""
+    if task.status == "disputed":
+        step.send("decisions", Undisputed(number=task.number, revision=task.revision))
+
+
+def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnswer]]:
+    """Each owner's latest answer, grouped with those that it agrees with."""
+    compare = task.terms.verify.compare
+    camps: list[list[SignedAnswer]] = []
+    for answer in {a.owner: a for a in answers if a.kind != "review"}.values():
+        for camp in camps:
+            if same_answer(compare, camp[0], answer):
+                camp.append(answer)
+                break
+        else:
+            camps.append([answer])
+    return camps
+
+
+def _competitor(camp: list[SignedAnswer], answers: list[SignedAnswer]) -> Competitor:
+    first, rounds = camp[0], {answer.round for answer in camp if answer.kind == "result"}
+    reviews = (
+        (a.agent, Review(**a.output)) for a in answers if a.kind == "review" and a.round in rounds
+    )
+    omitted = len(first.body) > _SHOWN_BYTES
+    return Competitor(
+        work=first.work,
+        agents=[answer.agent for answer in camp],
+        output=None if omitted else first.output,
+        output_omitted=omitted,
+        files=first.files,
+        evidence=[
+            f"{agent} {'approved' if review.approved else 'rejected'} it: {review.evidence}"
+            for agent, review in reviews
+        ],
+    )

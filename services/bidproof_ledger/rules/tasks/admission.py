@@ -1,0 +1,176 @@
+"""Lets a window of each lane's tasks into the market, and keeps the rest in Postgres.
+
+So no service's memory grows with the backlog, and a lane that is stuck holds up no other. The
+lanes are bounded too: a requester's tasks of further kinds overflow, and wait for one to end.
+"""
+
+from pydantic_core import from_json
+
+from bidproof.market.leases import CRASHES_TO_ISOLATE
+from bidproof.market.messages import Order, Recheck
+from bidproof.protocol.work import Brief, Lineage
+from bidproof.runtime.core.step import Step
+from bidproof_ledger.rows import Lane, Queued, TaskRecord, overflow_key
+from bidproof_ledger.rules.money import reservations
+from bidproof_ledger.state import LedgerState
+
+
+def enqueue(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    is_full = state.lanes_left(task.requester) <= 0 or state.usage[task.requester].overflow
+    if task.lane not in state.lanes and is_full:
+        _overflow(state, task)
+        return
+    lane = _lane_of(state, task)
+    # Reading a task back from the backlog is what brings its needs' results, or its old answers.
+    if lane.backlog or state.room_in(lane) <= 0 or task.terms.needs or task.auditing:
+        _hold_back(state, task, lane)
+    else:
+        _admit(state, step, task, lane)
+
+
+def admit_from_backlog(state: LedgerState, step: Step) -> None:
+    for task in state.fetched.backlog_front:
+        is_fresh = len(task.need_hashes) == len(task.terms.needs)
+        if task.overflows:
+            if task.lane in state.lanes or state.lanes_left(task.requester) > 0:
+                _leave_overflow(state, task)
+                _hold_back(state, task, _lane_of(state, task))
+        elif _is_in_backlog(task) and is_fresh:
+            lane = state.lanes[task.lane]
+            if state.room_in(lane) > 0:
+                _leave_backlog(state, task, lane)
+                _admit(state, step, task, lane)
+
+
+def auction_again(state: LedgerState, step: Step, task: TaskRecord, not_before: float = 0) -> None:
+    """Start the task's next attempt now if its submission allows, and otherwise when it does."""
+    lane = state.lanes[task.lane]
+    _leave_market(state, task, lane)
+    if state.may_start_round(lane):
+        _admit(state, step, task, lane, not_before)
+    else:
+        _hold_back(state, task, lane)
+
+
+def leave(state: LedgerState, task: TaskRecord) -> None:
+    """Give up a task's place in the market or in the backlog, if it has one."""
+    if task.overflows:
+        _leave_overflow(state, task)
+        return
+    if not task.in_market and not _is_in_backlog(task):
+        return
+    lane = state.lanes[task.lane]
+    (_leave_market if task.in_market else _leave_backlog)(state, task, lane)
+    if not (lane.in_market or lane.backlog):
+        state.lanes.drop(lane.key)
+        state.lanes_of[task.requester] -= 1
+
+
+def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Order:
+    submission = state.submission_of(task)
+    paid = sum(amount for _, amount in task.paid.values())
+    terms, inline = task.terms, task.inline_input
+    brief = Brief(
+        requester=task.requester,
+        task=task.id,
+        round=task.round,
+        capability=task.capability,
+        input=inline and from_json(inline),
+        input_hash=task.input_hash,
+        input_omitted=inline is None,
+        files=terms.files,
+        output_schema=terms.output_schema,
+        parent=terms.parent,
+        objective=terms.objective,
+        min_score=terms.min_score,
+        max_price=terms.max_price,
+        timeout=terms.timeout,
+    )
+    needs = zip(terms.needs, task.need_hashes, strict=True)
+    return Order(
+        number=task.number,
+        attempt=task.attempt,
+        brief=brief,
+        submission=submission.key,
+        credits=None if submission.limits.budget is None else task.reserved_credits + paid,
+        runs=task.reserved_runs if reservations.counts_runs(submission) else None,
+        feedback=task.feedback,
+        needs=[Lineage(id=id, result_hash=result_hash) for id, result_hash in needs],
+        verify=terms.verify,
+        pool=terms.pool,
+        agent=terms.agent,
+        priority=terms.priority,
+        not_before=not_before,
+        last_failure=task.last_failure,
+        is_last_round=task.round >= terms.max_rounds,
+        alone=task.crashes >= CRASHES_TO_ISOLATE,
+        barred=task.barred,
+        favoured=task.favoured,
+        gave_back=task.gave_back,
+    )
+
+
+def _lane_of(state: LedgerState, task: TaskRecord) -> Lane:
+    if task.lane not in state.lanes:
+        runs = 1 + task.terms.verify.checks
+        state.lanes.put(Lane(task.lane, state.submission_of(task).key, round_runs=runs))
+        state.lanes_of[task.requester] += 1
+    return state.lanes[task.lane]
+
+
+def _admit(
+    state: LedgerState, step: Step, task: TaskRecord, lane: Lane, not_before: float = 0
+) -> None:
+    state.lanes.put(lane).in_market += 1
+    state.take_places(task)
+    task.in_market = True
+    task.attempt += 1
+    reservations.open_round(state, task, lane)
+    order = order_for(state, task, not_before)
+    if not task.auditing:
+        step.send("auctioneer", order)
+        return
+    others = state.fetched.answers[task.number]
+    recheck = Recheck(
+        order=order.model_copy(update={"is_last_round": True}),
+        result=next(answer for answer in others if answer.work == task.work),
+        others=[answer for answer in others if answer.work != task.work],
+        seen=[*task.shown, *state.fetched.exposed.get(task.number, ())],
+        expected=task.terms.expected,
+    )
+    step.send("verifier", recheck)
+
+
+def _is_in_backlog(task: TaskRecord) -> bool:
+    return not task.in_market and (task.status == "pending" or task.auditing)
+
+
+def _leave_market(state: LedgerState, task: TaskRecord, lane: Lane) -> None:
+    state.lanes.put(lane).in_market -= 1
+    state.free_places(task)
+    task.in_market = False
+    reservations.close_round(state, task)
+
+
+def _hold_back(state: LedgerState, task: TaskRecord, lane: Lane) -> None:
+    state.lanes.put(lane).backlog += 1
+    state.backlog.put(Queued(task.number, task.lane, task.terms.priority))
+
+
+def _leave_backlog(state: LedgerState, task: TaskRecord, lane: Lane) -> None:
+    state.lanes.put(lane).backlog -= 1
+    state.backlog.erase(task.number)
+
+
+def _overflow(state: LedgerState, task: TaskRecord) -> None:
+    task.overflows = True
+    state.changed(task)
+    state.usage_of(task.requester).overflow += 1
+    state.backlog.put(Queued(task.number, overflow_key(task.requester), task.terms.priority))
+
+
+def _leave_overflow(state: LedgerState, task: TaskRecord) -> None:
+    task.overflows = False
+    state.changed(task)
+    state.usage_of(task.requester).overflow -= 1
+    state.backlog.erase(task.number)

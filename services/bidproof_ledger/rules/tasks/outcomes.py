@@ -1,0 +1,147 @@
+"""The ways in which a task leaves the market: accepted, disputed, failed or cancelled."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bidproof.market.messages import Closed, Vote
+from bidproof.protocol.json_values import storable
+from bidproof.protocol.requests import Cancellation, OneTask
+from bidproof.protocol.tasks import FINAL, FailureClass, Status
+from bidproof.protocol.views import TaskError
+from bidproof.runtime.core.step import Request, Step
+from bidproof_ledger.rows import Deadline, Ended, TaskRecord, baseline_name
+from bidproof_ledger.rules import activity, log, notices
+from bidproof_ledger.rules.money import payments, reservations
+from bidproof_ledger.rules.review import disputes
+from bidproof_ledger.rules.tasks import admission
+from bidproof_ledger.rules.tasks.lifecycle import move
+from bidproof_ledger.state import LedgerState
+
+EARLY_TASKS = 50
+
+
+def accept(
+    state: LedgerState, step: Step, task: TaskRecord, basis: str, votes: Sequence[Vote]
+) -> None:
+    task.basis = basis
+    payments.pay_for_acceptance(state, task, votes)
+    # Only what was accepted counts toward the quota, or any agent could fill it.
+    task.charged_bytes += task.output_bytes
+    state.usage_of(task.requester).stored_bytes += task.output_bytes
+    baseline = baseline_name(task.id)
+    _end(
+        state, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes
+    )
+    activity.note(state, step, task.requester, "cost", task.cost)
+    if state.principals[task.agent or ""].role == "agent":
+        notices.notify_owner(state, step, task)
+
+
+def dispute(
+    state: LedgerState,
+    step: Step,
+    task: TaskRecord,
+    failure_class: FailureClass,
+    message: str,
+    **detail: Any,
+) -> None:
+    """The agents cannot settle it, so `verify.on_dispute` applies."""
+    status: Status = "failed" if task.terms.verify.on_dispute == "fail" else "disputed"
+    _give_up(state, step, task, status, failure_class, message, agent=task.agent, **detail)
+    if status == "disputed":
+        disputes.refer(state, step, task)
+
+
+def fail(
+    state: LedgerState, step: Step, task: TaskRecord, failure_class: FailureClass, message: str
+) -> None:
+    _give_up(state, step, task, "failed", failure_class, message)
+
+
+def on_cancel(state: LedgerState, step: Step, request: Request[OneTask]) -> Cancellation:
+    task = state.named(request.sender, request.body.id)
+    disputes.withdraw(step, task)
+    cancel(state, step, task)
+    return Cancellation(won=task.status == "cancelled", status=task.status)
+
+
+def cancel(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    if task.status not in FINAL:
+        task.error = None
+        _end(state, step, task, "cancelled")
+
+
+def fail_overdue(state: LedgerState, step: Step) -> None:
+    for task in state.fetched.overdue:
+        if task.status not in FINAL:
+            _miss_deadline(state, step, task)
+
+
+def watch_deadline(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    if task.terms.deadline and task.status not in FINAL:
+        deadline = state.deadlines.put(Deadline(task.number, task.terms.deadline.timestamp()))
+        state.next_deadline = min(state.next_deadline, deadline.at)
+        if deadline.at <= step.now:
+            _miss_deadline(state, step, task)
+
+
+def _miss_deadline(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    disputes.withdraw(step, task)
+    fail(state, step, task, "timeout", f"its deadline passed while it was {task.status}")
+
+
+def _give_up(
+    state: LedgerState,
+    step: Step,
+    task: TaskRecord,
+    status: Status,
+    failure_class: FailureClass,
+    message: str,
+    **detail: Any,
+) -> None:
+    task.error = TaskError(failure_class=failure_class, message=storable(message))
+    _end(state, step, task, status, **vars(task.error), **detail)
+    if status == "failed" and task.is_early and failure_class != "dependency_failure":
+        _note_early_failure(state, step, task, task.error)
+
+
+def _note_early_failure(state: LedgerState, step: Step, task: TaskRecord, error: TaskError) -> None:
+    submission = state.submission_of(task)
+    submission.early_failures += 1
+    most = EARLY_TASKS // 2 + 1
+    if submission.early_failures == most and submission.limits.stop_early:
+        submission.paused = storable(
+            f"paused, since {most} of its first {EARLY_TASKS} tasks failed, the last with "
+            f"{error.failure_class}: {error.message}"
+        )
+        reservations.recall(state, step, submission)
+
+
+def leave_market(
+    state: LedgerState, step: Step, task: TaskRecord, *, accepted: bool = False
+) -> None:
+    """Stop all work on a task, and give up its place."""
+    closed = Closed(number=task.number, accepted=accepted or None)
+    if task.in_market:
+        step.send("auctioneer", closed)
+    # The verifier keeps a rejected round's answers even while the task is back in the backlog.
+    if task.work and not accepted:
+        step.send("verifier", closed)
+    admission.leave(state, task)
+
+
+def _end(state: LedgerState, step: Step, task: TaskRecord, status: Status, **detail: Any) -> None:
+    leave_market(state, step, task, accepted=status == "accepted")
+    if votes := detail.get("votes"):
+        activity.note(state, step, task.requester, "verdicts", len(votes))
+        activity.note(state, step, task.requester, "agreeing", sum(vote.agrees for vote in votes))
+    if task.confidence:
+        detail["confidence"] = task.confidence
+    move(state, step, task, status, status, **detail)
+    if status in FINAL:
+        index = log.append_task(state, step, "outcome", task, detail.get("votes", ()))
+        task.baseline_at = index + 1 if status == "accepted" else task.baseline_at
+    if status in FINAL and task.terms.deadline:
+        state.deadlines.erase(task.number)
+    if status in FINAL and task.has_dependants:
+        state.ended.put(Ended(task.number))

@@ -1,0 +1,31 @@
+"""Sets a task going: its first revision, or a later one."""
+
+from bidproof.runtime.core.step import Step
+from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rules.tasks import admission, dependencies, outcomes
+from bidproof_ledger.rules.tasks.lifecycle import move
+from bidproof_ledger.state import LedgerState
+
+
+def start(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    if task.terms.needs:
+        dependencies.link(state, step, task)
+    else:
+        admission.enqueue(state, step, task)
+    outcomes.watch_deadline(state, step, task)
+
+
+def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    """Begin a new revision, with none of the last one's rounds or answers."""
+    task.revision += 1
+    task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
+    task.round, task.unmet_needs = 1, len(task.terms.needs)
+    task.needs_bytes = task.cost = 0
+    task.barred, task.favoured = list(task.shown), []
+    task.gave_back, task.feedback, task.verifiers = {}, [], []
+    task.agent = task.owner = task.work = task.result_hash = task.error = None
+    task.contested = task.flagged = False
+    task.confidence, task.need_hashes = None, []
+    state.ended.drop(task.number)
+    move(state, step, task, "blocked" if task.terms.needs else "pending", "retried")
+    start(state, step, task)

@@ -1,0 +1,328 @@
+-- name: tasks_by_number
+-- Whole records for the rules: a large input is left out, and the results it needs are named.
+SELECT tasks.*, requester, id, capability, submission, fingerprint, terms_json, input_hash, salt,
+    CASE WHEN octet_length(input_json) <= $2 THEN input_json END AS input_json,
+    ARRAY(
+        SELECT needed.result_hash FROM needs JOIN tasks needed ON needed.number = needs.need
+        WHERE dependant = tasks.number AND tasks.unmet_needs = 0 ORDER BY place
+    ) AS need_hashes
+FROM unnest($1::bigint[]) AS wanted (number)
+CROSS JOIN LATERAL (SELECT * FROM specs WHERE specs.number = wanted.number OFFSET 0) specs
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = wanted.number OFFSET 0) tasks
+
+-- name: numbers_in_market
+-- The tasks to hold in memory after a start.
+SELECT number FROM tasks
+WHERE status <> 'accepted' AND status IN ('pending', 'running', 'verifying') AND in_market
+UNION ALL SELECT number FROM tasks WHERE auditing AND in_market
+
+-- name: specs_by_id
+-- The numbers and fingerprints of these tasks.
+-- OFFSET 0 keeps each lookup an index probe, however small the table was when this was planned.
+SELECT found.* FROM unnest($1::text[], $2::text[]) AS wanted (requester, id)
+CROSS JOIN LATERAL (
+    SELECT number, requester, id, fingerprint FROM specs
+    WHERE specs.requester = wanted.requester AND specs.id = wanted.id OFFSET 0
+) found
+
+-- name: taken_ids
+-- Which of these ids a requester has used, and for what content.
+SELECT found.* FROM unnest($2::text[]) AS wanted (id)
+CROSS JOIN LATERAL (
+    SELECT id, fingerprint, (SELECT pruned FROM tasks WHERE tasks.number = specs.number) FROM specs
+    WHERE specs.requester = $1 AND specs.id = wanted.id OFFSET 0
+) found
+
+-- name: front_of_backlog
+-- The next tasks of each lane, as many as it has room for.
+SELECT front.number FROM unnest($1::text[], $2::int[]) AS room (lane, places)
+CROSS JOIN LATERAL (
+    SELECT number FROM backlog WHERE backlog.lane = room.lane
+    ORDER BY priority DESC, number LIMIT room.places
+) front
+
+-- name: waits_on
+-- Who waits for these tasks.
+SELECT * FROM waits WHERE need = ANY($1) LIMIT $2
+
+-- name: next_deadlines
+-- The deadlines that come first.
+SELECT * FROM deadlines ORDER BY at LIMIT $1
+
+-- name: submissions_by_key
+-- These submissions, and whether each is being cancelled or retried.
+SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions WHERE key = ANY($1)
+
+-- name: oldest_notices
+-- The notices that an owner has waited longest to fetch.
+SELECT * FROM notices WHERE owner = $1 ORDER BY number LIMIT $2
+
+-- name: heads_by_id
+-- All of a task but its payloads, and the size of those.
+SELECT tasks.*, specs.* FROM unnest($1::text[], $2::text[]) AS wanted (requester, id)
+CROSS JOIN LATERAL (
+    SELECT number, requester, id, capability, submission, terms_json,
+        octet_length(input_json) AS input_bytes
+    FROM specs WHERE specs.requester = wanted.requester AND specs.id = wanted.id OFFSET 0
+) specs
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET 0) tasks
+
+-- name: inputs
+-- The inputs of these tasks, and the first tasks that need each.
+SELECT number, input_json, ARRAY(
+    SELECT (SELECT id FROM specs other WHERE other.number = dependant) FROM needs
+    WHERE need = specs.number ORDER BY dependant LIMIT 100
+) AS dependants
+FROM specs WHERE number = ANY($1)
+
+-- name: answers_of
+-- For each task the one answer named, or where none is, all since its last retry.
+SELECT found.* FROM unnest($1::bigint[], $2::int[], $3::text[]) AS wanted (task, place, work)
+CROSS JOIN LATERAL (
+    SELECT task, work, kind, agent, owner, round, result_hash, body FROM answers
+    WHERE answers.task = wanted.task AND answers.place >= wanted.place
+        AND (wanted.work IS NULL OR answers.work = wanted.work)
+    ORDER BY answers.place
+) found
+
+-- name: list_tasks
+-- A page of tasks, newest first. A filter that is null is left out, and $7 begins an id.
+SELECT tasks.*, requester, id, capability, submission, terms_json
+FROM tasks JOIN specs USING (number)
+WHERE ($1::text IS NULL OR requester = $1)
+    AND ($2::text IS NULL OR status = $2)
+    AND ($3::text IS NULL OR capability = $3)
+    AND ($4::text IS NULL OR submission = $4)
+    AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111)))
+    AND ($5::bigint IS NULL OR (tasks.number < $5 AND specs.number < $5))
+ORDER BY number DESC LIMIT $6
+
+-- name: counts_of_submissions
+-- Tasks by status, for one submission, one requester or all.
+SELECT counts FROM submissions
+WHERE ($1::text IS NULL OR requester = $1) AND ($2::text IS NULL OR name = $2)
+
+-- name: open_needs
+-- A few of the tasks that each of these still waits for.
+SELECT blocked.number, still.id, still.status FROM unnest($1::bigint[]) AS blocked (number)
+CROSS JOIN LATERAL (
+    SELECT id, status FROM needs
+    JOIN tasks ON tasks.number = need JOIN specs ON specs.number = need
+    WHERE dependant = blocked.number AND status <> 'accepted' ORDER BY place LIMIT 3
+) still
+
+-- name: events_after
+-- A page of events, of one requester, one task or all.
+SELECT events.*, (SELECT id FROM specs WHERE number = task) AS id FROM events
+WHERE cursor > $1 AND ($2::text IS NULL OR requester = $2) AND ($3::bigint IS NULL OR task = $3)
+ORDER BY cursor LIMIT $4
+
+-- name: needed_results
+-- From place $2 on, the results that fit in $3 bytes, and at least one.
+SELECT id, capability, agent, round, basis, result_hash,
+    (SELECT body FROM answers WHERE task = number AND answers.work = sized.work) AS body
+FROM (
+    SELECT place, need AS number, id, capability, agent, round, basis, result_hash, work,
+        sum(output_bytes) OVER (ORDER BY place) AS bytes_so_far
+    FROM needs JOIN tasks ON tasks.number = need JOIN specs ON specs.number = need
+    WHERE dependant = $1 AND place >= $2 AND NOT pruned
+) sized
+WHERE place = $2 OR bytes_so_far <= $3 ORDER BY place
+
+-- name: result_of
+-- The signed answer that stands as a task's result.
+SELECT body FROM tasks JOIN answers ON task = number AND answers.work = tasks.work
+WHERE number = $1
+
+-- name: page_of_submission
+-- The next tasks of a submission that is being cancelled or retried.
+SELECT number, (SELECT status FROM tasks WHERE tasks.number = specs.number) FROM specs
+WHERE requester = $1 AND submission = $2 AND number > $3 AND number <= $4
+ORDER BY number LIMIT $5
+
+-- name: submissions_after
+-- A page of a requester's submissions, by name.
+SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions
+WHERE requester = $1 AND name > $2 ORDER BY name LIMIT $3
+
+-- name: accounts_of
+-- The accounts of one owner, or all.
+SELECT * FROM accounts WHERE $1::text IS NULL OR owner = $1 ORDER BY name
+
+-- name: uploaded
+-- Which of these files each principal has uploaded in full.
+SELECT found.* FROM unnest($1::text[], $2::text[]) AS wanted (principal, sha256)
+CROSS JOIN LATERAL (
+    SELECT principal, sha256, size FROM uploads
+    WHERE uploads.principal = wanted.principal AND uploads.sha256 = wanted.sha256 AND complete
+    OFFSET 0
+) found
+
+-- name: chunk_of_blob
+-- One chunk of an upload.
+SELECT data FROM chunks WHERE blob = $1 AND start = $2
+
+-- name: chunk_of_file
+-- One chunk of a finished file.
+SELECT data FROM files JOIN chunks USING (blob) WHERE sha256 = $1 AND start = $2
+
+-- name: terms_of
+-- A task's terms, which name its files.
+SELECT terms_json FROM specs WHERE number = $1
+
+-- name: files_of_work
+-- The answers whose files the holder of a task may read: its needs' and, if $2, its own result.
+SELECT answers.agent, files
+FROM tasks JOIN answers ON task = tasks.number AND answers.work = tasks.work
+WHERE tasks.number = ANY(
+    ARRAY(SELECT need FROM needs WHERE dependant = $1) || CASE WHEN $2 THEN $1::bigint END
+)
+
+-- name: files_of_answers
+-- The files that a task's answers name, and their authors.
+SELECT agent, files FROM answers WHERE task = $1
+
+-- name: latest_reliance
+-- The newest accepted tasks that rest on one agent's answers.
+SELECT task FROM reliance WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT $3
+
+-- name: dependants_of
+-- A page of the tasks that need this one.
+SELECT dependant FROM needs WHERE need = $1 AND dependant > $2 ORDER BY dependant LIMIT $3
+
+-- name: answers_to_recheck
+-- The signed answers to these tasks since their last retry.
+SELECT found.* FROM unnest($1::bigint[], $2::int[]) AS wanted (task, place)
+CROSS JOIN LATERAL (
+    SELECT * FROM answers WHERE answers.task = wanted.task AND answers.place >= wanted.place
+    ORDER BY answers.place
+) found
+
+-- name: exposures_of
+-- The owners that were given these results as needs, and so may not check them again.
+SELECT task, owner FROM exposures WHERE task = ANY($1)
+
+-- name: log_head
+-- The log's size, and the hashes that give its root.
+SELECT * FROM log_head
+
+-- name: log_nodes
+-- The hashes that were stored with these entries.
+SELECT index, nodes FROM log WHERE index = ANY($1)
+
+-- name: entry_at
+-- One entry of the log.
+SELECT entry FROM log WHERE index = $1
+
+-- name: entry_of_revision
+-- The log's last word on one revision of a task.
+SELECT index, entry, task FROM log WHERE task = $1 AND revision = $2::bigint
+ORDER BY index DESC LIMIT 1
+
+-- name: whole_specs
+-- These tasks as they were submitted, inputs included.
+SELECT * FROM specs WHERE number = ANY($1)
+
+-- name: whole_answers
+-- Every answer to these tasks, in the order given.
+SELECT * FROM answers WHERE task = ANY($1) ORDER BY task, place
+
+-- name: acceptances
+-- From $2 on, each task's last word before $3, if it is an acceptance or withdraws one before $1.
+SELECT * FROM (
+    SELECT index, entry, task, status, EXISTS (
+        SELECT FROM log earlier
+        WHERE earlier.task = log.task AND earlier.index < $1 AND earlier.status = 'accepted'
+    ) AS was_accepted
+    FROM log WHERE index >= $2 AND index < $3 AND kind IN ('outcome', 'correction')
+) word
+WHERE (status = 'accepted' OR was_accepted)
+    AND ($4::text IS NULL OR (SELECT requester FROM specs WHERE number = task) = $4)
+    AND NOT EXISTS (
+        SELECT FROM log later WHERE later.task = word.task AND later.index > word.index
+            AND later.index < $3 AND later.kind <> 'audit' OFFSET 0
+    )
+ORDER BY index LIMIT $5
+
+-- name: entries
+-- Each with what the other tables say of its task, read in the same snapshot.
+SELECT index, entry, nodes, task, tasks.revision, tasks.status, basis, work, result_hash,
+    pruned OR page.revision <= pruned_revision AS pruned, (SELECT salt FROM specs WHERE number = task),
+    answers_bytes + (SELECT octet_length(input_json) FROM specs WHERE number = task) AS bytes,
+    (SELECT note FROM checkpoints WHERE size = index + 1) AS checkpoint,
+    index = (SELECT max(index) FROM log later WHERE later.task = page.task) AS is_latest,
+    (
+        SELECT json_object_agg(substr(account, 7), total) FROM (
+            SELECT account, sum(change) AS total FROM transfers,
+                LATERAL (VALUES (payee, amount), (payer, -amount)) AS side (account, change)
+            WHERE transfers.task = page.task AND account LIKE 'agent:%'
+            GROUP BY account HAVING sum(change) <> 0
+        ) earned
+    ) AS earned
+FROM (SELECT * FROM log WHERE index >= $1 AND index < $2 ORDER BY index LIMIT $3) page
+LEFT JOIN LATERAL (SELECT * FROM tasks WHERE number = task OFFSET 0) tasks ON true
+ORDER BY index
+
+-- name: head_and_registry
+-- The log's head and all principals, from one snapshot.
+SELECT * FROM log_head, principals
+
+-- name: task_after
+-- Any task beyond this number.
+SELECT number FROM tasks WHERE number > $1 LIMIT 1
+
+-- name: unlogged
+-- Outcomes and payments that no entry stands behind. Only a review is paid before its task ends.
+(
+    SELECT format('task %s/%s is stored as %s, but the log has no such outcome', requester, id, status)
+    FROM tasks JOIN specs USING (number)
+    WHERE tasks.number > $1 AND tasks.number <= $2 AND status IN ('accepted', 'failed', 'cancelled')
+        AND NOT EXISTS (SELECT FROM log WHERE task = tasks.number)
+    LIMIT 100
+) UNION ALL (
+    SELECT format('%s was paid %s for %s, but the log has no such work', payee, amount, work)
+    FROM transfers
+    WHERE ($1 = 0 OR task > $1) AND (task <= $2 OR NOT EXISTS (SELECT FROM tasks WHERE number > $2))
+        AND NOT EXISTS (SELECT FROM log WHERE log.task = transfers.task)
+        AND NOT EXISTS (
+            SELECT FROM answers WHERE (answers.task, answers.work, kind, 'agent:' || agent, price)
+                = (transfers.task, transfers.work, 'review', payee, amount)
+        )
+    LIMIT 100
+)
+
+-- name: unbalanced
+-- Accounts whose balance is not the sum of their transfers.
+SELECT format('the account %s holds %s, but its transfers add up to %s',
+    name, coalesce(sum(balance), 0), coalesce(sum(change), 0))
+FROM (
+    SELECT name, balance, NULL::bigint AS change FROM accounts
+    UNION ALL
+    SELECT name, NULL, change FROM transfers,
+        LATERAL (VALUES (payee, amount), (payer, -amount)) AS side (name, change)
+) sides
+GROUP BY name HAVING coalesce(sum(balance), 0) <> coalesce(sum(change), 0) LIMIT 100
+
+-- name: owners_of_answers
+-- The owners that have answered a task.
+SELECT owner FROM answers WHERE task = $1
+
+-- name: activity_since
+-- Counts by the minute, of one requester or all.
+SELECT minute, counts FROM activity WHERE minute >= $1 AND ($2::text IS NULL OR requester = $2)
+
+-- name: uploaded_bytes
+-- Of all a principal's files but one.
+SELECT coalesce((SELECT size FROM upload_totals WHERE principal = $1), 0) - coalesce(sum(size), 0)
+FROM uploads WHERE principal = $1 AND sha256 = $2
+
+-- name: prunable
+-- A page of the log, and whether each entry is the last word on a task that nothing open needs.
+SELECT index, task, (entry::json ->> 'at')::timestamptz < $2 AS is_old,
+    index = (SELECT max(index) FROM log later WHERE later.task = page.task) AND NOT EXISTS (
+        SELECT FROM needs JOIN tasks ON number = dependant
+        WHERE need = page.task AND (auditing OR status NOT IN ('accepted', 'failed', 'cancelled'))
+    ) AS is_free,
+    (SELECT octet_length(input_json) FROM specs WHERE number = task) AS input_bytes
+FROM (SELECT * FROM log WHERE index >= $1 AND task IS NOT NULL ORDER BY index LIMIT $3) page
+ORDER BY index

@@ -1,0 +1,277 @@
+"""The ledger's state. Only the tasks in the market stay in memory between batches."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from bidproof.errors import no_such_task
+from bidproof.market.messages import Reply, SignedAnswer
+from bidproof.proofs.checkpoints import Checkpoint, log_name
+from bidproof.protocol.admin import Prune
+from bidproof.protocol.files import FileRef
+from bidproof.protocol.keys import Key
+from bidproof.protocol.limits import KIB
+from bidproof.protocol.principals import Principal
+from bidproof.runtime.config import Tuning
+from bidproof.runtime.core.state import State
+from bidproof.runtime.core.tables import Journal, Table
+from bidproof_ledger import rows as rows
+from bidproof_ledger.campaigns.state import Campaigns
+from bidproof_ledger.rows import Submission, TaskRecord
+from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
+
+TaskId = tuple[str, str]  # requester and id
+
+C = TypeVar("C")
+
+MAX_LANES = 1000  # of one requester
+_WINDOWS_IN_MARKET = 5
+_LEAST_WINDOW = 4
+_BYTES_PER_PLACE = 8 * KIB
+_SUBMISSIONS_KEPT = 1000
+
+
+def meanings(sender: Principal, name: str) -> list[TaskId]:
+    """The tasks that a name could mean, likeliest first. Admins and arbiters name others' too."""
+    requester, slash, id = name.partition("/")
+    qualified = slash and (sender.role in ("admin", "arbiter") or requester == sender.name)
+    return [(sender.name, name), (requester, id)] if qualified else [(sender.name, name)]
+
+
+@dataclass
+class Page(Generic[C]):
+    """The next tasks of a chore that is too long for one batch."""
+
+    job: C
+    tasks: list[TaskRecord]
+    # Where the following page begins, or None after the last.
+    next: int | None
+
+
+@dataclass
+class Pruning:
+    input_bytes: dict[int, int]  # by task
+    below: int  # the index in the log that their entries lie below
+
+
+@dataclass
+class Fetched:
+    """What was read for the batch at hand, besides the tasks that its messages name."""
+
+    backlog_front: list[TaskRecord] = field(default_factory=list)
+    overdue: list[TaskRecord] = field(default_factory=list)
+    waits: list[rows.Wait] = field(default_factory=list)
+    # Ended tasks that have no open waits besides those.
+    ended: list[rows.Ended] = field(default_factory=list)
+    affordable: list[rows.Deferred] = field(default_factory=list)
+    sweep: Page[rows.Sweep] | None = None
+    suspicion: Page[rows.Suspicion] | None = None
+    correction: Page[rows.Correction] | None = None
+    # By task, for those that are to be checked again, disputed or decided.
+    answers: dict[int, list[SignedAnswer]] = field(default_factory=dict)
+    exposed: dict[int, list[str]] = field(default_factory=dict)
+    log_has_lost_entries: bool = False
+    prunable: dict[Prune, Page[Pruning]] = field(default_factory=dict)
+    uploaded: set[tuple[str, str, int]] = field(default_factory=set)
+
+    def lacks(self, principal: str, files: dict[str, FileRef]) -> str | None:
+        """The name of a file that this principal has not uploaded, if there is one."""
+        missing = (
+            n for n, f in files.items() if (principal, f.sha256, f.size) not in self.uploaded
+        )
+        return next(missing, None)
+
+
+def _on_demand(name: str, row_type: type[C], key: str) -> Table[Any, C]:
+    return Table(name, row_type, key, resident=False)
+
+
+class LedgerState(State):
+    def __init__(
+        self, tuning: Tuning, deployment: str, account: Key, log_key: Key, first_admin: Principal
+    ) -> None:
+        super().__init__(tuning, deployment)
+        self.account = account
+        self.log_key = log_key
+        self.first_admin = first_admin
+
+        # Only ever appended to.
+        self.specs = Journal("specs", TaskRecord)
+        self.answers = Journal("answers", rows.AnswerRow)
+        self.events = Journal("events", rows.EventRow)
+        self.log = Journal("log", rows.LogRow)
+        self.attachments = Journal("attachments", rows.Attachment)
+        self.rewrites = Journal("rewrites", rows.Rewrite)
+        self.needs = Journal("needs", rows.NeedRow)
+        self.transfers = Journal("transfers", rows.Transfer)
+
+        # Small, and so kept whole.
+        self.accounts = Table[str, rows.AccountRow]("accounts", rows.AccountRow, "name")
+        self.log_head = Table[str, rows.LogHead]("log_head", rows.LogHead, "origin")
+        self.usage = Table[str, rows.Usage]("usage", rows.Usage, "requester")
+        self.counters = Table[str, rows.Counter]("counters", rows.Counter, "name")
+        self.lanes = Table[str, rows.Lane]("lanes", rows.Lane, "key")
+
+        # Chores that take more than one batch.
+        self.ended = Table[int, rows.Ended]("ended", rows.Ended, "number")
+        self.deferred = Table[int, rows.Deferred]("deferred", rows.Deferred, "number")
+        self.sweeps = Table[str, rows.Sweep]("sweeps", rows.Sweep, "key")
+        self.suspicions = Table[str, rows.Suspicion]("suspicions", rows.Suspicion, "key")
+        self.corrections = Table[int, rows.Correction]("corrections", rows.Correction, "number")
+
+        # Read as batches need them.
+        self.tasks = _on_demand("tasks", TaskRecord, "number")
+        self.submissions = _on_demand("submissions", Submission, "key")
+        self.backlog = _on_demand("backlog", rows.Queued, "number")
+        self.waits = _on_demand("waits", rows.Wait, "key")
+        self.deadlines = _on_demand("deadlines", rows.Deadline, "number")
+        self.notices = _on_demand("notices", rows.KeptNotice, "number")
+        self.reliance = _on_demand("reliance", rows.Reliance, "key")
+        self.activity = _on_demand("activity", rows.ActivityRow, "key")
+        self.campaigns = Campaigns()
+
+        self.this_minute: dict[str, rows.ActivityRow] = {}
+        self.has_read_market = False
+        self.places = 0  # that the tasks in the market take
+        self.lanes_of: Counter[str] = Counter()  # by requester
+        self.last_signed: tuple[Checkpoint, str] | None = None
+        # As the ledger's folder has them. The tokens are by digest, with the time they expire.
+        self.revoked_before: list[Principal] = []
+        self.revoked_tokens: dict[str, float] = {}
+        self.next_deadline = 0.0
+        self.by_id: dict[TaskId, TaskRecord] = {}
+        # Tasks whose checks wait for a limit to allow more.
+        self.wanting: dict[int, TaskRecord] = {}
+        self.fetched = Fetched()
+        self._visiting: list[TaskRecord] = []
+
+    def restore(self) -> None:
+        self.lanes_of = Counter(lane.requester for lane in self.lanes.values())
+
+    @property
+    def head(self) -> rows.LogHead:
+        return next(iter(self.log_head.values()), None) or rows.LogHead(log_name(self.deployment))
+
+    def hold(self, task: TaskRecord) -> TaskRecord:
+        """Have a task in memory, for this batch at least."""
+        task = self.by_id[task.requester, task.id] = self.tasks.remember(task)
+        self._visiting.append(task)
+        if task.wanted:
+            self.wanting[task.number] = task
+        return task
+
+    def changed(self, task: TaskRecord) -> None:
+        self._visiting.append(self.tasks.put(task))
+
+    def current(self, reply: Reply) -> TaskRecord | None:
+        """The task that a reply is about, unless it has moved on while that was on its way."""
+        task = self.tasks.get(reply.number)
+        return task if task and task.in_market and task.attempt == reply.attempt else None
+
+    def named(self, sender: Principal, name: str) -> TaskRecord:
+        for meaning in meanings(sender, name):
+            if task := self.by_id.get(meaning):
+                return task
+        raise no_such_task(name)
+
+    def submission_of(self, task: TaskRecord) -> Submission:
+        key = task.submission_key
+        return self.submissions.get(key) or self.submissions.remember(
+            Submission(key, task.requester, task.submission or "")
+        )
+
+    def usage_of(self, requester: str) -> rows.Usage:
+        """For changing: it is written with the batch."""
+        return self.usage.put(self.usage.get(requester) or rows.Usage(requester))
+
+    def backlog_size(self) -> int:
+        return sum(usage.open_tasks for usage in self.usage.values())
+
+    def count(self, name: str) -> int:
+        """The next number of a series. A rollback takes it back, so a series has no gaps."""
+        counter = self.counters.put(self.counters.get(name) or rows.Counter(name))
+        counter.value += 1
+        return counter.value
+
+    def is_cancelling(self, submission: str) -> bool:
+        return submission in self.sweeps and self.sweeps[submission].action == "cancel"
+
+    def may_start_round(self, lane: rows.Lane) -> bool:
+        return self._rounds_allowed(lane) >= 1
+
+    def room_in(self, lane: rows.Lane) -> int:
+        """How many more tasks of its usual size it may send. In a full market, lanes share."""
+        window = self.tuning.lane_window
+        market = _WINDOWS_IN_MARKET * window
+        fair = market // (len(self.lanes) or 1) if self.places < 2 * market else 0
+        share = max(fair, _LEAST_WINDOW)
+        free = min(window - lane.places, max(market - self.places, share - lane.places))
+        tasks = math.ceil(free * lane.in_market / lane.places) if lane.places else free
+        return int(min(tasks, self._rounds_allowed(lane)))
+
+    def take_places(self, task: TaskRecord) -> None:
+        """One for the task, and one more for each 8 KiB that the services hold of it."""
+        size = len(task.terms_json) + len(task.inline_input or b"")
+        task.places = 1 + (size + task.answers_bytes * task.auditing) // _BYTES_PER_PLACE
+        self.lanes[task.lane].places += task.places
+        self.places += task.places
+
+    def free_places(self, task: TaskRecord) -> None:
+        self.lanes[task.lane].places -= task.places
+        self.places -= task.places
+
+    def lanes_with_room(self) -> dict[str, int]:
+        """By the key of their backlog, those that have one. That includes each overflow."""
+        waiting = (lane for lane in self.lanes.values() if lane.backlog)
+        room = {lane.key: self.room_in(lane) for lane in waiting}
+        for usage in self.usage.values():
+            if usage.overflow:
+                room[rows.overflow_key(usage.requester)] = self.lanes_left(usage.requester)
+        return {key: free for key, free in room.items() if free > 0}
+
+    def lanes_left(self, requester: str) -> int:
+        return MAX_LANES - self.lanes_of[requester]
+
+    def _rounds_allowed(self, lane: rows.Lane) -> float:
+        if self.is_cancelling(lane.submission):
+            return 0
+        return rounds_allowed(self.submissions[lane.submission], lane)[0]
+
+    def busy_submissions(self) -> set[str]:
+        """Those that must stay in memory."""
+        lanes = {lane.submission for lane in self.lanes.values()}
+        return lanes | {deferred.submission for deferred in self.deferred.values()}
+
+    def affordable_decisions(self) -> Iterator[rows.Deferred]:
+        waiting = self.deferred.values()
+        return (d for d in waiting if not obstacle(self.submissions[d.submission], d.credits, 0))
+
+    def has_background_work(self, now: float) -> bool:
+        begun = self.ended or self.sweeps or self.suspicions or self.corrections
+        due = now >= self.next_deadline or any(self.affordable_decisions())
+        return bool(begun or due or self.lanes_with_room())
+
+    def trim(self) -> None:
+        for task in self._visiting:
+            if not task.in_market:
+                self.tasks.pop(task.number, None)
+                self.by_id.pop((task.requester, task.id), None)
+            else:
+                task.input_json = task.inline_input
+        self._visiting = []
+        self.campaigns.trim()
+        self.fetched = Fetched()
+        for table in (
+            self.backlog,
+            self.waits,
+            self.deadlines,
+            self.notices,
+            self.reliance,
+            self.activity,
+        ):
+            table.clear()
+        if len(self.submissions) > len(self.lanes) + _SUBMISSIONS_KEPT:
+            for key in self.submissions.keys() - self.busy_submissions():
+                del self.submissions[key]

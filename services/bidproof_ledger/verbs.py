@@ -1,0 +1,45 @@
+"""The verbs that run beside the batches. Those that take a turn in one are in `rules`."""
+
+from bidproof.proofs import messages
+from bidproof.protocol import requests, work
+from bidproof.protocol.admin import Diagnose, PruneFiles, Replay
+from bidproof.protocol.tokens import ListTokens, WhoAmI
+from bidproof.runtime.core.step import ADMINS, AGENTS, EVERYONE, REQUESTERS
+from bidproof.runtime.definition import Query
+from bidproof_ledger import admin
+from bidproof_ledger.files import fetch, upload
+from bidproof_ledger.files.download import download
+from bidproof_ledger.files.prune import prune
+from bidproof_ledger.proofs import audit, receipts
+from bidproof_ledger.proofs.baselines import acceptances, baseline
+from bidproof_ledger.proofs.checkpoints import checkpoint
+from bidproof_ledger.queries import history, identity, money, tasks
+from bidproof_ledger.state import LedgerState
+
+PEOPLE = EVERYONE - AGENTS
+
+QUERIES: dict[str, Query[LedgerState]] = {
+    "get": Query(requests.Get, tasks.get, PEOPLE),
+    "tasks": Query(requests.ListTasks, tasks.list_tasks, REQUESTERS),
+    "progress": Query(requests.AskProgress, tasks.progress, REQUESTERS),
+    "precheck": Query(requests.Precheck, tasks.precheck, REQUESTERS),
+    "events": Query(requests.ListEvents, history.events, PEOPLE),
+    "submission": Query(requests.OneSubmission, money.submission, REQUESTERS),
+    "submissions": Query(requests.ListSubmissions, money.submissions, REQUESTERS),
+    "accounts": Query(requests.ListAccounts, money.accounts, PEOPLE),
+    "upload": Query(work.Upload, upload.upload, REQUESTERS | AGENTS),
+    "download": Query(requests.Download, download, PEOPLE),
+    "checkpoint": Query(messages.AskCheckpoint, checkpoint, EVERYONE),
+    "receipt": Query(messages.AskReceipt, receipts.receipt, REQUESTERS),
+    "baseline": Query(messages.AskBaseline, baseline, REQUESTERS),
+    "acceptances": Query(messages.ListAcceptances, acceptances, REQUESTERS),
+    "entries": Query(messages.AskEntries, audit.entries, ADMINS),
+    "books": Query(messages.AskBooks, audit.books, ADMINS),
+    "activity": Query(requests.AskActivity, history.activity, REQUESTERS),
+    "whoami": Query(WhoAmI, identity.whoami, EVERYONE),
+    "tokens": Query(ListTokens, identity.tokens, EVERYONE),
+    "diagnose": Query(Diagnose, admin.diagnose, ADMINS),
+    "replay": Query(Replay, admin.replay, ADMINS),
+    "prune_files": Query(PruneFiles, prune, ADMINS),
+    "fetch": Query(work.Fetch, fetch.fetch, AGENTS),
+}

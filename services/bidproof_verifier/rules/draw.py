@@ -1,0 +1,98 @@
+"""The draw: verifiers are chosen by chance and reputation, once the result is in."""
+
+from bidproof.market.roster import OnlineAgent
+from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.labels import witness_of
+from bidproof_verifier.rules.votes import recomputations
+from bidproof_verifier.state import Case, Seat, VerifierState
+
+_LONGEST_BACKOFF_LEASES = 3
+
+
+def candidates(state: VerifierState, step: Step, case: Case) -> dict[str, list[OnlineAgent]]:
+    """Who could be drawn next, by owner. Those that fail come after all that do not."""
+    free = unheard(state, case)
+    if has_lost_its_reviewers(case):
+        free = {owner: free[owner] for owner in case.drawn if owner in free}
+    conducts, failing = state.conducts[case.order.scope], state.failing[case.order.scope]
+    if resting := {agent for agent in failing if conducts[agent].is_resting(step.now)}:
+        others = {o: [s for s in agents if s.name not in resting] for o, agents in free.items()}
+        free = {owner: agents for owner, agents in others.items() if agents} or free
+    if not case.failures or not free:
+        return free
+    fewest = min(case.failures.get(owner, 0) for owner in free)
+    return {owner: free[owner] for owner in free if case.failures.get(owner, 0) == fewest}
+
+
+def unheard(state: VerifierState, case: Case) -> dict[str, list[OnlineAgent]]:
+    """The online agents that may verify it and have not, by owner."""
+    free = dict(state.roster.eligible_verifiers(case.order))
+    for owner in (*case.seats, *case.seen, *case.exhausted):
+        free.pop(owner, None)
+    for answer in case.kept:
+        free.pop(answer.owner, None)
+        # An agent that was moved to another owner has still answered.
+        free.pop(state.principals[answer.agent].owner, None)
+    return free
+
+
+def has_lost_its_reviewers(case: Case) -> bool:
+    """A result can be made to break honest reviewers, so only so many are replaced."""
+    verify = case.order.verify
+    if not (verify.reviews and case.failures):
+        return False
+    failed = case.failures.keys() - case.reviews.keys()
+    were_shown_it = failed & case.verdicts.keys() if verify.recomputes else failed
+    return len(were_shown_it) > max(verify.min_verifiers - 1, 1)
+
+
+def draw(state: VerifierState, step: Step, case: Case) -> bool:
+    """Seat one more verifier. Owners are drawn first, so more names buy no more chances."""
+    free = candidates(state, step, case)
+    if not free:
+        return False
+    # Those drawn in an earlier round come first, or each round would be a new chance.
+    returning = [free[owner] for owner in case.drawn if owner in free]
+    owners = returning[:1] or list(free.values())
+    while True:
+        agent = step.random.choice(step.random.choice(owners))
+        # Drawing until one is kept gives each its weight, without weighing them all.
+        if step.random.random() < state.trust.weight(case.order.scope, witness_of(agent)):
+            state.cases.put(case).note_drawn(agent.owner)
+            method = "recompute" if case.order.verify.recomputes else "review"
+            seat(state, step, case, agent, method)
+            return True
+
+
+def seat_reviews_owed(state: VerifierState, step: Step, case: Case) -> None:
+    """Under `both`, each verifier whose own answer agrees goes on to review."""
+    verifiers = state.roster.eligible_verifiers(case.order)
+    for answer, agrees in recomputations(case):
+        owner = answer.owner
+        if agrees and not (owner in case.seats or owner in case.reviews or owner in case.exhausted):
+            for agent in verifiers.get(owner, ()):
+                if agent.name == answer.agent:
+                    seat(state, step, case, agent, "review")
+
+
+def seat(state: VerifierState, step: Step, case: Case, agent: OnlineAgent, method: str) -> None:
+    price = state.roster.pay_for_check(case.order, agent, method)
+    not_before = _next_try(state, step, case, agent.owner)
+    drawn = Seat(agent.name, agent.owner, method, price, step.now, not_before)
+    case.seats[agent.owner] = drawn
+    state.drawn_not_sent[agent.name][case.number] = case
+    conduct = state.conduct(case, drawn)
+    drawn.is_last_resort = conduct.is_resting(step.now)
+    if not drawn.is_last_resort and (conduct.is_slow or conduct.is_failing):
+        conduct.trials += 1
+        conduct.rest(step.now, state.tuning.lease_seconds)
+
+
+def _next_try(state: VerifierState, step: Step, case: Case, owner: str) -> float:
+    """Twice as long after each failure, but with a last try as `verify.wait` runs out."""
+    if not (failures := case.failures.get(owner, 0)):
+        return step.now
+    pause = state.tuning.backoff_seconds * 2 ** min(failures - 1, 20)
+    at = step.now + min(pause, _LONGEST_BACKOFF_LEASES * state.tuning.lease_seconds)
+    wait_ends = (case.lacking_since or 0) + case.order.verify.wait
+    return min(at, wait_ends) if case.lacking_since and step.now < wait_ends else at

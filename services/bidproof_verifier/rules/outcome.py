@@ -1,0 +1,43 @@
+"""How a case ends."""
+
+from typing import Any
+
+from bidproof.market.messages import Outcome
+from bidproof.protocol import consensus
+from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.reputation import doubts_known_answer, learn
+from bidproof_verifier.rules.votes import earlier_results, votes
+from bidproof_verifier.state import Case, VerifierState
+
+UNEXPECTED = "the answer differs from the expected output"
+
+
+def conclude(state: VerifierState, step: Step, case: Case, status: str, **outcome: Any) -> None:
+    if status == "rejected" and case.order.is_last_round:
+        status = "disputed"
+        outcome["message"] += f", in the last of {case.order.brief.round} rounds"
+    # Before the last round only a known answer tells who was right, and only if it is believed.
+    is_told = case.expected is not None and not doubts_known_answer(state, case)
+    if case.order.verify.recomputes and (status != "rejected" or is_told):
+        learn(state, step, case)
+    outcome |= {
+        "status": status,
+        "rule": consensus.RULE,
+        "votes": votes(case),
+        "earlier": [] if case.order.verify.confidence else earlier_results(case),
+        "verdicts": [answer for answer in case.kept if answer.work not in case.reported],
+    }
+    step.counted["verdict"] += len(outcome["votes"])
+    step.counted["disagreement"] += sum(not vote.agrees for vote in outcome["votes"])
+    step.send("ledger", Outcome(number=case.number, attempt=case.order.attempt, **outcome))
+    dismiss_verifiers(state, step, case)
+    if status == "rejected":
+        state.cases.put(case).is_open = False
+        case.rejected_at = step.now
+    else:
+        state.forget(case)
+
+
+def dismiss_verifiers(state: VerifierState, step: Step, case: Case) -> None:
+    for seat in list(case.seats.values()):
+        state.dismiss(step, case, seat)

@@ -1,0 +1,147 @@
+"""How an agent is written: its handlers, reviewers and bidders, and its consultant."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, overload
+
+from bidproof.agent.job import Job
+from bidproof.decisions.consultation import Consultation
+from bidproof.errors import Invalid
+from bidproof.protocol.work import Announcement, Offer, Quote
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+DEFAULT_SLOTS = 4
+DEFAULT_CONSULTING_SECONDS = 600
+_NO_LIMIT = 100_000
+
+Handler = Callable[[Job], Any]
+Bidder = Callable[[Announcement], Any]
+WaitTurn = Callable[[Job], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class SealedBid:
+    """What a bidder returns to name a time as well as a price."""
+
+    price: int
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Skill:
+    handler: Handler
+    quote: Quote
+    wait_turn: WaitTurn | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a consultant returns to reply, and also to ask the people for facts."""
+
+    text: str
+    fact_requests: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Consultant:
+    advise: Callable[[Consultation], Any]
+    timeout: float
+
+
+class Agent:
+    """The handlers that one agent may run. A task can choose among them, and nothing else."""
+
+    def __init__(self, *, slots: int = DEFAULT_SLOTS) -> None:
+        self.slots = slots
+        self.skills: dict[str, Skill] = {}
+        self.reviewers: dict[str, Skill] = {}
+        self.bidders: dict[str, Bidder] = {}
+        self.consulting: Consultant | None = None
+
+    def handler(
+        self,
+        capability: str,
+        *,
+        price: int = 1,
+        seconds: float = 0,
+        slots: int | None = None,
+        version: str = "1",
+        wait_turn: WaitTurn | None = None,
+    ) -> Callable[[F], F]:
+        """Register a `def` or `async def` that takes a `Job` and returns JSON or a model.
+
+        `wait_turn` is awaited before each run, outside its timeout: the place for a rate limit.
+        """
+        quote = self._quote(capability, slots, price=price, seconds=seconds, version=version)
+        return _adding(self.skills, "handler", capability, quote, wait_turn)
+
+    def reviewer(
+        self,
+        capability: str,
+        *,
+        price: int = 1,
+        slots: int | None = None,
+        version: str = "1",
+        wait_turn: WaitTurn | None = None,
+    ) -> Callable[[F], F]:
+        """Register a function that judges `job.result`, and returns a `Review` or a bool."""
+        quote = self._quote(capability, slots, price=None, review_price=price, version=version)
+        return _adding(self.reviewers, "reviewer", capability, quote, wait_turn)
+
+    def bidder(self, capability: str) -> Callable[[F], F]:
+        """Price each task: return credits or a `SealedBid` for an announcement, or None to pass."""
+
+        def register(function: F) -> F:
+            self.bidders[capability] = function
+            return function
+
+        return register
+
+    @overload
+    def consultant(self, function: F, /) -> F: ...
+    @overload
+    def consultant(self, /, *, timeout: float = ...) -> Callable[[F], F]: ...
+    def consultant(
+        self, function: F | None = None, /, *, timeout: float = DEFAULT_CONSULTING_SECONDS
+    ) -> F | Callable[[F], F]:
+        """Register a function that takes a `Consultation`, and returns text or an `Advice`."""
+        if not timeout > 0:
+            raise Invalid(f"a consultant's timeout is a number of seconds above 0, not {timeout}")
+
+        def register(advise: F) -> F:
+            if not callable(advise):
+                raise Invalid("a consultant has no capability: write @agent.consultant alone")
+            if self.consulting:
+                raise Invalid("this agent already has a consultant")
+            self.consulting = Consultant(advise, timeout)
+            return advise
+
+        return register if function is None else register(function)
+
+    @property
+    def quotes(self) -> dict[str, Quote]:
+        """Its terms for each capability that it executes, reviews, or both."""
+        quotes = {name: reviewer.quote for name, reviewer in self.reviewers.items()}
+        for name, skill in self.skills.items():
+            review_price = quotes[name].review_price if name in quotes else None
+            terms = {"review_price": review_price, "ask": name in self.bidders}
+            quotes[name] = skill.quote.model_copy(update=terms)
+        return quotes
+
+    def _quote(self, capability: str, slots: int | None, **terms: Any) -> Quote:
+        terms["slots"] = _NO_LIMIT if slots is None else slots
+        offer = {"process": "-", "slots": self.slots, "capabilities": {capability: terms}}
+        return Offer.from_python(offer).capabilities[capability]
+
+
+def _adding(
+    skills: dict[str, Skill], kind: str, capability: str, quote: Quote, wait_turn: WaitTurn | None
+) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        if capability in skills:
+            raise Invalid(f"this agent already has a {kind} for {capability}")
+        skills[capability] = Skill(function, quote, wait_turn)
+        return function
+
+    return register

@@ -1,0 +1,90 @@
+"""What a handler is given, and what it may raise."""
+
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, get_args
+
+from pydantic import Field
+
+from bidproof.errors import BidproofError
+from bidproof.protocol.json_values import storable
+from bidproof.protocol.limits import MAX_SECONDS
+from bidproof.protocol.schemas import Schema
+from bidproof.protocol.tasks import FailureClass
+from bidproof.protocol.work import Need, RunProgress
+
+
+class NeededResult(Need):
+    """A result that a task needs, with its files on disk."""
+
+    paths: dict[str, Path] = Field(default_factory=dict)
+
+
+@dataclass(kw_only=True)
+class Job:
+    """One run of a handler. It looks the same whether the run executes or recomputes."""
+
+    input: Any
+    needs: list[NeededResult] = field(default_factory=list)
+    files: dict[str, Path] = field(default_factory=dict)
+    output_schema: Schema | None = None
+    # Why reviewers rejected the last result, for the executor of the next round.
+    feedback: list[str] = field(default_factory=list)
+    # For a reviewer: the output under review, and its files.
+    result: Any = None
+    result_files: dict[str, Path] = field(default_factory=dict)
+
+    id: str = ""
+    requester: str = ""
+    capability: str = ""
+    round: int = 1
+    agent: str = ""
+    parent: str | None = None
+    objective: str | None = None
+    timeout: float = 600
+
+    # A handler adds the model tokens that it uses. They count even if the run then fails.
+    tokens: int = 0
+    stopped: threading.Event = field(default_factory=threading.Event, repr=False)
+    last_progress: RunProgress | None = field(default=None, repr=False)
+    scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
+
+    @property
+    def folder(self) -> Path:
+        """A folder of this job's own, made on first use and removed when the job ends."""
+        if self.scratch is None:
+            self.scratch = TemporaryDirectory(prefix="bidproof-job-", ignore_cleanup_errors=True)
+        return Path(self.scratch.name)
+
+    @property
+    def out(self) -> Path:
+        """The files that a handler leaves in this folder become the files of its result."""
+        (self.folder / "out").mkdir(exist_ok=True)
+        return self.folder / "out"
+
+    def progress(self, fraction: float | None = None, message: str = "") -> None:
+        """Tell the requester, with the next heartbeat, how far the run has come."""
+        bounded = None if fraction is None else min(1.0, max(0.0, fraction))
+        self.last_progress = RunProgress(fraction=bounded, message=storable(message))
+
+
+class Failure(BidproofError):
+    """Raised by a handler to give its job back.
+
+    With `retry_after`, in seconds, this costs the task no round and the agent no reputation.
+    """
+
+    def __init__(
+        self,
+        message: str = "",
+        failure_class: FailureClass = "execution_error",
+        *,
+        retry_after: float | None = None,
+    ) -> None:
+        if failure_class not in get_args(FailureClass):
+            raise ValueError(f"failure_class must be one of {', '.join(get_args(FailureClass))}")
+        super().__init__(message)
+        self.failure_class = failure_class
+        self.retry_after = None if retry_after is None else min(max(retry_after, 0), MAX_SECONDS)

@@ -1,0 +1,78 @@
+"""Counts outcomes as they pass, for the closing summary."""
+
+from collections import Counter
+
+from bidproof.common.text import counted, printable, shortened
+from bidproof.protocol.views import TaskView
+
+# Messages may all differ, so only this many are told apart.
+_MAX_CAUSES_KEPT = 1000
+_MAX_CAUSES_SHOWN = 5
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._statuses: Counter[str] = Counter()
+        self._causes: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._unverified = 0
+        self._flagged = 0
+        self._contradictions = 0
+        self._first_contradiction = ""
+        self.auditing = 0
+        self.unfinished = 0
+        self.files = 0
+
+    @property
+    def count(self) -> int:
+        return self._statuses.total()
+
+    @property
+    def disputed(self) -> int:
+        return self._statuses["disputed"]
+
+    @property
+    def not_accepted(self) -> int:
+        return self.count - self._statuses["accepted"]
+
+    def add(self, view: TaskView, place: str) -> None:
+        self._statuses[view.status] += 1
+        self._unverified += view.basis == "unverified"
+        self._flagged += view.flagged
+        self.auditing += view.auditing
+        self.unfinished += not view.settled
+        self.files += len(view.output_files)
+        if view.status == "accepted" or not view.settled:
+            return
+        cause = view.status
+        if view.error:
+            cause += f" ({view.error.failure_class}): {shortened(view.error.message, 400)}"
+        if cause in self._causes or len(self._causes) < _MAX_CAUSES_KEPT:
+            self._causes[cause] += 1
+            self._examples.setdefault(cause, f"{place}, task {view.id}")
+
+    def add_contradiction(self, place: str) -> None:
+        self._contradictions += 1
+        self._first_contradiction = self._first_contradiction or place
+
+    def summary(self) -> list[str]:
+        accepted = f"{self._statuses['accepted']:,} of {counted(self.count, 'task')} accepted"
+        if self._unverified:
+            accepted += f" ({self._unverified:,} unverified)"
+        others = [f"{n:,} {status}" for status, n in self._statuses.items() if status != "accepted"]
+        lines = [", ".join([accepted, *others])]
+        shown = self._causes.most_common(_MAX_CAUSES_SHOWN)
+        for cause, count in shown:
+            lines.append(f"  {count:,} {cause}")
+            lines.append(f"    {'first at' if count > 1 else 'at'} {self._examples[cause]}")
+        if rest := self.not_accepted - self.unfinished - sum(count for _, count in shown):
+            lines.append(f"  {rest:,} more, each with its `error` in the results")
+        doubts = {
+            "still being audited (`auditing` in the results)": self.auditing,
+            "built on a result that was corrected since (`flagged` in the results)": self._flagged,
+            f"at odds with the known answer, first at {self._first_contradiction}": (
+                self._contradictions
+            ),
+        }
+        lines += [f"{counted(n, 'result')} {doubt}" for doubt, n in doubts.items() if n]
+        return [printable(line) for line in lines]

@@ -1,0 +1,1 @@
+"""What a requester uses: `Client`, and the handles that it gives out."""

@@ -1,0 +1,219 @@
+"""Which agents are online, what they offer, and which of them a task allows."""
+
+from collections import deque
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from bidproof.errors import Conflict, Forbidden
+from bidproof.market.messages import Order
+from bidproof.market.prices import dearest_ordinary
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.tasks import Verify
+from bidproof.protocol.work import Offer, Quote
+
+_ABSENT_AFTER_HEARTBEATS = 3
+_HEARTBEATS_TO_HEAR_ALL = 1.25
+_TERMS_KEPT = 1000
+
+
+@dataclass
+class Presence:
+    offer: Offer
+    heard_at: float
+    replaced: deque[str] = field(default_factory=lambda: deque(maxlen=8))
+
+
+@dataclass(frozen=True, slots=True)
+class OnlineAgent:
+    """An online agent that is registered for a capability and offers it."""
+
+    name: str
+    owner: str
+    principal: Principal
+    process: str
+    slots: int
+    capability: str
+    quote: Quote
+    isolates: bool
+
+    def price_of(self, method: str) -> int | None:
+        """None if it does not offer that."""
+        return self.quote.review_price if method == "review" else self.quote.price
+
+
+def check_steps(verify: Verify) -> list[str]:
+    return ["recompute"] * verify.recomputes + ["review"] * verify.reviews
+
+
+def may_see(principal: Principal, order: Order) -> bool:
+    registered = order.brief.capability in principal.capabilities
+    return registered and (order.pool is None or order.pool in principal.pools)
+
+
+def may_win(principal: Principal, order: Order) -> bool:
+    return _meets_terms(principal, order) and principal.owner not in order.barred
+
+
+def _meets_terms(principal: Principal, order: Order) -> bool:
+    return (
+        may_see(principal, order)
+        and principal.capabilities[order.brief.capability] >= order.brief.min_score
+        and order.agent in (None, principal.name)
+    )
+
+
+def _affordable(price: int | None, order: Order) -> bool:
+    limit = order.brief.max_price
+    return price is not None and (limit is None or price <= limit)
+
+
+def _first_given(price: int | None, otherwise: int | None) -> int | None:
+    return otherwise if price is None else price
+
+
+class Roster:
+    """Kept in memory only: within one heartbeat, every live agent has offered again."""
+
+    def __init__(self, registry: Mapping[str, Principal], heartbeat_seconds: float) -> None:
+        self.online: dict[str, Presence] = {}
+        # Rises with each change that could alter who may take which task.
+        self.version = 0
+        # False just after a start, while an agent's silence does not yet mean its absence.
+        self.complete = False
+        self._registry = registry
+        self._heartbeat_seconds = heartbeat_seconds
+        self._complete_at = 0.0
+        self._by_capability: dict[str, dict[str, OnlineAgent]] = {}
+        self._verifiers_by_terms: dict[Hashable, dict[str, list[OnlineAgent]]] = {}
+        self._dearest_prices: dict[Hashable, int] = {}
+
+    def hear(self, name: str, offer: Offer, now: float) -> None:
+        if self._registry[name].revoked:
+            raise Forbidden(f"{name} has been revoked")
+        known = self.online.get(name)
+        if known is None:
+            self.online[name] = Presence(offer, now)
+            self.changed()
+            self._check_complete(now)
+            return
+        if offer.process in known.replaced:
+            raise Conflict(f"a newer process has started with the credentials of {name}")
+        last = known.offer
+        if offer.process != last.process:
+            known.replaced.append(last.process)
+        if (offer.process, offer.slots, offer.capabilities) != (
+            last.process,
+            last.slots,
+            last.capabilities,
+        ):
+            self.changed()
+        known.offer, known.heard_at = offer, now
+
+    def resume(self, now: float) -> None:
+        for presence in self.online.values():
+            presence.heard_at = now
+        if not self.complete:
+            self._complete_at = now + _HEARTBEATS_TO_HEAR_ALL * self._heartbeat_seconds
+            self._check_complete(now)
+
+    def sweep(self, now: float) -> None:
+        absent_since = now - _ABSENT_AFTER_HEARTBEATS * self._heartbeat_seconds
+        for name in [name for name, p in self.online.items() if p.heard_at < absent_since]:
+            del self.online[name]
+            self.changed()
+        self._check_complete(now)
+
+    def changed(self) -> None:
+        self.version += 1
+        self._by_capability.clear()
+        self._verifiers_by_terms.clear()
+        self._dearest_prices.clear()
+
+    def offering(self, capability: str) -> dict[str, OnlineAgent]:
+        if capability not in self._by_capability:
+            self._by_capability[capability] = {
+                name: OnlineAgent(
+                    name,
+                    principal.owner,
+                    principal,
+                    offer.process,
+                    offer.slots,
+                    capability,
+                    quote,
+                    offer.isolates,
+                )
+                for name, presence in self.online.items()
+                if (offer := presence.offer).slots
+                and (quote := offer.capabilities.get(capability))
+                and quote.slots
+                and capability in (principal := self._registry[name]).capabilities
+            }
+        return self._by_capability[capability]
+
+    def eligible(self, order: Order) -> list[OnlineAgent]:
+        """The online agents that could win a task."""
+        most = self.most_for_a_run(order)
+        return [
+            agent
+            for agent in self.offering(order.brief.capability).values()
+            if may_win(agent.principal, order)
+            and agent.quote.price is not None
+            and (agent.quote.ask or agent.quote.price <= most)
+        ]
+
+    def most_for_a_run(self, order: Order, bids: Mapping[str, int] | None = None) -> int:
+        """Agents that are busy or barred count too, or the last one left could name any price."""
+        brief, sealed = order.brief, bids or {}
+        if brief.max_price is not None:
+            return brief.max_price
+        prices = (
+            (agent.owner, sealed.get(agent.name, agent.quote.price))
+            for agent in self.offering(brief.capability).values()
+            if agent.quote.price is not None and _meets_terms(agent.principal, order)
+        )
+        if sealed:
+            return dearest_ordinary(prices)
+        return self._dearest((brief.capability, order.pool, brief.min_score, order.agent), prices)
+
+    def pay_for_check(self, order: Order, agent: OnlineAgent, method: str) -> int:
+        """One that asks too much is still drawn, or low quotes could keep others out."""
+        price, capability = agent.price_of(method), order.brief.capability
+        assert price is not None
+        if order.brief.max_price is not None:
+            return price
+        # The prices of those that only execute count too, since there may be just one reviewer.
+        prices = (
+            (other.owner, asked)
+            for other in self.offering(capability).values()
+            if may_see(other.principal, order)
+            and (asked := _first_given(other.price_of(method), other.quote.price)) is not None
+        )
+        return min(price, self._dearest((capability, order.pool, method), prices))
+
+    def eligible_verifiers(self, order: Order) -> dict[str, list[OnlineAgent]]:
+        """The online agents that could verify a task, by owner."""
+        terms = (order.brief.capability, order.pool, order.brief.max_price, order.verify.method)
+        if terms not in self._verifiers_by_terms:
+            if len(self._verifiers_by_terms) > _TERMS_KEPT:
+                self._verifiers_by_terms.clear()
+            verifiers = self._verifiers_by_terms[terms] = {}
+            for agent in self.offering(order.brief.capability).values():
+                prices = map(agent.price_of, check_steps(order.verify))
+                if may_see(agent.principal, order) and all(_affordable(p, order) for p in prices):
+                    verifiers.setdefault(agent.owner, []).append(agent)
+        return self._verifiers_by_terms[terms]
+
+    def _dearest(self, terms: Hashable, prices: Iterable[tuple[str, int]]) -> int:
+        if terms not in self._dearest_prices:
+            if len(self._dearest_prices) > _TERMS_KEPT:
+                self._dearest_prices.clear()
+            self._dearest_prices[terms] = dearest_ordinary(prices)
+        return self._dearest_prices[terms]
+
+    def _check_complete(self, now: float) -> None:
+        if self.complete:
+            return
+        agents = (p.name for p in self._registry.values() if p.role == "agent" and not p.revoked)
+        if now >= self._complete_at or all(name in self.online for name in agents):
+            self.complete = True
+            self.changed()

@@ -1,0 +1,177 @@
+"""What the market shows of its tasks and agents."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from bidproof.protocol.base import Message
+from bidproof.protocol.files import FileRef
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.tasks import SETTLED
+from bidproof.protocol.work import RunProgress
+
+
+class TaskError(Message):
+    """Why a task failed or is disputed."""
+
+    failure_class: str
+    message: str
+
+
+class Reason(Message):
+    """Why some tasks are not settled yet."""
+
+    kind: str = Field(
+        description="`running`: a handler's progress. `routine`: it passes by itself. "
+        "`limit`: a pause or a limit holds them. `stuck`: an agent or a service is lacking"
+    )
+    text: str
+    overdue: bool = Field(False, description="Verifiers have been lacking for all of `verify.wait`")
+
+
+class Answer(Message):
+    """What one agent said."""
+
+    agent: str
+    owner: str
+    round: int
+    output: Any
+    files: dict[str, FileRef] = Field(default_factory=dict)
+    result_hash: str
+
+
+class ResultReview(Message):
+    """What one reviewer said of the result of a round."""
+
+    agent: str
+    round: int
+    approved: bool
+    evidence: str
+
+
+class TaskSummary(Message):
+    """Where a task stands."""
+
+    id: str
+    requester: str
+    capability: str
+    status: str
+    round: int
+    revision: int
+    agent: str | None = None
+    basis: str | None = None
+    confidence: float | None = Field(None, description="That its result, or best answer, is right")
+    auditing: bool = Field(False, description="Accepted, but being checked again")
+    flagged: bool = Field(False, description="A result that it rests on was corrected since")
+    pruned: bool = Field(False, description="Its input, answers and files have been erased")
+    cost: int = 0
+    error: TaskError | None = None
+    submission: str | None = None
+    waiting: str | None = Field(None, description="Why the task waits, if it does")
+    progress: RunProgress | None = Field(None, description="What its handler last reported")
+
+    @property
+    def settled(self) -> bool:
+        """Whether the task is final or disputed."""
+        return self.status in SETTLED
+
+
+class TaskView(TaskSummary):
+    """A task with its input and, once it is settled, what the agents answered."""
+
+    input: Any = None
+    output: Any = None
+    files: dict[str, FileRef] = Field(default_factory=dict)
+    output_files: dict[str, FileRef] = Field(default_factory=dict)
+    result_hash: str | None = None
+    reviews: list[ResultReview] = Field(default_factory=list)
+    verifiers: list[str] = Field(default_factory=list)
+    answers: list[Answer] = Field(default_factory=list, description="Given where they differ")
+    best_answer: Answer | None = Field(None, description="Of a dispute under `confidence`")
+    unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
+    baseline: str | None = None
+    needs: list[str] = Field(default_factory=list)
+    dependants: list[str] = Field(default_factory=list, description="The first 100 that need it")
+    parent: str | None = None
+    objective: str | None = None
+
+
+class Event(Message):
+    """One step in the life of a task. Pass `cursor` to `Client.events` to resume after it."""
+
+    cursor: int
+    at: datetime
+    requester: str
+    task: str
+    type: str
+    status: str
+    revision: int
+    round: int
+    detail: dict[str, Any]
+
+
+class Notice(Message):
+    """Tells an owner that a result of one of its agents was accepted."""
+
+    number: int
+    at: datetime
+    agent: str
+    requester: str
+    task: str
+    parent: str | None
+    objective: str | None
+    baseline: str
+
+
+class Reliability(Message):
+    """The chance that an agent's answer is right, and the interval that it lies in."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class CapabilityView(Message):
+    """An agent's offer and record for one capability."""
+
+    score: float
+    offered: bool
+    price: int | None
+    review_price: int | None
+    accepted: int
+    rejected: int
+    failed: int
+    reliability: Reliability | None
+    trend: list[tuple[datetime, Reliability]] = Field(description="Oldest first")
+    throttled: bool
+
+
+class AgentView(Message):
+    principal: Principal
+    online: bool
+    slots: int
+    held: int
+    capabilities: dict[str, CapabilityView]
+
+
+class Account(Message):
+    """`requester:<name>` pays and `agent:<name>` earns. All balances add up to 0."""
+
+    name: str
+    owner: str
+    balance: int
+
+
+class Minute(Message):
+    """What happened in one minute."""
+
+    at: datetime
+    submitted: int = 0
+    accepted: int = 0
+    failed: int = 0
+    disputed: int = 0
+    verdicts: int = 0
+    agreeing: int = 0
+    cost: int = 0
+    backlog: int = Field(0, description="Tasks that were not settled when it ended")

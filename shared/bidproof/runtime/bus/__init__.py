@@ -1,0 +1,1 @@
+"""How messages reach a service, from principals and from other services."""

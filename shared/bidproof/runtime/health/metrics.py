@@ -1,0 +1,73 @@
+"""How a replica is doing, for /readyz and /metrics."""
+
+import time
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from bidproof.runtime.core.state import State
+from bidproof.runtime.core.step import Step
+
+NO_BUS = "NATS does not answer"
+NO_DATABASE = "Postgres does not answer"
+DEAF = "its JetStream consumer delivers nothing"
+LOADING = "it is loading its tables"
+
+_STALE_SECONDS = 5
+_BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60, 300, 1800)
+
+_ACTIVE = Gauge("bidproof_active", "1 on the active replica", ["service"])
+_BACKLOG = Gauge("bidproof_backlog", "Unfinished work that the service has in hand", ["service"])
+_OUTBOX_AGE = Gauge(
+    "bidproof_outbox_age_seconds",
+    "Age of the oldest message that a peer has not confirmed",
+    ["service"],
+)
+_EVENTS = Counter(
+    "bidproof_events",
+    "Outcomes, lease losses, verdicts, disagreements and messages set aside",
+    ["service", "event"],
+)
+_STAGES = Histogram(
+    "bidproof_stage_seconds",
+    "Time in a task's status, or for one batch",
+    ["service", "stage"],
+    buckets=_BUCKETS,
+)
+
+
+class Vitals:
+    """Each sign of life is a time, so a replica that is stuck anywhere goes stale by itself."""
+
+    def __init__(self, service: str) -> None:
+        self.service = service
+        # What keeps it from working, where that is known better than by the signs that it lacks.
+        self.known_problem = ""
+        self._signs: dict[str, float] = {NO_BUS: 0}
+
+    def expect(self, *lacks: str) -> None:
+        """Begin a phase in which these signs must keep coming. Each is named by its absence."""
+        self._signs = dict.fromkeys(lacks, 0)
+        _ACTIVE.labels(self.service).set(0)
+
+    def saw(self, lack: str) -> None:
+        self._signs = self._signs | {lack: time.monotonic()}
+
+    def problems(self) -> list[str]:
+        if known_problem := self.known_problem:
+            return [known_problem]
+        stale = time.monotonic() - _STALE_SECONDS
+        return [lack for lack, seen_at in self._signs.items() if not seen_at or seen_at < stale]
+
+    def note_batch(self, step: Step) -> None:
+        for event, count in step.counted.items():
+            _EVENTS.labels(self.service, event).inc(count)
+        stages = {stage: _STAGES.labels(self.service, stage) for stage in dict(step.timed)}
+        for stage, seconds in step.timed:
+            stages[stage].observe(seconds)
+
+    def note_state(self, state: State) -> None:
+        now = time.time()
+        oldest = min((parcel.packed_at for parcel in state.links.outbox.values()), default=now)
+        _ACTIVE.labels(self.service).set(1)
+        _BACKLOG.labels(self.service).set(state.backlog_size())
+        _OUTBOX_AGE.labels(self.service).set(now - oldest)

@@ -1,0 +1,1 @@
+"""Keeps a service's state in its own schema."""

@@ -1,0 +1,206 @@
+"""Writes results: as JSON Lines, or as a table once all columns are known."""
+
+import codecs
+import csv
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from bidproof.common.disk import names_a_descriptor, replacing, why_unwritten
+from bidproof.common.text import json_line
+from bidproof.errors import Invalid, SetupError
+from bidproof.protocol.views import TaskView
+from bidproof.sheets.formats import STDIN
+from bidproof.sheets.scratch import scratch_file, writing_scratch_files
+
+Result = dict[str, Any]
+Write = Callable[[Result], None]
+
+STDOUT = "-"
+_FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)*([eE][-+]?\d+)?%?")
+_OUTCOME_FIELDS = (
+    "output",
+    "agent",
+    "round",
+    "verifiers",
+    "basis",
+    "confidence",
+    "result_hash",
+    "answers",
+    "cost",
+    "error",
+)
+# Shown only by the rows that have them.
+_RARE_FIELDS = ("best_answer", "flagged", "auditing", "pruned")
+
+
+def outcome_of(view: TaskView) -> Result:
+    """What a file of results says of a task, after its id, status and input."""
+    fields = view.model_dump(include={*_OUTCOME_FIELDS, *_RARE_FIELDS})
+    shown = (*_OUTCOME_FIELDS, *(name for name in _RARE_FIELDS if fields[name]))
+    return {name: fields[name] for name in shown}
+
+
+def check_destination(out: str, source: str) -> None:
+    """Refuse now what would otherwise fail after the work is done. Changes no file."""
+    if out == STDOUT:
+        return
+    path = Path(out)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise Invalid(f"--out {out}: results are written as .csv, .tsv or JSON Lines")
+    with suppress(OSError, ValueError):
+        read = os.fstat(sys.stdin.fileno()) if source == STDIN else Path(source).stat()
+        if path.is_file() and os.path.samestat(read, path.stat()):
+            raise Invalid(f"--out {out} is the file of tasks itself; choose another name")
+    try:
+        if path.exists() and not path.is_fifo():  # closing a pipe would end its reader
+            path.open("a").close()
+    except OSError as error:
+        raise Invalid(f"--out {out} cannot be written: {error.strerror}") from None
+    if not _is_stream(out):
+        _check_folder(out)
+
+
+def _check_folder(out: str) -> None:
+    target = Path(os.path.realpath(out))
+    if target.is_symlink():
+        raise Invalid(f"--out {out} cannot be written: its links form a loop")
+    try:
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise Invalid(
+            f"--out {out} cannot be written, since no file can be made in {target.parent}: "
+            f"{why_unwritten(target, error)}"
+        ) from None
+
+
+def is_table(out: str) -> bool:
+    return Path(out).suffix.lower() in (".csv", ".tsv")
+
+
+@contextmanager
+def open_results(out: str, separator: str = ",") -> Iterator[Write]:
+    """Give a function that writes one result. The name of `out` chooses the format.
+
+    A file is replaced only when the block has ended well. Until then its results wait in TMPDIR.
+    """
+    if _is_stream(out) and not is_table(out):
+        with _destination(out) as stream:
+            yield lambda result: _write_now(stream, _line(result))
+        return
+    table = _Table("\t" if Path(out).suffix.lower() == ".tsv" else separator)
+    encode, save = (table.add, table.save) if is_table(out) else (_line, shutil.copyfileobj)
+    with scratch_file() as held:
+
+        def hold(result: Result) -> None:
+            with writing_scratch_files():
+                _write_now(held, encode(result))
+
+        yield hold
+        held.seek(0)
+        with _destination(out) as file:
+            save(held, file)
+
+
+def _is_stream(out: str) -> bool:
+    """Whether it takes what is written as it comes, and has no earlier content to lose."""
+    path = Path(out)
+    return out == STDOUT or (path.exists() and (not path.is_file() or names_a_descriptor(path)))
+
+
+@contextmanager
+def _destination(out: str) -> Iterator[IO[bytes]]:
+    path, is_stream = Path(out), _is_stream(out)
+    try:
+        if out == STDOUT:
+            yield sys.stdout.buffer
+        else:
+            with path.open("ab") if is_stream else replacing(path) as file:
+                yield file
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        name, path = ("standard output", Path("/dev/stdout")) if out == STDOUT else (out, path)
+        kept = "" if is_stream or not path.exists() else ". The earlier file is unchanged"
+        raise SetupError(
+            f"cannot write the results to {name}: {why_unwritten(path, error)}{kept}"
+        ) from None
+
+
+def _line(result: Result) -> bytes:
+    return f"{json_line(result)}\n".encode()
+
+
+def _write_now(file: IO[bytes], line: bytes) -> None:
+    file.write(line)
+    file.flush()
+
+
+class _Table:
+    """Is written last, since the last result may bring a new column."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+        self._keys: dict[str, dict[str, None]] = {"input": {}, "output": {}, "task": {}}
+
+    def add(self, result: Result) -> bytes:
+        """Note its columns, and return the line to hold for `save`."""
+        outcome = {key: value for key, value in result.items() if key not in ("input", "output")}
+        if error := outcome.get("error"):
+            outcome["error"] = f"{error['failure_class']}: {error['message']}"
+        outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
+        outcome["answers"] = outcome.get("answers") or None
+        if best := outcome.get("best_answer"):
+            outcome["best_answer"] = best["output"]
+        if files := outcome.get("output_files"):
+            outcome["output_files"] = "\n".join(
+                file.get("path", name) for name, file in files.items()
+            )
+        parts = {part: _fields(part, result.get(part)) for part in ("input", "output")}
+        parts["task"] = outcome
+        for part, fields in parts.items():
+            self._keys[part].update(dict.fromkeys(fields))
+        return f"{json.dumps(parts)}\n".encode()
+
+    def save(self, held: IO[bytes], file: IO[bytes]) -> None:
+        columns = self._columns()
+        # Without the byte-order mark, Excel does not read UTF-8.
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=self._separator)
+        writer.writerow(map(_cell, columns))
+        for parts in map(json.loads, held):
+            writer.writerow(_cell(parts[part].get(key)) for part, key in columns.values())
+
+    def _columns(self) -> dict[str, tuple[str, str]]:
+        """Where each column's cells come from. A name that is taken gets its part as a prefix."""
+        columns: dict[str, tuple[str, str]] = {}
+        # The task's fields are named before the output's, so no agent can supply `status`.
+        for part in ("input", "task", "output"):
+            for key in self._keys[part]:
+                name = key
+                while name in columns:
+                    name = f"{part}.{name}"
+                columns[name] = (part, key)
+        order = list(self._keys)
+        return dict(sorted(columns.items(), key=lambda column: order.index(column[1][0])))
+
+
+def _fields(part: str, value: Any) -> dict[str, Any]:
+    if value is None:
+        return {}
+    return value if isinstance(value, dict) else {part: value}
+
+
+def _cell(value: Any) -> str:
+    """Text that a spreadsheet shows and never runs."""
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -1,0 +1,45 @@
+"""nats-py's client, with the faults mended that would stop or mislead a long-lived connection."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from nats.aio.client import PING_PROTO, Client
+
+from bidproof.protocol.limits import MAX_HEADER_BYTES
+
+
+class Nats(Client):
+    def _build_message(self, sid: int, subject: bytes, reply: bytes, *rest: Any) -> Any:
+        # A sender chooses these bytes, and nats-py's reader dies on any that are not UTF-8.
+        if not (subject.isascii() and reply.isascii()):
+            return None
+        return super()._build_message(sid, subject, reply, *rest)
+
+    async def _process_headers(self, headers: bytes | None) -> dict[str, str] | None:
+        # It dies on a malformed first line too, and stalls on megabytes. Both count as no headers.
+        if headers and len(headers) <= MAX_HEADER_BYTES:
+            with suppress(IndexError, ValueError):
+                return await super()._process_headers(headers)
+        return None
+
+    async def _attempt_reconnect(self) -> None:
+        # Writing to a closed socket is a RuntimeError under uvloop, and nats-py would give up.
+        while not self.is_closed:
+            with suppress(RuntimeError):
+                return await super()._attempt_reconnect()
+            self._status = self.RECONNECTING
+            await asyncio.sleep(self.options["reconnect_time_wait"])
+        return None
+
+    async def _send_ping(self, future: asyncio.Future[Any] | None = None) -> None:
+        # Its own overtakes what was just published, and so would not show that to have arrived.
+        self._pongs.append(future or asyncio.Future())
+        await self._send_command(PING_PROTO)
+        await self._flush_pending()
+
+    async def arrival(self) -> asyncio.Future[Any]:
+        """A future that is done once the server has all that was published so far."""
+        pong: asyncio.Future[Any] = asyncio.Future()
+        await self._send_ping(pong)
+        return pong

@@ -1,0 +1,47 @@
+"""What a command imports, since that is most of the time that it takes to start."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+_LISTING_MODULES = """
+import atexit, sys
+atexit.register(lambda: print(*sys.modules))
+from bidproof_cli.main import main
+main()
+"""
+
+
+def packages_imported_by(*arguments, **settings):
+    argv = [sys.executable, "-c", _LISTING_MODULES, *arguments]
+    done = subprocess.run(argv, env=os.environ | settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return {name.partition(".")[0] for name in done.stdout.splitlines()[-1].split()}
+
+
+def ours(packages):
+    return {name for name in packages if name.startswith("bidproof")}
+
+
+def test_help_imports_no_service_and_no_models():
+    packages = packages_imported_by("--help")
+
+    assert ours(packages) == {"bidproof", "bidproof_cli"}
+    assert not packages & {"pydantic", "nats", "structlog", "rich", "asyncio"}
+
+
+async def test_status_imports_no_service(market):
+    await market.client.submit("work", id="t")
+
+    packages = await asyncio.to_thread(packages_imported_by, "status", "t", **market.environment)
+
+    assert ours(packages) == {"bidproof", "bidproof_cli"}
+    assert not packages & {
+        "asyncpg",
+        "fastapi",
+        "openai",
+        "openpyxl",
+        "prometheus_client",
+        "pygments",
+    }

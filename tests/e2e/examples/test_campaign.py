@@ -1,0 +1,26 @@
+import json
+import sys
+
+from support.paths import ROOT
+
+DEMO = ROOT / "examples/campaign/demo.py"
+
+
+def test_the_example_ends_in_a_verified_report_and_a_receipt_that_checks_offline(user):
+    demo = user.start(sys.executable, DEMO, "proof")
+    processes = demo.until(lambda: "round 1" in demo.stdout and demo.descendants())
+    demo.exits(0)
+    report, snapshot, receipt = (
+        json.loads((user.folder / "proof" / f"{name}.json").read_text())
+        for name in ("report", "snapshot", "receipt")
+    )
+
+    assert report["verified"] and report["full_rounds"] == [1, 2, 3, 4]
+    assert report["turns_by_agent"] == {"pacer": 4, "shaper": 4, "trimmer": 4}
+    assert not any(turn["self_reported"] for turn in report["turns"])
+    assert report["holdout_metric"] < report["baseline_metric"] / 10
+    assert report["holdout_records"] == report["evidence_event_count"] == snapshot["count"] == 12
+    assert receipt["output"]["holdout_metric"] == report["holdout_metric"]
+    assert user.alive(processes) == []
+    checked = user.bidproof("check", "proof/receipt.json", "--key", "proof/key.txt", "--json")
+    assert checked.exits(0).lines == [{"ok": True, "failures": [], "not_recomputed": []}]

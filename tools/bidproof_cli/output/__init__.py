@@ -1,0 +1,1 @@
+"""Puts what the market says into words and tables for a terminal."""

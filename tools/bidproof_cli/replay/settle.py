@@ -1,0 +1,74 @@
+"""Settles one recorded item, by either of the verifier's rules."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import chain, islice
+from operator import eq
+from random import Random
+from typing import NamedTuple
+
+from bidproof.protocol import consensus
+from bidproof.protocol.tasks import Terms, Verify
+from bidproof_verifier.trust import Accept, Ask, Said, Trust, Witness
+
+SCOPE = "replay"
+_MAX_ROUNDS: int = Terms.model_fields["max_rounds"].default
+
+
+class Settled(NamedTuple):
+    said: list[Said]
+    label: str
+    is_accepted: bool
+    confidence: float | None = None
+
+
+def by_confidence(
+    trust: Trust, recorded: Mapping[str, str], verify: Verify, random: Random, known: str | None
+) -> Settled:
+    available = _witnesses(recorded)
+    said: list[Said] = []
+    audit = False
+    while True:
+        step = trust.decide(SCOPE, said, available, verify, random, audit=audit, truth=known)
+        if not isinstance(step, Ask):
+            return Settled(said, step.label, isinstance(step, Accept), step.confidence)
+        if not said:
+            audit = trust.wants_audit(SCOPE, step.witness, random)
+        available.remove(step.witness)
+        said.append(Said(step.witness, recorded[step.witness.agent]))
+
+
+def by_vote(trust: Trust, recorded: Mapping[str, str], verify: Verify, random: Random) -> Settled:
+    """There are no bids, so chance picks the first executor. Then each verifier has a round."""
+    available = _witnesses(recorded)
+
+    def ask() -> Said:
+        weights = [trust.weight(SCOPE, witness) for witness in available]
+        witness = random.choices(available, weights)[0]
+        available.remove(witness)
+        return Said(witness, recorded[witness.agent])
+
+    first = ask()
+    drawn: list[Said] = []
+
+    def is_accepted(result: Said) -> bool:
+        while True:
+            labels = [one.label for one in drawn if one is not result]
+            ballot = consensus.ballot_of_answers(result.label, labels, eq)
+            judged = consensus.judge(ballot, verify, can_draw=bool(available))
+            if judged != "draw":
+                break
+            drawn.append(ask())
+        if judged != "consensus" and not available and first.label != result.label:
+            judged = consensus.judge([*ballot, consensus.AGAINST], verify, can_draw=False)
+        return judged in consensus.ACCEPTING
+
+    for result in islice(chain([first], drawn), _MAX_ROUNDS):
+        if is_accepted(result):
+            return Settled([first, *drawn], result.label, is_accepted=True)
+    commonest = Counter(one.label for one in (first, *drawn)).most_common(1)[0][0]
+    return Settled([first, *drawn], commonest, is_accepted=False)
+
+
+def _witnesses(recorded: Mapping[str, str]) -> list[Witness]:
+    return [Witness(worker, worker, None, "") for worker in sorted(recorded)]

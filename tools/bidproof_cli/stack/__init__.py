@@ -1,1 +1,0 @@
-"""The whole system on one machine: its processes, and what keeps them running."""

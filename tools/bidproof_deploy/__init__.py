@@ -1,0 +1,1 @@
+"""Writes the keys, certificates and configuration that a new deployment starts with."""

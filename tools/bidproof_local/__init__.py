@@ -1,0 +1,1 @@
+"""The private market of `dev` and `run`: Postgres, nats-server, services and agents."""

@@ -1,0 +1,125 @@
+"""The agents that `dev` and `run` start."""
+
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from bidproof.errors import Invalid
+from bidproof.protocol.json_values import canonical, sha256
+from bidproof_local.agents.describe import inspect
+
+_MAX_STEM_CHARS = 55
+_INSPECTED_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class LocalAgent:
+    name: str
+    owner: str
+    target: Path
+    # By capability. None where the agent prices each task itself.
+    prices: Mapping[str, int | None]
+    pools: Sequence[str]
+    review_prices: Mapping[str, int | None] = field(default_factory=dict)
+    scores: Mapping[str, float] = field(default_factory=dict)
+    family: str | None = None
+
+    @property
+    def capabilities(self) -> list[str]:
+        return sorted({*self.prices, *self.review_prices})
+
+    def score(self, capability: str) -> float:
+        return self.scores.get(capability, 1.0)
+
+
+@dataclass(frozen=True)
+class Lineup:
+    agents: Sequence[LocalAgent]
+    # Changes with what the agents would answer, but not with copies or with where the files are.
+    definition: str
+    remarks: Sequence[str]
+
+    @property
+    def pool(self) -> str:
+        """The pool of these agents, and of none that is defined otherwise."""
+        return _pool_of(self.definition)
+
+
+def line_up(targets: Sequence[Path], copies: int) -> Lineup:
+    parts = [_of_target(target, copies) for target in targets]
+    definition = sha256("".join(sorted(part.definition for part in parts)).encode())
+    agents: dict[str, LocalAgent] = {}
+    for agent in (agent for part in parts for agent in part.agents):
+        if agent.name in agents:
+            raise Invalid(
+                f"agents of {agents[agent.name].target} and of {agent.target} would both be "
+                f"named {agent.name}. Rename one"
+            )
+        agents[agent.name] = replace(agent, pools=[*agent.pools, _pool_of(definition)])
+    remarks = [remark for part in parts for remark in part.remarks]
+    return Lineup(list(agents.values()), definition, remarks)
+
+
+def _of_target(target: Path, copies: int) -> Lineup:
+    if target.suffix == ".toml":
+        return _of_toml(target)
+    if target.suffix == ".py":
+        return _of_python(target, copies)
+    raise Invalid(f"{target} is neither a .toml file of agents nor a .py file that defines `agent`")
+
+
+def _of_python(target: Path, copies: int) -> Lineup:
+    program = inspect(target)
+    agents = [
+        LocalAgent(name, name, target.absolute(), program.prices, [], program.review_prices)
+        for name in (f"{_stem(target)}-{number}" for number in range(1, copies + 1))
+    ]
+    remark = (
+        f"{copies} copies of {target.name}: copies of one program catch faults, "
+        "not its own mistakes"
+    )
+    return Lineup(agents, program.source_hash, [remark] if copies > 1 else [])
+
+
+def _of_toml(target: Path) -> Lineup:
+    from bidproof_executor.config import read_agents  # it brings every kind of handler
+
+    tables, folder = read_agents(target), target.absolute().parent
+    with ThreadPoolExecutor(_INSPECTED_AT_ONCE) as threads:
+        programs = list(threads.map(partial(inspect, target), tables))
+    agents, meaning = [], {}
+    for (name, table), program in zip(tables.items(), programs, strict=True):
+        agent = LocalAgent(
+            name=name,
+            owner=table.owner or name,
+            target=target.absolute(),
+            prices=program.prices,
+            pools=table.pools,
+            review_prices=program.review_prices,
+            scores=table.scores,
+            family=table.family,
+        )
+        agents.append(agent)
+        if not agent.capabilities:  # adding a consultant must not start the work anew
+            continue
+        meaning[name] = {
+            "registration": [agent.owner, agent.family, sorted(agent.pools), agent.scores],
+            "handlers": {
+                f"{kind}.{its}": each.digest(folder) for kind, its, each in table.handlers()
+            },
+            "modules": program.source_hash,
+        }
+    return Lineup(agents, sha256(canonical(meaning)), [])
+
+
+def _pool_of(definition: str) -> str:
+    return f"run-{definition[:12]}"
+
+
+def _stem(target: Path) -> str:
+    """As much of a file's name as a principal's name can hold."""
+    stem = re.sub(r"[^a-z0-9_-]+", "-", target.stem.lower())
+    return stem.strip("-_")[:_MAX_STEM_CHARS] or "agent"

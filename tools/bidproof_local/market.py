@@ -1,0 +1,185 @@
+"""The local market of `dev` and `run`: servers, services and agents, on the state in one folder."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bidproof.client.client import Client
+from bidproof.common.asyncio_tasks import end
+from bidproof.errors import SetupError
+from bidproof.protocol.credentials import write_secret
+from bidproof.runtime.config import SERVICES, Tuning
+from bidproof.transport.settings import DeploymentDir
+from bidproof_deploy import deployment
+from bidproof_gateway.address import Address, url_file
+from bidproof_local import readiness
+from bidproof_local.agents.targets import LocalAgent
+from bidproof_local.command import AgentCommand, Command
+from bidproof_local.disk_space import check_room, watching_room
+from bidproof_local.nats_server import NatsServer
+from bidproof_local.ports import free_port
+from bidproof_local.postgres import Postgres
+from bidproof_local.process import Process, claimed, try_lock
+from bidproof_local.supervisor import Supervisor
+
+T = TypeVar("T")
+
+_READY_SECONDS = 120
+
+
+class LocalMarket:
+    """Open one with `LocalMarket.running`."""
+
+    def __init__(
+        self, home: DeploymentDir, supervisor: Supervisor, nats_url: str, admin: Client
+    ) -> None:
+        self.admin = admin
+        self.nats_url = nats_url
+        self.logs = home.path / "logs"
+        self.failures = supervisor.failures
+        self._home = home
+        self._supervisor = supervisor
+        self._settings = {"BIDPROOF_DIR": str(home.path), "BIDPROOF_NATS_URL": nats_url}
+
+    @classmethod
+    @asynccontextmanager
+    async def running(
+        cls, home: DeploymentDir, agents: Sequence[LocalAgent], report: Callable[[str], None]
+    ) -> AsyncIterator["LocalMarket"]:
+        """Yield once every service answers and every agent is online. Leave no process behind."""
+        Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
+        check_room(home)
+        with _sole_use(home):
+            if not deployment.exists(home):
+                deployment.init(home)
+            async with Supervisor(report) as supervisor, watching_room(home, supervisor.failures):
+                nats_url, database_url = await _start_servers(home, supervisor)
+                async with Client.connect(nats_url, home.admin_creds) as admin:
+                    market = cls(home, supervisor, nats_url, admin)
+                    await market.while_healthy(market._start_services(database_url))
+                    await market.while_healthy(market._start_agents(agents))
+                    yield market
+
+    async def while_healthy(self, work: Coroutine[Any, Any, T]) -> T:
+        """Do the work, but fail as soon as a process keeps dying."""
+        working = asyncio.create_task(work)
+        failing = asyncio.create_task(self.failures.get())
+        try:
+            await asyncio.wait((working, failing), return_when=asyncio.FIRST_COMPLETED)
+            if not working.done():
+                raise failing.result()
+            return working.result()
+        finally:
+            working.cancel()
+            failing.cancel()
+            await asyncio.wait((working, failing))
+
+    async def start_gateway(self) -> str:
+        """Return its URL once it listens. Without a setting, it keeps the port of last time."""
+        address = Address.from_environment(await _kept_port(self._home.path / "gateway"))
+        process = self._command(
+            "gateway", ["serve", "gateway"], BIDPROOF_GATEWAY_PORT=str(address.port)
+        )
+        address.listen().close()  # or whatever has taken the port would pass for the gateway
+        await self._supervisor.start(process)
+        await _in_time(process, readiness.listens(address.local_host, address.port))
+        write_secret(url_file(self._home), f"{address.url}\n")
+        return address.url
+
+    async def _start_services(self, database_url: str) -> None:
+        services = {
+            name: self._command(name, ["serve", name], BIDPROOF_DATABASE_URL=database_url)
+            for name in SERVICES
+        }
+        await self._supervisor.start(*services.values())
+        for name, process in services.items():
+            await _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
+
+    async def _start_agents(self, agents: Sequence[LocalAgent]) -> None:
+        processes = {agent.name: await self._enrolled(agent) for agent in agents}
+        await self._supervisor.start(*processes.values())
+        for name, process in processes.items():
+            await _in_time(process, readiness.online(name, self.admin))
+
+    async def _enrolled(self, agent: LocalAgent) -> Command:
+        creds = self._home.path / "agents" / f"{agent.name}.creds"
+        creds.parent.mkdir(0o700, exist_ok=True)
+        await self.admin.enroll(
+            agent.name,
+            "agent",
+            creds,
+            owner=agent.owner,
+            capabilities={name: agent.score(name) for name in agent.capabilities},
+            family=agent.family,
+            pools=agent.pools,
+        )
+        settings = self._settings | {"BIDPROOF_CREDS": str(creds)}
+        log = self.logs / f"{agent.name}.log"
+        return AgentCommand(agent.name, log, agent.target, settings, self.admin)
+
+    def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
+        return Command(name, self.logs / f"{name}.log", arguments, settings | self._settings)
+
+
+@contextmanager
+def _sole_use(home: DeploymentDir) -> Iterator[None]:
+    try:
+        if not home.path.exists():
+            home.path.mkdir(0o700, parents=True, exist_ok=True)
+            (home.path / ".gitignore").write_text("*\n")  # it is about to hold keys
+        lock = (home.path / "lock").open("a+")
+    except OSError as error:
+        raise SetupError(
+            f"cannot write to {home.path}: {error.strerror}. Set BIDPROOF_DIR to another folder"
+        ) from None
+    with lock:
+        if not try_lock(lock.fileno()):
+            lock.seek(0)
+            raise SetupError(
+                f"another `bidproof dev` or `run` (process {lock.read()}) is using {home.path}. "
+                "Stop it, give it work with `bidproof submit`, or set another BIDPROOF_DIR"
+            )
+        lock.truncate(0)
+        print(os.getpid(), end="", file=lock, flush=True)
+        yield
+
+
+async def _start_servers(home: DeploymentDir, supervisor: Supervisor) -> tuple[str, str]:
+    """Return the URLs of the bus and of the database."""
+    nats = NatsServer(home, await _kept_port(home.path / "nats"))
+    if database_url := os.environ.get("BIDPROOF_DATABASE_URL"):
+        await readiness.check_database(database_url)
+        await supervisor.start(nats)
+    else:
+        folder = home.path / "postgres"
+        postgres = Postgres(folder, await _kept_port(folder), log=home.path / "logs/postgres.log")
+        database_url = postgres.url
+        await supervisor.start(nats, postgres)
+    deployment.write_nats_url(home, deployment.LOOPBACK, nats.port)
+    return nats.url, database_url
+
+
+async def _kept_port(folder: Path) -> int:
+    """The port that the server of this folder had last time, unless something else has taken it."""
+    kept = folder / "port"
+    async with claimed(folder):  # or a leftover, still on its way out, would seem to have taken it
+        port = free_port(int(kept.read_text()) if kept.exists() else None)
+    write_secret(kept, str(port))
+    return port
+
+
+async def _in_time(process: Process, getting_ready: Coroutine[Any, Any, None]) -> None:
+    """A service gets more time for as long as it says that it is still loading."""
+    ready = asyncio.create_task(getting_ready)
+    try:
+        reports = 0
+        while not (await asyncio.wait([ready], timeout=_READY_SECONDS))[0]:
+            before, reports = reports, process.said().count(b"service_still_loading")
+            if reports == before:
+                raise process.failure(f"was not ready after {_READY_SECONDS} s")
+        ready.result()
+    finally:
+        await end(ready)
