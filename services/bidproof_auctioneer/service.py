@@ -3,7 +3,7 @@
 from bidproof.protocol.requests import AgentList, ListAgents
 from bidproof.runtime.core.step import EVERYONE, REQUESTERS, Request
 from bidproof.runtime.definition import Query, Reader, Service
-from bidproof_auctioneer.rules import RULES
+from bidproof_auctioneer.rules.routes import RULES
 from bidproof_auctioneer.rules.status import describe
 from bidproof_auctioneer.state import AuctioneerState
 

@@ -6,7 +6,7 @@ from bidproof.runtime.definition import Service
 from bidproof_decisions.ledger_lookup import PREPARATIONS
 from bidproof_decisions.prefetch import prefetch
 from bidproof_decisions.queries import QUERIES
-from bidproof_decisions.rules import RULES
+from bidproof_decisions.rules.routes import RULES
 from bidproof_decisions.state import DecisionsState
 from bidproof_decisions.webhook_sender import deliver
 

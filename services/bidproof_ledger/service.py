@@ -15,7 +15,7 @@ from bidproof_ledger.prefetch import prefetch
 from bidproof_ledger.proofs import last_checkpoint
 from bidproof_ledger.queries.lookup import who_worked_on
 from bidproof_ledger.queries.uploads import which_were_uploaded
-from bidproof_ledger.rules import RULES
+from bidproof_ledger.rules.routes import RULES
 from bidproof_ledger.state import LedgerState
 from bidproof_ledger.verbs import QUERIES
 

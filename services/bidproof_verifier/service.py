@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bidproof.runtime.definition import Service
-from bidproof_verifier.rules import RULES
+from bidproof_verifier.rules.routes import RULES
 from bidproof_verifier.state import VerifierState
 from bidproof_verifier.uploads import names_files, uploaded
 

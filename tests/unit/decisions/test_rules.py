@@ -19,7 +19,7 @@ from bidproof.protocol.compare import Compare
 from bidproof.protocol.principals import Principal
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.core.step import Request, Step
-from bidproof_decisions.rules import RULES
+from bidproof_decisions.rules.routes import RULES
 from bidproof_decisions.state import DecisionsState
 
 ID = "dispute-7-1"
