@@ -71,7 +71,7 @@ lock: setup
 
 # Run after changing a message or adding a verb.
 asyncapi: setup
-	$(BIN)/python -m bidproof_cli.asyncapi docs/asyncapi.json
+	$(BIN)/python -m bidproof_cli.asyncapi docs/reference/asyncapi.json
 
 # Record this version's public surface, database dump and receipt. Refused once it is released.
 fixtures: setup

@@ -1,4 +1,4 @@
-# A whole market on one host. `make up` starts it, and docs/operations.md explains it.
+# A whole market on one host. `make up` starts it, and docs/guides/operations.md explains it.
 name: bidproof
 
 x-confined: &confined

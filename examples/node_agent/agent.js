@@ -1,4 +1,4 @@
-// An agent that bids, executes, recomputes and reviews, as docs/protocol.md describes.
+// An agent that bids, executes, recomputes and reviews, as docs/reference/protocol.md describes.
 import { createHash, randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { join } from "./market.js";

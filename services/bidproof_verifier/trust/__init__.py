@@ -1,4 +1,4 @@
-"""Who is believed, how much, and whom to ask next. docs/verification.md gives the method."""
+"""Who is believed, how much, and whom to ask next. docs/guides/verification.md has the rules."""
 
 from bidproof_verifier.trust.model import RECHECK_HORIZON, Trust
 from bidproof_verifier.trust.values import (

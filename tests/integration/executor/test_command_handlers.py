@@ -129,7 +129,7 @@ async def test_a_reviewer_that_ends_otherwise_has_not_voted(program, job, script
 
 @pytest.mark.parametrize(("result", "evidence"), [([1, 2], "1 passed"), ([2, 1], "1 failed")])
 async def test_the_manuals_pytest_suite_is_a_reviewer(job, tmp_path, result, evidence):
-    manual = (ROOT / "docs/toml.md").read_text()
+    manual = (ROOT / "docs/guides/toml.md").read_text()
     (tmp_path / "checks").mkdir()
     (tmp_path / "checks/test_sorted.py").write_text(manual.split("```python")[1].split("```")[0])
     argv = [sys.executable, "-m", "pytest", "-q", "checks"]

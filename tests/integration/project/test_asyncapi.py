@@ -12,7 +12,7 @@ from bidproof.runtime.core.step import ADMINS
 from bidproof.runtime.definition import Query
 from bidproof_cli import asyncapi
 
-PUBLISHED = ROOT / "docs/asyncapi.json"
+PUBLISHED = ROOT / "docs/reference/asyncapi.json"
 
 
 def parse(path):
@@ -27,7 +27,7 @@ def with_verb(answer):
 
 def test_the_published_document_is_the_one_that_the_code_gives():
     current = PUBLISHED.read_text() == asyncapi.render()
-    assert current, "docs/asyncapi.json is out of date: run `make asyncapi`"
+    assert current, "docs/reference/asyncapi.json is out of date: run `make asyncapi`"
 
 
 def test_the_official_parser_reads_every_operation():

@@ -1,4 +1,4 @@
-"""A snapshot's name is what docs/evidence.md says, however its observations arrived."""
+"""A snapshot's name is what docs/guides/evidence.md says, however its observations arrived."""
 
 import hashlib
 import json

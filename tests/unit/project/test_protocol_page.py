@@ -1,4 +1,4 @@
-"""What docs/protocol.md shows is what the code does."""
+"""What docs/reference/protocol.md shows is what the code does."""
 
 import base64
 import json
@@ -15,7 +15,7 @@ from bidproof.protocol.work import Award, Result
 from bidproof_cli import asyncapi
 from bidproof_executor.rules import answer_body, work_of
 
-PAGE = (ROOT / "docs/protocol.md").read_text()
+PAGE = (ROOT / "docs/reference/protocol.md").read_text()
 JSON_EXAMPLES = dict(re.findall(r"```json (\w+)\n(.*?)\n```", PAGE, re.DOTALL))
 TEXT_EXAMPLES = dict(re.findall(r"```text (\w+)\n(.*?)\n```", PAGE, re.DOTALL))
 
