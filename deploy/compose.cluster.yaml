@@ -1,4 +1,4 @@
-# Over compose.yaml: three NATS nodes, replicated streams, and two of each service.
+# Over compose.yaml: three NATS nodes, and two of each service.
 # `make up CLUSTER=1` starts it.
 
 x-client: &client
@@ -7,9 +7,7 @@ x-client: &client
 
 x-pair: &pair
   deploy: { replicas: 2 }
-  environment:
-    <<: *cluster
-    BIDPROOF_STREAM_REPLICAS: "3"
+  environment: *cluster
   depends_on:
     nats-2: { condition: service_healthy }
     nats-3: { condition: service_healthy }

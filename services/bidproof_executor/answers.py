@@ -49,7 +49,7 @@ class Answering:
             if delivered.cancelled():
                 continue
             if taken and (problem := taken.refused.get(place)):
-                delivered.set_exception(from_refusal(problem.code, problem.message))
+                delivered.set_exception(from_refusal(**vars(problem)))
             else:
                 delivered.set_result(taken is not None)
 

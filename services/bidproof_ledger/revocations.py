@@ -106,7 +106,7 @@ async def _join_lists(reader: Reader[LedgerState], revoked: set[str]) -> set[str
         listed = await _listed_by(system, account)
         if revoked:
             operator = Key(folder.operator_seed.read_text().strip())
-            jwt = account_jwt(operator, account, "market", jetstream=True, revoked=revoked | listed)
+            jwt = account_jwt(operator, account, "market", revoked=revoked | listed)
             await system.ask("$SYS.REQ.CLAIMS.UPDATE", jwt.encode(), _Updated, _ANSWER_SECONDS)
     finally:
         await system.close()

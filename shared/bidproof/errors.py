@@ -1,16 +1,57 @@
 """Every error that bidproof raises on purpose, and its code on the bus."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 if TYPE_CHECKING:  # `bidproof --help` imports this module
     from pydantic import ValidationError
 
 
+# Causes that a program may want to treat differently from others of the same code.
+Cause = Literal[
+    "id_taken",
+    "key_reused",
+    "stale",
+    "wrong_status",
+    "needs_authorization",
+    "not_held",
+    "replaced",
+    "unknown_task",
+    "unknown_need",
+    "not_uploaded",
+    "pruned",
+    "damaged",
+    "revoked",
+    "wrong_role",
+    "quota",
+    "slow_down",
+    "no_bus",
+    "no_service",
+]
+
+
 class BidproofError(Exception):
-    """Says what happened and what to try."""
+    """Its text says what happened and what to try, and may be reworded in any release.
+
+    A program can rely on `code`, which is the same for a whole class, and on `reason`, which names
+    the cause where there are several. `about` is then the id or name that the cause concerns.
+    """
 
     code: ClassVar[str] = "error"
+
+    def __init__(
+        self, *text: object, reason: Cause | None = None, about: str | None = None
+    ) -> None:
+        super().__init__(*text)
+        # Any text, as a later release of the services may know more causes.
+        self.reason: str | None = reason
+        self.about = about
+
+    def reworded(self, text: str) -> Self:
+        """The same error with another text."""
+        error = type(self)(text, about=self.about)
+        error.reason = self.reason
+        return error
 
 
 class Invalid(BidproofError):
@@ -70,8 +111,12 @@ class SetupError(BidproofError):
 _BY_CODE = {kind.code: kind for kind in BidproofError.__subclasses__()}
 
 
-def from_refusal(code: str, message: str) -> BidproofError:
-    return _BY_CODE.get(code, BidproofError)(message)
+def from_refusal(
+    code: str, message: str, reason: str | None = None, about: str | None = None
+) -> BidproofError:
+    error = _BY_CODE.get(code, BidproofError)(message, about=about)
+    error.reason = reason
+    return error
 
 
 def from_validation(error: "ValidationError") -> Invalid:
@@ -90,4 +135,4 @@ def from_faults(found: Sequence[Mapping[str, Any]]) -> Invalid:
 
 
 def no_such_task(name: str) -> NotFound:
-    return NotFound(f"there is no task {name!r}")
+    return NotFound(f"there is no task {name!r}", reason="unknown_task", about=name)

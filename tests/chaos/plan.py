@@ -17,10 +17,8 @@ KINDS = {
     "agent killed": 3,
     "agent stopped": 3,
     "Postgres crashed": 2,
-    "NATS restarted": 1,
-    "store wiped": 1,
+    "NATS restarted": 2,
     "node lost": 1,
-    "consumer deleted": 2,
     "database frozen": 3,
     "bus frozen": 3,
     "clock wrong": 1,
@@ -86,13 +84,9 @@ def _aim(kind, random, shape, latest, is_long):
         "agent stopped": (faults.stopped, [agent], {}),
         "Postgres crashed": (faults.killed, ["postgres"], {}),
         "NATS restarted": (faults.killed, shape.nats, {}),
-        "store wiped": (faults.store_wiped, shape.nats, {}),
         "node lost": (faults.killed, [random.choice(shape.nats)], {}),
-        "consumer deleted": (faults.consumer_deleted, [random.choice(SERVICES)], {}),
         "database frozen": (faults.database_frozen, [writer], freezing),
         "bus frozen": (faults.bus_frozen, [random.choice([replica, agent])], freezing),
         "clock wrong": (faults.clock_wrong, [agent], {"years": random.uniform(-20, 20)}),
     }[kind]
-    # A consumer can be deleted only while NATS is up, so that goes first.
-    delay = 0 if cause is faults.consumer_deleted else random.uniform(0.1, latest)
-    return Fault(kind, cause, tuple(victims), options, delay)
+    return Fault(kind, cause, tuple(victims), options, random.uniform(0.1, latest))

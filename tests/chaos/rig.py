@@ -137,7 +137,6 @@ class Rig:
         settings |= _TUNING | {
             "PYTHONPATH": os.pathsep.join(map(str, paths)),
             "BIDPROOF_DIR": str(self.home.path),
-            "BIDPROOF_STREAM_REPLICAS": str(self.shape.nodes),
             "BIDPROOF_NATS_URL": ",".join(f"nats://{LOOPBACK}:{p.port}" for p in self.to_bus[name]),
         }
         log = self.folder / "logs" / f"{name}.log"

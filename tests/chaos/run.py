@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from chaos import checker
-from chaos.faults import Missed
 from chaos.requester import Requester
 
 _TASKS_PER_SECOND = 10
@@ -65,11 +64,8 @@ async def _strike(rig, wave):
 
     async def strike(fault):
         await asyncio.sleep(fault.delay)
-        try:
-            async with fault.cause(rig, *fault.victims, **fault.options):
-                await asyncio.sleep(ends_at - time.monotonic())
-        except Missed:
-            return
+        async with fault.cause(rig, *fault.victims, **fault.options):
+            await asyncio.sleep(ends_at - time.monotonic())
         repairs.append((fault, time.monotonic()))
 
     async with asyncio.TaskGroup() as group:

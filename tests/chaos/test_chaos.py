@@ -25,7 +25,7 @@ async def test_every_kind_of_fault_is_survived(tmp_path):
         report = await run(rig, first_waves_with_every_kind(shape), 100, SEED)
 
     assert report.violations == []
-    assert {kind for kind, _ in report.recoveries} >= plan.KINDS.keys() - {"consumer deleted"}
+    assert {kind for kind, _ in report.recoveries} >= plan.KINDS.keys()
     assert report.statuses["accepted"] > len(plan.KINDS)
 
 

@@ -1,5 +1,7 @@
 """The keys and configuration that a new deployment starts with."""
 
+import re
+
 import nkeys
 
 from bidproof.errors import Conflict, SetupError
@@ -24,7 +26,6 @@ _NATS_CONF = """\
 # Start nats-server in this folder: paths are relative, so that the folder can move.
 listen: "{address}"
 max_payload: {max_payload}
-jetstream {{ store_dir: "nats" }}
 
 operator: "{operator}"
 resolver {{ type: full, dir: "nats/accounts" }}
@@ -40,6 +41,15 @@ def exists(home: DeploymentDir) -> bool:
     if (home.path / _UNFINISHED).exists():
         return False
     return any(any(home.path.glob(trace)) for trace in _TRACES)
+
+
+def upgrade(home: DeploymentDir) -> None:
+    """Bring a folder from an earlier release up to date. 0.1.0 had nats-server run JetStream."""
+    path = home.path / NATS_CONF
+    if path.exists():
+        configuration, removed = re.subn(r"(?m)^jetstream .*\n", "", path.read_text())
+        if removed:
+            write_secret(path, configuration)
 
 
 def init(
@@ -89,9 +99,9 @@ def _write_server(home: DeploymentDir, listen: str, account: Key | None) -> Key:
         max_payload=MAX_MESSAGE_BYTES,
         operator=permissions.operator_jwt(operator, system.public),
         system=system.public,
-        system_jwt=permissions.account_jwt(operator, system.public, "system", jetstream=False),
+        system_jwt=permissions.account_jwt(operator, system.public, "system"),
         account=account.public,
-        account_jwt=permissions.account_jwt(operator, account.public, "market", jetstream=True),
+        account_jwt=permissions.account_jwt(operator, account.public, "market"),
     )
     (home.path / NATS_CONF).write_text(configuration)
     return account

@@ -22,8 +22,6 @@ listen: "{address}"
 _TLS = f'tls {{ cert_file: "{SERVER_PEM}", key_file: "{SERVER_PEM}", ca_file: "ca.pem" }}\n'
 
 _CLUSTER = """\
-# A store of its own, since a cluster cannot take over the streams of a lone server.
-jetstream {{ store_dir: "nats/cluster" }}
 cluster {{
   name: "bidproof"
   listen: "{address}"

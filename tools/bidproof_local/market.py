@@ -53,7 +53,9 @@ class LocalMarket:
         Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
         check_room(home)
         with _sole_use(home):
-            if not deployment.exists(home):
+            if deployment.exists(home):
+                deployment.upgrade(home)
+            else:
                 deployment.init(home)
             async with Supervisor(report) as supervisor, watching_room(home, supervisor.failures):
                 nats_url, database_url = await _start_servers(home, supervisor)

@@ -53,7 +53,7 @@ class RunningAgent:
         try:
             await _cancel(self._task)
         except BidproofError as error:
-            if "has been revoked" not in str(error):  # which the test itself has done
+            if error.reason != "revoked":  # which the test itself has done
                 raise
 
 

@@ -42,9 +42,12 @@ def to_change(state: DecisionsState, request: Request[Any]) -> Case:
 
 def require_status(case: Case, act: str, *statuses: str) -> None:
     if case.status not in statuses:
-        raise Conflict(f"{case.id} is {case.status}; {act} needs it to be {' or '.join(statuses)}")
+        raise Conflict(
+            f"{case.id} is {case.status}; {act} needs it to be {' or '.join(statuses)}",
+            reason="wrong_status",
+        )
 
 
 def require_unclosed(case: Case) -> None:
     if case.is_closed:
-        raise Conflict(f"{case.id} is {case.status}, and can only be read")
+        raise Conflict(f"{case.id} is {case.status}, and can only be read", reason="wrong_status")

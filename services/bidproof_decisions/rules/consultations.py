@@ -33,7 +33,10 @@ def on_consult(state: DecisionsState, step: Step, request: Request[Consult]) -> 
     for earlier in questions:
         if earlier.client_key == asked.client_key:
             if earlier.text != asked.text:
-                raise Conflict("this client_key was used for another text; choose a new one")
+                raise Conflict(
+                    "this client_key was used for another text; choose a new one",
+                    reason="key_reused",
+                )
             return earlier
     access.require_unclosed(case)
     if len(questions) >= _MOST_QUESTIONS:
@@ -96,7 +99,10 @@ def on_resolve(
         message.claim, message.due_at, message.times_told = None, 0, 0
         _move(state, message, "queued")
     elif message.status != "queued":
-        raise Conflict(f"the message is {message.status}; only an uncertain one can be retried")
+        raise Conflict(
+            f"the message is {message.status}; only an uncertain one can be retried",
+            reason="wrong_status",
+        )
     return message.view
 
 

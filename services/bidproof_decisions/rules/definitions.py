@@ -37,7 +37,11 @@ def on_create(state: DecisionsState, step: Step, request: Request[CreateDecision
         raise Invalid(f"ids that begin with {DISPUTE_PREFIX!r} are kept for disputes")
     if known := state.cases.get(wanted.id):
         if known.original != original or not access.may_see(sender, known):
-            raise Conflict(f"the id {wanted.id} is taken by another definition; patch that one")
+            raise Conflict(
+                f"the id {wanted.id} is taken by another definition; patch that one",
+                reason="id_taken",
+                about=wanted.id,
+            )
         return known.view
     _check_superseded(state, request, wanted.id, wanted.supersedes_id)
     view = Decision(

@@ -19,7 +19,10 @@ def on_request(state: DecisionsState, step: Step, request: Request[RequestFacts]
     for earlier in known:
         if earlier.view.client_key == asked.client_key:
             if earlier.view.question != asked.question:
-                raise Conflict("this client_key was used for another question; choose a new one")
+                raise Conflict(
+                    "this client_key was used for another question; choose a new one",
+                    reason="key_reused",
+                )
             return earlier.view
     access.require_unclosed(case)
     if len(known) >= _MOST_REQUESTS:

@@ -38,7 +38,10 @@ def once(
     content = fingerprint([act, request.body.model_dump(mode="json"), nulls])
     if first := state.first_answers.get(key := key_of(request)):
         if first.fingerprint != content:
-            raise Conflict("this idempotency_key was used for other content; choose a new one")
+            raise Conflict(
+                "this idempotency_key was used for other content; choose a new one",
+                reason="key_reused",
+            )
         return reply.from_json(first.reply)
     answer = carry_out()
     state.first_answers.put(
@@ -50,7 +53,8 @@ def once(
 def require_revision(case: Case, expected: int) -> None:
     if expected != case.view.revision:
         raise Conflict(
-            f"{case.id} is at revision {case.view.revision}, not {expected}; read it again"
+            f"{case.id} is at revision {case.view.revision}, not {expected}; read it again",
+            reason="stale",
         )
 
 

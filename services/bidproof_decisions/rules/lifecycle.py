@@ -36,7 +36,9 @@ def review(state: DecisionsState, step: Step, case: Case, request: Request[forms
     access.require_status(case, "a review", "pending_review")
     assert response
     if given.response_id not in (None, response.id):
-        raise Conflict(f"{case.id} has a newer response, by {response.by}; read it again")
+        raise Conflict(
+            f"{case.id} has a newer response, by {response.by}; read it again", reason="stale"
+        )
     if given.verdict == "accept":
         disputes.require_settling(case, response)
     fields = given.model_dump(include={"verdict", "reason", "impact", "execution_plan"})
@@ -144,7 +146,10 @@ def _accept_at_once(
     state: DecisionsState, step: Step, case: Case, by: str, given: forms.Response, *, in_bulk: bool
 ) -> None:
     if case.view.requires_authorization:
-        raise Conflict(f"{case.id} requires authorization: respond, then review as a separate act")
+        raise Conflict(
+            f"{case.id} requires authorization: respond, then review as a separate act",
+            reason="needs_authorization",
+        )
     response = _response(step, case, by, given)
     disputes.require_settling(case, response)
     _take(state, step, case, response)

@@ -57,7 +57,9 @@ async def snapshot(
     if cutoff is None:
         return found.head
     if found.cutoff is not None and cutoff < found.cutoff:
-        raise Conflict(f"the cutoff {cutoff} is below the committed one, {found.cutoff}")
+        raise Conflict(
+            f"the cutoff {cutoff} is below the committed one, {found.cutoff}", reason="stale"
+        )
     return head_of(found.name, found.digest, found.count, cutoff)
 
 
@@ -101,7 +103,7 @@ def _intact(row: Any) -> SignedObservation:
         repeated = (row["source"], row["event_index"], measures)
         if repeated == (said.source_evidence_id, said.event_index, measures_of(said)):
             return signed
-    raise NotFound(f"the row of the observation {row['source']!r} is damaged")
+    raise NotFound(f"the row of the observation {row['source']!r} is damaged", reason="damaged")
 
 
 async def _open_to(

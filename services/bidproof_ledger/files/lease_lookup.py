@@ -17,4 +17,4 @@ async def held_task(reader: Reader[LedgerState], agent: str, work: str) -> tuple
             continue
         if held.number is not None:
             return held.number, held.reviewing
-    raise silent or Forbidden(f"{agent} does not hold {work}")
+    raise silent or Forbidden(f"{agent} does not hold {work}", reason="not_held", about=work)

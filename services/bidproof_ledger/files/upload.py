@@ -39,7 +39,10 @@ async def upload(reader: Reader[LedgerState], request: Request[Upload]) -> Uploa
 async def _check_room(reader: Reader[LedgerState], principal: str, file: FileRef) -> None:
     ((others,),) = await reader.fetch(SQL["uploaded_bytes"], principal, file.sha256)
     if others + file.size > (limit := reader.state.tuning.max_stored_bytes):
-        raise TooLarge(f"the files of {principal} would pass its limit of {limit:,} stored bytes")
+        raise TooLarge(
+            f"the files of {principal} would pass its limit of {limit:,} stored bytes",
+            reason="quota",
+        )
 
 
 def _decoded(text: str, size: int) -> bytes:

@@ -25,7 +25,10 @@ async def baseline(
         raise NotFound(f"there is no baseline {name!r}; each is named {prefix}<task id>")
     task = await head(reader, request.sender, name.removeprefix(prefix))
     if not (size := task["baseline_at"]):
-        raise NotFound(f"there is no baseline {name!r}, as that task is {task['status']}")
+        raise NotFound(
+            f"there is no baseline {name!r}, as that task is {task['status']}",
+            reason="wrong_status",
+        )
     ((entry,),) = await reader.fetch(SQL["entry_at"], size - 1)
     (root,) = await hashes_of(reader, [(0, size)])
     return messages.Baseline(name=name, at=from_json(entry)["at"], size=size, root=root)

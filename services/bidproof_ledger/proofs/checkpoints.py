@@ -45,5 +45,7 @@ async def hashes_of(reader: Reader[LedgerState], spans: Sequence[merkle.Span]) -
     leaves = {leaf for span in spans for leaf, _ in merkle.nodes_of(span)}
     nodes = dict(await reader.fetch(SQL["log_nodes"], leaves)) if leaves else {}
     if missing := leaves - nodes.keys():
-        raise NotFound(f"entry {min(missing)} of the log is missing; run `bidproof audit`")
+        raise NotFound(
+            f"entry {min(missing)} of the log is missing; run `bidproof audit`", reason="damaged"
+        )
     return [to_base64(merkle.hash_of(span, nodes.__getitem__)) for span in spans]

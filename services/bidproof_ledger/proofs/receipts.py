@@ -17,15 +17,22 @@ async def receipt(reader: Reader[LedgerState], request: Request[messages.AskRece
     task = await head(reader, request.sender, wanted.id)
     revision = wanted.revision or task["revision"]
     if revision <= task["pruned_revision"]:
-        raise NotFound(f"{wanted.id!r} was pruned. Receipts that were made before still check")
+        raise NotFound(
+            f"{wanted.id!r} was pruned. Receipts that were made before still check", reason="pruned"
+        )
     rows = await reader.fetch(SQL["entry_of_revision"], task["number"], revision)
     if not rows and revision == task["revision"]:
-        raise Conflict(f"{wanted.id!r} is {task['status']}; a task has a receipt once it is final")
+        raise Conflict(
+            f"{wanted.id!r} is {task['status']}; a task has a receipt once it is final",
+            reason="wrong_status",
+        )
     if not rows:
         raise NotFound(f"revision {revision} of {wanted.id!r} has no outcome in the log")
     index = rows[0]["index"]
     if not (dossier := (await entry_rows(reader, rows)).get(index)):
-        raise NotFound(f"the rows behind entry {index} are damaged; run `bidproof audit`")
+        raise NotFound(
+            f"the rows behind entry {index} are damaged; run `bidproof audit`", reason="damaged"
+        )
     size, note = await latest_checkpoint(reader)
     return Receipt(
         **vars(dossier),

@@ -91,7 +91,10 @@ async def precheck(
     if check.files:
         uploaded = set(await uploaded_by(reader, requester, [f.sha256 for f in check.files]))
         if missing := next((file for file in check.files if file not in uploaded), None):
-            raise NotFound(f"the file with the hash {missing.sha256} has not been uploaded")
+            raise NotFound(
+                f"the file with the hash {missing.sha256} has not been uploaded",
+                reason="not_uploaded",
+            )
     check_limits(reader.state, requester, check.new_tasks, check.new_bytes)
     return requests.Prechecked(held=[row["id"] for row in rows if not row["pruned"]])
 

@@ -129,7 +129,9 @@ class Leases:
         if lease := self.find(agent, work):
             return lease
         raise Conflict(
-            f"{agent} does not hold {work}: it was answered already, taken back, or never given"
+            f"{agent} does not hold {work}: it was answered already, taken back, or never given",
+            reason="not_held",
+            about=work,
         )
 
     def release(self, lease: Lease) -> None:

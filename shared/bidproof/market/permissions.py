@@ -53,12 +53,8 @@ def user_jwt(account: Key, public_key: str, name: str, permissions: dict[str, An
     return _jwt(account, public_key, name, {"type": "user", **_UNLIMITED, **permissions})
 
 
-def account_jwt(
-    operator: Key, public_key: str, name: str, *, jetstream: bool, revoked: Iterable[str] = ()
-) -> str:
+def account_jwt(operator: Key, public_key: str, name: str, *, revoked: Iterable[str] = ()) -> str:
     limits = {**_UNLIMITED, "imports": -1, "exports": -1, "wildcards": True, "conn": -1, "leaf": 0}
-    if jetstream:
-        limits |= {"mem_storage": -1, "disk_storage": -1, "streams": -1, "consumer": -1}
     claims = {"type": "account", "limits": limits, "revocations": dict.fromkeys(revoked, _FOREVER)}
     # At a start nats-server prefers the configured account to any that is not strictly newer.
     return _jwt(operator, public_key, name, claims, backdated=not claims["revocations"])

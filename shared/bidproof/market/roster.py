@@ -89,7 +89,7 @@ class Roster:
 
     def hear(self, name: str, offer: Offer, now: float) -> None:
         if self._registry[name].revoked:
-            raise Forbidden(f"{name} has been revoked")
+            raise Forbidden(f"{name} has been revoked", reason="revoked")
         known = self.online.get(name)
         if known is None:
             self.online[name] = Presence(offer, now)
@@ -97,7 +97,9 @@ class Roster:
             self._check_complete(now)
             return
         if offer.process in known.replaced:
-            raise Conflict(f"a newer process has started with the credentials of {name}")
+            raise Conflict(
+                f"a newer process has started with the credentials of {name}", reason="replaced"
+            )
         last = known.offer
         if offer.process != last.process:
             known.replaced.append(last.process)

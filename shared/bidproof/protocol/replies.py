@@ -2,13 +2,25 @@
 
 from typing import Self
 
+from pydantic import Field
+
 from bidproof.errors import BidproofError
 from bidproof.protocol.base import Message
+
+
+def _is_none(value: object) -> bool:
+    return value is None
 
 
 class Problem(Message):
     code: str
     message: str
+    reason: str | None = Field(
+        None, exclude_if=_is_none, description="The cause, where a code has several"
+    )
+    about: str | None = Field(
+        None, exclude_if=_is_none, description="The id or name that the cause concerns"
+    )
 
 
 class Refusal(Message):
@@ -18,7 +30,8 @@ class Refusal(Message):
 
     @classmethod
     def of(cls, error: BidproofError) -> Self:
-        return cls(error=Problem(code=error.code, message=str(error)))
+        cause = {"reason": error.reason, "about": error.about}
+        return cls(error=Problem(code=error.code, message=str(error), **cause))
 
 
 class Done(Message):

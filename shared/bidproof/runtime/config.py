@@ -23,7 +23,6 @@ class Tuning(Message):
     backoff_seconds: float = Field(0.5, ge=0)
     # How many like tasks are in the market at once. The rest wait in the ledger's backlog.
     lane_window: int = Field(2000, ge=1)
-    stream_replicas: int = Field(1, ge=1, le=5)
 
     # What one principal may use. A request counts once, and once more per 4 KiB of a command.
     requests_per_second: float = Field(5000, gt=0)

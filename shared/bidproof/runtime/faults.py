@@ -7,7 +7,7 @@ import nats.errors
 
 from bidproof.common.logs import origin
 from bidproof.errors import ServiceError, Unavailable
-from bidproof.runtime.postgres.connections import FAILURES
+from bidproof.runtime.postgres.errors import FAILURES
 
 # By the start of their SQLSTATE: a lost connection, a failover, a conflict, no connection free.
 _PASSING_STATES = ("08", "25", "40", "53300", "55", "57")

@@ -22,7 +22,7 @@ from bidproof.protocol.credentials import Credentials
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.packs import work_pack
 from bidproof.runtime.bus.inbox import Inbox
-from bidproof.runtime.bus.peers import Post
+from bidproof.runtime.bus.peers import Peers
 from bidproof.runtime.bus.requests import Requests, refuse_all
 from bidproof.runtime.config import Config
 from bidproof.runtime.core.engine import (
@@ -41,8 +41,9 @@ from bidproof.runtime.core.links import grouped
 from bidproof.runtime.core.step import S
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.faults import Faults, is_outage
-from bidproof.runtime.health.metrics import DEAF, LOADING, NO_BUS, NO_DATABASE, Vitals
-from bidproof.runtime.postgres.connections import FAILURES, SILENCE_SECONDS, NoDatabase
+from bidproof.runtime.health.metrics import LOADING, NO_BUS, NO_DATABASE, Vitals
+from bidproof.runtime.postgres.connections import SILENCE_SECONDS
+from bidproof.runtime.postgres.errors import FAILURES, NoDatabase
 from bidproof.runtime.postgres.storage import Storage
 from bidproof.runtime.server_versions import check_nats
 from bidproof.transport.bus import Bus
@@ -139,13 +140,7 @@ class ActiveReplica(Generic[S]):
         self._has_work = asyncio.Event()
         self._sent_bytes = 0
         self._vacuum_due = asyncio.Event()
-        self._post = Post(
-            bus,
-            service.name,
-            config.tuning.stream_replicas,
-            lambda: vitals.saw(DEAF),
-            self._deliver,
-        )
+        self._peers = Peers(bus, service.name, self._deliver)
         self._log = log.bind(service=service.name)
 
     async def run(self) -> None:
@@ -158,7 +153,7 @@ class ActiveReplica(Generic[S]):
         self._vitals.known_problem = ""
         self._vitals.note_state(self._engine.state)
         self._log.info("service_active")
-        duties = (self._work, self._beat, self._post.keep_in_repair, self._vacuum)
+        duties = (self._work, self._beat, self._vacuum)
         loops = [asyncio.create_task(duty()) for duty in duties]
         if background := self._service.background:
             beside = background(
@@ -176,8 +171,8 @@ class ActiveReplica(Generic[S]):
         await self._load()
         self._reader = Reader(self._engine.state, self._storage, self._bus, self._config)
         self._requests = Requests(self._service, self._reader, self._vitals, self._deliver)
-        self._vitals.expect(NO_BUS, NO_DATABASE, DEAF)
-        await self._post.open()
+        self._vitals.expect(NO_BUS, NO_DATABASE)
+        await self._peers.listen()
         await self._process([])
         await self._requests.open()
 
@@ -251,7 +246,7 @@ class ActiveReplica(Generic[S]):
 
     async def _speak(self, effects: Effects) -> None:
         for parcel in effects.parcels:
-            await self._post.send(parcel)
+            await self._peers.send(parcel)
             self._sent_bytes += len(parcel.body)
         if self._sent_bytes > _VACUUM_EVERY_BYTES:
             self._vacuum_due.set()

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import copy
 import itertools
-import logging
 import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -21,17 +20,16 @@ from bidproof.protocol import subjects
 from bidproof.protocol.base import Message
 from bidproof.protocol.credentials import Credentials
 from bidproof.protocol.keys import SIGNATURE_HEADER
-from bidproof.protocol.limits import KIB, MAX_HEADER_BYTES, MAX_MESSAGE_BYTES, MIB
+from bidproof.protocol.limits import KIB, MAX_MESSAGE_BYTES, MIB
 from bidproof.protocol.replies import Refusal
 from bidproof.protocol.tokens import TOKEN_HEADER
-from bidproof.transport.nats_py import Nats
+from bidproof.transport.nats_py import Nats, is_refused_login
+from bidproof.transport.parts import MAX_BODY_BYTES, Joiner, split
 from bidproof.transport.settings import find_tls
 from bidproof.transport.window import Window
 
 M = TypeVar("M", bound=Message)
 
-# On a reply too large for one message: its place among the parts, as in `2/3`.
-PART_HEADER = "Bidproof-Part"
 # On a piece of a request: where it starts and the size of the whole, as in `16384/3500000`.
 PIECE_HEADER = "Bidproof-Piece"
 # Ends a reply subject, before the size of the largest reply that may come whole.
@@ -40,7 +38,6 @@ LIMIT_MARK = "-max-"
 KEPT_HEADER = "Bidproof-Kept"
 # Asks for a piece of a kept reply: its reply subject, and where the piece starts and ends.
 READ_HEADER = "Bidproof-Read"
-MAX_BODY_BYTES = MAX_MESSAGE_BYTES - MAX_HEADER_BYTES
 # A request or reply up to this size never waits for its turn on the link.
 _SMALL_REQUEST_BYTES = KIB
 _SMALL_REPLY_BYTES = 8 * KIB
@@ -51,14 +48,12 @@ _LONGEST_TOKEN = 200
 _UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
 
 log = structlog.get_logger()
-# The way that nats-py starts TLS draws this harmless warning at every close.
-logging.getLogger("asyncio").addFilter(lambda record: "from eof_received()" not in str(record.msg))
 
 
 @dataclass
 class _Reply:
     arrived: asyncio.Future[bytes] = field(default_factory=asyncio.Future)
-    parts: list[bytes] = field(default_factory=list)
+    parts: Joiner = field(default_factory=Joiner)
     # Its size, if the service has kept it to be read in pieces.
     kept_size: int = 0
 
@@ -118,7 +113,8 @@ class Bus:
             cause = self._last_error if gave_up else connecting.exception()
             raise Unavailable(
                 f"cannot reach NATS at {self.url} ({cause}). Is the market running? "
-                "`bidproof dev` starts one on this machine"
+                "`bidproof dev` starts one on this machine",
+                reason="no_bus",
             )
         self._inbox = self.nats.new_inbox()
         await self.subscribe(f"{self._inbox}.*", self._on_reply)
@@ -160,11 +156,8 @@ class Bus:
             with suppress(OSError, RuntimeError):  # it has broken, and is about to reconnect
                 await self.nats.publish(subject, body, reply, headers)
 
-    async def reply(self, subject: str, body: bytes) -> None:
-        starts = range(0, len(body), MAX_BODY_BYTES)
-        for place, start in enumerate(starts, 1):
-            part = body[start : start + MAX_BODY_BYTES]
-            headers = {PART_HEADER: f"{place}/{len(starts)}"} if len(starts) > 1 else None
+    async def publish_in_parts(self, subject: str, body: bytes) -> None:
+        for part, headers in split(body):
             await self.publish(subject, part, headers)
 
     async def request(
@@ -274,7 +267,9 @@ class Bus:
         if self.nats.is_closed:
             raise self._closed()
         if not self.nats.is_connected:
-            raise Unavailable(f"cannot reach NATS at {self.url}. Is the market running?")
+            raise Unavailable(
+                f"cannot reach NATS at {self.url}. Is the market running?", reason="no_bus"
+            )
         inbox = f"{self._inbox}.{next(self._tickets)}{ending}"
         self._replies[inbox] = _Reply()
         try:
@@ -283,19 +278,16 @@ class Bus:
             del self._replies[inbox]
 
     def _closed(self) -> Unavailable:
-        if "revoked" in str(self.nats.last_error).lower():
-            return Unavailable(f"{self.name} has been revoked")
-        return Unavailable(f"the connection to NATS at {self.url} is closed")
+        if self.nats.was_revoked:
+            return Unavailable(f"{self.name} has been revoked", reason="revoked")
+        return Unavailable(f"the connection to NATS at {self.url} is closed", reason="no_bus")
 
     async def _on_reply(self, message: Msg) -> None:
         if not (reply := self._replies.get(message.subject)) or reply.arrived.done():
             return
-        headers, parts = message.headers or {}, reply.parts
-        parts.append(message.data)
-        reply.kept_size = int(headers.get(KEPT_HEADER, 0))
-        place, _, count = headers.get(PART_HEADER, "1/1").partition("/")
-        if place == count:
-            reply.arrived.set_result(b"".join(parts) if str(len(parts)) == count else b"")
+        reply.kept_size = int((message.headers or {}).get(KEPT_HEADER, 0))
+        if (body := reply.parts.add(message)) is not None:
+            reply.arrived.set_result(body)
 
     async def _connect(self) -> None:
         key = self.credentials.key
@@ -307,14 +299,14 @@ class Bus:
             user_jwt_cb=self.credentials.jwt.encode,
             signature_cb=lambda nonce: base64.b64encode(key.sign_raw(nonce.encode())),
             max_reconnect_attempts=-1,
-            reconnect_time_wait=0.2,  # type: ignore[arg-type]
+            reconnect_time_wait=0.2,
             ping_interval=_PING_SECONDS,
             error_cb=self._on_error,
             reconnected_cb=self._on_reconnected,
         )
 
     async def _on_error(self, error: Exception) -> None:
-        if "authorization violation" in str(error).lower():
+        if is_refused_login(error):
             self._rejected.set()
         if isinstance(error, _UNTRUSTED) and not self._inbox:
             self._rejected.set()
@@ -343,8 +335,10 @@ def _check_size(body: bytes) -> None:
 def _parsed(answer: bytes, reply: type[M], subject: str) -> M:
     if not answer:
         verb = subject.rpartition(".")[2]
-        raise Unavailable(f"no service answered `{verb}`. Are the services running?")
+        raise Unavailable(
+            f"no service answered `{verb}`. Are the services running?", reason="no_service"
+        )
     if answer.startswith(b'{"error":'):
         problem = Refusal.from_json(answer).error
-        raise from_refusal(problem.code, problem.message)
+        raise from_refusal(**vars(problem))
     return reply.from_json(answer)

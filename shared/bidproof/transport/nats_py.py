@@ -1,6 +1,11 @@
-"""nats-py's client, with the faults mended that would stop or mislead a long-lived connection."""
+"""All that bidproof knows of nats-py's insides: the faults that it mends, and errors' texts.
+
+nats-py has no public hook for any of these. Each has a test in `test_nats_py.py` that fails once
+the library has changed or mended it, and its workaround can then go.
+"""
 
 import asyncio
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +14,27 @@ from nats.aio.client import PING_PROTO, Client
 from bidproof.protocol.limits import MAX_HEADER_BYTES
 
 
+def is_refused_login(error: Exception) -> bool:
+    """While connecting, the server's refusal comes as a plain error with the server's words."""
+    return "authorization violation" in str(error).lower()
+
+
+def _is_not_about_eof(record: logging.LogRecord) -> bool:
+    return "from eof_received()" not in str(record.msg)
+
+
 class Nats(Client):
+    async def connect(self, *servers: Any, **options: Any) -> None:
+        if options.get("tls"):
+            # The way that nats-py starts TLS draws this harmless warning at every close.
+            logging.getLogger("asyncio").addFilter(_is_not_about_eof)
+        await super().connect(*servers, **options)
+
+    @property
+    def was_revoked(self) -> bool:
+        """Only the server's last words say why it closed the connection."""
+        return "revoked" in str(self.last_error).lower()
+
     def _build_message(self, sid: int, subject: bytes, reply: bytes, *rest: Any) -> Any:
         # A sender chooses these bytes, and nats-py's reader dies on any that are not UTF-8.
         if not (subject.isascii() and reply.isascii()):

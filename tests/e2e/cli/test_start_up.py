@@ -45,3 +45,23 @@ async def test_status_imports_no_service(market):
         "prometheus_client",
         "pygments",
     }
+
+
+def test_structlog_still_loads_rich_unless_it_is_hidden():
+    """Once it does not, `quick_imports` need not hide it."""
+    program = "import sys, structlog; print('rich' in sys.modules)"
+
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
+
+
+def test_importing_the_library_leaves_logging_and_rich_as_they_were():
+    program = """
+import logging, sys
+from bidproof import Client
+assert not logging.getLogger("asyncio").filters
+from bidproof.common.quick_imports import quick_imports
+with quick_imports():
+    pass
+import rich
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

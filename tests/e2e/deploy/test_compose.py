@@ -13,9 +13,7 @@ import asyncpg
 import pytest
 from support.compose import CLUSTER, DOCKERFILE, IMAGE, SINGLE, Host, containers_of, require
 
-from bidproof.protocol.credentials import Credentials
 from bidproof.runtime.config import SERVICES
-from bidproof.transport.bus import Bus
 from bidproof.transport.settings import DeploymentDir
 from bidproof_deploy.certificates import CertificateAuthority
 
@@ -121,17 +119,8 @@ def test_the_deployment_takes_a_task_through_with_its_secrets_in_private_files(h
 
 
 @pytest.mark.parametrize("host", [CLUSTER], indirect=True, ids=["cluster"])
-async def test_the_cluster_takes_a_task_through_without_a_node_and_half_its_services(
-    host, monkeypatch
-):
+async def test_the_cluster_takes_a_task_through_without_a_node_and_half_its_services(host):
     host.up()
-    monkeypatch.setenv("BIDPROOF_NATS_CA", str(host.volume("public") / "ca.pem"))
-    ledger = Credentials.read(host.volume("ledger") / "nats.creds")
-    bus = Bus(f"tls://{host.endpoint('nats-3', 4222)}", ledger)
-    await bus.open(patience=60)
-    stream = await bus.nats.jetstream(timeout=60).stream_info("BIDPROOF_LEDGER")
-    await bus.close()
-    assert stream.config.num_replicas == 3
 
     for name in ("nats-1", "gateway", *SERVICES):
         host.containers[name][0].process.kill()

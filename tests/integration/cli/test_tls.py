@@ -142,3 +142,13 @@ def test_init_refuses_a_wrong_option_before_it_writes(options, complaint, tmp_pa
 
 def test_the_steps_that_init_prints_start_the_gateway_too(tmp_path):
     assert "serve ledger auctioneer verifier decisions gateway\n" in init(tmp_path).output
+
+
+def test_a_folder_of_0_1_0_no_longer_has_its_nodes_run_jetstream(tmp_path):
+    init(tmp_path)
+    configuration = (tmp_path / "nats.conf").read_text()
+    (tmp_path / "nats.conf").write_text(f'{configuration}jetstream {{ store_dir: "nats" }}\n')
+
+    assert init(tmp_path, "--keep", "--node", "127.0.0.1:4222").exit_code == 0
+
+    assert (tmp_path / "nodes/1/market.conf").read_text() == configuration

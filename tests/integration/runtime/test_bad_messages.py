@@ -13,7 +13,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.keys import SIGNATURE_HEADER, Key
 from bidproof.protocol.limits import MAX_NESTING, MAX_VALUE_BYTES
 from bidproof.runtime.config import SERVICES
-from bidproof.transport.bus import MAX_BODY_BYTES
+from bidproof.transport.parts import MAX_BODY_BYTES
 from bidproof_executor.rules import answer_body, work_of
 
 ROUTES = {

@@ -21,7 +21,6 @@ from bidproof import (
 )
 from bidproof.protocol import subjects
 from bidproof.protocol.replies import Done
-from bidproof.runtime.bus.peers import Post
 from bidproof.runtime.health import metrics as signs
 from bidproof.runtime.health.server import serving_health
 from bidproof_testing.market import until
@@ -193,7 +192,7 @@ async def test_stored_bytes_are_limited(market, tmp_path):
             await too_much
 
 
-async def test_readiness_notices_a_deaf_consumer_and_a_stuck_database(market, monkeypatch):
+async def test_readiness_notices_a_stuck_database(market, monkeypatch):
     monkeypatch.setattr(signs, "_STALE_SECONDS", 3)
     await market.kill_service("ledger")
     active = market.start_service("ledger")
@@ -219,10 +218,6 @@ async def test_readiness_notices_a_deaf_consumer_and_a_stuck_database(market, mo
             'bidproof_events_total{event="disagreement",service="verifier"}',
         ):
             assert line in metrics
-        with monkeypatch.context() as lossy:
-            lossy.setattr(Post, "probe", lambda self: asyncio.sleep(0))
-            await says(503, signs.DEAF)
-        await says(200)
 
         blocker = await asyncpg.connect(market.database_url)
         await blocker.execute("BEGIN; LOCK bidproof_ledger.specs")

@@ -3,16 +3,12 @@
 import asyncio
 import json
 import os
-import re
-import shutil
 import signal
 from collections import Counter
 from contextlib import asynccontextmanager, closing, suppress
 from urllib.parse import urlsplit
 
 import httpx2 as httpx
-import nats.errors
-import pytest
 from chaos.proxy import Proxy
 from nats.aio.client import DEFAULT_MAX_RECONNECT_ATTEMPTS
 from support.shortcuts import Gate, agent_of, echo, event_types, run, run_all
@@ -20,9 +16,10 @@ from support.shortcuts import Gate, agent_of, echo, event_types, run, run_all
 from bidproof import Unavailable
 from bidproof.protocol.credentials import Credentials
 from bidproof.protocol.replies import Done
-from bidproof.runtime.config import SERVICES, ServiceFolder
+from bidproof.runtime.bus.peers import Peers
+from bidproof.runtime.config import ServiceFolder
 from bidproof.transport.bus import Bus
-from bidproof_deploy.deployment import LOOPBACK, NATS_CONF
+from bidproof_deploy.deployment import LOOPBACK
 from bidproof_local.command import Command
 from bidproof_local.ports import free_port
 from bidproof_testing.market import until
@@ -184,56 +181,15 @@ async def test_requests_that_fail_at_once_do_not_lengthen_the_wait_for_a_lost_on
     assert timeouts == [3] * 5
 
 
-@asynccontextmanager
-async def jetstream_of(market):
-    bus = await opened_bus(market)
-    try:
-        yield bus.nats.jetstream()
-    finally:
-        await bus.close()
+async def test_a_parcel_that_the_bus_loses_is_sent_again(market, monkeypatch):
+    send, sent = Peers.send, Counter()
 
+    async def losing_each_first_copy(peers, parcel):
+        sent[peers, parcel.key] += 1
+        if sent[peers, parcel.key] > 1:
+            await send(peers, parcel)
 
-async def consumers_exist(jetstream):
-    with suppress(nats.errors.Error):
-        return [await jetstream.consumer_info(f"BIDPROOF_{s.upper()}", s) for s in SERVICES]
-    return []
-
-
-@pytest.mark.parametrize("lost", ["consumers", "store"])
-async def test_what_jetstream_loses_is_made_again_and_acknowledged_tasks_finish(market, lost):
-    gate = Gate()
-    await market.add_agents(agent_of(gate))
-    await market.client.submit_many(TASKS)
-    await gate.holds()
-
-    async with jetstream_of(market) as jetstream:
-        await until(lambda: consumers_exist(jetstream))
-        if lost == "consumers":
-            for name in SERVICES:
-                await jetstream.delete_consumer(f"BIDPROOF_{name.upper()}", name)
-        else:
-            await market.nats.kill()
-            shutil.rmtree(market.home.path / "nats" / "jetstream")
-            await market.nats.start()
-        gate.open()
-
-        async with asyncio.timeout(60):  # waited for, and not submitted again
-            done = [task async for task in market.client.results(t["id"] for t in TASKS)]
-        assert {task.status for task in done} == {"accepted"}
-        assert await until(lambda: consumers_exist(jetstream))
-    await assert_all_settle_once(market)
-
-
-async def test_work_does_not_wait_for_jetstream(market):
-    """As while a cluster elects its leaders. One service starts meanwhile, and the rest run on."""
     await market.add_agents(echo())
-    await market.nats.kill()
-    await market.kill_service("ledger")
-    configuration = market.home.path / NATS_CONF
-    configuration.write_text(re.sub(r"(?m)^jetstream .*$", "", configuration.read_text()))
-    await market.nats.start()
-    market.start_service("ledger")
+    monkeypatch.setattr(Peers, "send", losing_each_first_copy)
 
-    await assert_all_settle_once(market)
-    async with jetstream_of(market) as jetstream:
-        assert not await consumers_exist(jetstream)
+    assert (await run(market, "kept")).output == "kept"

@@ -28,8 +28,7 @@ async def precheck(client: Client, batch: Batch) -> None:
     try:
         await client.precheck({}, list(batch.outside_needs), list(batch.turns))
     except (Invalid, NotFound) as error:
-        lines = (line for need, line in batch.outside_needs.items() if repr(need) in str(error))
-        line = next(lines, None)
+        line = batch.outside_needs.get(error.about or "")
         raise Invalid(f"line {line}: {error}" if line else str(error)) from None
 
 

@@ -76,7 +76,9 @@ def init(
 
     home = DeploymentDir(folder.absolute())
     kept = keep and deployment.exists(home)
-    if not kept:
+    if kept:
+        deployment.upgrade(home)
+    else:
         deployment.init(home, host=host, port=port)
     servers, roles = [home.path], None
     try:

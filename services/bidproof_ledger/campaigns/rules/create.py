@@ -18,7 +18,9 @@ def on_create(state: LedgerState, step: Step, request: Request[Plan]) -> Campaig
         if known.plan != plan:
             raise Conflict(
                 f"the campaign {plan.id!r} exists with other lanes or requirements, which cannot "
-                "change; choose a new id"
+                "change; choose a new id",
+                reason="id_taken",
+                about=plan.id,
             )
         return known.view
     campaign = state.campaigns.named.put(CampaignRow(name, requester, plan))

@@ -41,7 +41,7 @@ def on_prepare(state: LedgerState, step: Step, request: Request[Prepare]) -> Pre
         try:
             observations.admit(state, campaign, sender, signed)
         except BidproofError as error:
-            raise type(error)(f"the observation at index {index}: {error}") from None
+            raise error.reworded(f"the observation at index {index}: {error}") from None
     _check_sources(campaigns, campaign, append)
     cutoff = _cutoff_after(campaign, append)
     digest = extend(campaign.digest, append.observations)
@@ -79,9 +79,13 @@ def on_commit(state: LedgerState, step: Step, request: Request[Commit]) -> Snaps
     if isinstance(known, Closed):
         if known.snapshot:
             return known.snapshot
-        raise Conflict(f"the preparation {_WHY_CLOSED[known.fate]}; prepare it again")
+        raise Conflict(
+            f"the preparation {_WHY_CLOSED[known.fate]}; prepare it again", reason="stale"
+        )
     if known.expires_at <= step.now:
-        raise Conflict(f"the preparation {_WHY_CLOSED['expired']}; prepare it again")
+        raise Conflict(
+            f"the preparation {_WHY_CLOSED['expired']}; prepare it again", reason="stale"
+        )
     preparation = campaigns.drafts[hash].preparation
     for signed in preparation.observations:  # a correction may have come in between
         observations.check_citation(state, campaign, signed.statement)
@@ -138,7 +142,9 @@ def _check_sources(campaigns: Campaigns, campaign: CampaignRow, append: Prepare)
         if times > 1:
             raise Invalid(f"the source id {source!r} is repeated in this append")
         if (campaign.name, source) in campaigns.taken:
-            raise Conflict(f"the source id {source!r} is already committed")
+            raise Conflict(
+                f"the source id {source!r} is already committed", reason="id_taken", about=source
+            )
 
 
 def _cutoff_after(campaign: CampaignRow, append: Prepare) -> int:
@@ -151,7 +157,8 @@ def _cutoff_after(campaign: CampaignRow, append: Prepare) -> int:
         return append.cutoff
     if min(indexes) <= committed:
         raise Conflict(
-            f"the event index {min(indexes)} is not above the committed cutoff, {committed}"
+            f"the event index {min(indexes)} is not above the committed cutoff, {committed}",
+            reason="stale",
         )
     if append.cutoff is None:
         return max(indexes)

@@ -39,7 +39,9 @@ def check_citation(state: LedgerState, campaign: CampaignRow, said: Statement) -
     if not (task := state.by_id.get((campaign.requester, said.task))):
         raise NotFound(f"{campaign.requester} has no task {said.task!r} to cite")
     if task.status != "accepted":
-        raise Conflict(f"the task {said.task!r} is not accepted, so it cannot be cited")
+        raise Conflict(
+            f"the task {said.task!r} is not accepted, so it cannot be cited", reason="wrong_status"
+        )
 
 
 def measures_of(said: Statement) -> Measures | None:

@@ -58,5 +58,9 @@ def on_report_turn(state: LedgerState, step: Step, request: Request[ReportTurn])
         row = OwnTurnRow(key, campaign.name, agent, turn, after_task, state.count("own_turns"))
         state.campaigns.own_turns.put(row)
     elif known.turn != turn:
-        raise Conflict(f"the id {turn.id!r} is taken by a turn with other content")
+        raise Conflict(
+            f"the id {turn.id!r} is taken by a turn with other content",
+            reason="id_taken",
+            about=turn.id,
+        )
     return Done()

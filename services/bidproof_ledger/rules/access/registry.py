@@ -33,7 +33,9 @@ def on_enroll(state: LedgerState, step: Step, request: Request[Enroll]) -> Enrol
         if same_key and not same_name:
             raise Conflict(f"this key belongs to {known.name}; each principal needs its own")
         if same_name and known.revoked:
-            raise Conflict(f"{known.name} was revoked, and a name is never used again")
+            raise Conflict(
+                f"{known.name} was revoked, and a name is never used again", reason="revoked"
+            )
         if same_name and not same_key:
             raise Conflict(
                 f"{known.name} is enrolled with another key. To update it, give the file that "

@@ -45,9 +45,11 @@ def on_retry(state: LedgerState, step: Step, request: Request[Retry]) -> Retried
     task = state.named(request.sender, request.body.id)
     if task.revision == request.body.revision:
         if task.status not in SETTLED - {"accepted"}:
-            raise Conflict(f"{task.id!r} is {task.status}, so there is nothing to retry")
+            raise Conflict(
+                f"{task.id!r} is {task.status}, so there is nothing to retry", reason="wrong_status"
+            )
         if task.pruned:
-            raise Conflict(f"{task.id!r} was pruned; submit it again")
+            raise Conflict(f"{task.id!r} was pruned; submit it again", reason="pruned")
         disputes.withdraw(step, task)
         retry(state, step, task)
     return Retried(revision=task.revision, status=task.status)

@@ -39,7 +39,11 @@ def on_submit(state: LedgerState, step: Step, request: Request[Submit]) -> Submi
         new = [given[id] for id in order if id not in kept]
     for task in new:
         if name := state.fetched.lacks(requester, task.files):
-            raise NotFound(f"the file {name!r} of task {task.id!r} has not been uploaded")
+            raise NotFound(
+                f"the file {name!r} of task {task.id!r} has not been uploaded",
+                reason="not_uploaded",
+                about=task.id,
+            )
     turns.check_lanes(state.campaigns.named, requester, (task.campaign for task in new))
     check_limits(state, requester, len(new), sum(len(task.canonical_input) for task in new))
     for task in new:
@@ -63,10 +67,18 @@ def check_fit(
     """Refuse an id that is taken by other content, or a need that names no task."""
     for id, fingerprint in fingerprints:
         if taken.get(id, fingerprint) != fingerprint:
-            raise Conflict(f"the id {id!r} is taken by a task with other content; choose a new id")
+            raise Conflict(
+                f"the id {id!r} is taken by a task with other content; choose a new id",
+                reason="id_taken",
+                about=id,
+            )
     for id in needs:
         if id not in taken:
-            raise NotFound(f"needs names {id!r}, but there is no such task; submit it first")
+            raise NotFound(
+                f"needs names {id!r}, but there is no such task; submit it first",
+                reason="unknown_need",
+                about=id,
+            )
 
 
 def check_limits(state: LedgerState, requester: str, tasks: int, input_bytes: int) -> None:
@@ -76,14 +88,16 @@ def check_limits(state: LedgerState, requester: str, tasks: int, input_bytes: in
     if usage.stored_bytes + input_bytes > limits.max_stored_bytes:
         raise TooLarge(
             f"{requester} would pass its limit of {limits.max_stored_bytes:,} stored bytes; "
-            "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES"
+            "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES",
+            reason="quota",
         )
     if usage.open_tasks + tasks > limits.max_open_tasks:
         # Room comes as tasks finish, so the client backs off and tries again.
         refusal = TooLarge if tasks > limits.max_open_tasks else Unavailable
         raise refusal(
             f"{requester} has {usage.open_tasks:,} open tasks, and {tasks:,} more would pass "
-            f"its limit of {limits.max_open_tasks:,}"
+            f"its limit of {limits.max_open_tasks:,}",
+            reason="quota",
         )
 
 

@@ -67,7 +67,9 @@ class Inbox:
         # When all is full, a sender with little waiting still gets in, and so does a heartbeat.
         most = _LINE_BYTES if self._all_room_taken < _ALL_LINES_BYTES else _LEAST_LINE_BYTES
         if self._room_taken[sender] > most + _LINE_BYTES * is_heartbeat:
-            raise Unavailable("too many of its requests wait to be handled; slow down")
+            raise Unavailable(
+                "too many of its requests wait to be handled; slow down", reason="slow_down"
+            )
 
     def _take_room(self, sender: str, size: int) -> None:
         self._room_taken[sender] += size
@@ -98,5 +100,8 @@ class RateLimit:
         """A large request may overdraw the bucket, or it could never be made."""
         empty_at = max(self._empty_at.get(who, 0), now - _BURST_SECONDS)
         if empty_at > now:
-            raise Unavailable(f"the limit is {self._per_second:g} requests a second; slow down")
+            raise Unavailable(
+                f"the limit is {self._per_second:g} requests a second; slow down",
+                reason="slow_down",
+            )
         self._empty_at[who] = empty_at + (1 + size / _BYTES_PER_REQUEST) / self._per_second

@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 from bidproof.errors import Invalid, TooLarge, Unavailable
 from bidproof.protocol.limits import KIB, MAX_MESSAGE_BYTES, MIB
-from bidproof.transport.bus import MAX_BODY_BYTES, PIECE_HEADER
+from bidproof.transport.bus import PIECE_HEADER
+from bidproof.transport.parts import MAX_BODY_BYTES
 
 _ROOM_BYTES = 128 * MIB
 # What the smallest message counts as, which bounds their number.
@@ -99,7 +100,9 @@ class Unfinished:
         while self._messages and held.total() + new.room > self._room:
             ((greediest, most),) = held.most_common(1)
             if most <= held[_owner(inbox)] + new.room:
-                raise Unavailable("too many large messages are under way; try again shortly")
+                raise Unavailable(
+                    "too many large messages are under way; try again shortly", reason="slow_down"
+                )
             newest = next(each for each in reversed(self._messages) if _owner(each) == greediest)
             held[greediest] -= self._messages.pop(newest).room
         self._messages[inbox] = new

@@ -64,11 +64,11 @@ async def refuse_all(service: Service[S], bus: Bus, error: BidproofError) -> Non
     refusal = Refusal.of(error).to_json()
 
     async def on_question(message: Msg) -> None:
-        await bus.reply(message.reply, refusal)
+        await bus.publish_in_parts(message.reply, refusal)
 
     async def on_request(message: Msg) -> None:
         if reply_to := own_inbox(message.subject.split(".")[-2], message.reply):
-            await bus.reply(reply_to, refusal)
+            await bus.publish_in_parts(reply_to, refusal)
 
     await bus.subscribe(subjects.internal("question", service.name), on_question)
     routes: dict[str, Command[S] | Query[S]] = {**service.rules.commands, **service.queries}
@@ -119,12 +119,12 @@ class Requests(Generic[S]):
     async def reply(self, subject: str, body: bytes) -> None:
         """Send a reply, or keep it to be read in pieces if it passes the limit in its subject."""
         if not (limit := _REPLY_LIMIT.search(subject)) or len(body) <= int(limit[1]):
-            await self._bus.reply(subject, body)
+            await self._bus.publish_in_parts(subject, body)
             return
         try:
             self._unfinished.keep(subject, body, time.monotonic())
         except Unavailable as error:
-            await self._bus.reply(subject, Refusal.of(error).to_json())
+            await self._bus.publish_in_parts(subject, Refusal.of(error).to_json())
         else:
             await self._bus.publish(subject, b"", {KEPT_HEADER: str(len(body))})
 
@@ -161,7 +161,7 @@ class Requests(Generic[S]):
         except BidproofError as error:
             log.debug("request_refused", principal=name, verb=verb, code=error.code)
             if answers:
-                await self._bus.reply(reply_to, Refusal.of(error).to_json())
+                await self._bus.publish_in_parts(reply_to, Refusal.of(error).to_json())
 
     def _read(self, name: str, wanted: str) -> bytes:
         if not (read := _READ.fullmatch(wanted)):
@@ -182,7 +182,10 @@ class Requests(Generic[S]):
     def _start(self, route: Command[S] | Query[S], called: PrincipalCommand) -> None:
         name = called.request.sender.name
         if self._open_queries[name] >= _QUERIES_PER_PRINCIPAL:
-            raise Unavailable(f"the limit is {_QUERIES_PER_PRINCIPAL} queries at once; slow down")
+            raise Unavailable(
+                f"the limit is {_QUERIES_PER_PRINCIPAL} queries at once; slow down",
+                reason="slow_down",
+            )
         self._open_queries[name] += 1
         task = self._spawn(self._respond(self._carry_out(route, called), called.reply_to))
         task.add_done_callback(lambda _: self._open_queries.subtract([name]))
@@ -225,7 +228,7 @@ class Requests(Generic[S]):
         question = decode(message.data)
         if answer := self._service.rules.questions.get(type(question)):
             reply = answer(self._reader.state, time.time(), question)
-            await self._bus.reply(message.reply, reply.to_json())
+            await self._bus.publish_in_parts(message.reply, reply.to_json())
         else:
             self._spawn(self._respond(self._look_up(question, message.reply), message.reply))
 
@@ -252,11 +255,12 @@ def _admit(
     body: bytes,
 ) -> Request[Any]:
     if sender.revoked:
-        raise Forbidden(f"{sender.name} has been revoked")
+        raise Forbidden(f"{sender.name} has been revoked", reason="revoked")
     if sender.role not in route.roles and not (token and token.decision):
         raise Forbidden(
             f"{sender.name} has the role {sender.role}; `{verb}` needs "
-            + " or ".join(sorted(route.roles))
+            + " or ".join(sorted(route.roles)),
+            reason="wrong_role",
         )
     signature = ""
     if isinstance(route, Command) and route.signed:

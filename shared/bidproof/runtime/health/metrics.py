@@ -9,7 +9,6 @@ from bidproof.runtime.core.step import Step
 
 NO_BUS = "NATS does not answer"
 NO_DATABASE = "Postgres does not answer"
-DEAF = "its JetStream consumer delivers nothing"
 LOADING = "it is loading its tables"
 
 _STALE_SECONDS = 5

@@ -1,13 +1,13 @@
 """The one way to Postgres: it finds the primary, and tells a mistake of set-up from an outage."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import asyncpg
 
-from bidproof.errors import SetupError, Unavailable
+from bidproof.errors import SetupError
+from bidproof.runtime.postgres.errors import NoDatabase, explaining
 from bidproof.runtime.postgres.migrate import Connection
 from bidproof.runtime.postgres.url import Server, servers_of, unusable
 from bidproof.runtime.server_versions import OLDEST_POSTGRES
@@ -16,15 +16,7 @@ from bidproof.runtime.server_versions import OLDEST_POSTGRES
 SILENCE_SECONDS = 8
 STATEMENTS_KEPT = 500
 
-FAILURES = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError)
 
-# What waiting cannot cure, by the start of its SQLSTATE: a login, a name, a right or a setting.
-_MISTAKEN_STATES = ("0A", "22", "28", "3D", "3F", "42", "55P02")
-# PgBouncer gives all its errors one state, and those of TLS have none.
-_MISTAKEN_WORDS = re.compile(
-    "authentication failed|login rejected|no such (database|user)|does not exist|permission denied"
-    "|pg_hba|unsupported startup|pooling mode|SSL required|rejected SSL|certificate|PEM lib"
-)
 _POOLER_TRIALS = 3
 
 _FACTS = """
@@ -32,10 +24,6 @@ SELECT current_setting('server_version_num')::int / 10000, current_setting('serv
     pg_is_in_recovery(), pg_backend_pid()
 """
 _SET = "SELECT set_config(name, value, false) FROM unnest($1::text[], $2::text[]) AS _(name, value)"
-
-
-class NoDatabase(Unavailable):
-    """An outage. Its text holds no password or payload, so logs and /readyz may show it."""
 
 
 async def find_primary(url: str, settings: Mapping[str, str]) -> tuple[Server, Connection]:
@@ -57,24 +45,6 @@ async def connect(server: Server, settings: Mapping[str, str]) -> Connection:
     with _closing_on_failure(connection):
         await _apply(connection, {**server.settings, **settings})
     return connection
-
-
-@contextmanager
-def explaining(server: Server) -> Iterator[None]:
-    """Raise a failure as a `SetupError` or as `NoDatabase`, in Postgres's own words."""
-    try:
-        yield
-    except asyncpg.PostgresError as error:
-        # Without the details, which may quote a row.
-        said = f"Postgres at {server.address} says: {error.args[0]}"
-        if error.sqlstate.startswith(_MISTAKEN_STATES) or _MISTAKEN_WORDS.search(error.args[0]):
-            raise unusable(said) from None
-        raise NoDatabase(said) from None
-    except (ValueError, *FAILURES) as error:
-        if isinstance(error, ValueError) or _MISTAKEN_WORDS.search(str(error)):
-            raise unusable(f"{error}{_advice_on_tls(server, error)}") from None
-        cause = str(error) or "timed out"
-        raise NoDatabase(f"Postgres does not answer at {server.address}: {cause}") from None
 
 
 async def _connect_if_suitable(server: Server, settings: Mapping[str, str]) -> Connection:
@@ -160,12 +130,3 @@ def _closing_on_failure(connection: Connection) -> Iterator[None]:
     except BaseException:
         connection.terminate()
         raise
-
-
-def _advice_on_tls(server: Server, error: Exception) -> str:
-    if not (server.is_public and "certificate" in str(error)):
-        return ""
-    return (
-        ". With channel_binding=require or sslmode=verify-full, a public authority must vouch for "
-        "the server, or else the one whose file is named in sslrootcert"
-    )

@@ -19,6 +19,7 @@ from bidproof.runtime.core.tables import Table
 from bidproof.runtime.postgres import connections, migrate
 from bidproof.runtime.postgres.columns import Columns
 from bidproof.runtime.postgres.connections import STATEMENTS_KEPT
+from bidproof.runtime.postgres.errors import explaining
 from bidproof.runtime.postgres.url import unusable
 from bidproof.runtime.postgres.writer import NOTHING, Writer, writer_settings
 
@@ -72,7 +73,7 @@ class Storage:
             reset=_keep,
         )
         try:
-            with connections.explaining(server):
+            with explaining(server):
                 await migrate.pending_migrations(connection, schema, package)  # before standing by
                 while not await connection.fetchval(_LOCK, schema):
                     standing_by()
@@ -154,7 +155,7 @@ async def check_database(url: str, services: Iterable[str]) -> None:
     """Raise what would keep these services from starting, and change nothing."""
     server, connection = await connections.find_primary(url, {})
     try:
-        with connections.explaining(server):
+        with explaining(server):
             await connection.execute("BEGIN")
             for name in (f"bidproof_{service}" for service in services):
                 await migrate.ensure_schema(connection, name)

@@ -11,6 +11,7 @@ import asyncpg
 
 from bidproof.runtime.postgres import connections, migrate
 from bidproof.runtime.postgres.connections import SILENCE_SECONDS
+from bidproof.runtime.postgres.errors import FAILURES
 from bidproof.runtime.postgres.url import Server
 
 T = TypeVar("T")
@@ -76,7 +77,7 @@ class Writer:
         """From here a slow statement looks like a frozen connection, so ask through another."""
         while True:
             await asyncio.sleep(PING_SECONDS)
-            with suppress(*connections.FAILURES):
+            with suppress(*FAILURES):
                 if await self._is_working() and not deadline.expired():
                     deadline.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
 
