@@ -114,7 +114,9 @@ class TaskRecord:
     error: TaskError | None = None
     baseline_at: int | None = None
 
+    # The rest is kept in memory only.
     recalled: bool = False
+    decided_revision: int = 0  # whose dispute a person has settled
     places: int = 0  # that it takes in its lane's window
     rule: int | None = None  # the voting rule of the outcome at hand
     moved_at: float | None = None

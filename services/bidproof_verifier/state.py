@@ -105,17 +105,6 @@ class KeptAnswer:
 
 
 @dataclass(slots=True)
-class Standing:
-    key: str
-    agent: str
-    scope: str
-    accepted: int = 0
-    rejected: int = 0
-    lately_accepted: float = 0
-    lately_rejected: float = 0
-
-
-@dataclass(slots=True)
 class ExpectedAgent:
     """An agent that is online, or is expected back."""
 
@@ -129,13 +118,14 @@ class VerifierState(Assigner):
         super().__init__(tuning, deployment)
         self.cases: Table[int, Case] = Table("cases", Case, "number")
         self.answers: Table[str, KeptAnswer] = Table("answers", KeptAnswer, "key")
-        self.standings: Table[str, Standing] = Table("reputations", Standing, "key")
         self.expected_agents: Table[str, ExpectedAgent] = Table("attendees", ExpectedAgent, "agent")
         self.trust = Trust()
         self.lessons = Lessons()
         # By scope, then by agent, of those that were ever drawn.
         self.conducts: defaultdict[str, dict[str, Conduct]] = defaultdict(dict)
         self.failing: defaultdict[str, set[str]] = defaultdict(set)
+        # By agent and scope, whether each of this batch's results was accepted.
+        self.judged: defaultdict[tuple[str, str], list[bool]] = defaultdict(list)
         # Agents and scopes whose reputation the auctioneer has yet to hear, oldest first.
         self.unpublished: dict[tuple[str, str], None] = {}
         self.published_at_version = 0

@@ -25,13 +25,17 @@ WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
 # What migrations have changed on purpose: the columns that were renamed, and the tables whose rows
 # each gained a requester, in these columns.
 RENAMED = {"bidproof_ledger.tasks": {"shown": "consulted", "gave_back": "shunned"}}
-DROPPED = {"bidproof_ledger.pruned"}  # it only repeated the column `pruned` of the tasks
+DROPPED = {
+    "bidproof_ledger.pruned",  # it only repeated the column `pruned` of the tasks
+    "bidproof_verifier.reputations",  # sent to the auctioneer, which `test_stored` follows
+}
+# Columns that follow from others: a chance from those counts, and `sent` from sending them.
+DERIVED = {"bidproof_auctioneer.records": "chance", "bidproof_verifier.links": "sent"}
 SCOPED = {
     "bidproof_auctioneer.allowances": ["key"],
     "bidproof_auctioneer.records": ["key"],
     "bidproof_auctioneer.trends": ["key"],
     "bidproof_ledger.reliance": ["key"],
-    "bidproof_verifier.reputations": ["key", "scope"],
     "bidproof_verifier.trust_fields": ["scope"],
     "bidproof_verifier.trust_records": ["key", "scope"],
 }
@@ -52,6 +56,7 @@ async def contents(url):
 def as_first_stored(table, row):
     """A row as 0.1.0 would have it, with only the admin for a requester."""
     names = RENAMED.get(table, {})
+    row = {column: value for column, value in row.items() if column != DERIVED.get(table)}
     if table in SCOPED:
         row = row | {n: row[n].replace("/admin", "") for n in SCOPED[table] if n in row}
         names = {"scope": "capability"}

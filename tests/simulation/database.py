@@ -18,7 +18,7 @@ from bidproof_ledger.sql.writes import WRITES
 _DIALECT = {
     r"--.*": "",
     r"(?s)CREATE (OR REPLACE )?FUNCTION.*?\$\$;|(CREATE TRIGGER|DROP FUNCTION).*?;": "",
-    r"(?s)UPDATE first_answers.*?;": "",
+    r"(?s)UPDATE first_answers.*?;|INSERT INTO outbox.*(?=DROP TABLE reputations)": "",
     r"ALTER TABLE \w+ ALTER \w+ SET STORAGE \w+;": "",
     r'WITH \(autovacuum[^)]*\)|COLLATE "C"|GENERATED ALWAYS AS IDENTITY': "",
     r"DEFAULT \w+\(\)": "DEFAULT 0",

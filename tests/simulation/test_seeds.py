@@ -45,9 +45,12 @@ PLANTED = {
 
 
 @pytest.mark.parametrize("complaint", PLANTED)
-def test_a_planted_bug_is_found(complaint, monkeypatch):
+def test_a_planted_bug_is_found(complaint, monkeypatch, unsaved_rows):
     owner, name, spoil = PLANTED[complaint]
     monkeypatch.setattr(owner, name, spoil(getattr(owner, name)))
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(40):
             simulate(seed)
+
+    assert bool(unsaved_rows) == (complaint == "never put")
+    unsaved_rows.clear()

@@ -7,6 +7,8 @@ from bidproof.protocol.views import Reliability
 _KEPT_PER_RUN = 0.98
 _KEPT_PER_MINUTE = 0.9
 _REPUTATION_STEPS = 20
+# An interval that reaches this high holds nothing against an agent.
+_AS_GOOD_AS_NEW = 0.9
 _STREAK_TO_THROTTLE = 3
 _LONGEST_PAUSE_SECONDS = 600
 _TREND_SECONDS = 5
@@ -16,10 +18,12 @@ _TREND_POINTS = 40
 @dataclass(slots=True)
 class Record:
     key: str
-    # The verifier's word.
+    # How the verifier judged its results. The `lately` counts fade with each new one.
     accepted: int = 0
     rejected: int = 0
-    chance: float = 1
+    lately_accepted: float = 0
+    lately_rejected: float = 0
+    # The trust model's word, from all its answers and its owner's record.
     reliability: Reliability | None = None
 
     failed: int = 0
@@ -38,7 +42,15 @@ class Record:
         nearly equal agents tie and share the load.
         """
         delivers = (self.lately_delivered + 1) / (self.lately_delivered + self.lately_failed + 1)
-        return round(self.chance * delivers * _REPUTATION_STEPS) / _REPUTATION_STEPS
+        return round(self._chance_of_acceptance * delivers * _REPUTATION_STEPS) / _REPUTATION_STEPS
+
+    @property
+    def _chance_of_acceptance(self) -> float:
+        """By its own results, within the interval of its reliability."""
+        own = (self.lately_accepted + 1) / (self.lately_accepted + self.lately_rejected + 1)
+        if not self.reliability:
+            return own
+        return min(max(own, self.reliability.low), self.reliability.high / _AS_GOOD_AS_NEW, 1)
 
     @property
     def is_blank(self) -> bool:
@@ -56,6 +68,12 @@ class Record:
         """Work that is given back, or overtaken, is not delivered either."""
         self.lately_delivered = self.lately_delivered * _KEPT_PER_RUN + delivered
         self.lately_failed = self.lately_failed * _KEPT_PER_RUN + (not delivered)
+
+    def note_judged(self, *, accepted: bool) -> None:
+        self.accepted += accepted
+        self.rejected += not accepted
+        self.lately_accepted = self.lately_accepted * _KEPT_PER_RUN + accepted
+        self.lately_rejected = self.lately_rejected * _KEPT_PER_RUN + (not accepted)
 
     def note_success(self) -> None:
         if self.throttled:

@@ -41,6 +41,7 @@ RULES: Rules[AuctioneerState] = Rules(
         messages.Granted: late_runs.on_granted,
         messages.Closed: runs.on_closed,
         messages.Reputation: runs.on_reputation,
+        messages.ResultsSoFar: runs.on_results_so_far,
         Registered: assignment.on_registered,
         TokenChanged: tokens.on_token,
     },

@@ -1,5 +1,7 @@
 """A run, from the ledger's order to the agent's result or its loss."""
 
+from dataclasses import replace
+
 from bidproof.errors import BidproofError
 from bidproof.market.answer_checks import inspect
 from bidproof.market.leases import Lease, Lost
@@ -10,6 +12,7 @@ from bidproof.market.messages import (
     Order,
     Recall,
     Reputation,
+    ResultsSoFar,
     scope_of,
 )
 from bidproof.protocol.json_values import storable
@@ -95,14 +98,20 @@ def on_closed(state: AuctioneerState, step: Step, closed: Closed) -> None:
 
 def on_reputation(state: AuctioneerState, step: Step, reputation: Reputation) -> None:
     if reputation.requester is None:
-        return  # the verifier says it all again as it starts
+        return  # from 0.1.0, and `ResultsSoFar` follows it
     scope = scope_of(reputation.capability, reputation.requester)
     record = state.records.put(state.record(reputation.agent, scope))
-    record.accepted, record.rejected = reputation.accepted, reputation.rejected
-    trend = state.trends.get(record.key) or Trend(record.key)
-    if reputation.reliability != record.reliability and trend.is_due(step.now):
-        state.trends.put(trend).add(step.now, reputation.reliability)
-    record.chance, record.reliability = reputation.chance, reputation.reliability
+    for accepted in reputation.judged:
+        record.note_judged(accepted=accepted)
+    if reliability := reputation.reliability:
+        trend = state.trends.get(record.key) or Trend(record.key)
+        if reliability != record.reliability and trend.is_due(step.now):
+            state.trends.put(trend).add(step.now, reliability)
+        record.reliability = reliability
+
+
+def on_results_so_far(state: AuctioneerState, step: Step, counts: ResultsSoFar) -> None:
+    state.records.put(replace(state.records.get(counts.key) or Record(counts.key), **vars(counts)))
 
 
 def forgive(state: AuctioneerState, step: Step) -> None:

@@ -8,25 +8,18 @@ from bidproof.protocol.views import Reliability
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.labels import author_of, known_label, testimony, witness_of
 from bidproof_verifier.rules.lessons import Lesson
-from bidproof_verifier.state import Case, Standing, VerifierState
+from bidproof_verifier.state import Case, VerifierState
 from bidproof_verifier.trust import RECHECK_HORIZON, Said
 
-_KEPT_PER_RESULT = 0.98
 # How long later cases wait to be learned from, for one that is between two rounds.
 _NEXT_ROUND_LEASES = 6
 # Among many agents each verdict changes another record, and those can wait their turn.
 _PUBLISHED_PER_TICK = 25
-# An interval that reaches this high holds nothing against an agent.
-_AS_GOOD_AS_NEW = 0.9
 
 
 def note_result(state: VerifierState, case: Case, *, accepted: bool) -> None:
-    """Count the executor's result as accepted or rejected."""
-    standing = state.standings.put(_standing(state, case.result.agent, case.order.scope))
-    standing.accepted += accepted
-    standing.rejected += not accepted
-    standing.lately_accepted = standing.lately_accepted * _KEPT_PER_RESULT + accepted
-    standing.lately_rejected = standing.lately_rejected * _KEPT_PER_RESULT + (not accepted)
+    """The auctioneer keeps the record of how each executor's results were judged."""
+    state.judged[case.result.agent, case.order.scope].append(accepted)
     if not case.order.verify.recomputes:
         state.trust.note(case.order.scope, author_of(case.result), accepted)
 
@@ -101,44 +94,35 @@ def _take_in(state: VerifierState, step: Step, lesson: Lesson, truth: str | None
 
 def publish_results(state: VerifierState, step: Step) -> None:
     """At once for executors, since the next auction depends on it."""
-    for standing in state.standings.written.values():
-        _publish(state, step, standing)
+    for (agent, scope), judged in state.judged.items():
+        _publish(state, step, agent, scope, judged)
+    state.judged.clear()
 
 
 def publish_the_rest(state: VerifierState, step: Step) -> None:
     if state.published_at_version != state.roster.version:
         state.published_at_version = state.roster.version
-        scopes = {*state.trust.scopes, *(each.scope for each in state.standings.values())}
+        scopes = {*state.trust.scopes, *(each.scope for each in state.trust.records.values())}
         for scope in sorted(scopes):
             for agent in state.roster.offering(scope.partition("/")[0]):
                 state.unpublished[agent, scope] = None
     for agent, scope in list(islice(state.unpublished, _PUBLISHED_PER_TICK)):
         del state.unpublished[agent, scope]
-        _publish(state, step, _standing(state, agent, scope))
+        _publish(state, step, agent, scope, [])
 
 
-def _standing(state: VerifierState, agent: str, scope: str) -> Standing:
-    key = f"{agent}/{scope}"
-    return state.standings.get(key) or Standing(key, agent, scope)
-
-
-def _publish(state: VerifierState, step: Step, standing: Standing) -> None:
-    capability, requester = standing.scope.split("/")
-    agent = state.roster.offering(capability).get(standing.agent)
-    if agent is None:
-        return  # its version, and so its trust, is known only once it offers again
-    trust = state.trust.reliability(standing.scope, witness_of(agent))
-    record = (standing.lately_accepted + 1) / (
-        standing.lately_accepted + standing.lately_rejected + 1
-    )
-    reputation = Reputation(
-        agent=standing.agent,
-        capability=capability,
-        requester=requester,
-        accepted=standing.accepted,
-        rejected=standing.rejected,
-        # Its own results count, within what all its answers and its owner's record allow.
-        chance=min(max(record, trust.low), trust.high / _AS_GOOD_AS_NEW, 1),
-        reliability=Reliability(mean=trust.mean, low=trust.low, high=trust.high),
-    )
-    step.send("auctioneer", reputation)
+def _publish(state: VerifierState, step: Step, agent: str, scope: str, judged: list[bool]) -> None:
+    capability, requester = scope.split("/")
+    reliability = None
+    # Its version, and so its trust, is known only while it offers.
+    if online := state.roster.offering(capability).get(agent):
+        reliability = Reliability(**state.trust.reliability(scope, witness_of(online))._asdict())
+    if judged or reliability:
+        reputation = Reputation(
+            agent=agent,
+            capability=capability,
+            requester=requester,
+            judged=judged,
+            reliability=reliability,
+        )
+        step.send("auctioneer", reputation)

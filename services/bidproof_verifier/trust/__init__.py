@@ -1,4 +1,49 @@
-"""Who is believed, how much, and whom to ask next. docs/guides/verification.md has the rules."""
+"""Who is believed, how much, and whom to ask next.
+
+The question
+------------
+Some agents have answered a task. How likely is each answer to be right? The model works that out by
+Bayes' rule from how often each agent has been right before (`probability`). It accepts an answer
+once it is as likely as the requester asked, and otherwise draws one more agent (`model`). When the
+task ends, those probabilities become the agents' new counts of right and wrong (`update`). Under
+the plain vote the model decides nothing, and only makes agents with bad records less often drawn.
+
+Everything is kept per scope, which is one requester's use of one capability. A requester chooses the
+inputs and the known answers, so what it teaches must not weigh on another's tasks.
+
+An agent's error rate (`records`, `tallies`, `rates`)
+-----------------------------------------------------
+Counts fade over about 500 answers. An agent is taken to be either flawless, as a correct program is,
+or wrong at some unknown rate. The first possibility lets about 70 clean checks reach 0.999, where
+counting alone would need a thousand. An answer that no other owner checked counts for nothing.
+
+Usually nobody knows the truth, so "right" means "agreed with". A known answer weighs as much as 2.5
+agreements. Known answers also show what agreement is worth in a scope: where majorities miss more
+than about a sixth of them, it loses most of its weight (`scopes`). Labels can be wrong too. One that
+no agent gave, where two owners agree on another answer, is taken for a slip and blames nobody, for
+as long as such labels are under 5%.
+
+Why agreement proves less than it seems
+---------------------------------------
+- Agents share mistakes. Each of n agreeing agents of one family counts as 1 / (1 + 0.6 (n - 1)),
+  and errors that two agents shared on known answers are discounted likewise (`correlation`).
+- Wrong answers may coincide. With free-form outputs they are assumed to, until the scope shows
+  otherwise. With few labels they must, so each agent gets a confusion matrix.
+- Some tasks are hard for everyone. Once agents disagree, none is taken to err less than 4% of the
+  time, and where they often disagree the joint evidence is scaled down.
+
+These corrections are not enough on real work: the manual's figures show the stated confidence to be
+too high.
+
+What a cheat can do for free
+----------------------------
+- Win the auction. So a newcomer that won adds nothing while others can be drawn.
+- Take a new name. So it starts with no trust, or with its owner's worst record.
+- Answer first. So tasks are learned from in the order in which they began (`rules.lessons`).
+- Behave until it is trusted. So even a trusted agent is checked on at least 5% of its results, by
+  newcomers as often as by the trusted. One that is shown wrong loses what it earned, and the ledger
+  has its last 1,000 results decided again.
+"""
 
 from bidproof_verifier.trust.model import RECHECK_HORIZON, Trust
 from bidproof_verifier.trust.values import (

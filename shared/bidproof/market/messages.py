@@ -243,15 +243,23 @@ class Closed(Internal):
 
 
 class Reputation(Internal):
-    """Verifier to auctioneer: how an agent's results for a capability have fared."""
+    """Verifier to auctioneer: how an agent's latest results were judged, and its reliability."""
 
     agent: str
     capability: str
     requester: str | None = Field(None, description="For whose tasks. 0.1.0 did not say")
-    accepted: int = 0
-    rejected: int = 0
-    chance: float = Field(description="That its next result is accepted, erring on the kind side")
-    reliability: Reliability
+    judged: list[bool] = Field(default_factory=list, description="True for each one accepted")
+    reliability: Reliability | None = Field(None, description="Unknown while the agent is away")
+
+
+class ResultsSoFar(Internal):
+    """Written by the verifier's migration 007, which hands its counts to the auctioneer."""
+
+    key: str
+    accepted: int
+    rejected: int
+    lately_accepted: float
+    lately_rejected: float
 
 
 class WhyWaiting(Internal):

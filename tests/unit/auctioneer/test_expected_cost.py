@@ -24,7 +24,7 @@ def test_a_dearer_slower_or_weaker_bid_never_looks_better(price, seconds, score,
 
 @given(st.integers(1, 10**6))
 def test_after_one_rejection_a_bid_of_0_loses_to_the_going_price(price):
-    caught = Record("liar", chance=0.5, lately_delivered=1).reputation
+    caught = Record("liar", lately_rejected=1, lately_delivered=1).reputation
     assert cost(0, reputation=caught, checks=2 * price) > cost(price, checks=2 * price)
 
 

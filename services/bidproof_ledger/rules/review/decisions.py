@@ -22,6 +22,7 @@ def on_decided(state: LedgerState, step: Step, decided: Decided) -> None:
         return
     if decided.choice in ("result", "output") and _must_await_budget(state, task, decided):
         return
+    task.decided_revision = task.revision
     record(
         state,
         step,

@@ -2,7 +2,7 @@
 
 from pydantic_core import from_json
 
-from bidproof.market.dispute_messages import Competitor, Disputed, Undisputed
+from bidproof.market.dispute_messages import Competitor, Disputed
 from bidproof.market.messages import SignedAnswer
 from bidproof.protocol.compare import same_answer
 from bidproof.protocol.limits import KIB
@@ -41,12 +41,6 @@ def refer(state: LedgerState, step: Step, task: TaskRecord) -> None:
         compare=task.terms.verify.compare,
     )
     step.send("decisions", disputed)
-
-
-def withdraw(step: Step, task: TaskRecord) -> None:
-    """Take back a task's dispute, if it has one, before anything but a decision moves it on."""
-    if task.status == "disputed":
-        step.send("decisions", Undisputed(number=task.number, revision=task.revision))
 
 
 def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnswer]]:

@@ -64,5 +64,5 @@ def _resolve(state: LedgerState, step: Step, task: TaskRecord, need: TaskRecord)
         too_large = f"the results that it needs pass the limit of {MAX_NEEDS_BYTES // MIB} MiB"
         outcomes.fail(state, step, task, "dependency_failure", too_large)
     elif task.unmet_needs == 0:
-        move(state, step, task, "pending", "released")
+        move(state, step, task, "released")
         admission.enqueue(state, step, task)

@@ -1,7 +1,8 @@
-"""The statuses that a task passes through. Each change is an event."""
+"""The statuses that a task passes through, and the events that move it."""
 
-from typing import Any
+from typing import Any, Literal
 
+from bidproof.market.dispute_messages import Undisputed
 from bidproof.protocol import subjects
 from bidproof.protocol.tasks import SETTLED, Status
 from bidproof.protocol.views import Event
@@ -10,16 +11,47 @@ from bidproof_ledger.rows import EventRow, TaskRecord
 from bidproof_ledger.rules import activity
 from bidproof_ledger.state import LedgerState
 
-NEXT: dict[Status, set[Status]] = {
-    "blocked": {"pending", "failed", "cancelled"},
-    "pending": {"running", "failed", "cancelled"},
-    "running": {"verifying", "pending", "failed", "cancelled"},
-    "verifying": {"accepted", "pending", "disputed", "failed", "cancelled"},
-    "disputed": {"accepted", "failed", "cancelled"},
-    # Only as a new revision, when an audit finds that the result cannot stand.
-    "accepted": {"disputed", "failed"},
-    "failed": set(),
-    "cancelled": set(),
+Move = Literal[
+    "released",
+    "awarded",
+    "delivered",
+    "abandoned",
+    "postponed",
+    "interrupted",
+    "rejected",
+    "accepted",
+    "disputed",
+    "failed",
+    "cancelled",
+    "retried",
+]
+
+# By status and event, the next status. Any other move is a bug.
+#
+# `retried` begins a new revision, which is `blocked` instead if the task has needs. It comes to an
+# unfinished task when a result that it needs is corrected, and to an accepted one that was pruned
+# and is submitted again. An accepted task is otherwise moved only by a recheck.
+_ANY_TIME: dict[Move, Status] = {"failed": "failed", "cancelled": "cancelled", "retried": "pending"}
+TRANSITIONS: dict[Status, dict[Move, Status]] = {
+    "blocked": {"released": "pending", **_ANY_TIME},
+    "pending": {"awarded": "running", **_ANY_TIME},
+    "running": {
+        "delivered": "verifying",
+        "abandoned": "pending",
+        "postponed": "pending",
+        "interrupted": "pending",
+        **_ANY_TIME,
+    },
+    "verifying": {
+        "accepted": "accepted",
+        "rejected": "pending",
+        "disputed": "disputed",
+        **_ANY_TIME,
+    },
+    "disputed": {"accepted": "accepted", **_ANY_TIME},
+    "accepted": {"disputed": "disputed", "failed": "failed", "retried": "pending"},
+    "failed": {"retried": "pending"},
+    "cancelled": {"retried": "pending"},
 }
 
 _LOG_LEVELS = {"submitted": "debug", "released": "debug", "awarded": "debug", "delivered": "debug"}
@@ -27,12 +59,15 @@ _LOG_LEVELS = {"submitted": "debug", "released": "debug", "awarded": "debug", "d
 _LOGGED = ("agent", "basis", "failure_class")
 
 
-def move(
-    state: LedgerState, step: Step, task: TaskRecord, status: Status, event: str, /, **detail: Any
-) -> None:
-    assert event == "retried" or status in NEXT[task.status], (
-        f"{task.status} cannot become {status}"
-    )
+def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **detail: Any) -> None:
+    """The only way in which a task's status changes."""
+    assert event in TRANSITIONS[task.status], f"a {task.status} task cannot be {event}"
+    status = TRANSITIONS[task.status][event]
+    if task.status == "disputed" and task.decided_revision != task.revision:
+        step.send("decisions", Undisputed(number=task.number, revision=task.revision))
+    if event == "retried":
+        task.revision += 1
+        status = "blocked" if task.terms.needs else status
     state.deferred.drop(task.number)
     if opened := (task.status in SETTLED) - (status in SETTLED):
         activity.note(state, step, task.requester, "backlog", opened)
@@ -55,6 +90,7 @@ def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
 
 
 def record(state: LedgerState, step: Step, task: TaskRecord, event: str, /, **detail: Any) -> None:
+    """Add an event to a task's history. Called by itself, it changes no status."""
     state.changed(task)
     cursor = state.count("events")
     row = EventRow(

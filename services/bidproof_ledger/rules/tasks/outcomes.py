@@ -1,12 +1,12 @@
 """The ways in which a task leaves the market: accepted, disputed, failed or cancelled."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from bidproof.market.messages import Closed, Vote
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.requests import Cancellation, OneTask
-from bidproof.protocol.tasks import FINAL, FailureClass, Status
+from bidproof.protocol.tasks import FINAL, FailureClass
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import Deadline, Ended, TaskRecord, baseline_name
@@ -18,6 +18,9 @@ from bidproof_ledger.rules.tasks.lifecycle import move
 from bidproof_ledger.state import LedgerState
 
 EARLY_TASKS = 50
+
+# Each is both the event and the status that it leads to.
+_Ending = Literal["accepted", "disputed", "failed", "cancelled"]
 
 
 def accept(
@@ -46,7 +49,7 @@ def dispute(
     **detail: Any,
 ) -> None:
     """The agents cannot settle it, so `verify.on_dispute` applies."""
-    status: Status = "failed" if task.terms.verify.on_dispute == "fail" else "disputed"
+    status: _Ending = "failed" if task.terms.verify.on_dispute == "fail" else "disputed"
     _give_up(state, step, task, status, failure_class, message, agent=task.agent, **detail)
     if status == "disputed":
         disputes.refer(state, step, task)
@@ -60,7 +63,6 @@ def fail(
 
 def on_cancel(state: LedgerState, step: Step, request: Request[OneTask]) -> Cancellation:
     task = state.named(request.sender, request.body.id)
-    disputes.withdraw(step, task)
     cancel(state, step, task)
     return Cancellation(won=task.status == "cancelled", status=task.status)
 
@@ -86,7 +88,6 @@ def watch_deadline(state: LedgerState, step: Step, task: TaskRecord) -> None:
 
 
 def _miss_deadline(state: LedgerState, step: Step, task: TaskRecord) -> None:
-    disputes.withdraw(step, task)
     fail(state, step, task, "timeout", f"its deadline passed while it was {task.status}")
 
 
@@ -94,7 +95,7 @@ def _give_up(
     state: LedgerState,
     step: Step,
     task: TaskRecord,
-    status: Status,
+    status: _Ending,
     failure_class: FailureClass,
     message: str,
     **detail: Any,
@@ -130,14 +131,14 @@ def leave_market(
     admission.leave(state, task)
 
 
-def _end(state: LedgerState, step: Step, task: TaskRecord, status: Status, **detail: Any) -> None:
+def _end(state: LedgerState, step: Step, task: TaskRecord, status: _Ending, **detail: Any) -> None:
     leave_market(state, step, task, accepted=status == "accepted")
     if votes := detail.get("votes"):
         activity.note(state, step, task.requester, "verdicts", len(votes))
         activity.note(state, step, task.requester, "agreeing", sum(vote.agrees for vote in votes))
     if task.confidence:
         detail["confidence"] = task.confidence
-    move(state, step, task, status, status, **detail)
+    move(state, step, task, status, **detail)
     if status in FINAL:
         index = log.append_task(state, step, "outcome", task, detail.get("votes", ()))
         task.baseline_at = index + 1 if status == "accepted" else task.baseline_at

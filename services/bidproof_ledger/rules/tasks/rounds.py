@@ -20,7 +20,7 @@ from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules.money import payments
 from bidproof_ledger.rules.review import rechecks
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
-from bidproof_ledger.rules.tasks.lifecycle import move, record
+from bidproof_ledger.rules.tasks.lifecycle import Move, move, record
 from bidproof_ledger.state import LedgerState
 
 _LONGEST_BACKOFF_SECONDS = 60
@@ -45,7 +45,7 @@ def on_awarded(state: LedgerState, step: Step, awarded: Awarded) -> None:
         record(state, step, task, "doubled", agent=bid.agent, price=bid.price, **detail)
     else:
         task.agent, task.bid, task.spare_bid = bid.agent, bid, None
-        move(state, step, task, "running", "awarded", agent=bid.agent, price=bid.price, **detail)
+        move(state, step, task, "awarded", agent=bid.agent, price=bid.price, **detail)
 
 
 def on_returned(state: LedgerState, step: Step, returned: Returned) -> None:
@@ -71,7 +71,7 @@ def on_delivered(state: LedgerState, step: Step, delivered: Delivered) -> None:
         return
     answers.store(state, task, result)
     answers.adopt(task, result)
-    move(state, step, task, "verifying", "delivered", agent=result.agent)
+    move(state, step, task, "delivered", agent=result.agent)
     if task.terms.verify.checks:
         order = admission.order_for(state, task)
         step.send(
@@ -155,6 +155,6 @@ def _lose_round(
     admission.auction_again(state, step, task, step.now + pause * step.random.uniform(0.5, 1))
 
 
-def _reopen(state: LedgerState, step: Step, task: TaskRecord, event: str, **detail: Any) -> None:
-    move(state, step, task, "pending", event, agent=task.agent, **detail)
+def _reopen(state: LedgerState, step: Step, task: TaskRecord, event: Move, **detail: Any) -> None:
+    move(state, step, task, event, agent=task.agent, **detail)
     task.agent, task.verifiers = None, []

@@ -17,7 +17,6 @@ def start(state: LedgerState, step: Step, task: TaskRecord) -> None:
 
 def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
     """Begin a new revision, with none of the last one's rounds or answers."""
-    task.revision += 1
     task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.cost = 0
@@ -27,5 +26,5 @@ def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
     task.contested = task.flagged = False
     task.confidence, task.need_hashes = None, []
     state.ended.drop(task.number)
-    move(state, step, task, "blocked" if task.terms.needs else "pending", "retried")
+    move(state, step, task, "retried")
     start(state, step, task)

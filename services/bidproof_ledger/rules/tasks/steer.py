@@ -8,7 +8,6 @@ from bidproof.protocol.tasks import SETTLED
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import Submission, Sweep, submission_key
 from bidproof_ledger.rules.money import reservations
-from bidproof_ledger.rules.review import disputes
 from bidproof_ledger.rules.tasks import outcomes
 from bidproof_ledger.rules.tasks.start import retry
 from bidproof_ledger.state import LedgerState
@@ -50,7 +49,6 @@ def on_retry(state: LedgerState, step: Step, request: Request[Retry]) -> Retried
             )
         if task.pruned:
             raise Conflict(f"{task.id!r} was pruned; submit it again", reason="pruned")
-        disputes.withdraw(step, task)
         retry(state, step, task)
     return Retried(revision=task.revision, status=task.status)
 
@@ -63,7 +61,6 @@ def continue_sweep(state: LedgerState, step: Step) -> None:
     sweep = page.job
     for task in page.tasks:
         if task.status in sweep.statuses and not task.pruned:
-            disputes.withdraw(step, task)
             (outcomes.cancel if sweep.action == "cancel" else retry)(state, step, task)
     if page.next:
         state.sweeps.put(sweep).after = page.next
