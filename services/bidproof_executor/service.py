@@ -29,10 +29,22 @@ async def serve(
     stop: asyncio.Event | None = None,
     on_heartbeat: Callable[[float], None] | None = None,
 ) -> None:
-    """Work in the market until `stop` is set and the held work is done, or until cancelled.
+    """Run an agent in the market until `stop` is set and the jobs that it holds are done.
 
-    `on_heartbeat` is for health checks. It is told, on another thread, for how many more seconds
-    the market counts the agent as online.
+    Cancelling the call drops those jobs at once. While the market cannot be reached, it keeps
+    trying.
+
+    - `url` and `creds` are as for `Client.connect`. The credentials must be an agent's.
+    - `slots` replaces the agent's own number of jobs at once.
+    - `on_heartbeat` is for health checks. It is called, on another thread, with the seconds for
+      which the market still counts the agent as online.
+
+    Raises:
+    - `Invalid` if the credentials are not an agent's, or the agent has nothing to run, no slot, or
+      a bidder without a handler.
+    - `SetupError` as `Client.connect` does.
+    - `Conflict` if a newer process starts with the same credentials.
+    - `Forbidden` or `Unavailable` if the agent is revoked while it runs.
     """
     slots = agent.slots if slots is None else slots
     credentials = find_credentials(creds)

@@ -6,7 +6,17 @@ import re
 from collections import Counter
 from importlib import import_module
 from types import UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    TypeVar,
+    Union,
+    Unpack,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from pydantic import BaseModel
 
@@ -102,11 +112,15 @@ class Walk:
         parameters = [each for name, each in given.items() if name not in ("self", "cls")]
         for place, each in enumerate(parameters, 1):
             stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind)
+            hint = each.annotation
+            if get_origin(hint) is Unpack:
+                yield from _unpacked_keywords(path, *get_args(hint))
+                hint = Any  # Python still passes any keyword on, for a model to judge
             yield item(
                 f"{path} > {stars or each.name}",
                 position=each.kind <= each.POSITIONAL_OR_KEYWORD and place,
                 keyword=each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY),
-                types=sorted(set(map(_name, _leaves(each.annotation)))),
+                types=_names(hint),
                 default=each.default is not each.empty and repr(each.default),
                 required=each.default is each.empty and not stars,
             )
@@ -118,6 +132,16 @@ class Walk:
             if re.match(r"bidproof\.(?!runtime|market)", leaf.__module__):
                 self.reached.add(leaf)
         return sorted(set(map(_name, leaves)))
+
+
+def _unpacked_keywords(path, typed_dict):
+    """Which of them are required is up to the request's model, whose schema is listed too."""
+    for name, hint in get_type_hints(typed_dict).items():
+        yield item(f"{path} > {name}", keyword=True, types=_names(hint))
+
+
+def _names(hint):
+    return sorted(set(map(_name, _leaves(hint))))
 
 
 def _leaves(hint):

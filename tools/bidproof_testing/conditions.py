@@ -9,7 +9,10 @@ PATIENCE_SECONDS = 30
 
 
 async def until(condition: Callable[[], Any], timeout: float = PATIENCE_SECONDS) -> Any:
-    """Return the first true value of a function, which may be async."""
+    """Call `condition` again and again until it gives a true value, and return that value.
+
+    It may be async. Raises `TimeoutError` after `timeout` seconds.
+    """
     async with asyncio.timeout(timeout):
         while True:
             value = condition()

@@ -10,7 +10,11 @@ from bidproof.agent.job import Job
 
 
 class FaultyAgent(Agent):
-    """An agent that keeps, in `jobs`, each job that it has begun."""
+    """What `lying`, `crashing`, `silent` and `slow` return. Start it with `market.add_agent`.
+
+    It asks a `price` of 0 unless you give one, so that it wins the first auction. `jobs` lists each
+    job that it has begun.
+    """
 
     def __init__(self, *, slots: int = DEFAULT_SLOTS) -> None:
         super().__init__(slots=slots)
@@ -22,7 +26,7 @@ class FaultyAgent(Agent):
 def lying(
     capability: str, output: Any, *, price: int = 0, slots: int = DEFAULT_SLOTS
 ) -> FaultyAgent:
-    """Answers every job with `output` or, if that is a function, with `output(job)`."""
+    """Return an agent that answers every job with `output`, or `output(job)` if it is callable."""
     liar = FaultyAgent(slots=slots)
 
     @liar.handler(capability, price=price)
@@ -34,7 +38,7 @@ def lying(
 
 
 def crashing(capability: str, *, price: int = 0, slots: int = DEFAULT_SLOTS) -> FaultyAgent:
-    """Raises an exception on every job, and stays in the market."""
+    """Return an agent that raises an exception on every job, and stays in the market."""
     crasher = FaultyAgent(slots=slots)
 
     @crasher.handler(capability, price=price)
@@ -46,7 +50,7 @@ def crashing(capability: str, *, price: int = 0, slots: int = DEFAULT_SLOTS) -> 
 
 
 def silent(capability: str, *, price: int = 0, slots: int = DEFAULT_SLOTS) -> FaultyAgent:
-    """Takes a job and is never heard from again, like a machine that has lost power."""
+    """Return an agent that takes a job and is never heard from again, as if it had lost power."""
     deserter = FaultyAgent(slots=slots)
 
     @deserter.handler(capability, price=price)
@@ -60,7 +64,11 @@ def silent(capability: str, *, price: int = 0, slots: int = DEFAULT_SLOTS) -> Fa
 
 
 def slow(agent: Agent, seconds: float, *, price: int = 0) -> FaultyAgent:
-    """Has the handlers and reviewers of `agent`, and waits `seconds` before each job."""
+    """Return an agent that waits `seconds` before each job, then does it as `agent` would.
+
+    It has the handlers and reviewers of `agent`, which is left as it is. `price` replaces the
+    handlers' prices.
+    """
     laggard = FaultyAgent(slots=agent.slots)
 
     def delayed(handler: Handler) -> Handler:

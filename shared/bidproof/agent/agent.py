@@ -22,7 +22,7 @@ WaitTurn = Callable[[Job], Awaitable[None]]
 
 @dataclass(frozen=True)
 class SealedBid:
-    """What a bidder returns to name a time as well as a price."""
+    """What a bidder returns to name both a `price`, in credits, and the `seconds` it expects."""
 
     price: int
     seconds: float = 0
@@ -37,7 +37,7 @@ class Skill:
 
 @dataclass(frozen=True)
 class Advice:
-    """What a consultant returns to reply, and also to ask the people for facts."""
+    """What a consultant returns to reply with `text`, and also ask people the `fact_requests`."""
 
     text: str
     fact_requests: Sequence[str] = ()
@@ -50,7 +50,17 @@ class Consultant:
 
 
 class Agent:
-    """The handlers that one agent may run. A task can choose among them, and nothing else."""
+    """The functions that one agent offers to the market. A task can run these, and nothing else.
+
+        agent = Agent()
+
+        @agent.handler("word_count", price=1)
+        def word_count(job: Job) -> int:
+            return len(job.input["text"].split())
+
+    `slots` is how many jobs it runs at once. Start it with `bidproof agent`, or with
+    `bidproof_executor.serve`.
+    """
 
     def __init__(self, *, slots: int = DEFAULT_SLOTS) -> None:
         self.slots = slots
@@ -69,9 +79,18 @@ class Agent:
         version: str = "1",
         wait_turn: WaitTurn | None = None,
     ) -> Callable[[F], F]:
-        """Register a `def` or `async def` that takes a `Job` and returns JSON or a model.
+        """Decorate the function that does the tasks of a capability, and recomputes others' work.
 
-        `wait_turn` is awaited before each run, outside its timeout: the place for a rate limit.
+        It is a `def` or `async def` that takes a `Job`, and returns JSON or a pydantic model.
+
+        - `price` is the credits that it asks for one run.
+        - `seconds` is how long a run is expected to take. Auctions weigh it with the price.
+        - `slots` is the most jobs of this capability at once, within the agent's own `slots`.
+        - `version` names the handler's code. Change it when the behaviour changes.
+        - `wait_turn` is awaited with the job before each run, outside the task's timeout. It is the
+          place for a rate limit.
+
+        Raises `Invalid` if an option has a bad value, or the capability already has a handler.
         """
         quote = self._quote(capability, slots, price=price, seconds=seconds, version=version)
         return _adding(self.skills, "handler", capability, quote, wait_turn)
@@ -85,12 +104,22 @@ class Agent:
         version: str = "1",
         wait_turn: WaitTurn | None = None,
     ) -> Callable[[F], F]:
-        """Register a function that judges `job.result`, and returns a `Review` or a bool."""
+        """Decorate the function that judges other agents' results for a capability.
+
+        It takes a `Job`, finds the output in `job.result`, and returns a `Review` or a bool. The
+        options are those of `handler`.
+
+        Raises `Invalid` if an option has a bad value, or the capability already has a reviewer.
+        """
         quote = self._quote(capability, slots, price=None, review_price=price, version=version)
         return _adding(self.reviewers, "reviewer", capability, quote, wait_turn)
 
     def bidder(self, capability: str) -> Callable[[F], F]:
-        """Price each task: return credits or a `SealedBid` for an announcement, or None to pass."""
+        """Decorate a function that prices each task, in place of the handler's fixed `price`.
+
+        It takes an `Announcement`, and returns credits, a `SealedBid`, or None to pass. The
+        capability needs a handler too.
+        """
 
         def register(function: F) -> F:
             self.bidders[capability] = function
@@ -105,7 +134,13 @@ class Agent:
     def consultant(
         self, function: F | None = None, /, *, timeout: float = DEFAULT_CONSULTING_SECONDS
     ) -> F | Callable[[F], F]:
-        """Register a function that takes a `Consultation`, and returns text or an `Advice`."""
+        """Decorate the function that advises people on their decisions.
+
+        It takes a `Consultation`, and returns text or an `Advice` within `timeout` seconds. Write
+        `@agent.consultant`, or `@agent.consultant(timeout=60)`.
+
+        Raises `Invalid` if the agent already has a consultant, or `timeout` is not above 0.
+        """
         if not timeout > 0:
             raise Invalid(f"a consultant's timeout is a number of seconds above 0, not {timeout}")
 
@@ -121,7 +156,7 @@ class Agent:
 
     @property
     def quotes(self) -> dict[str, Quote]:
-        """Its terms for each capability that it executes, reviews, or both."""
+        """Its prices and other terms, for each capability that it handles or reviews."""
         quotes = {name: reviewer.quote for name, reviewer in self.reviewers.items()}
         for name, skill in self.skills.items():
             review_price = quotes[name].review_price if name in quotes else None

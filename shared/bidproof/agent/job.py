@@ -17,14 +17,23 @@ from bidproof.protocol.work import Need, RunProgress
 
 
 class NeededResult(Need):
-    """A result that a task needs, with its files on disk."""
+    """The accepted result of a task that this one needs: its `output`, and its files' `paths`."""
 
     paths: dict[str, Path] = Field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
 class Job:
-    """One run of a handler. It looks the same whether the run executes or recomputes."""
+    """What a handler or reviewer is given: one run of a task.
+
+    It looks the same whether the run does the task or recomputes it to check another agent.
+
+    - `input` is the task's input, and `files` the paths of its attachments, by name.
+    - `needs` holds the results of the tasks that it needs, in the order that it names them.
+    - `timeout` is the seconds that the run may take.
+    - `stopped` is set when the job is over, cancelled or out of time. In a `def`, wait on it
+      instead of sleeping.
+    """
 
     input: Any
     needs: list[NeededResult] = field(default_factory=list)
@@ -53,7 +62,7 @@ class Job:
 
     @property
     def folder(self) -> Path:
-        """A folder of this job's own, made on first use and removed when the job ends."""
+        """A scratch folder for this job, made on first use and removed when the job ends."""
         if self.scratch is None:
             self.scratch = TemporaryDirectory(prefix="bidproof-job-", ignore_cleanup_errors=True)
         return Path(self.scratch.name)
@@ -65,15 +74,20 @@ class Job:
         return self.folder / "out"
 
     def progress(self, fraction: float | None = None, message: str = "") -> None:
-        """Tell the requester, with the next heartbeat, how far the run has come."""
+        """Tell the requester how far the run has come: a `fraction` from 0 to 1, words, or both.
+
+        It returns at once. The latest report goes out with the agent's next heartbeat.
+        """
         bounded = None if fraction is None else min(1.0, max(0.0, fraction))
         self.last_progress = RunProgress(fraction=bounded, message=storable(message))
 
 
 class Failure(BidproofError):
-    """Raised by a handler to give its job back.
+    """Raise this in a handler to give the job back, with a reason.
 
-    With `retry_after`, in seconds, this costs the task no round and the agent no reputation.
+    `failure_class` tells the requester what kind of failure it was; an unknown one raises
+    `ValueError`. A failure uses up one of the task's rounds. With `retry_after` it costs no round
+    and no reputation, and this agent is not given the task for that many seconds.
     """
 
     def __init__(

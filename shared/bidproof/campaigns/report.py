@@ -78,6 +78,11 @@ class CampaignReport(Progress, Participation):
 
 
 def report(record: CampaignRecord) -> CampaignReport:
+    """Work out who took part in a campaign, and whether its metric improved, with no server.
+
+    The result's `verified` is true if the record states at least one requirement, and all are met.
+    For a campaign that runs in a market, use `client.campaign(id).report()`.
+    """
     evidence = record.integrated_evidence or IntegratedEvidence()
     lanes = _distinct_lanes(record.expected_lanes or record.lane_outcomes)
     successors = record.role_declared_successor_todos or []

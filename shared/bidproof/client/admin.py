@@ -19,21 +19,31 @@ from bidproof.protocol.replies import Done
 
 
 class Operations:
-    """Is `Client.operations`."""
+    """An admin's tools for looking after the services. Reach them as `client.operations`."""
 
     def __init__(self, send: Callable[..., Awaitable[Any]]) -> None:
         self._send = send
 
     async def diagnose(self) -> list[Condition]:
+        """Return each service's problems with their remedies, and the messages it has set aside.
+
+        A service sets a message aside when handling it fails, so that other work can go on.
+        """
         diagnosis: Diagnosis = await self._send("diagnose", Diagnose(), Diagnosis)
         return diagnosis.services
 
     async def replay(self, service: str, id: str) -> None:
-        """Apply a message that was set aside. If it fails again, it stays there."""
+        """Have a service handle a message that it set aside. If that fails, the message stays.
+
+        `diagnose` gives the ids. Raises `NotFound` if the service or the message is unknown.
+        """
         await self._send("replay", Replay.from_python({"service": service, "id": id}), Done)
 
     async def prune(self, before: datetime) -> tuple[int, int]:
-        """Erase the payloads of tasks that ended before a time. Count the tasks, and the files."""
+        """Erase the inputs, outputs and files of tasks that ended before a time, for good.
+
+        `before` needs a time zone. Returns how many tasks, and how many files, were pruned.
+        """
         tasks = await self._pages(
             "prune", Prune.from_python({"before": before}), "start", PrunedTasks
         )

@@ -2,33 +2,33 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, Unpack
 
 from nats.aio.msg import Msg
-from pydantic_core import to_json
 
 from bidproof.campaigns.requests import CampaignView
 from bidproof.client import enroll
 from bidproof.client.admin import Operations
 from bidproof.client.campaigns import Campaign, list_campaigns
 from bidproof.client.decisions import Decisions
+from bidproof.client.fields import EventQuery, TaskFields
 from bidproof.client.log import Log
 from bidproof.client.submission import Submission
+from bidproof.client.submitter import Submitter
 from bidproof.client.tokens import Tokens
 from bidproof.client.waiter import POLL_SECONDS, Watcher, event_subject
-from bidproof.errors import BidproofError, Conflict, Invalid, Unavailable, no_such_task
+from bidproof.errors import Invalid, Unavailable, no_such_task
 from bidproof.protocol import requests
 from bidproof.protocol.base import Message
 from bidproof.protocol.files import FileRef
-from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.protocol.principals import Principal, Role
 from bidproof.protocol.replies import Done
 from bidproof.protocol.requests import Cancellation, Progress, Submitted
 from bidproof.protocol.submissions import SubmissionView
-from bidproof.protocol.tasks import Status, Task, needed_first
+from bidproof.protocol.tasks import Status, Task
 from bidproof.protocol.tokens import WhoAmI, is_for_consultation
 from bidproof.protocol.turns import TurnOf
 from bidproof.protocol.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
@@ -40,12 +40,26 @@ from bidproof.transport.settings import find_credentials, find_nats_url
 M = TypeVar("M", bound=Message)
 
 _CONNECT_SECONDS = 3
-_PAGE_TASKS = 500
 _RESULTS_AHEAD = 1000
 
 
 class Client:
-    """Submits tasks and reads what became of them. Open one with `Client.connect()`."""
+    """Submits tasks to the market, and reads what became of them.
+
+        async with Client.connect() as client:
+            submitted = await client.submit("word_count", {"text": "to be or not"})
+            task = await client.wait(submitted.id)
+
+    `name` and `role` say who you are connected as. An admin names another's task `requester/id`.
+    More calls are grouped under `decisions`, `log`, `tokens` and `operations`.
+
+    Each method names its own errors. Besides those, any call, here or on a handle, can raise:
+
+    - `Invalid` if an argument is malformed, or a keyword is unknown.
+    - `Forbidden` if your role may not make the call.
+    - `Unavailable` if the market cannot answer within the client's `patience`.
+    - `ServiceError` if a service fails in a way that waiting will not mend.
+    """
 
     def __init__(self, bus: Bus, patience: float, name: str, role: str) -> None:
         self.name = name
@@ -53,6 +67,7 @@ class Client:
         self.tokens = Tokens(self._send)
         self._bus = bus
         self._patience = patience
+        self._submitter = Submitter(bus, patience)
         self.operations = Operations(self._send)
         self.log = Log(self._send, self.campaigns, self.campaign)
         self.decisions = Decisions(self._send)
@@ -65,7 +80,16 @@ class Client:
     async def connect(
         cls, url: str | None = None, creds: str | Path | None = None, *, patience: float = 30
     ) -> AsyncIterator[Self]:
-        """Connect as the principal of `creds`. A request is repeated for `patience` seconds."""
+        """Open a client, for use in `async with`.
+
+        `url` is the NATS server's address, and `creds` the path of a credentials file. They default
+        to `BIDPROOF_NATS_URL` and `BIDPROOF_CREDS`, and then to the market that `bidproof dev`
+        runs, as its admin. While the market cannot answer, each request is repeated for `patience`
+        seconds.
+
+        Raises `SetupError` if no market is set up, the credentials are unreadable or refused, or
+        the server cannot be trusted; and `Unavailable` if the server cannot be reached.
+        """
         bus = Bus(find_nats_url(url), find_credentials(creds))
         await bus.open(min(patience, _CONNECT_SECONDS))
         client = cls(bus, patience, bus.name, bus.credentials.role)
@@ -76,7 +100,11 @@ class Client:
             await bus.close()
 
     async def on_behalf_of(self, token: str) -> Self:
-        """For the gateway: a client with the rights of a token, on this connection."""
+        """For the gateway: return a client with the rights of a token, on this same connection.
+
+        Raises `Unauthorized` if the token is unknown, expired or revoked. A consultant's token is
+        checked only when it is used.
+        """
         bus = self._bus.bearing(token)
         if is_for_consultation(token):  # only the decisions service knows those
             return type(self)(bus, self._patience, "consultation", "consultation")
@@ -85,13 +113,27 @@ class Client:
         return type(self)(bus, self._patience, caller.name, caller.role)
 
     async def close(self) -> None:
-        """End its waits. A client from `connect` does this by itself."""
+        """Make every `wait` and `results` under way raise `Unavailable`.
+
+        Leaving `async with Client.connect()` does this for you, and also disconnects.
+        """
         await self._watcher.close()
 
-    async def submit(self, capability: str, input: Any = None, **terms: Any) -> Submitted:
-        """Add one task. `terms` are the other fields of `Task`, such as `id` and `verify`.
+    async def submit(
+        self, capability: str, input: Any = None, **terms: Unpack[TaskFields]
+    ) -> Submitted:
+        """Add one task, and return its id and status at once. `wait` gives the result.
 
-        `files` may map names to paths, which are uploaded first.
+        `capability` names the kind of work, and `input` is any JSON value. The keywords are the
+        other fields of `Task`. Paths in `files` are uploaded first. Submitting the same `id` with
+        the same content again adds nothing, and returns `created=False`.
+
+        Raises:
+        - `Invalid` if a field is unknown or has a bad value, or a file cannot be read.
+        - `Conflict` if the id belongs to a task with other content.
+        - `NotFound` if a needed task, a `FileRef`'s upload, or the campaign or lane is unknown.
+        - `TooLarge` if the task, a file, or all that you have stored passes its limit.
+        - `Unavailable` if you are at your limit of open tasks, and no room comes in time.
         """
         if isinstance(files := terms.get("files"), Mapping):
             terms["files"] = {
@@ -102,101 +144,92 @@ class Client:
         return (await self.submit_many([task]))[0]
 
     async def submit_many(self, tasks: Iterable[Task | Mapping[str, Any]]) -> list[Submitted]:
-        """Add tasks, which may need each other in any order. If one is refused, none is added."""
-        given = [_as_task(task, place) for place, task in enumerate(tasks)]
-        by_id: dict[str, Task] = {}
-        for task in given:
-            first = by_id.setdefault(task.id, task)
-            if first is not task and first.fingerprint != task.fingerprint:
-                raise Conflict(f"two different tasks have the id {task.id!r}")
-        order = needed_first({id: task.needs for id, task in by_id.items()})
-        pages = list(_pages(by_id[id] for id in order if id in by_id))
-        if len(pages) > 1:
-            await self._precheck_all(by_id, outside=[id for id in order if id not in by_id])
-        submitted: dict[str, Submitted] = {}
-        for page in pages:
-            try:
-                reply = await self._bus.request(
-                    "submit", page, requests.SubmitReply, patience=self._patience
-                )
-            except BidproofError as error:
-                if not submitted:
-                    raise
-                added = f"The market has {len(submitted):,} of these tasks; submit them all again"
-                raise type(error)(f"{error}. {added}") from None
-            submitted.update((task.id, task) for task in reply.tasks)
-        return [submitted[task.id] for task in given]
+        """Add several tasks, and return the id and status of each in the order given.
+
+        Each is a `Task` or a dict of its fields; `upload` any files first. They may need each other
+        in any order. All are checked first, so if one is refused, none is added. If a large batch
+        is cut off midway, the error says how many were added: submit all again.
+
+        Raises what `submit` does, `Invalid` if the needs form a cycle, and `TooLarge` if there are
+        more tasks than you may have open at once.
+        """
+        return await self._submitter.submit(tasks)
 
     async def precheck(
         self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf] = ()
     ) -> None:
-        """Raise what submitting would: an id taken by other content, or an unknown need or lane."""
-        await self._precheck(fingerprints, needs, turns)
+        """Check that tasks could be submitted, without adding any.
 
-    async def _precheck(
-        self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf]
-    ) -> set[str]:
-        """Returns the ids that the ledger holds already."""
-        pairs, held = list(fingerprints.items()), set()
-        for start in range(0, max(len(pairs), len(needs), len(turns)), MAX_PAGE_ITEMS):
-            page = slice(start, start + MAX_PAGE_ITEMS)
-            check = requests.Precheck(
-                fingerprints=dict(pairs[page]), needs=list(needs[page]), turns=list(turns[page])
-            )
-            held.update((await self._send("precheck", check, requests.Prechecked)).held)
-        return held
+        `fingerprints` maps each id to its `Task.fingerprint`. `needs` are ids that must exist
+        already, and `turns` the campaign lanes that the tasks name.
 
-    async def _precheck_all(self, tasks: Mapping[str, Task], outside: Sequence[str]) -> None:
-        """Meet every refusal before the first of several requests adds anything."""
-        turns = list({task.campaign for task in tasks.values() if task.campaign})
-        held = await self._precheck({id: t.fingerprint for id, t in tasks.items()}, outside, turns)
-        new = [task for id, task in tasks.items() if id not in held]
-        files = list({file for task in new for file in task.files.values()})
-        input_bytes = sum(len(to_json(task.input)) for task in new)
-        for start in range(0, len(files) or 1, MAX_PAGE_ITEMS):
-            check = requests.Precheck(
-                fingerprints={},
-                needs=[],
-                files=files[start : start + MAX_PAGE_ITEMS],
-                new_tasks=len(new),
-                new_bytes=input_bytes,
-            )
-            await self._send("precheck", check, Done)
+        Raises `Conflict` if an id belongs to a task with other content, and `NotFound` if a need, a
+        campaign or a lane is unknown.
+        """
+        await self._submitter.precheck(fingerprints, needs, turns)
 
     async def upload(self, path: str | Path) -> FileRef:
-        """Store a file for tasks to name in `files`. An interrupted upload resumes."""
+        """Store a file, and return the reference to put in a task's `files`.
+
+        An upload that was cut off resumes where it stopped. Raises `Invalid` if the file cannot be
+        read or changes meanwhile, and `TooLarge` if it passes 256 MiB or your storage limit.
+        """
         file = await asyncio.to_thread(FileRef.of, Path(path))
         await transfer.upload(self._bus, Path(path), file, self._patience)
         return file
 
     async def download(self, id: str, file: FileRef, path: str | Path) -> None:
-        """Save one of a task's `files` or `output_files`, or a file of one of its `answers`."""
+        """Save a file of the task `id` at `path`, replacing what is there.
+
+        `file` comes from the task's `files` or `output_files`, or from one of its `answers`.
+
+        Raises `NotFound` if there is no such task, `Forbidden` if it has no such file that you may
+        read, and `Conflict` if what arrives has the wrong hash. `path` is then untouched.
+        """
         await transfer.download(lambda offset: self.chunk(id, file, offset), file, Path(path))
 
     async def chunk(self, id: str, file: FileRef, offset: int) -> Chunk:
-        """The part of such a file that starts at a multiple of `FILE_CHUNK_BYTES`."""
+        """Return one mebibyte of a task's file, in base64. `download` saves a whole file.
+
+        Raises `NotFound` if there is no such task or no chunk starts at `offset`, and `Forbidden`
+        if the task has no such file that you may read.
+        """
         request = requests.Download(id=id, sha256=file.sha256, offset=offset)
         return await self._send("download", request, Chunk)
 
     async def get(self, id: str) -> TaskView:
-        """A task as it stands now, with the reason if it waits."""
+        """Return a task as it is now. If it is waiting, its `waiting` says why.
+
+        Raises `NotFound` if there is no such task that you may see.
+        """
         reply = await self.look_up([id])
         if id not in reply.tasks:
             raise no_such_task(id)
         return reply.tasks[id]
 
     async def look_up(self, ids: Sequence[str]) -> requests.GetReply:
-        """Up to 1,000 tasks as they stand now."""
+        """Return up to 1,000 tasks as they are now, by id, in the reply's `tasks`.
+
+        Ids that name no task are in its `unknown`. Those that did not fit are in `left_out`: ask
+        for them again.
+        """
         return await self._send(
             "get", requests.Get.from_python({"ids": list(ids)}), requests.GetReply
         )
 
     async def wait(self, id: str, timeout: float | None = None) -> TaskView:
-        """Return the task once it is final or disputed. Raises `TimeoutError` after `timeout`."""
+        """Wait until a task is accepted, failed, cancelled or disputed, and return it.
+
+        A task that failed is returned like any other, so read its `status`. The wait goes on
+        through an outage of the market.
+
+        Raises `NotFound` if there is no such task, `ServiceError` if a service's fault has left it
+        stuck, and `TimeoutError` after `timeout` seconds. The task itself carries on.
+        """
         return await asyncio.wait_for(self._watcher.settled(id), timeout)
 
     async def results(self, ids: Iterable[str]) -> AsyncGenerator[TaskView]:
-        """Wait for each task, and yield them in the order given."""
+        """Wait for each task as `wait` does, with its errors, and yield them in the order given."""
         ahead: deque[asyncio.Future[TaskView]] = deque()
         try:
             for id in ids:
@@ -210,20 +243,27 @@ class Client:
                 future.cancel()
 
     async def cancel(self, id: str) -> Cancellation:
-        """Stop a task. `won` is false if it had already been accepted or had failed."""
+        """Stop a task. The reply's `won` is false if it had already been accepted or had failed.
+
+        Raises `NotFound` if there is no such task.
+        """
         return await self._send("cancel", requests.OneTask.from_python({"id": id}), Cancellation)
 
     async def retry(self, id: str) -> requests.Retried:
-        """Do a failed, disputed or cancelled task again, as a new revision."""
+        """Start a failed, disputed or cancelled task again, and return its new revision and status.
+
+        Raises `NotFound` if there is no such task, and `Conflict` if it has another status or was
+        pruned.
+        """
         request = requests.Retry(id=id, revision=(await self.get(id)).revision)
         return await self._send("retry", request, requests.Retried)
 
     def submission(self, name: str) -> Submission:
-        """The handle by which one of this principal's submissions is limited, paused or read."""
+        """Return a handle to read, limit, pause or cancel the tasks with this `submission`."""
         return Submission(name, self._bus, self._patience)
 
     async def submissions(self) -> AsyncGenerator[SubmissionView]:
-        """This principal's submissions, by name."""
+        """Yield your submissions in order of name, each with its limits and what it has used."""
         query = requests.ListSubmissions()
         while page := (await self._send("submissions", query, requests.SubmissionPage)).submissions:
             for submission in page:
@@ -231,15 +271,18 @@ class Client:
             query = requests.ListSubmissions(after=page[-1].name)
 
     def campaign(self, id: str) -> Campaign:
-        """The handle of a campaign and its evidence. Another's is named `requester/id`."""
+        """Return a handle to create or read a campaign. Another's is named `requester/id`."""
         return Campaign(id, self._bus, self._patience)
 
     def campaigns(self) -> AsyncGenerator[CampaignView]:
-        """By name: a requester's own, those in which an agent has a lane, or all for an admin."""
+        """Yield campaigns in order of name.
+
+        A requester gets its own, an agent those in which it has a lane, and an admin all.
+        """
         return list_campaigns(self._bus, self._patience)
 
     async def accounts(self) -> list[Account]:
-        """The balances of this principal's owner or, for an admin, all."""
+        """Return the credit balances of your owner or, if you are an admin, of every owner."""
         return (
             await self._send("accounts", requests.ListAccounts(), requests.AccountList)
         ).accounts
@@ -252,7 +295,10 @@ class Client:
         submission: str | None = None,
         requester: str | None = None,
     ) -> AsyncGenerator[TaskSummary]:
-        """Tasks that match, newest first. Only an admin sees those of other requesters."""
+        """Yield a summary of each task that matches all the filters given, newest first.
+
+        An admin sees everyone's tasks. Anyone else who names another `requester` gets `Forbidden`.
+        """
         query: dict[str, Any] = {
             "status": status,
             "capability": capability,
@@ -268,28 +314,41 @@ class Client:
             query["before"] = page.next
 
     async def task_page(self, **query: Any) -> requests.TaskPage:
-        """One page of `tasks`. It also takes `search`, an id's beginning, `before` and `limit`."""
+        """Return one page of what `tasks` yields: `limit` of them, by default 100, at most 1,000.
+
+        For the next page, pass the reply's `next` as `before`. It is None on the last page.
+        """
         return await self._send("tasks", requests.ListTasks.from_python(query), requests.TaskPage)
 
     async def activity(self, minutes: int = 60) -> list[Minute]:
-        """What happened in each of the last minutes, oldest first."""
+        """Return counts of what happened to your tasks in each recent minute, oldest first.
+
+        `minutes` is at most 1,440, a day.
+        """
         query = requests.AskActivity.from_python({"minutes": minutes})
         return (await self._send("activity", query, requests.Activity)).minutes
 
     async def progress(self, submission: str | None = None) -> Progress:
-        """Count the tasks of a submission, or all, by status, and say why some wait."""
+        """Count your tasks by status, or those of one submission, and say why some are waiting."""
         query = requests.AskProgress.from_python({"submission": submission})
         return await self._send("progress", query, Progress)
 
     async def history(self, id: str) -> list[Event]:
-        """All that has happened to one task, oldest first."""
+        """Return all that has happened to one task, oldest first.
+
+        Raises `NotFound` if there is no such task.
+        """
         history: list[Event] = []
         while page := await self.event_page(after=history[-1].cursor if history else 0, task=id):
             history += page
         return history
 
     async def events(self, after: int = 0) -> AsyncGenerator[Event]:
-        """Each event after a cursor, in order and once, then new ones as they happen."""
+        """Yield the events of your tasks, each once and in order, then new ones as they happen.
+
+        To carry on from an earlier run, pass the last event's `cursor` as `after`. It goes on
+        through an outage, and raises `Unavailable` only once the connection is closed.
+        """
         news = asyncio.Event()
 
         async def on_event(_: Msg) -> None:
@@ -311,7 +370,10 @@ class Client:
                         await asyncio.wait_for(news.wait(), POLL_SECONDS)
 
     async def notices(self) -> AsyncGenerator[Notice]:
-        """The notices kept for this principal's owner. Each page is dropped once it is read."""
+        """Yield the notices that are waiting for your owner, then stop.
+
+        The market deletes each page of notices once you have read past it.
+        """
         received: list[int] = []
         while True:
             fetch = requests.FetchNotices(received=received)
@@ -323,6 +385,7 @@ class Client:
             received = [notice.number for notice in page.notices]
 
     async def agents(self) -> list[AgentView]:
+        """Return the market's agents: whether each is online, and what it offers."""
         return (await self._send("agents", requests.ListAgents(), requests.AgentList)).agents
 
     async def enroll(
@@ -337,9 +400,19 @@ class Client:
         pools: Sequence[str] = (),
         public_key: str | None = None,
     ) -> None:
-        """Register a principal and write its credentials. If `out` holds them, update it.
+        """As an admin, add a principal (an agent or a user) and write its credentials to `out`.
 
-        With `public_key` the secret stays where it was made, and `out` gets the JWT alone.
+        If `out` already holds that principal's credentials, its registration is updated.
+
+        - `owner` is whose account it uses. An agent must have one, since agents of one owner never
+          check each other. For other roles it defaults to `name`.
+        - `capabilities` maps each kind of work that an agent may do to its score, from 0 to 1.
+        - `family` groups agents that are likely to make the same mistakes, such as one model's.
+        - `pools` names the pools whose tasks it may see.
+        - `public_key` enrols a key that was made elsewhere. `out` then gets only the JWT.
+
+        Raises `Conflict` if `out` holds another's secret, the key belongs to another name, or the
+        name was revoked or is enrolled with another key or role.
         """
         if owner is None and role == "agent":
             raise Invalid("an agent needs an owner: agents of one owner never check each other")
@@ -354,11 +427,17 @@ class Client:
         await enroll.enroll(self._send, registration, Path(out), public_key)
 
     async def revoke(self, name: str) -> None:
-        """Cut a principal off for good, and free the work that it holds."""
+        """As an admin, cut a principal off for good, and free the work that it holds.
+
+        Raises `NotFound` if nobody has that name, and `Conflict` if it is your own.
+        """
         await self._send("revoke", requests.Revoke.from_python({"name": name}), Done)
 
-    async def event_page(self, **query: Any) -> list[Event]:
-        """The next events `after` a cursor, of one `task` or of all, without waiting."""
+    async def event_page(self, **query: Unpack[EventQuery]) -> list[Event]:
+        """Return up to 500 events `after` a cursor, oldest first, without waiting for more.
+
+        With `task`, only that task's. Raises `NotFound` if there is no such task.
+        """
         page = await self._send(
             "events", requests.ListEvents.from_python(query), requests.EventPage
         )
@@ -369,25 +448,3 @@ class Client:
     ) -> M:
         bus = self._bus if token is None else self._bus.bearing(token)
         return await bus.request(verb, request.to_json(), reply, patience=self._patience)
-
-
-def _as_task(task: Task | Mapping[str, Any], place: int) -> Task:
-    try:
-        return task if isinstance(task, Task) else Task.from_python(dict(task))
-    except BidproofError as error:
-        raise type(error)(f"the task at index {place}: {error}") from None
-
-
-def _pages(tasks: Iterable[Task]) -> Iterator[bytes]:
-    """The bodies of `submit` requests: each about a mebibyte at most, or a single task."""
-    page: list[bytes] = []
-    size = 0
-    for task in tasks:
-        body = task.__pydantic_serializer__.to_json(task, exclude_defaults=True)
-        if page and (len(page) == _PAGE_TASKS or size + len(body) > MIB):
-            yield b'{"tasks":[%b]}' % b",".join(page)
-            page, size = [], 0
-        page.append(body)
-        size += len(body)
-    if page:
-        yield b'{"tasks":[%b]}' % b",".join(page)

@@ -16,7 +16,7 @@ from bidproof.proofs.receipts import Receipt
 
 
 class Log:
-    """Is `Client.log`."""
+    """The signed, append-only record of the market's outcomes. Reach it as `client.log`."""
 
     def __init__(
         self,
@@ -29,15 +29,22 @@ class Log:
         self._campaign = campaign
 
     async def key(self) -> str:
-        """The verifier key, which checks receipts and checkpoints."""
+        """Return the public key that checks this market's receipts and checkpoints."""
         return (await self._head()).key
 
     async def checkpoint(self) -> str:
-        """A signed note of the log as it is now. Whoever keeps it can detect any later rewrite."""
+        """Return a signed note of the log as it is now.
+
+        Keep it: `extends` can then tell whether the log has been rewritten since.
+        """
         return (await self._head()).checkpoint
 
     async def extends(self, checkpoint: str, key: str | None = None) -> bool:
-        """Whether the log proves, with a few hashes, that it extends an earlier checkpoint."""
+        """Return whether the log still holds, unchanged, all that it held at `checkpoint`.
+
+        Pass a `key` that you saved, or the market is asked for its own. Raises `Invalid` if the key
+        is malformed, or did not sign both that checkpoint and the present one.
+        """
         verifier = VerifierKey.parse(key or await self.key())
         old = Checkpoint.open(checkpoint, verifier)
         head = await self._head(since=old.size)
@@ -45,11 +52,20 @@ class Log:
         return merkle.extends(new.root, new.size, old.root, old.size, proof)
 
     async def receipt(self, id: str, revision: int | None = None) -> Receipt:
+        """Return the proof of who did a task and who checked it, for `check_receipt`.
+
+        `revision` is by default the latest. Raises `Conflict` if the task is not final yet, and
+        `NotFound` if it is unknown, was pruned, or has no outcome at that revision.
+        """
         request = messages.AskReceipt.from_python({"id": id, "revision": revision})
         receipt: Receipt = await self._send("receipt", request, Receipt)
         return receipt
 
     async def baseline(self, name: str) -> Baseline:
+        """Return the point in the log at which a task was accepted. `name` is `verified_<id>`.
+
+        Raises `NotFound` if there is no such task, or it is not accepted.
+        """
         request = messages.AskBaseline.from_python({"name": name})
         baseline: Baseline = await self._send("baseline", request, Baseline)
         return baseline
@@ -57,7 +73,11 @@ class Log:
     async def acceptances(
         self, as_of: str | None = None, since: str | None = None
     ) -> AsyncGenerator[Acceptance]:
-        """What stood accepted at a baseline, or now; or what changed after `since`."""
+        """Yield the results that stood accepted at the baseline `as_of`, or that do now.
+
+        With the baseline `since`, yield only what was accepted, corrected or withdrawn between the
+        two. Raises `NotFound` if either baseline is unknown.
+        """
         sizes = [(await self.baseline(name)).size if name else None for name in (since, as_of)]
         start, end = sizes[0] or 0, sizes[1]
         if end is not None and start > end:
@@ -69,7 +89,14 @@ class Log:
             query = query.model_copy(update={"after": page[-1].index})
 
     async def audit(self, since: str | None = None, key: str | None = None) -> Audit:
-        """Replay the whole log here, as an admin. `since` is a checkpoint that it must extend."""
+        """As an admin, download the whole log and check it on this machine.
+
+        Faults are not raised: they are the `findings` of the result, which is true if there are
+        none. `since` is an earlier checkpoint that the log must extend. Pass a `key` that you
+        saved, or the market is asked for its own.
+
+        Raises `Invalid` if the key is malformed, or did not sign the checkpoints.
+        """
         verifier = VerifierKey.parse(key or await self.key())
         earlier = Checkpoint.open(since, verifier) if since is not None else None
         snapshots_before = await self._snapshots()

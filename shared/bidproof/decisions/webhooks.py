@@ -27,7 +27,11 @@ def signed_headers(secret: str, id: str, body: bytes, now: float) -> dict[str, s
 
 
 def is_authentic(secret: str, headers: Mapping[str, str], body: bytes, now: float) -> bool:
-    """For a receiver: whether this request was signed with the secret, in the last five minutes."""
+    """Return whether a webhook request was signed with `secret`, within five minutes of `now`.
+
+    `secret` is what `set_webhook` returned, `body` the bytes exactly as they arrived, and `now` is
+    `time.time()`. Missing or malformed headers give False, not an error.
+    """
     given = {name.lower(): value for name, value in headers.items()}
     try:
         sent_at = int(given["webhook-timestamp"])

@@ -23,7 +23,11 @@ class Receipt(Dossier):
 
 @dataclass
 class Checked:
-    """What checking a receipt found."""
+    """What `check_receipt` found. It is true if the receipt holds.
+
+    `failures` says what is wrong. `not_recomputed` says what had to be taken on trust, such as a
+    person's decision. `receipt` is the parsed receipt, or None if it could not be read.
+    """
 
     failures: list[str] = field(default_factory=list)
     not_recomputed: list[str] = field(default_factory=list)
@@ -31,6 +35,7 @@ class Checked:
 
     @property
     def ok(self) -> bool:
+        """Whether no check failed."""
         return not self.failures
 
     def __bool__(self) -> bool:
@@ -38,9 +43,13 @@ class Checked:
 
 
 def check_receipt(receipt: Receipt | str | bytes, key: str) -> Checked:
-    """Check every hash and signature of a receipt, and apply its consensus rule again.
+    """Check a receipt's hashes and signatures, and count its votes again, with no server.
 
-    `key` is what `bidproof key` prints. Get it from a source that you trust, not with the receipt.
+    `receipt` is a `Receipt` or its JSON. `key` is what `bidproof key` prints. Get it from a source
+    that you trust, not with the receipt.
+
+    A bad receipt raises nothing: the result is false, and lists the `failures`. Raises `Invalid`
+    only if `key` is malformed.
     """
     verifier = VerifierKey.parse(key)
     checked = Checked()
