@@ -45,7 +45,7 @@ class Submitter:
                 if not submitted:
                     raise
                 added = f"The market has {len(submitted):,} of these tasks; submit them all again"
-                raise type(error)(f"{error}. {added}") from None
+                raise error.reworded(f"{error}. {added}") from None
             submitted.update((task.id, task) for task in reply.tasks)
         return [submitted[task.id] for task in given]
 
@@ -87,7 +87,7 @@ def _as_task(task: Task | Mapping[str, Any], place: int) -> Task:
     try:
         return task if isinstance(task, Task) else Task.from_python(dict(task))
     except BidproofError as error:
-        raise type(error)(f"the task at index {place}: {error}") from None
+        raise error.reworded(f"the task at index {place}: {error}") from None
 
 
 def _pages(tasks: Iterable[Task]) -> Iterator[bytes]:
