@@ -14,7 +14,7 @@ from bidproof.client import enroll
 from bidproof.client.admin import Operations
 from bidproof.client.campaigns import Campaign, list_campaigns
 from bidproof.client.decisions import Decisions
-from bidproof.client.fields import EventQuery, TaskFields
+from bidproof.client.fields import EventQuery, TaskFields, TaskQuery
 from bidproof.client.log import Log
 from bidproof.client.submission import Submission
 from bidproof.client.submitter import Submitter
@@ -299,7 +299,7 @@ class Client:
 
         An admin sees everyone's tasks. Anyone else who names another `requester` gets `Forbidden`.
         """
-        query: dict[str, Any] = {
+        query: TaskQuery = {
             "status": status,
             "capability": capability,
             "submission": submission,
@@ -313,7 +313,7 @@ class Client:
                 return
             query["before"] = page.next
 
-    async def task_page(self, **query: Any) -> requests.TaskPage:
+    async def task_page(self, **query: Unpack[TaskQuery]) -> requests.TaskPage:
         """Return one page of what `tasks` yields: `limit` of them, by default 100, at most 1,000.
 
         For the next page, pass the reply's `next` as `before`. It is None on the last page.

@@ -15,6 +15,8 @@ from bidproof.client.fields import (
     PageQuery,
     PatchFields,
     QuestionFields,
+    ResponseFields,
+    ReviewFields,
 )
 from bidproof.decisions import requests, views, webhooks
 from bidproof.decisions.forms import CREDENTIAL_SECONDS
@@ -104,7 +106,7 @@ class Decisions:
         """
         return await self._write("patch_decision", requests.PatchDecision, id, fields)
 
-    async def respond(self, id: str, **fields: Any) -> Decision:
+    async def respond(self, id: str, **fields: Unpack[ResponseFields]) -> Decision:
         """As an arbiter or admin, answer a decision, and return it. It then waits for `review`.
 
         Give an `option_id`, a `text` or both. A dispute also takes the right `output` in place of
@@ -113,7 +115,7 @@ class Decisions:
         """
         return await self._write("respond", requests.Respond, id, fields)
 
-    async def review(self, id: str, **fields: Any) -> Decision:
+    async def review(self, id: str, **fields: Unpack[ReviewFields]) -> Decision:
         """As an arbiter or admin, accept the response or send it back, and return the decision.
 
         Accepting the response to a dispute settles its task. Raises `Conflict` if no response waits
@@ -121,7 +123,7 @@ class Decisions:
         """
         return await self._write("review_decision", requests.ReviewDecision, id, fields)
 
-    async def respond_and_accept(self, id: str, **fields: Any) -> Decision:
+    async def respond_and_accept(self, id: str, **fields: Unpack[ResponseFields]) -> Decision:
         """Do `respond` and an accepting `review` in one step, and return the decision.
 
         If either is refused, neither happens. Raises what they do, and `Conflict` if the decision

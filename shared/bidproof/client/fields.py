@@ -6,14 +6,14 @@ Each class mirrors a model, which has the defaults and does the checking when th
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Required, TypedDict
+from typing import Any, Literal, Required, TypedDict
 
 from bidproof.campaigns.plan import DeclaredLane, Todo
 from bidproof.decisions.definition import Option
 from bidproof.decisions.definition import Status as DecisionStatus
 from bidproof.decisions.views import NotificationStatus
 from bidproof.protocol.files import FileRef
-from bidproof.protocol.tasks import Verify
+from bidproof.protocol.tasks import Status, Verify
 from bidproof.protocol.turns import TurnOf
 
 
@@ -58,10 +58,33 @@ class TaskFields(TypedDict, total=False):
     """How the result is checked. By default two other agents recompute it."""
 
 
+class TaskQuery(TypedDict, total=False):
+    status: Status | None
+    capability: str | None
+    submission: str | None
+    requester: str | None
+    search: str | None
+    """The beginning of the id."""
+    before: int | None
+    """The `next` of the previous page."""
+    limit: int
+
+
 class EventQuery(TypedDict, total=False):
     after: int
     """The `cursor` of the last event that you have."""
     task: str | None
+
+
+class LimitFields(TypedDict, total=False):
+    budget: int | None
+    """The most credits to pay."""
+    max_runs: int | None
+    """The most runs and checks to begin, paid or not."""
+    max_tokens: int | None
+    """The most model tokens that agents may report, paid or not."""
+    stop_early: bool
+    """Pause if most of the first 50 tasks fail."""
 
 
 class PlanFields(TypedDict, total=False):
@@ -118,6 +141,22 @@ class PatchFields(_WriteFields, _DefinitionFields, total=False):
     reason: Required[str]
     title: str
     question: str
+
+
+class ResponseFields(_WriteFields, total=False):
+    option_id: str | None
+    text: str
+    output: Any
+    """In a dispute, the right output, in place of an option. None counts as an output."""
+
+
+class ReviewFields(_WriteFields, total=False):
+    verdict: Required[Literal["accept", "reconsider"]]
+    reason: Required[str]
+    impact: str
+    execution_plan: str
+    response_id: str | None
+    """The response that you read. The review is refused if another has replaced it."""
 
 
 class CompletionFields(_WriteFields, total=False):

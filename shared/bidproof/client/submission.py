@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
+from bidproof.client.fields import LimitFields
 from bidproof.protocol.replies import Done
 from bidproof.protocol.requests import OneSubmission
 from bidproof.protocol.submissions import Steer, SubmissionView
@@ -29,7 +30,7 @@ class Submission:
         query = OneSubmission.from_python({"submission": self.name}).to_json()
         return await self._bus.request("submission", query, SubmissionView, patience=self._patience)
 
-    async def limit(self, **limits: int | bool | None) -> SubmissionView:
+    async def limit(self, **limits: Unpack[LimitFields]) -> SubmissionView:
         """Set limits on the submission's totals, creating it if it has no tasks yet.
 
         A limit that you leave out stays as it is, and None lifts one. Work that a limit has stopped

@@ -14,6 +14,8 @@ from bidproof.sheets.json_rows import parse_json
 
 
 class Receipt(Dossier):
+    """The proof of who did a task and who checked it. It can be checked with no server."""
+
     format: Literal["bidproof-receipt/1"]
     entry: str = Field(description="The log's entry, byte for byte")
     index: int

@@ -23,7 +23,7 @@ EXPORTED = [getattr(bidproof, name) for name in bidproof.__all__]
 PUBLIC = [
     *(each for each in EXPORTED if each.__module__.split(".")[1] in ("agent", "client")),
     *(Campaign, Decisions, Evidence, Log, Operations, Submission, Tokens),
-    *(bidproof.check_receipt, Checked, is_authentic, report, serve),
+    *(bidproof.Receipt, bidproof.check_receipt, Checked, is_authentic, report, serve),
     *(FaultyAgent, crashing, lying, silent, slow, until),
 ]
 

@@ -9,18 +9,25 @@ from bidproof import Client, Invalid, Task
 from bidproof.campaigns.plan import OwnTurn, Plan
 from bidproof.client.campaigns import Campaign
 from bidproof.client.decisions import Decisions
+from bidproof.client.submission import Submission
 from bidproof.decisions import requests as decisions
-from bidproof.protocol.requests import ListEvents
+from bidproof.protocol.requests import ListEvents, ListTasks
+from bidproof.protocol.submissions import Limits
 
 MODELS = {
     Client.submit: Task,
+    Client.task_page: ListTasks,
     Client.event_page: ListEvents,
+    Submission.limit: Limits,
     Campaign.create: Plan,
     Campaign.report_turn: OwnTurn,
     Decisions.create: decisions.CreateDecision,
     Decisions.page: decisions.ListDecisions,
     Decisions.all: decisions.ListDecisions,
     Decisions.patch: decisions.PatchDecision,
+    Decisions.respond: decisions.Respond,
+    Decisions.review: decisions.ReviewDecision,
+    Decisions.respond_and_accept: decisions.Respond,
     Decisions.complete: decisions.CompleteDecision,
     Decisions.archive: decisions.ArchiveDecision,
     Decisions.bind: decisions.Bind,
