@@ -27,7 +27,7 @@ WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
 RENAMED = {"bidproof_ledger.tasks": {"shown": "consulted", "gave_back": "shunned"}}
 DROPPED = {
     "bidproof_ledger.pruned",  # it only repeated the column `pruned` of the tasks
-    "bidproof_verifier.reputations",  # sent to the auctioneer, which `test_stored` follows
+    "bidproof_verifier.reputations",  # sent to the auctioneer, which `test_handed_over` follows
 }
 # Columns that follow from others: a chance from those counts, and `sent` from sending them.
 DERIVED = {"bidproof_auctioneer.records": "chance", "bidproof_verifier.links": "sent"}

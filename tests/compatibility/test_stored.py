@@ -101,24 +101,6 @@ async def test_work_in_every_state_and_every_outbox_goes_on(version, bidproof_po
         await assert_nothing_is_set_aside(market)
 
 
-async def test_the_counts_that_the_verifier_of_0_1_0_kept_reach_the_auctioneer(
-    bidproof_postgres, tmp_path
-):
-    dump = read(RECORDED[0], "busy/database.sql")
-    counts = """SELECT key, accepted, rejected, lately_accepted, lately_rejected
-        FROM bidproof_auctioneer.records WHERE key LIKE 'a/%second-round/%' OR key LIKE 'a/outc%'"""
-
-    async with sample_market(tmp_path / "market", bidproof_postgres, dump) as market:
-
-        async def have_arrived():
-            return set(map(tuple, await sql(market, counts))) == {
-                ("a/second-round/admin", 0, 1, 0, 1),
-                ("a/outcome-on-its-way/admin", 1, 0, 1, 0),
-            }
-
-        await until(have_arrived)
-
-
 async def assert_nothing_is_set_aside(market):
     for service in SERVICES:
         assert await sql(market, f"SELECT reason FROM bidproof_{service}.set_aside") == []

@@ -38,7 +38,10 @@ def ok(response, status=200):
 def refusal(response):
     """The status and the code, of a body that must have the shape of the bus's errors."""
     body = response.json()
-    assert set(body) == {"error"} and set(body["error"]) == {"code", "message"}, body
+    assert set(body) == {"error"} and body["error"].keys() - {"reason", "about"} == {
+        "code",
+        "message",
+    }, body
     return response.status_code, body["error"]["code"]
 
 

@@ -26,7 +26,7 @@ def seen(request: Request[Any], id: str, case: Case | None) -> Case:
         return case
     if request.sender.role == "agent":
         raise Forbidden(f"{request.sender.name} is not the consultant of {id}")
-    raise NotFound(f"there is no decision {id!r}")
+    raise NotFound(f"there is no decision {id!r}", reason="unknown_decision", about=id)
 
 
 def to_change(state: DecisionsState, request: Request[Any]) -> Case:

@@ -15,7 +15,10 @@ from bidproof_decisions.state import DecisionsState
 
 def require_binding(case: Case) -> BindingView:
     if case.view.binding is None:
-        raise Conflict(f"{case.id} has no consultation; bind a consultant and a thread first")
+        raise Conflict(
+            f"{case.id} has no consultation; bind a consultant and a thread first",
+            reason="wrong_status",
+        )
     return case.view.binding
 
 
@@ -23,7 +26,9 @@ def require_independent(consultant: Principal, task: Workers) -> None:
     if consultant.owner in task.owners:
         raise Conflict(
             f"{consultant.name} cannot be consulted on {task.task!r}: an agent of its owner, "
-            f"{consultant.owner}, executed or verified that task"
+            f"{consultant.owner}, executed or verified that task",
+            reason="not_independent",
+            about=consultant.name,
         )
 
 
@@ -32,11 +37,18 @@ def bind(state: DecisionsState, step: Step, case: Case, request: Request[Bind]) 
     if bound := case.view.binding:
         if (bound.consultant, bound.thread_id) == (wanted.consultant, wanted.thread_id):
             return
-        raise Conflict(f"{case.id} is bound for good to {bound.consultant}, {bound.thread_id!r}")
+        raise Conflict(
+            f"{case.id} is bound for good to {bound.consultant}, {bound.thread_id!r}",
+            reason="already_done",
+        )
     access.require_unclosed(case)
     _check_consultant(state, case, wanted.consultant, request.prepared)
     if any(other.thread_id == wanted.thread_id for other in state.cases.values()):
-        raise Conflict(f"the thread {wanted.thread_id!r} serves another decision")
+        raise Conflict(
+            f"the thread {wanted.thread_id!r} serves another decision",
+            reason="id_taken",
+            about=wanted.thread_id,
+        )
     binding = BindingView(
         decision_id=case.id,
         consultant=wanted.consultant,
@@ -69,7 +81,7 @@ def on_credential(state: DecisionsState, step: Step, request: Request[IssueCrede
 
 def _check_consultant(state: DecisionsState, case: Case, name: str, task: Workers | None) -> None:
     if not (consultant := state.principals.get(name)) or consultant.revoked:
-        raise NotFound(f"nobody called {name} is enrolled")
+        raise NotFound(f"nobody called {name} is enrolled", reason="unknown_principal", about=name)
     if consultant.role != "agent":
         raise Invalid(f"{name} has the role {consultant.role}; a consultant is an agent")
     if case.task is None:

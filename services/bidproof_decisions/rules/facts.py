@@ -48,7 +48,10 @@ def on_answer(state: DecisionsState, step: Step, request: Request[AnswerFacts]) 
     if (row.view.answer, row.view.evidence) == (given.answer, given.evidence):
         return row.view
     if row.view.answer is not None:
-        raise Conflict(f"{row.view.answered_by} has answered this request; add to it in a message")
+        raise Conflict(
+            f"{row.view.answered_by} has answered this request; add to it in a message",
+            reason="already_done",
+        )
     access.require_unclosed(case)
     answer = given.model_dump(include={"answer", "evidence"})
     row.view = row.view.model_copy(update=answer | {"answered_by": by, "answered_at": step.at})

@@ -81,12 +81,16 @@ def complete(
 ) -> None:
     access.require_status(case, "completion", "accepted", "needs_reconsideration")
     if case.view.dispute and case.status != "accepted":
-        raise Conflict(f"the task of {case.id} still waits; accept a response, or cancel the task")
+        raise Conflict(
+            f"the task of {case.id} still waits; accept a response, or cancel the task",
+            reason="unfinished",
+        )
     require_binding(case)
     if unfinished := [m for m in state.thread_of(case) if m.status != "completed"]:
         raise Conflict(
             f"the message {unfinished[0].id} is {unfinished[0].status}; "
-            "wait for its reply, or abandon it"
+            "wait for its reply, or abandon it",
+            reason="unfinished",
         )
     fields = request.body.model_dump(include={"conclusion", "handoff", "evidence"})
     done = CompletionView(**fields, by=request.sender.name, at=step.at)
@@ -106,7 +110,9 @@ def archive(
         raise Conflict(f"the receipt must name the bound thread, {case.thread_id!r}")
     if kept := case.view.archive:
         if kept.evidence != given.evidence:
-            raise Conflict(f"{case.id} has its archive receipt, which cannot change")
+            raise Conflict(
+                f"{case.id} has its archive receipt, which cannot change", reason="already_done"
+            )
         return
     receipt = ArchiveView(
         thread_id=given.thread_id, evidence=given.evidence, by=request.sender.name, at=step.at

@@ -8,20 +8,21 @@ once it is as likely as the requester asked, and otherwise draws one more agent 
 task ends, those probabilities become the agents' new counts of right and wrong (`update`). Under
 the plain vote the model decides nothing, and only makes agents with bad records less often drawn.
 
-Everything is kept per scope, which is one requester's use of one capability. A requester chooses the
-inputs and the known answers, so what it teaches must not weigh on another's tasks.
+Everything is kept per scope, which is one requester's use of one capability. A requester chooses
+the inputs and the known answers, so what it teaches must not weigh on another's tasks.
 
 An agent's error rate (`records`, `tallies`, `rates`)
 -----------------------------------------------------
-Counts fade over about 500 answers. An agent is taken to be either flawless, as a correct program is,
-or wrong at some unknown rate. The first possibility lets about 70 clean checks reach 0.999, where
-counting alone would need a thousand. An answer that no other owner checked counts for nothing.
+Counts fade over about 500 answers. An agent is taken to be either flawless, as a correct program
+is, or wrong at some unknown rate. The first possibility lets about 70 clean checks reach 0.999,
+where counting alone would need a thousand. An answer that no other owner checked counts for
+nothing.
 
 Usually nobody knows the truth, so "right" means "agreed with". A known answer weighs as much as 2.5
 agreements. Known answers also show what agreement is worth in a scope: where majorities miss more
-than about a sixth of them, it loses most of its weight (`scopes`). Labels can be wrong too. One that
-no agent gave, where two owners agree on another answer, is taken for a slip and blames nobody, for
-as long as such labels are under 5%.
+than about a sixth of them, it loses most of its weight (`scopes`). Labels can be wrong too. One
+that no agent gave, where two owners agree on another answer, is taken for a slip and blames nobody,
+for as long as such labels are under 5%.
 
 Why agreement proves less than it seems
 ---------------------------------------

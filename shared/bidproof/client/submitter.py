@@ -30,7 +30,9 @@ class Submitter:
         for task in given:
             first = by_id.setdefault(task.id, task)
             if first is not task and first.fingerprint != task.fingerprint:
-                raise Conflict(f"two different tasks have the id {task.id!r}")
+                raise Conflict(
+                    f"two different tasks have the id {task.id!r}", reason="id_taken", about=task.id
+                )
         order = needed_first({id: task.needs for id, task in by_id.items()})
         pages = list(_pages(by_id[id] for id in order if id in by_id))
         if len(pages) > 1:

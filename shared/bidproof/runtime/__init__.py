@@ -23,11 +23,12 @@ repeated until it is known to have arrived.
 
 Between services (`core.links`, `bus.peers`)
 --------------------------------------------
-NATS may lose a message, and stores none. So a sender numbers its messages for each peer, and commits
-them to its outbox along with the change that caused them. The receiver applies only the number that
-it expects next, commits that number with its own changes, and confirms it once a second. The sender
-drops what is confirmed, and sends the rest again if the confirmations stop advancing. Rules
-therefore see each message once and in order, and need no deduplication of their own.
+NATS may lose a message, and stores none. So a sender numbers its messages for each peer, and
+commits them to its outbox along with the change that caused them. The receiver applies only the
+number that it expects next, commits that number with its own changes, and confirms it once a
+second. The sender drops what is confirmed, and sends the rest again if the confirmations stop
+advancing. Rules therefore see each message once and in order, and need no deduplication of their
+own.
 
 Replicas (`postgres.storage`, `postgres.writer`)
 ------------------------------------------------
@@ -62,7 +63,7 @@ Faults (`replica`, `faults`)
 ----------------------------
 A rule refuses a command by raising a `BidproofError` before it has changed anything. Any other
 exception, from a rule or a write, is a bug, and memory may hold half a change. The replica then
-reloads its state, and halves the batch until the message at fault stands alone. That one goes to the
-table `set_aside`, and the rest carry on. A service that stops three times on one fault answers
+reloads its state, and halves the batch until the message at fault stands alone. That one goes to
+the table `set_aside`, and the rest carry on. A service that stops three times on one fault answers
 requests with an error, so that nobody waits in silence.
 """

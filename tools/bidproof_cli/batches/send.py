@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from typing import Any
 
 from bidproof.batch.batch import Batch
 from bidproof.batch.current_results import as_they_stand, find_submission
@@ -50,7 +51,8 @@ async def set_limits(client: Client, batch: Batch) -> list[str]:
     """Returns what to tell the user. An omitted limit stays: forgetting one must not lift it."""
     plan, submission = batch.plan, client.submission(batch.submission)
     is_new = not await find_submission(client, batch.submission)
-    view = await submission.limit(**({"stop_early": True} if is_new else {}) | plan.limits)
+    wanted: dict[str, Any] = ({"stop_early": True} if is_new else {}) | plan.limits
+    view = await submission.limit(**wanted)
     if view.paused and (plan.resume or plan.retry_failed):
         view = await submission.resume()
     lines = [f"Limits: {', '.join(limits)}"] if (limits := limits_of(view)) else []

@@ -16,6 +16,7 @@ def limit(submission: str, as_json: bool, **options: Any) -> None:
 
     Limits are totals over the submission's life. Work that one stopped goes on when it is raised.
     """
-    if not (limits := limits_given(options)):
+    limits: dict[str, Any] = limits_given(options)
+    if not limits:
         raise click.UsageError("give --budget, --max-runs, --max-tokens or --no-stop-early")
     steer(submission, lambda found: found.limit(**limits), as_json)

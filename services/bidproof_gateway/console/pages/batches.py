@@ -59,7 +59,7 @@ async def upload(post: Posting) -> Response:
             await asyncio.to_thread(shutil.copyfileobj, file.file, copy)
         rows = await asyncio.to_thread(spreadsheets.Upload, path, given.stem, hints, terms)
         is_new = not await find_submission(post.client, rows.submission)
-        limits = ({"stop_early": True} if is_new else {}) | (
+        limits: dict[str, Any] = ({"stop_early": True} if is_new else {}) | (
             {} if budget is None else {"budget": budget}
         )
         await post.client.submission(rows.submission).limit(**limits)

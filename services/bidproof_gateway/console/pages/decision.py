@@ -43,7 +43,7 @@ async def decision(visitor: Visiting, id: str) -> Response:
 
 @router.post("/decision/respond")
 async def respond(post: Posting, id: str) -> Response:
-    fields = _write(post) | {"text": post.text("text")}
+    fields: dict[str, Any] = _write(post) | {"text": post.text("text")}
     if option := post.text("option"):
         fields["option_id"] = option
     elif post.text("typed"):
@@ -60,7 +60,8 @@ async def respond(post: Posting, id: str) -> Response:
 @router.post("/decision/review")
 async def review(post: Posting, id: str) -> Response:
     names = ("verdict", "reason", "impact", "execution_plan", "response_id")
-    await post.client.decisions.review(id, **_write(post), **{n: post.text(n) for n in names})
+    fields: dict[str, Any] = _write(post) | {name: post.text(name) for name in names}
+    await post.client.decisions.review(id, **fields)
     return redirect("decision", id=id)
 
 

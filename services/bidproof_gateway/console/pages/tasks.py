@@ -1,7 +1,7 @@
 """The list of tasks, and the page of one."""
 
 import asyncio
-from typing import get_args
+from typing import Any, get_args
 
 from fastapi import APIRouter, Response
 
@@ -33,7 +33,7 @@ async def tasks(
         "capability": capability.strip(),
         "submission": submission,
     }
-    given = {name: value for name, value in filters.items() if value}
+    given: dict[str, Any] = {name: value for name, value in filters.items() if value}
     page = await visitor.client.task_page(**given, before=before, limit=_PAGE_TASKS)
     return await visitor.page(
         "tasks", page=page, filters=given, before=before, statuses=get_args(Status)

@@ -17,7 +17,9 @@ def as_member(sender: Principal, name: str, campaign: CampaignRow | None) -> Cam
     if campaign and (leads(sender, campaign) or sender.name in campaign.members):
         return campaign
     raise NotFound(
-        f"{sender.name} takes part in no campaign {name!r}; another's is named `requester/id`"
+        f"{sender.name} takes part in no campaign {name!r}; another's is named `requester/id`",
+        reason="unknown_campaign",
+        about=name,
     )
 
 

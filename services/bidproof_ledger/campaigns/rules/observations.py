@@ -37,7 +37,11 @@ def check_citation(state: LedgerState, campaign: CampaignRow, said: Statement) -
     if said.task is None:
         return
     if not (task := state.by_id.get((campaign.requester, said.task))):
-        raise NotFound(f"{campaign.requester} has no task {said.task!r} to cite")
+        raise NotFound(
+            f"{campaign.requester} has no task {said.task!r} to cite",
+            reason="unknown_task",
+            about=said.task,
+        )
     if task.status != "accepted":
         raise Conflict(
             f"the task {said.task!r} is not accepted, so it cannot be cited", reason="wrong_status"

@@ -28,9 +28,17 @@ def check_lanes(
     """Refuse tasks that name a campaign or a lane that their requester has not declared."""
     for id, lane in sorted({(turn.id, turn.lane) for turn in turns if turn}):
         if not (campaign := campaigns.get(full_name(requester, id))):
-            raise NotFound(f"a task names the campaign {id!r}, which does not exist; create it")
+            raise NotFound(
+                f"a task names the campaign {id!r}, which does not exist; create it",
+                reason="unknown_campaign",
+                about=id,
+            )
         if (lanes := campaign.plan.lanes) and all(known.lane_id != lane for known in lanes):
-            raise NotFound(f"a task names the lane {lane!r}, which the campaign {id!r} lacks")
+            raise NotFound(
+                f"a task names the lane {lane!r}, which the campaign {id!r} lacks",
+                reason="unknown_lane",
+                about=lane,
+            )
 
 
 def note_task(state: LedgerState, task: TaskRecord) -> None:

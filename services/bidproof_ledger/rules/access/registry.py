@@ -39,7 +39,9 @@ def on_enroll(state: LedgerState, step: Step, request: Request[Enroll]) -> Enrol
         if same_name and not same_key:
             raise Conflict(
                 f"{known.name} is enrolled with another key. To update it, give the file that "
-                "holds its credentials; otherwise choose a new name"
+                "holds its credentials; otherwise choose a new name",
+                reason="id_taken",
+                about=known.name,
             )
         if same_name and known.role != principal.role:
             raise Conflict(f"{known.name} has the role {known.role}, which cannot change")
@@ -51,7 +53,7 @@ def on_enroll(state: LedgerState, step: Step, request: Request[Enroll]) -> Enrol
 def on_revoke(state: LedgerState, step: Step, request: Request[Revoke]) -> Done:
     name = request.body.name
     if not (known := state.principals.get(name)):
-        raise NotFound(f"nobody called {name} is enrolled")
+        raise NotFound(f"nobody called {name} is enrolled", reason="unknown_principal", about=name)
     if name == request.sender.name:
         raise Conflict("an admin cannot revoke itself; enrol another admin to do it")
     if not known.revoked:

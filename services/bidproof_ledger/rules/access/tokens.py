@@ -19,7 +19,7 @@ def on_issue(state: LedgerState, step: Step, request: Request[IssueToken]) -> Do
     if request.token or (name != sender.name and sender.role != "admin"):
         raise Forbidden("a token is issued over the bus, to oneself or by an admin")
     if name not in state.principals:
-        raise NotFound(f"nobody called {name} is enrolled")
+        raise NotFound(f"nobody called {name} is enrolled", reason="unknown_principal", about=name)
     expires_at = step.now + wanted.seconds
     _add(
         state,
