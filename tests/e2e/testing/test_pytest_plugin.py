@@ -25,7 +25,7 @@ def run_pytest(pytester):
 def test_the_guides_examples_pass_unconfigured_and_a_failure_tells_its_story(pytester, run_pytest):
     first, second = python_in("docs/guides/testing.md")
     pytester.makepyfile(
-        count=python_in("README.md")[0],
+        count=python_in("docs/getting-started/quickstart.md")[0],
         test_first=first,
         test_second=second,
         test_stuck="""

@@ -1,4 +1,4 @@
-"""The README's examples, taken from the page and run as written, with what it says of them."""
+"""The quickstart's examples, taken from the page and run as written, with their output."""
 
 import csv
 import os
@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 from support.paths import ROOT
 
-README = (ROOT / "README.md").read_text()
+PAGE = (ROOT / "docs/getting-started/quickstart.md").read_text()
 COPIES = ["count-1", "count-2", "count-3"]
 
 
 def found(pattern, heading):
     """The one match in the section under this heading."""
-    section = README.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
     [match] = re.findall(pattern, section, re.DOTALL)
     return match
 
@@ -31,7 +31,7 @@ def command(name, heading):
 
 @pytest.fixture
 def reader(user):
-    """A user who has installed bidproof and written the README's agent."""
+    """A user who has installed bidproof and written the quickstart's agent."""
     user.environment["PATH"] = os.pathsep.join(
         [str(Path(sys.executable).parent), os.environ["PATH"]]
     )
