@@ -156,6 +156,7 @@ class Trust:
         else:
             merits = [self._merit(scope, witness) for witness in unheard]
         least = _LEAST_DRAW_SHARE * max(merits)
+        # An agent of a family that has been heard would add little, so it gets a tenth.
         families = {one.witness.family for one in said} - {None}
         weights = [
             max(merit, least) * (0.1 if witness.family in families else 1)

@@ -39,6 +39,7 @@ class ScopeStats:
 
     @property
     def has_few_labels(self) -> bool:
+        """Whether three answers in four are among the 16 most familiar."""
         return len(self.labels) > 1 and self.novel < _MOST_NOVELTY * self.tasks
 
     @property

@@ -8,7 +8,9 @@ from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.scopes import ScopeStats
 from bidproof_verifier.trust.values import Said, Witness
 
+# An agent is trusted while it is expected to err at most this often.
 _TRUSTED_ERROR = 0.01
+# An answer counts as shown wrong at this probability.
 _SHOWN = 0.9
 
 

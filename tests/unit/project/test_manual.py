@@ -3,9 +3,12 @@
 import os
 import re
 from collections import Counter
+from typing import get_args
 
 import pytest
 from support.paths import ROOT
+
+from bidproof.errors import Cause
 
 INDEX = ROOT / "docs/README.md"
 
@@ -67,3 +70,9 @@ def test_the_readme_is_under_800_words():
 
 def test_the_readmes_job_is_the_one_that_the_suite_runs_from_its_example():
     assert run_command_in("README.md") == run_command_in("examples/classify_tickets/README.md")
+
+
+def test_the_page_of_errors_lists_every_reason():
+    page = (ROOT / "docs/reference/errors.md").read_text()
+
+    assert [reason for reason in get_args(Cause) if f"`{reason}`" not in page] == []
