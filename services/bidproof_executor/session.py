@@ -23,7 +23,7 @@ from bidproof.transport.bus import Bus
 from bidproof_executor import rules
 from bidproof_executor.consultant import ConsultantRunner
 from bidproof_executor.jobs import Held, JobRunner
-from bidproof_executor.traffic import Traffic
+from bidproof_executor.link_load import Traffic
 from bidproof_executor.user_code.calls import Caller
 
 # A repeat of an award may cross its answer on the way.

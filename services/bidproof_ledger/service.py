@@ -11,13 +11,13 @@ from bidproof.runtime.definition import Service
 from bidproof_ledger import revocations
 from bidproof_ledger.campaigns.queries import QUERIES as CAMPAIGN_QUERIES
 from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
+from bidproof_ledger.direct_routes import QUERIES
 from bidproof_ledger.prefetch import prefetch
 from bidproof_ledger.proofs import last_checkpoint
 from bidproof_ledger.queries.lookup import who_worked_on
 from bidproof_ledger.queries.uploads import which_were_uploaded
 from bidproof_ledger.rules.routes import RULES
 from bidproof_ledger.state import LedgerState
-from bidproof_ledger.verbs import QUERIES
 
 
 def _new_state(config: Config, deployment: str) -> LedgerState:

@@ -10,8 +10,8 @@ from bidproof.market.messages import Order, SignedAnswer
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.core.step import Step
 from bidproof.runtime.core.tables import Table
-from bidproof_verifier.rules.conduct import Conduct
 from bidproof_verifier.rules.lessons import Lessons
+from bidproof_verifier.rules.responsiveness import Conduct
 from bidproof_verifier.trust import Trust
 
 

@@ -9,8 +9,8 @@ from bidproof.campaigns.evidence import Preparation, SignedObservation, Snapshot
 from bidproof.campaigns.plan import full_name
 from bidproof.campaigns.report import CampaignReport, report
 from bidproof.errors import Conflict, Invalid, NotFound
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
-from bidproof.protocol.turns import TurnOf
 from bidproof.runtime.core.step import REQUESTERS, Request
 from bidproof.runtime.definition import Query, Reader
 from bidproof_ledger.campaigns.record import live_record

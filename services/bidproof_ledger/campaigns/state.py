@@ -10,7 +10,7 @@ from bidproof.campaigns.plan import Findings, OwnTurn, Plan
 from bidproof.campaigns.record import Metric
 from bidproof.campaigns.requests import CampaignView
 from bidproof.protocol.base import Message
-from bidproof.protocol.turns import SafeId
+from bidproof.protocol.campaign_turns import SafeId
 from bidproof.runtime.core.tables import Journal, Table
 
 Fate = Literal["committed", "aborted", "expired", "overtaken"]

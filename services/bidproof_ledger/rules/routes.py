@@ -13,6 +13,7 @@ from bidproof_ledger.rules.money import reservations
 from bidproof_ledger.rules.review import decisions, rechecks
 from bidproof_ledger.rules.tasks import (
     admission,
+    deadlines,
     dependencies,
     outcomes,
     prune,
@@ -32,7 +33,7 @@ def _on_resume(state: LedgerState, step: Step) -> None:
 
 
 def _after_batch(state: LedgerState, step: Step) -> None:
-    outcomes.fail_overdue(state, step)
+    deadlines.fail_overdue(state, step)
     evidence.expire(state, step)
     steer.continue_sweep(state, step)
     rechecks.open_audits(state, step)

@@ -9,9 +9,9 @@ import math
 from bidproof.protocol import consensus
 from bidproof.protocol.tasks import Verify
 from bidproof.runtime.core.step import Step
-from bidproof_verifier.rules.conduct import usual_seconds
 from bidproof_verifier.rules.draw import candidates, draw
 from bidproof_verifier.rules.failures import note_miss, put_last
+from bidproof_verifier.rules.responsiveness import usual_seconds
 from bidproof_verifier.rules.votes import votes
 from bidproof_verifier.state import Case, Seat, VerifierState
 

@@ -10,17 +10,17 @@ from typing import Any, Self
 
 from bidproof.batch.allowed_files import Confinement
 from bidproof.batch.attachments import Attachments
-from bidproof.batch.drafts import Drafter
 from bidproof.batch.ids import Naming, blind_fingerprint
 from bidproof.batch.plan import Plan
+from bidproof.batch.row_fields import Drafter
 from bidproof.batch.spool import Entry, Spool
 from bidproof.common.disk import names_a_descriptor
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.protocol.base import Id, StrictModel
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.json_values import canonical, checked, sha256
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.tasks import Task, Terms, Verify, needed_first
-from bidproof.protocol.turns import TurnOf
 from bidproof.sheets.rows import BadLine, Contents
 
 _PAGE_TASKS = 500

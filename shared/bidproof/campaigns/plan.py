@@ -6,9 +6,9 @@ from pydantic import AfterValidator, Field, model_validator
 
 from bidproof.campaigns.record import Metric
 from bidproof.protocol.base import Id, Name, StrictModel
+from bidproof.protocol.campaign_turns import CampaignId, Number, SafeId
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.publishable import publishable
-from bidproof.protocol.turns import CampaignId, Number, SafeId
 
 MAX_SUCCESSOR_TODOS = 100
 

@@ -23,6 +23,7 @@ from bidproof.client.waiter import POLL_SECONDS, Watcher, event_subject
 from bidproof.errors import Invalid, Unavailable, no_such_task
 from bidproof.protocol import requests
 from bidproof.protocol.base import Message
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.principals import Principal, Role
 from bidproof.protocol.replies import Done
@@ -30,7 +31,6 @@ from bidproof.protocol.requests import Cancellation, Progress, Submitted
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.tasks import Status, Task
 from bidproof.protocol.tokens import WhoAmI, is_for_consultation
-from bidproof.protocol.turns import TurnOf
 from bidproof.protocol.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
 from bidproof.protocol.work import Chunk
 from bidproof.transport import transfer

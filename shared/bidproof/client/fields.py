@@ -12,9 +12,9 @@ from bidproof.campaigns.plan import DeclaredLane, Todo
 from bidproof.decisions.definition import Option
 from bidproof.decisions.definition import Status as DecisionStatus
 from bidproof.decisions.views import NotificationStatus
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.tasks import Status, Verify
-from bidproof.protocol.turns import TurnOf
 
 
 class TaskFields(TypedDict, total=False):

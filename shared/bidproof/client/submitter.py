@@ -7,11 +7,11 @@ from pydantic_core import to_json
 
 from bidproof.errors import BidproofError, Conflict
 from bidproof.protocol import requests
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.protocol.replies import Done
 from bidproof.protocol.requests import Submitted
 from bidproof.protocol.tasks import Task, needed_first
-from bidproof.protocol.turns import TurnOf
 from bidproof.transport.bus import Bus
 
 _PAGE_TASKS = 500

@@ -5,13 +5,13 @@ from typing import Annotated
 from pydantic import Field
 
 from bidproof.protocol.base import Capability, Id, Message, Name, StrictModel, Text
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.files import FileRef, Sha256
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.principals import Registration
 from bidproof.protocol.replies import Done
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.tasks import Status, Task
-from bidproof.protocol.turns import TurnOf
 from bidproof.protocol.views import (
     Account,
     AgentView,

@@ -11,13 +11,13 @@ from pydantic import AfterValidator, AwareDatetime, BeforeValidator, Field, mode
 
 from bidproof.errors import Invalid, TooLarge
 from bidproof.protocol.base import Capability, Credits, Id, Name, Score, Seconds, StrictModel, Text
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.compare import EXACT, Compare
 from bidproof.protocol.files import Files
 from bidproof.protocol.json_values import canonical, checked, sha256
 from bidproof.protocol.limits import KIB, MAX_EXPECTED_BYTES, MAX_NEEDS
 from bidproof.protocol.publishable import publishable
 from bidproof.protocol.schemas import Schema, check_schema
-from bidproof.protocol.turns import TurnOf
 
 Status = Literal[
     "blocked", "pending", "running", "verifying", "disputed", "accepted", "failed", "cancelled"

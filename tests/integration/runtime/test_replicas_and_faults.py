@@ -189,7 +189,10 @@ async def test_a_query_that_fails_ends_a_wait_with_an_error(market, monkeypatch)
 
 @pytest.mark.parametrize(
     "step",
-    ["bidproof_ledger.rules.tasks.outcomes.fail_overdue", "bidproof_auctioneer.rules.runs.forgive"],
+    [
+        "bidproof_ledger.rules.tasks.deadlines.fail_overdue",
+        "bidproof_auctioneer.rules.runs.forgive",
+    ],
 )
 async def test_a_service_that_keeps_failing_ends_a_wait_with_an_error_until_it_is_mended(
     market, monkeypatch, step

@@ -15,7 +15,7 @@ from bidproof.agent.job import NeededResult
 from bidproof.protocol.work import Review
 from bidproof_executor.handlers.llm import pace as llm_pace
 from bidproof_executor.handlers.llm import prompts
-from bidproof_executor.handlers.llm.chat import retry_after
+from bidproof_executor.handlers.llm.api_client import retry_after
 from bidproof_executor.handlers.llm.handler import LlmHandler, LlmSettings
 from bidproof_testing.market import until
 

@@ -7,9 +7,9 @@ import pytest
 
 from bidproof import Unavailable
 from bidproof.protocol.limits import KIB, MIB
-from bidproof.runtime.bus.pieces import Piece, Unfinished
+from bidproof.runtime.bus.slow_links import Piece, Unfinished
 from bidproof.transport.window import Window
-from bidproof_executor.traffic import Traffic
+from bidproof_executor.link_load import Traffic
 
 
 @pytest.mark.parametrize("delay", [0, 0.05, 0.6])

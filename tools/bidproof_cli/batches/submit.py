@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from bidproof.batch.batch import Batch
-from bidproof.batch.drafts import Drafter
 from bidproof.batch.ids import Naming
 from bidproof.batch.known_answers import KnownAnswers
 from bidproof.batch.resume import join_submission
+from bidproof.batch.row_fields import Drafter
 from bidproof.client.client import Client
 from bidproof.common.text import counted
 from bidproof.errors import BidproofError, Invalid, SetupError

@@ -8,7 +8,7 @@ from pydantic import Field
 from bidproof.agent.agent import Advice
 from bidproof.decisions.consultation import Consultation
 from bidproof_executor.handlers.llm import prompts, replies
-from bidproof_executor.handlers.llm.chat import Chat
+from bidproof_executor.handlers.llm.api_client import Chat
 from bidproof_executor.handlers.llm.settings import ChatSettings
 
 log = structlog.get_logger()

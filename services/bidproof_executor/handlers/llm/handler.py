@@ -4,7 +4,7 @@ from pydantic import Field
 
 from bidproof.agent.job import Job
 from bidproof_executor.handlers.llm import prompts, replies
-from bidproof_executor.handlers.llm.chat import Chat
+from bidproof_executor.handlers.llm.api_client import Chat
 from bidproof_executor.handlers.llm.settings import ChatSettings
 
 

@@ -6,8 +6,8 @@ from bidproof.campaigns.plan import full_name
 from bidproof.campaigns.requests import ReportTurn
 from bidproof.errors import Conflict, Forbidden, NotFound
 from bidproof.market.messages import SignedAnswer
+from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.replies import Done
-from bidproof.protocol.turns import TurnOf
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.campaigns.rules import create
 from bidproof_ledger.campaigns.rules.findings import findings_in

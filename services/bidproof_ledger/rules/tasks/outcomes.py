@@ -9,7 +9,7 @@ from bidproof.protocol.requests import Cancellation, OneTask
 from bidproof.protocol.tasks import FINAL, FailureClass
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Request, Step
-from bidproof_ledger.rows import Deadline, Ended, TaskRecord, baseline_name
+from bidproof_ledger.rows import Ended, TaskRecord, baseline_name
 from bidproof_ledger.rules import activity, log, notices
 from bidproof_ledger.rules.money import payments, reservations
 from bidproof_ledger.rules.review import disputes
@@ -71,24 +71,6 @@ def cancel(state: LedgerState, step: Step, task: TaskRecord) -> None:
     if task.status not in FINAL:
         task.error = None
         _end(state, step, task, "cancelled")
-
-
-def fail_overdue(state: LedgerState, step: Step) -> None:
-    for task in state.fetched.overdue:
-        if task.status not in FINAL:
-            _miss_deadline(state, step, task)
-
-
-def watch_deadline(state: LedgerState, step: Step, task: TaskRecord) -> None:
-    if task.terms.deadline and task.status not in FINAL:
-        deadline = state.deadlines.put(Deadline(task.number, task.terms.deadline.timestamp()))
-        state.next_deadline = min(state.next_deadline, deadline.at)
-        if deadline.at <= step.now:
-            _miss_deadline(state, step, task)
-
-
-def _miss_deadline(state: LedgerState, step: Step, task: TaskRecord) -> None:
-    fail(state, step, task, "timeout", f"its deadline passed while it was {task.status}")
 
 
 def _give_up(

@@ -2,7 +2,8 @@
 
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
-from bidproof_ledger.rules.tasks import admission, dependencies, outcomes
+from bidproof_ledger.rules.tasks import admission, dependencies
+from bidproof_ledger.rules.tasks.deadlines import watch_deadline
 from bidproof_ledger.rules.tasks.lifecycle import move
 from bidproof_ledger.state import LedgerState
 
@@ -12,7 +13,7 @@ def start(state: LedgerState, step: Step, task: TaskRecord) -> None:
         dependencies.link(state, step, task)
     else:
         admission.enqueue(state, step, task)
-    outcomes.watch_deadline(state, step, task)
+    watch_deadline(state, step, task)
 
 
 def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:

@@ -27,7 +27,7 @@ from bidproof.protocol.principals import Principal
 from bidproof.protocol.replies import Refusal
 from bidproof.protocol.tokens import GATEWAY, TOKEN_HEADER, Token
 from bidproof.runtime.bus.inbox import RateLimit
-from bidproof.runtime.bus.pieces import Piece, Unfinished
+from bidproof.runtime.bus.slow_links import Piece, Unfinished
 from bidproof.runtime.core.engine import Arrival, PrincipalCommand, Replayed
 from bidproof.runtime.core.messages import (
     AskCondition,
