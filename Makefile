@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
+.PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test test-quick lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
 
 # Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
@@ -11,6 +11,10 @@ demo: setup
 test: setup-node setup-compose setup-pgbouncer
 	@$(BIN)/python -m compileall -q shared services tools
 	$(BIN)/pytest -n 3 --dist worksteal
+
+# The tests that need no server and start no process, and ten storms. They take under a minute.
+test-quick: setup
+	$(BIN)/pytest -q -n 2 --dist worksteal tests/unit tests/simulation/test_seeds.py
 
 # Measure speed beside the peers, against the targets. Takes TASKS=10000, ROUNDS=3, CHART=<file>
 # and ONLY=peers, scale or upkeep.
