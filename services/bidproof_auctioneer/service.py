@@ -1,5 +1,9 @@
 """The auctioneer, as the runtime runs it."""
 
+import asyncio
+import time
+
+from bidproof.protocol import subjects
 from bidproof.protocol.requests import AgentList, ListAgents
 from bidproof.runtime.core.step import EVERYONE, REQUESTERS, Request
 from bidproof.runtime.definition import Query, Reader, Service
@@ -7,8 +11,26 @@ from bidproof_auctioneer.rules.routes import RULES
 from bidproof_auctioneer.rules.status import describe
 from bidproof_auctioneer.state import AuctioneerState
 
+_POLL_SECONDS = 0.01
+
+
+async def _hear_offers(reader: Reader[AuctioneerState], capability: str) -> None:
+    """An agent that does not know `refresh` offers again within a heartbeat anyway."""
+    asked_at, patience = time.time(), reader.state.tuning.heartbeat_seconds * 1.25
+    names = list(reader.state.roster.offering(capability))
+    for name in names:
+        await reader.bus.publish(subjects.told_to(name, "refresh"), b"{}")
+    while time.time() < asked_at + patience:
+        roster = reader.state.roster
+        names = [n for n in names if n in roster.online and roster.online[n].heard_at <= asked_at]
+        if roster.complete and not names:
+            return
+        await asyncio.sleep(_POLL_SECONDS)
+
 
 async def _agents(reader: Reader[AuctioneerState], request: Request[ListAgents]) -> AgentList:
+    if request.body.refresh:
+        await _hear_offers(reader, request.body.refresh)
     state = reader.state
     agents = (principal for _, principal in sorted(state.principals.items()))
     others = (each.name for each in state.principals.values() if each.role in REQUESTERS)

@@ -69,6 +69,7 @@ class Session:
             "verifications": self._on_verifications,
             "announcement": self._on_announcement,
             "cancel": self._on_cancel,
+            "refresh": self._on_refresh,
             "consultation": self._on_consultation,
         }
         for kind, listener in listeners.items():
@@ -192,6 +193,9 @@ class Session:
         if (offered := self._offered_queues.get(capability)) is None:
             return False
         return not offered / 4 <= self._queue_length(capability) <= offered * 4
+
+    async def _on_refresh(self, message: Msg) -> None:
+        self._offer_now.set()
 
     async def _on_cancel(self, message: Msg) -> None:
         self._drop(Cancel.from_json(message.data).work)

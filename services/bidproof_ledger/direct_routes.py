@@ -3,10 +3,11 @@
 from bidproof.proofs import messages
 from bidproof.protocol import requests, work
 from bidproof.protocol.admin import Diagnose, PruneFiles, Replay
+from bidproof.protocol.batch_rows import AskRows, FindRowTasks, ListRows
 from bidproof.protocol.tokens import ListTokens, WhoAmI
 from bidproof.runtime.core.step import ADMINS, AGENTS, EVERYONE, REQUESTERS
 from bidproof.runtime.definition import Query
-from bidproof_ledger import admin
+from bidproof_ledger import admin, batch_rows
 from bidproof_ledger.files import fetch, upload
 from bidproof_ledger.files.download import download
 from bidproof_ledger.files.prune import prune
@@ -22,6 +23,9 @@ QUERIES: dict[str, Query[LedgerState]] = {
     "get": Query(requests.Get, tasks.get, PEOPLE),
     "tasks": Query(requests.ListTasks, tasks.list_tasks, REQUESTERS),
     "progress": Query(requests.AskProgress, tasks.progress, REQUESTERS),
+    "row_tasks": Query(FindRowTasks, batch_rows.find, REQUESTERS),
+    "rows": Query(AskRows, batch_rows.read_list, REQUESTERS),
+    "list_rows": Query(ListRows, batch_rows.keep_list, REQUESTERS),
     "precheck": Query(requests.Precheck, tasks.precheck, REQUESTERS),
     "events": Query(requests.ListEvents, history.events, PEOPLE),
     "submission": Query(requests.OneSubmission, money.submission, REQUESTERS),

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from bidproof.market.dispute_messages import Decided
+from bidproof.market.messages import Earlier
 from bidproof.proofs.entries import WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
 from bidproof.protocol.files import FileRef
@@ -91,7 +92,7 @@ class TaskRecord:
     output_bytes: int = 0
     answers_bytes: int = 0
     charged_bytes: int = 0  # of its answers, to its requester's quota
-    verifiers: list[str] = field(default_factory=list)
+    verifiers: list[str] = field(default_factory=list)  # in the order of the draw
     contested: bool = False
     basis: str | None = None
     confidence: float | None = None
@@ -113,6 +114,7 @@ class TaskRecord:
     cost: int = 0
     error: TaskError | None = None
     baseline_at: int | None = None
+    earlier: Earlier | None = None
 
     # The rest is kept in memory only.
     recalled: bool = False
@@ -158,6 +160,7 @@ class AnswerRow:
     owner: str
     family: str | None
     version: str
+    build: str | None
     round: int
     price: int
     result_hash: str

@@ -20,7 +20,7 @@ from bidproof.protocol.keys import SIGNATURE_HEADER
 from bidproof.protocol.packs import Awards, Verifications
 from bidproof.protocol.replies import Refusal
 from bidproof.protocol.views import Event, Notice
-from bidproof.protocol.work import Announcement, Award, Cancel, Review, Verification
+from bidproof.protocol.work import Announcement, Award, Cancel, Refresh, Review, Verification
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.definition import Service
 
@@ -34,6 +34,7 @@ TOLD: dict[str, Model] = {
     "awards": Awards,
     "verifications": Verifications,
     "cancel": Cancel,
+    "refresh": Refresh,
     "notice": Notice,
     "consultation": Consultation,
     "decision": Notification,

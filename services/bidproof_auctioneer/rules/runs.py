@@ -66,7 +66,8 @@ def on_result(state: AuctioneerState, step: Step, request: Request[Result]) -> D
     state.remove(auction)
     state.exposure.deliver(lease.task, len(request.raw))
     state.records.put(state.record(lease.agent, auction.order.scope)).note_run(delivered=True)
-    state.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
+    if not result.reused:
+        state.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
     return Done()
 

@@ -13,6 +13,7 @@ from bidproof_auctioneer.rules.awards import audience
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
 _TOO_DEAR = f"over {DEAREST_RATIO} times the usual price, which only a max_price allows"
+_SHOWN_OF_A_QUOTE = {"version", "build", "is_first_build", "input_fields"}
 _NOT_BARRED = "is left whose owner has not been rejected on it, or shown its answers"
 
 
@@ -57,6 +58,7 @@ def _describe_capability(
         offered=online is not None,
         price=online.quote.price if online and not online.quote.ask else None,
         review_price=online.quote.review_price if online else None,
+        **(online.quote.model_dump(include=_SHOWN_OF_A_QUOTE) if online else {}),
         accepted=sum(record.accepted for record in records),
         rejected=sum(record.rejected for record in records),
         failed=sum(record.failed for record in records),

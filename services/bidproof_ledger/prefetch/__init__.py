@@ -8,6 +8,7 @@ from bidproof.market.dispute_messages import Consulted, Decided
 from bidproof.market.messages import Delivered, Outcome, Shown, Used
 from bidproof.protocol.admin import Prune
 from bidproof.protocol.base import Message
+from bidproof.protocol.batch_rows import Supersede
 from bidproof.protocol.requests import FetchNotices, OneTask, Retry, Submit
 from bidproof.protocol.submissions import Steer
 from bidproof.runtime.core.step import Request
@@ -80,10 +81,14 @@ def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
     match request.body:
         case Submit(tasks=tasks):
             wanted.tasks |= {(sender.name, id) for task in tasks for id in (task.id, *task.needs)}
+            replaced = (task.reuse.replaces for task in tasks if task.reuse)
+            wanted.tasks |= {(sender.name, id) for id in replaced if id}
             wanted.submissions |= {submission_key(sender.name, task.submission) for task in tasks}
             wanted.uploads |= {
                 (sender.name, f.sha256) for task in tasks for f in task.files.values()
             }
+        case Supersede(ids=ids):
+            wanted.tasks |= {(sender.name, id) for id in ids}
         case Retry(id=name):
             wanted.retried.update(meanings(sender, name))
         case OneTask(id=name):

@@ -170,7 +170,7 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
         files=terms.files,
         input=from_json(given["input_json"]),
         dependants=given["dependants"],
-        verifiers=from_json(row["verifiers"]),
+        verifiers=sorted(from_json(row["verifiers"])),
         answers=[] if _is_unanimous(row) else list(answers.values()),
         best_answer=answers.get(row["work"]) if row["confidence"] and not accepted else None,
         needs=terms.needs,

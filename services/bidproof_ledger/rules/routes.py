@@ -3,6 +3,7 @@
 from bidproof.market import dispute_messages, messages
 from bidproof.protocol import requests
 from bidproof.protocol.admin import Prune
+from bidproof.protocol.batch_rows import Supersede
 from bidproof.protocol.submissions import Steer
 from bidproof.protocol.tokens import IssueToken, RedeemToken, RevokeToken
 from bidproof.runtime.core.step import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
@@ -17,6 +18,7 @@ from bidproof_ledger.rules.tasks import (
     dependencies,
     outcomes,
     prune,
+    replacements,
     rounds,
     steer,
     submit,
@@ -48,6 +50,7 @@ RULES: Rules[LedgerState] = Rules(
     commands={
         "submit": Command(requests.Submit, submit.on_submit, REQUESTERS),
         "cancel": Command(requests.OneTask, outcomes.on_cancel, REQUESTERS),
+        "supersede": Command(Supersede, replacements.on_supersede, REQUESTERS),
         "retry": Command(requests.Retry, steer.on_retry, REQUESTERS),
         "steer": Command(Steer, steer.on_steer, REQUESTERS),
         "notices": Command(requests.FetchNotices, notices.on_fetch, EVERYONE),

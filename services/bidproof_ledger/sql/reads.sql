@@ -326,3 +326,28 @@ SELECT index, task, (entry::json ->> 'at')::timestamptz < $2 AS is_old,
     (SELECT octet_length(input_json) FROM specs WHERE number = task) AS input_bytes
 FROM (SELECT * FROM log WHERE index >= $1 AND task IS NOT NULL ORDER BY index LIMIT $3) page
 ORDER BY index
+
+-- name: tasks_of_rows
+-- For each row, the latest tasks with its name as their id or the prefix of a later id, and who
+-- has answered them.
+SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, (
+    SELECT json_agg(json_build_array(agent, version, build)) FROM answers
+    WHERE task = found.number AND place >= answers_from AND kind <> 'decision'
+) AS answerers
+FROM unnest($2::text[], $3::text[]) AS wanted (name, prefix)
+CROSS JOIN LATERAL (
+    SELECT * FROM (
+        SELECT number, id, submission, terms_json, input_hash FROM specs
+        WHERE requester = $1 AND id = wanted.name
+        UNION ALL
+        SELECT number, id, submission, terms_json, input_hash FROM specs
+        WHERE requester = $1 AND id > wanted.prefix COLLATE "C" AND id <= wanted.prefix || 'g' COLLATE "C"
+        OFFSET 0
+    ) any_id ORDER BY number DESC LIMIT $4
+) found
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = found.number OFFSET 0) tasks
+ORDER BY found.number DESC
+
+-- name: row_list
+-- One page of the tasks that stand for a submission's rows.
+SELECT ids, separator FROM row_lists WHERE submission = $1 AND page = $2

@@ -58,3 +58,9 @@ WITH page AS (
     DELETE FROM uploads WHERE complete AND sha256 IN (SELECT sha256 FROM dropped)
 )
 SELECT (SELECT sha256 FROM dropped) AS dropped, (SELECT max(sha256) FROM page) AS last
+
+-- name: keep_row_list
+-- Stores one page of a submission's rows, and drops those after it.
+WITH later AS (DELETE FROM row_lists WHERE submission = $1 AND page > $2)
+INSERT INTO row_lists VALUES ($1, $2, $3, $4)
+ON CONFLICT (submission, page) DO UPDATE SET ids = excluded.ids, separator = excluded.separator

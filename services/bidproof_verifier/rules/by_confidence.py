@@ -30,7 +30,10 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
     verify, heard = case.order.verify, testimony(case)
     truth = known_label(case, heard)
     # One name per owner, so that more names buy no more chances.
-    agents = (step.random.choice(names) for names in candidates(state, step, case).values())
+    free = candidates(state, step, case)
+    if earlier := case.order.earlier:  # whose answers are there for the asking
+        free = {owner: free[owner] for owner in earlier.drawn if owner in free} or free
+    agents = (step.random.choice(names) for names in free.values())
     available = {witness_of(agent): agent for agent in agents}
     decision = state.trust.decide(
         case.order.scope,

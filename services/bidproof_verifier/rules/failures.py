@@ -59,9 +59,13 @@ def note_acceptance(state: VerifierState, step: Step, case: Case) -> None:
             _hold_against(state, step, case, seat, reported=True)
 
 
-def note_verdict(state: VerifierState, step: Step, case: Case, seat: Seat) -> None:
-    seconds = step.now - seat.drawn_at
-    case.slowest_verdict_seconds = max(seconds, case.slowest_verdict_seconds or 0)
+def note_verdict(
+    state: VerifierState, step: Step, case: Case, seat: Seat, *, is_timed: bool
+) -> None:
+    """A reused answer is not timed, or every agent that really works would seem slow."""
+    seconds = step.now - seat.drawn_at if is_timed else None
+    if seconds is not None:
+        case.slowest_verdict_seconds = max(seconds, case.slowest_verdict_seconds or 0)
     state.conduct(case, seat).note_verdict(seconds)
     if state.is_failing(case, seat.agent):
         state.failing[case.order.scope].remove(seat.agent)

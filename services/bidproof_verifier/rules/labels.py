@@ -30,7 +30,8 @@ def testimony(case: Case) -> list[tuple[SignedAnswer, Said]]:
         label = next(alike, None) or _label(case, answer)
         is_bought = answer.owner in case.results and answer.owner not in case.drawn
         may_judge = verify.confidence is not None or not is_bought
-        heard.append((answer, Said(author_of(answer), label, may_judge)))
+        said = Said(author_of(answer), label, may_judge, case.order.is_repeat(answer))
+        heard.append((answer, said))
     return heard
 
 

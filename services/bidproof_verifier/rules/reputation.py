@@ -19,6 +19,8 @@ _PUBLISHED_PER_TICK = 25
 
 def note_result(state: VerifierState, case: Case, *, accepted: bool) -> None:
     """The auctioneer keeps the record of how each executor's results were judged."""
+    if case.order.is_repeat(case.result):
+        return
     state.judged[case.result.agent, case.order.scope].append(accepted)
     if not case.order.verify.recomputes:
         state.trust.note(case.order.scope, author_of(case.result), accepted)
@@ -38,7 +40,7 @@ def learn(state: VerifierState, step: Step, case: Case) -> None:
     heard = testimony(case)
     old = [said for answer, said in heard if answer.work in case.learned]
     new = [said for answer, said in heard if answer.work not in case.learned]
-    if not new:
+    if all(said.is_repeat for said in new):
         return
     case.learned = {answer.work for answer, _ in heard}
     lesson = _lesson(step, case, old + new, len(old))

@@ -35,9 +35,10 @@ class Conduct:
         """Whether it is slow or failing, and its next trial as an ordinary verifier is not due."""
         return (self.is_slow or self.is_failing) and now < self.trial_at
 
-    def note_verdict(self, seconds: float) -> None:
-        usual = seconds if self.seconds == math.inf else self.seconds
-        self.seconds = usual + _NEWEST_WEIGHT * (seconds - usual)
+    def note_verdict(self, seconds: float | None) -> None:
+        if seconds is not None:
+            usual = seconds if self.seconds == math.inf else self.seconds
+            self.seconds = usual + _NEWEST_WEIGHT * (seconds - usual)
         self.overtaken = self.trials = 0
         self.failed.clear()
 

@@ -87,6 +87,8 @@ def _could_do_without(case: Case, seat: Seat) -> bool:
     verify = case.order.verify
     if not _has_tie_break(verify) or (seat.lease and case.runs_left is not None):
         return False  # the latter has no run reserved for it
+    if case.order.earlier:
+        return False  # another agent would have to work, where this one may only repeat itself
     drawn = len(votes(case)) + len(case.seats)
     return drawn == verify.min_verifiers and _passes(case, {seat.owner}, one_more=True)
 

@@ -31,6 +31,8 @@ def on_check(state: VerifierState, step: Step, check: Check) -> None:
         case.learned = earlier.learned
         # Earlier executors were heard only for want of others.
         case.drawn = [o for o in earlier.drawn if o in case.verdicts or o not in case.results]
+    elif order.earlier and not order.verify.confidence:
+        case.drawn = list(order.earlier.drawn)
     case.seen.update(check.seen)
     if order.feedback and order.verify.recomputes:
         case.seen |= {result.owner, *(state.principals[agent].owner for agent in order.gave_back)}
@@ -74,7 +76,7 @@ def on_verdict(state: VerifierState, step: Step, request: Request[Verdict]) -> D
     if isinstance(verdict, BidproofError):
         count_failure(state, step, lease, f"{lease.agent} failed: {verdict}", "error")
         return Refusal.of(verdict)
-    note_verdict(state, step, case, case.seats[lease.owner])
+    note_verdict(state, step, case, case.seats[lease.owner], is_timed=not verdict.reused)
     state.unseat(case, lease.owner)
     state.keep(case, verdict)
     dismiss_the_unneeded(state, step, case)

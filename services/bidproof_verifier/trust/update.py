@@ -37,6 +37,8 @@ def take_in(
         if shown_wrong and record.has_been_trusted:
             record.has_been_trusted = False
             caught.append(one.witness)
+        if one.is_repeat:
+            continue
         if truth is not None:
             _count(stats, record, one.label, beliefs, 1.0, known=True)
             correlation.count_shared_errors(record, one, said, truth)

@@ -18,6 +18,8 @@ class Said(NamedTuple):
     label: str
     # False for an answer that won an auction and had no vote. A low bid would buy it one.
     may_judge: bool = True
+    # It was counted for an earlier task, and is only evidence about the others now.
+    is_repeat: bool = False
 
 
 @dataclass(frozen=True, slots=True)

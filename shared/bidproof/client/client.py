@@ -384,9 +384,13 @@ class Client:
                 yield notice
             received = [notice.number for notice in page.notices]
 
-    async def agents(self) -> list[AgentView]:
-        """Return the market's agents: whether each is online, and what it offers."""
-        return (await self._send("agents", requests.ListAgents(), requests.AgentList)).agents
+    async def agents(self, *, refresh: str | None = None) -> list[AgentView]:
+        """Return the market's agents: whether each is online, and what it offers.
+
+        An offer may be a heartbeat old. With a capability as `refresh`, its agents are asked now.
+        """
+        query = requests.ListAgents.from_python({"refresh": refresh})
+        return (await self._send("agents", query, requests.AgentList)).agents
 
     async def enroll(
         self,

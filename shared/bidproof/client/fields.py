@@ -14,7 +14,7 @@ from bidproof.decisions.definition import Status as DecisionStatus
 from bidproof.decisions.views import NotificationStatus
 from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.files import FileRef
-from bidproof.protocol.tasks import Status, Verify
+from bidproof.protocol.tasks import Reuse, Status, Verify
 
 
 class TaskFields(TypedDict, total=False):
@@ -38,6 +38,8 @@ class TaskFields(TypedDict, total=False):
     """The only agent that may win it."""
     pool: str | None
     """Only agents of this pool see it."""
+    reuse: Reuse | dict[str, Any] | None
+    """Lets agents repeat answers that they have kept. Batches set it."""
     priority: int
     """Among your own tasks, higher goes first."""
     timeout: float

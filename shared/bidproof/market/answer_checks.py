@@ -81,6 +81,7 @@ def inspect(
             order.verify.compare.compared_part(body.output)
     except BidproofError as error:
         return error
+    is_paid_for = body.reused and order.earlier is not None and lease.agent in order.earlier.paid
     return SignedAnswer(
         work=lease.work,
         kind="review" if lease.method == "review" else body.kind,
@@ -89,7 +90,9 @@ def inspect(
         family=state.principals[lease.agent].family,
         version=lease.version,
         round=brief.round,
-        price=lease.price,
+        build=body.build,
+        reused=body.reused,
+        price=0 if is_paid_for else lease.price,
         result_hash=content_hash(output, body.files),
         output_bytes=len(output),
         files=body.files,

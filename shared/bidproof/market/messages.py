@@ -21,6 +21,14 @@ def scope_of(capability: str, requester: str) -> str:
     return f"{capability}/{requester}"
 
 
+class Earlier(Message):
+    """What a task takes over from the one that it replaces."""
+
+    drawn: list[str] = Field(description="Owners, in order. The draw goes on from these")
+    answered: list[str] = Field(description="Agents whose answers have been learned from")
+    paid: list[str] = Field(description="Agents that are not paid again for a reused answer")
+
+
 class Order(Internal):
     """Ledger to auctioneer: find an agent to run this task."""
 
@@ -42,6 +50,7 @@ class Order(Internal):
     credits: int | None = Field(None, description="Reserved for the round, if there is a budget")
     runs: int | None = Field(None, description="Reserved for the round, if runs are limited")
     feedback: list[str] = Field(default_factory=list)
+    earlier: Earlier | None = None
     barred: list[str] = Field(default_factory=list, description="Owners that may not execute it")
     favoured: list[str] = Field(
         default_factory=list, description="Owners that get this round if one of them can take it"
@@ -56,6 +65,10 @@ class Order(Internal):
     def scope(self) -> str:
         return scope_of(self.brief.capability, self.brief.requester)
 
+    def is_repeat(self, answer: "SignedAnswer") -> bool:
+        """Whether it is an answer that the market has learned from before."""
+        return answer.reused and self.earlier is not None and answer.agent in self.earlier.answered
+
 
 class SignedAnswer(Message):
     """A result or a verdict exactly as it came, with what the receiving service knew of it."""
@@ -66,6 +79,8 @@ class SignedAnswer(Message):
     owner: str
     family: str | None = None
     version: str
+    build: str | None = None
+    reused: bool = False
     round: int
     price: int
     result_hash: str

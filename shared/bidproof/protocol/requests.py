@@ -173,7 +173,9 @@ class NoticePage(Message):
 
 
 class ListAgents(StrictModel):
-    pass
+    refresh: Capability | None = Field(
+        None, description="First have the agents of this capability make their offers anew"
+    )
 
 
 class AgentList(Message):

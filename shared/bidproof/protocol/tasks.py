@@ -101,6 +101,15 @@ Moment = Annotated[
 ]
 
 
+class Reuse(StrictModel):
+    """Makes a task a row of a batch, so that an agent may repeat an answer that it has kept."""
+
+    row: Id | None = Field(None, description="The row's name, if that is not the task's id")
+    replaces: Id | None = Field(None, description="The row's last task. Its agents are asked first")
+    fresh: Id | None = Field(None, description="Reuse only answers given under this same text")
+    lineup: Id | None = Field(None, description="A hash of the agents on offer when it was made")
+
+
 class Terms(StrictModel):
     """All that a task says besides its id and input."""
 
@@ -121,6 +130,7 @@ class Terms(StrictModel):
     files: Files = Field(default_factory=dict)
     expected: Any = Field(None, description="The known right output. No agent ever sees it")
     campaign: TurnOf | None = None
+    reuse: Reuse | None = None
     verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
 
     @model_validator(mode="after")

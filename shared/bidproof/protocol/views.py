@@ -139,6 +139,10 @@ class CapabilityView(Message):
     offered: bool
     price: int | None
     review_price: int | None
+    version: str | None = None
+    build: str | None = Field(None, description="Changes with whatever could change its answers")
+    is_first_build: bool = False
+    input_fields: list[str] = Field(default_factory=list, description="Every input must have these")
     accepted: int
     rejected: int
     failed: int

@@ -23,6 +23,15 @@ def work_id(auction: str, task: str, round: int, agent: str) -> str:
     return "work:" + sha256(f"{auction}|{task}|{round}|{agent}".encode())[:20]
 
 
+def is_current(answered_by: str, offered: str) -> bool:
+    """Whether an answer of one build stands for another.
+
+    A handler that is first seen to depend on more adds a dot and a suffix to its build. The answers
+    that it gave before then did not depend on that.
+    """
+    return offered == answered_by or offered.startswith(f"{answered_by}.")
+
+
 class Quote(Message):
     """An agent's terms for one capability."""
 
@@ -34,6 +43,13 @@ class Quote(Message):
     seconds: Seconds = Field(0, description="How long a run is expected to take")
     ask: bool = Field(False, description="Send announcements, and take only sealed bids")
     version: Id = "1"
+    build: Id | None = Field(
+        None, description="Changes with whatever could change its answers. Without it, `version`"
+    )
+    is_first_build: bool = Field(False, description="The agent knows of no earlier build")
+    input_fields: list[Id] = Field(
+        default_factory=list, max_length=1000, description="Those that every input must have"
+    )
     queue: Count = Field(0, description="Jobs it will hold beyond its slots, as they are quick")
 
 
@@ -83,6 +99,10 @@ class Brief(Message):
     min_score: float = 0
     max_price: int | None = None
     timeout: float
+    row: str | None = Field(
+        None, description="If set, a kept answer to this row may be given again"
+    )
+    fresh: str | None = Field(None, description="But only one that was given under this same text")
 
 
 class Announcement(Brief):
@@ -137,6 +157,10 @@ class Cancel(Message):
     work: list[str]
 
 
+class Refresh(Message):
+    """Asks an agent to send its offer now. One that does not is waited for until its heartbeat."""
+
+
 class Signed(Message):
     """The fields that tie a signed answer to one run, so that it means nothing anywhere else."""
 
@@ -152,6 +176,8 @@ class Signed(Message):
     output: Any
     files: Files = Field(default_factory=dict, description="Each uploaded beforehand")
     tokens: Tokens = 0
+    build: Id | None = Field(None, description="Of the handler that gave it")
+    reused: bool = Field(False, description="It was kept from earlier work, and no handler ran")
 
 
 class Result(Signed):

@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from bidproof.market.leases import CRASHES_TO_ISOLATE
 from bidproof.market.messages import Order, Recheck
+from bidproof.protocol.tasks import Reuse
 from bidproof.protocol.work import Brief, Lineage
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Lane, Queued, TaskRecord, overflow_key
@@ -85,6 +86,8 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         min_score=terms.min_score,
         max_price=terms.max_price,
         timeout=terms.timeout,
+        row=terms.reuse and (terms.reuse.row or task.id),
+        fresh=terms.reuse and _freshness(task, terms.reuse),
     )
     needs = zip(terms.needs, task.need_hashes, strict=True)
     return Order(
@@ -104,10 +107,16 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         last_failure=task.last_failure,
         is_last_round=task.round >= terms.max_rounds,
         alone=task.crashes >= CRASHES_TO_ISOLATE,
+        earlier=task.earlier,
         barred=task.barred,
         favoured=task.favoured,
         gave_back=task.gave_back,
     )
+
+
+def _freshness(task: TaskRecord, reuse: Reuse) -> str | None:
+    """A retry asks for new answers."""
+    return reuse.fresh if task.revision == 1 else f"{task.number}.{task.revision}"
 
 
 def _lane_of(state: LedgerState, task: TaskRecord) -> Lane:

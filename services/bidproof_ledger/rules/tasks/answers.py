@@ -23,6 +23,7 @@ def store(state: LedgerState, task: TaskRecord, answer: SignedAnswer) -> None:
         owner=answer.owner,
         family=answer.family,
         version=answer.version,
+        build=answer.build,
         round=answer.round,
         price=answer.price,
         result_hash=answer.result_hash,
@@ -54,7 +55,7 @@ def take_outcome(state: LedgerState, task: TaskRecord, outcome: Outcome) -> None
         store(state, task, verdict)
     if task.number in state.fetched.answers:
         state.fetched.answers[task.number] += outcome.verdicts
-    task.verifiers = sorted(vote.agent for vote in outcome.votes)
+    task.verifiers = [vote.agent for vote in outcome.votes]
     task.contested |= not all(vote.agrees for vote in outcome.votes)
     task.confidence, task.rule = outcome.confidence, outcome.rule
     if outcome.winner:

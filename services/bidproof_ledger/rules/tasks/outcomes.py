@@ -18,6 +18,8 @@ from bidproof_ledger.rules.tasks.lifecycle import move
 from bidproof_ledger.state import LedgerState
 
 EARLY_TASKS = 50
+_MOST_EARLY = EARLY_TASKS // 2 + 1
+_FAILING = f"paused, since {_MOST_EARLY} of its first {EARLY_TASKS} tasks failed"
 
 # Each is both the event and the status that it leads to.
 _Ending = Literal["accepted", "disputed", "failed", "cancelled"]
@@ -67,9 +69,9 @@ def on_cancel(state: LedgerState, step: Step, request: Request[OneTask]) -> Canc
     return Cancellation(won=task.status == "cancelled", status=task.status)
 
 
-def cancel(state: LedgerState, step: Step, task: TaskRecord) -> None:
+def cancel(state: LedgerState, step: Step, task: TaskRecord, why: TaskError | None = None) -> None:
     if task.status not in FINAL:
-        task.error = None
+        task.error = why
         _end(state, step, task, "cancelled")
 
 
@@ -91,13 +93,22 @@ def _give_up(
 def _note_early_failure(state: LedgerState, step: Step, task: TaskRecord, error: TaskError) -> None:
     submission = state.submission_of(task)
     submission.early_failures += 1
-    most = EARLY_TASKS // 2 + 1
-    if submission.early_failures == most and submission.limits.stop_early:
+    if submission.early_failures == _MOST_EARLY and submission.limits.stop_early:
         submission.paused = storable(
-            f"paused, since {most} of its first {EARLY_TASKS} tasks failed, the last with "
-            f"{error.failure_class}: {error.message}"
+            f"{_FAILING}, the last with {error.failure_class}: {error.message}"
         )
         reservations.recall(state, step, submission)
+
+
+def pass_on_early_place(state: LedgerState, old: TaskRecord, new: TaskRecord) -> None:
+    """A mended handler gets a new trial, and is paused again if it still fails."""
+    submission = state.submissions.put(state.submission_of(old))
+    old.is_early, new.is_early = False, True
+    state.changed(old)
+    if old.status == "failed" and old.error and old.error.failure_class != "dependency_failure":
+        submission.early_failures = max(0, submission.early_failures - 1)
+    if submission.early_failures < _MOST_EARLY and (submission.paused or "").startswith(_FAILING):
+        submission.paused = None
 
 
 def leave_market(

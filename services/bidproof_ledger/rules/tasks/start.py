@@ -24,6 +24,7 @@ def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
     task.barred, task.favoured = list(task.shown), []
     task.gave_back, task.feedback, task.verifiers = {}, [], []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
+    task.earlier = None
     task.contested = task.flagged = False
     task.confidence, task.need_hashes = None, []
     state.ended.drop(task.number)

@@ -1,0 +1,68 @@
+"""Tells a batch which tasks its rows have had, and keeps the list of those that stand now."""
+
+from functools import lru_cache
+from typing import Any
+
+from pydantic_core import from_json
+
+from bidproof.errors import NotFound
+from bidproof.protocol import batch_rows
+from bidproof.protocol.batch_rows import Digests, RowList, RowTask, RowTasks
+from bidproof.protocol.replies import Done
+from bidproof.runtime.core.step import Request
+from bidproof.runtime.definition import Reader
+from bidproof_ledger.rows import parse_terms, submission_key
+from bidproof_ledger.sql.reads import SQL
+from bidproof_ledger.sql.writes import WRITES
+from bidproof_ledger.state import LedgerState
+
+# A person's decision is never replaced, so it is among the latest.
+_TASKS_PER_ROW = 8
+
+
+async def find(reader: Reader[LedgerState], request: Request[batch_rows.FindRowTasks]) -> RowTasks:
+    rows = request.body.rows
+    prefixes = list(map(batch_rows.later_id_prefix, rows))
+    found = await reader.fetch(
+        SQL["tasks_of_rows"], request.sender.name, rows, prefixes, _TASKS_PER_ROW
+    )
+    tasks: dict[str, list[RowTask]] = {}
+    for record in found:
+        task = _row_task(record)
+        if not task.reuse or (task.reuse.row or task.id) == record["name"]:
+            tasks.setdefault(record["name"], []).append(task)
+    return RowTasks(tasks=tasks)
+
+
+async def read_list(reader: Reader[LedgerState], request: Request[batch_rows.AskRows]) -> RowList:
+    key = submission_key(request.sender.name, request.body.submission)
+    pages = await reader.fetch(SQL["row_list"], key, request.body.page)
+    return RowList(**pages[0]) if pages else RowList(ids=[])
+
+
+async def keep_list(reader: Reader[LedgerState], request: Request[batch_rows.ListRows]) -> Done:
+    page = request.body
+    key = submission_key(request.sender.name, page.submission)
+    if not await reader.fetch(SQL["submissions_by_key"], [key]):
+        raise NotFound(f"there is no submission {page.submission!r}")
+    await reader.fetch(WRITES["keep_row_list"], key, page.page, page.ids, page.separator)
+    return Done()
+
+
+def _row_task(record: Any) -> RowTask:
+    terms = parse_terms(record["terms_json"])
+    plain = ("id", "status", "basis", "pruned", "submission", "input_hash")
+    return RowTask(
+        **{name: record[name] for name in plain},
+        failure_class=record["error"] and from_json(record["error"])["failure_class"],
+        digests=_digests(record["terms_json"]),
+        pool=terms.pool,
+        expected=terms.expected,
+        reuse=terms.reuse,
+        answerers=from_json(record["answerers"] or "[]"),
+    )
+
+
+@lru_cache(maxsize=256)
+def _digests(terms_json: str) -> Digests:
+    return Digests.of(parse_terms(terms_json))
