@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.bill import unfinished
 from bidproof.batch.current_results import as_they_stand, find_submission
 from bidproof.batch.result_files import folder_name, save_files
 from bidproof.batch.spool import Entry
@@ -22,7 +23,6 @@ from bidproof.protocol.tasks import SETTLED
 from bidproof.protocol.views import Reason, TaskView
 from bidproof.sheets.results import STDOUT, Result, Write, is_table, open_results, outcome_of
 from bidproof_cli.batches.progress import Meter
-from bidproof_cli.output.submission_report import unfinished
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 5

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from bidproof.batch.bill import limits_given
 from bidproof.batch.known_answers import READINGS
 from bidproof.batch.plan import Plan
 from bidproof.batch.result_files import check_folder
@@ -16,8 +17,8 @@ from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.results import STDOUT, check_destination
 from bidproof.sheets.rows import Hints
 from bidproof_cli.common.documents import read_text
+from bidproof_cli.common.limit_options import limit_options
 from bidproof_cli.common.options import stacked
-from bidproof_cli.output.submission_report import limit_options, limits_given
 
 
 def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> str | None:

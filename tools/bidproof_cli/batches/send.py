@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.bill import LIMIT_OPTIONS, limits_of
 from bidproof.batch.current_results import as_they_stand, find_submission
 from bidproof.batch.ids import blind_fingerprint
 from bidproof.client.client import Client
@@ -13,7 +14,6 @@ from bidproof.errors import Conflict, Invalid, NotFound
 from bidproof.protocol.requests import Submitted
 from bidproof.protocol.tasks import SETTLED, Task
 from bidproof_cli.batches.progress import Meter
-from bidproof_cli.output.submission_report import LIMIT_OPTIONS, limits_of
 
 
 async def precheck(client: Client, batch: Batch) -> None:

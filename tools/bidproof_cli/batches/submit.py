@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.bill import LIMIT_OPTIONS, bill, projection
 from bidproof.batch.ids import Naming
 from bidproof.batch.known_answers import KnownAnswers
 from bidproof.batch.resume import join_submission
@@ -21,7 +22,6 @@ from bidproof_cli.batches.collect import Collector, identify
 from bidproof_cli.batches.options import hints_of, plan_of, submit_options, terms_of
 from bidproof_cli.batches.progress import Meter
 from bidproof_cli.batches.send import Sender, precheck, set_limits
-from bidproof_cli.output.submission_report import LIMIT_OPTIONS, bill, projection
 from bidproof_cli.output.terminal import say
 
 __all__ = ["Batch", "prepare", "submit_batch", "submit_options"]

@@ -12,6 +12,7 @@ from bidproof.campaigns.evidence import (
 )
 from bidproof.campaigns.plan import full_name
 from bidproof.campaigns.requests import PREPARATION_SECONDS
+from bidproof.common.table import aligned
 from bidproof.common.text import counted, json_line, shortened
 from bidproof.errors import Invalid
 from bidproof.sheets.json_rows import read_json_array, read_json_lines
@@ -20,7 +21,7 @@ from bidproof.transport.settings import find_credentials
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.documents import read_bytes, read_text
 from bidproof_cli.common.options import json_option
-from bidproof_cli.output.terminal import aligned, echo_json, echo_lines, echo_table, table_below
+from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table, table_below
 
 EXIT_FAILED = 1
 

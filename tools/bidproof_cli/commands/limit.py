@@ -2,9 +2,10 @@ from typing import Any
 
 import click
 
+from bidproof.batch.bill import limits_given
+from bidproof_cli.common.limit_options import limit_options
 from bidproof_cli.common.options import json_option
 from bidproof_cli.common.steer import steer
-from bidproof_cli.output.submission_report import limit_options, limits_given
 
 
 @click.command()

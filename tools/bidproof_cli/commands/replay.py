@@ -2,11 +2,11 @@ from dataclasses import asdict
 
 import click
 
+from bidproof.common.table import aligned
 from bidproof.common.text import json_line
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
 from bidproof_cli.common.options import json_option
-from bidproof_cli.output.terminal import aligned
 from bidproof_cli.replay.play import Report, play
 from bidproof_cli.replay.policy import policy_of
 from bidproof_cli.replay.recordings import read_answers, read_truths

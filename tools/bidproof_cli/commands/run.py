@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
+from bidproof.batch.bill import unfinished
 from bidproof.client.client import Client
 from bidproof.common import logs
 from bidproof.common.text import counted
 from bidproof.transport.settings import DeploymentDir
 from bidproof_cli.batches.submit import Batch, prepare, submit_batch, submit_options
 from bidproof_cli.common.foreground import agent_options, quoting_logs, until_signalled
-from bidproof_cli.output.submission_report import unfinished
 from bidproof_cli.output.terminal import say
 from bidproof_local.agents.policy import check_satisfiable, price_remarks
 from bidproof_local.agents.targets import Lineup, line_up

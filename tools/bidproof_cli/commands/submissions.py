@@ -1,10 +1,10 @@
 import click
 
+from bidproof.batch.bill import agreement, standing, unfinished, usage
 from bidproof.client.client import Client
 from bidproof.protocol.submissions import SubmissionView
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
-from bidproof_cli.output.submission_report import agreement, standing, unfinished, usage
 from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table
 
 _HEADER = ("NAME", "STATE", "TASKS", "ACCEPTED", "CREDITS", "RUNS", "TOKENS")

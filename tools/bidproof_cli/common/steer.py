@@ -2,12 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 
+from bidproof.batch.bill import standing
 from bidproof.client.client import Client
 from bidproof.client.submission import Submission
 from bidproof.errors import NotFound
 from bidproof.protocol.submissions import SubmissionView
 from bidproof_cli.common.connection import with_client
-from bidproof_cli.output.submission_report import standing
 from bidproof_cli.output.terminal import echo_json, echo_lines
 
 

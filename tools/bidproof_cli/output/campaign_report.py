@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from bidproof.campaigns.report import CampaignReport, ReportedTurn
+from bidproof.common.table import aligned
 from bidproof.common.text import counted
-from bidproof_cli.output.terminal import aligned, table_below
+from bidproof_cli.output.terminal import table_below
 
 _LANES = ("LANE", "AGENT", "ROLE")
 _TURNS = ("ROUND", "AGENT", "LANE", "WORK", "COMPLETED", "DEV", "HOLDOUT", "NOTE")

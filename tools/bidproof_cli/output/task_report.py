@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from bidproof.common.table import aligned
 from bidproof.common.text import counted, printable
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.views import Event, TaskSummary, TaskView
 from bidproof_cli.output.format import abridged, chance, labelled, named_file, quoted
-from bidproof_cli.output.terminal import aligned
 
 _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
 _CHOICES = {

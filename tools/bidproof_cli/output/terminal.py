@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 import click
-from rich.cells import cell_len
 
+from bidproof.common.table import aligned
 from bidproof.common.text import json_line, printable
 from bidproof.protocol.base import Message
 
@@ -29,18 +29,6 @@ def echo_table(header: Sequence[str], rows: Sequence[Sequence[object]], if_empty
         echo_lines(aligned([header, *rows]))
     else:
         say(if_empty)
-
-
-def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
-    """The lines of a table. Nothing is cut or wrapped, so ids can be copied and searched for."""
-    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    ]
 
 
 def table_below(header: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:

@@ -4,6 +4,7 @@ from typing import Any, get_args
 
 import click
 
+from bidproof.common.table import aligned
 from bidproof.common.text import json_line
 from bidproof.decisions.views import NotificationStatus
 from bidproof_cli.commands.decision.read import limit_option, listed
@@ -11,7 +12,7 @@ from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.documents import read_text
 from bidproof_cli.common.options import json_option
 from bidproof_cli.output.format import when
-from bidproof_cli.output.terminal import aligned, echo_json, echo_lines, echo_table
+from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table
 
 _HEADER = ("NOTIFICATION", "AT", "DECISION", "EVENT", "STATUS", "ATTEMPTS", "ERROR")
 

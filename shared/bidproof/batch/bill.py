@@ -1,28 +1,15 @@
-"""A submission's limits and what it has used: the options that set them, and the words."""
+"""A submission's limits and what it has used, in words."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import click
-
+from bidproof.common.table import aligned
 from bidproof.common.text import counted
 from bidproof.errors import Invalid
 from bidproof.protocol.submissions import Limits, SubmissionView
 from bidproof.protocol.tasks import SETTLED
-from bidproof_cli.common.options import stacked
-from bidproof_cli.output.terminal import aligned
 
 LIMIT_OPTIONS = {"budget": "--budget", "max_runs": "--max-runs", "max_tokens": "--max-tokens"}
-limit_options = stacked(
-    click.option("--budget", metavar="CREDITS", help="The most to pay in all, or none."),
-    click.option("--max-runs", metavar="N", help="The most runs and checks, paid or not, or none."),
-    click.option("--max-tokens", metavar="N", help="The most model tokens, paid or not, or none."),
-    click.option(
-        "--stop-early/--no-stop-early",
-        default=None,
-        help="Pause if most of the first 50 tasks fail.  [default: on]",
-    ),
-)
 
 
 def limits_given(options: dict[str, Any]) -> dict[str, int | bool | None]:

@@ -1,0 +1,19 @@
+"""Lays out a table as lines of text."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from bidproof.common.text import printable
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    """The lines of a table. Nothing is cut or wrapped, so ids can be copied and searched for."""
+    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
+        ).rstrip()
+        for row in cells
+    ]

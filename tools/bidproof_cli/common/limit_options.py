@@ -1,0 +1,16 @@
+"""The options that set a submission's limits."""
+
+import click
+
+from bidproof_cli.common.options import stacked
+
+limit_options = stacked(
+    click.option("--budget", metavar="CREDITS", help="The most to pay in all, or none."),
+    click.option("--max-runs", metavar="N", help="The most runs and checks, paid or not, or none."),
+    click.option("--max-tokens", metavar="N", help="The most model tokens, paid or not, or none."),
+    click.option(
+        "--stop-early/--no-stop-early",
+        default=None,
+        help="Pause if most of the first 50 tasks fail.  [default: on]",
+    ),
+)
