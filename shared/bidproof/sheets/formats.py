@@ -19,7 +19,7 @@ from bidproof.sheets.rows import Contents, Hints
 from bidproof.sheets.scratch import scratch_file, writing_scratch_files
 
 STDIN = "-"
-FORMATS = ("csv", "jsonl", "json", "xlsx")
+FORMATS = ("csv", "jsonl", "json", "xlsx", "parquet")
 _FORMAT_BY_SUFFIX = {
     ".csv": "csv",
     ".tsv": "csv",
@@ -27,6 +27,8 @@ _FORMAT_BY_SUFFIX = {
     ".ndjson": "jsonl",
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
+    ".parquet": "parquet",
+    ".pq": "parquet",
 }
 _OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 _MAX_UNPACKED_BYTES = 4096 * MIB
@@ -50,6 +52,11 @@ def open_rows(
             from bidproof.sheets.workbook import open_workbook  # openpyxl is slow to import
 
             yield stack.enter_context(open_workbook(data, hints, max_unpacked_bytes))
+            return
+        if format == "parquet":
+            from bidproof.sheets.parquet import read_parquet  # pyarrow may be absent
+
+            yield read_parquet(data, max_unpacked_bytes)
             return
         try:
             text = io.TextIOWrapper(data, _codec(hints.encoding))

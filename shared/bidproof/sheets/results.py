@@ -8,16 +8,19 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 from bidproof.common.disk import names_a_descriptor, replacing, why_unwritten
 from bidproof.common.text import json_line
 from bidproof.errors import Invalid, SetupError
+from bidproof.protocol.limits import MIB
 from bidproof.protocol.views import TaskView
 from bidproof.sheets.formats import STDIN
+from bidproof.sheets.result_columns import ResultColumns
 from bidproof.sheets.scratch import scratch_file, writing_scratch_files
 
 Result = dict[str, Any]
@@ -40,6 +43,13 @@ _OUTCOME_FIELDS = (
 )
 # Shown only by the rows that have them.
 _RARE_FIELDS = ("best_answer", "flagged", "auditing", "pruned")
+# So that these keep their types in Parquet, even where no row has a value.
+_NUMBER_KINDS: dict[str | None, list[str]] = {
+    "round": ["int"],
+    "cost": ["int"],
+    "confidence": ["float"],
+}
+_ROW_GROUP_BYTES = 4 * MIB
 
 
 def outcome_of(view: TaskView) -> Result:
@@ -55,7 +65,9 @@ def check_destination(out: str, source: str) -> None:
         return
     path = Path(out)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise Invalid(f"--out {out}: results are written as .csv, .tsv or JSON Lines")
+        raise Invalid(f"--out {out}: results are written as .csv, .tsv, .parquet or JSON Lines")
+    if _is_parquet(out):
+        import_module("bidproof.sheets.parquet")  # which says so if pyarrow is absent
     with suppress(OSError, ValueError):
         read = os.fstat(sys.stdin.fileno()) if source == STDIN else Path(source).stat()
         if path.is_file() and os.path.samestat(read, path.stat()):
@@ -83,21 +95,27 @@ def _check_folder(out: str) -> None:
 
 
 def is_table(out: str) -> bool:
-    return Path(out).suffix.lower() in (".csv", ".tsv")
+    return Path(out).suffix.lower() in (".csv", ".tsv") or _is_parquet(out)
+
+
+def _is_parquet(out: str) -> bool:
+    return Path(out).suffix.lower() in (".parquet", ".pq")
 
 
 @contextmanager
-def open_results(out: str, separator: str = ",") -> Iterator[Write]:
+def open_results(out: str, separator: str = ",", columns: Sequence[str] = ()) -> Iterator[Write]:
     """Give a function that writes one result. The name of `out` chooses the format.
 
+    A table starts with the input's `columns`, if they are given, and otherwise learns their order.
     A file is replaced only when the block has ended well. Until then its results wait in TMPDIR.
     """
     if _is_stream(out) and not is_table(out):
         with _destination(out) as stream:
             yield lambda result: _write_now(stream, _line(result))
         return
-    table = _Table("\t" if Path(out).suffix.lower() == ".tsv" else separator)
-    encode, save = (table.add, table.save) if is_table(out) else (_line, shutil.copyfileobj)
+    table = _Table("\t" if Path(out).suffix.lower() == ".tsv" else separator, columns)
+    save_table = table.save_parquet if _is_parquet(out) else table.save_delimited
+    encode, save = (table.add, save_table) if is_table(out) else (_line, shutil.copyfileobj)
     with scratch_file() as held:
 
         def hold(result: Result) -> None:
@@ -147,55 +165,41 @@ def _write_now(file: IO[bytes], line: bytes) -> None:
 class _Table:
     """Is written last, since the last result may bring a new column."""
 
-    def __init__(self, separator: str) -> None:
+    def __init__(self, separator: str, input_columns: Sequence[str]) -> None:
         self._separator = separator
-        self._keys: dict[str, dict[str, None]] = {"input": {}, "output": {}, "task": {}}
+        self._columns = ResultColumns(input_columns)
 
     def add(self, result: Result) -> bytes:
-        """Note its columns, and return the line to hold for `save`."""
-        outcome = {key: value for key, value in result.items() if key not in ("input", "output")}
-        if error := outcome.get("error"):
-            outcome["error"] = f"{error['failure_class']}: {error['message']}"
-        outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
-        outcome["answers"] = outcome.get("answers") or None
-        if best := outcome.get("best_answer"):
-            outcome["best_answer"] = best["output"]
-        if files := outcome.get("output_files"):
-            outcome["output_files"] = "\n".join(
-                file.get("path", name) for name, file in files.items()
-            )
-        parts = {part: _fields(part, result.get(part)) for part in ("input", "output")}
-        parts["task"] = outcome
-        for part, fields in parts.items():
-            self._keys[part].update(dict.fromkeys(fields))
-        return f"{json.dumps(parts)}\n".encode()
+        """Note its columns, and return the line to hold until it is saved."""
+        return f"{json.dumps(self._columns.add(result))}\n".encode()
 
-    def save(self, held: IO[bytes], file: IO[bytes]) -> None:
-        columns = self._columns()
+    def save_delimited(self, held: IO[bytes], file: IO[bytes]) -> None:
+        columns = self._columns.by_name()
         # Without the byte-order mark, Excel does not read UTF-8.
         writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=self._separator)
         writer.writerow(map(_cell, columns))
         for parts in map(json.loads, held):
-            writer.writerow(_cell(parts[part].get(key)) for part, key in columns.values())
+            writer.writerow(_cell(column.cell(parts)) for column in columns.values())
 
-    def _columns(self) -> dict[str, tuple[str, str]]:
-        """Where each column's cells come from. A name that is taken gets its part as a prefix."""
-        columns: dict[str, tuple[str, str]] = {}
-        # The task's fields are named before the output's, so no agent can supply `status`.
-        for part in ("input", "task", "output"):
-            for key in self._keys[part]:
-                name = key
-                while name in columns:
-                    name = f"{part}.{name}"
-                columns[name] = (part, key)
-        order = list(self._keys)
-        return dict(sorted(columns.items(), key=lambda column: order.index(column[1][0])))
+    def save_parquet(self, held: IO[bytes], file: IO[bytes]) -> None:
+        from bidproof.sheets.parquet import kinds_in, write_parquet
 
+        columns = self._columns.by_name()
 
-def _fields(part: str, value: Any) -> dict[str, Any]:
-    if value is None:
-        return {}
-    return value if isinstance(value, dict) else {part: value}
+        def groups() -> Iterator[list[list[Any]]]:
+            held.seek(0)
+            while lines := held.readlines(_ROW_GROUP_BYTES):
+                rows = map(json.loads, lines)
+                yield [[column.cell(parts) for column in columns.values()] for parts in rows]
+
+        kinds = {
+            name: set(_NUMBER_KINDS.get(key, ()) if part == "task" else ())
+            for name, (part, key) in columns.items()
+        }
+        for rows in groups():
+            for found, cells in zip(kinds.values(), zip(*rows, strict=True), strict=True):
+                found.update(*map(kinds_in, cells))
+        write_parquet(file, kinds, groups())
 
 
 def _cell(value: Any) -> str:

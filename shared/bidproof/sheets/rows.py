@@ -37,6 +37,8 @@ class Contents:
     separator: str = ","
     # Each choice that a reader made for the user, to be shown. Complete once `rows` is spent.
     notes: list[str] = field(default_factory=list)
+    # In their order. Empty where each row names its own, as in JSON.
+    columns: list[str] = field(default_factory=list)
 
 
 class BadLine(Invalid):

@@ -2,17 +2,21 @@ import csv
 import json
 import os
 import stat
+import sys
 
+import pyarrow.parquet as pq
 import pytest
 
-from bidproof import Invalid
+from bidproof.errors import Invalid, SetupError
+from bidproof.sheets.formats import open_rows
 from bidproof.sheets.results import check_destination, open_results
+from bidproof.sheets.rows import Hints
 
 
 @pytest.fixture
 def as_table(tmp_path):
-    def as_table(*results, separator=","):
-        with open_results(str(tmp_path / "out.csv"), separator) as write:
+    def as_table(*results, separator=",", columns=()):
+        with open_results(str(tmp_path / "out.csv"), separator, columns) as write:
             for result in results:
                 write({"id": "t", "status": "accepted", **result})
         with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
@@ -30,6 +34,74 @@ def test_a_table_keeps_the_input_columns_and_adds_those_of_every_output(as_table
     assert list(first)[:7] == ["z", "a", "label", "tags", "n", "id", "status"]
     assert (first["z"], first["a"], first["label"]) == ("007", "two\nlines", "é")
     assert (second["label"], second["tags"], second["n"]) == ("", '["x"]', str(2**64))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "order"),
+    [
+        (["ac", "abc"], "abc"),
+        (["c", "b", "a", "abc"], "abc"),
+        (["ab", "ac"], "abc"),
+        (["bd", "abd", "bcd"], "abcd"),
+        (["ab", "ba", "c"], "abc"),
+    ],
+)
+def test_columns_keep_their_order_though_the_first_rows_lack_some(as_table, inputs, order):
+    rows = as_table(*({"input": dict.fromkeys(keys, 1)} for keys in inputs))
+    assert list(rows[0])[: len(order)] == list(order)
+
+
+def test_columns_that_are_given_come_in_that_order(as_table):
+    [row] = as_table({"input": {"a": 1, "z": 2}}, columns=["z", "empty", "a"])
+    assert list(row.items())[:3] == [("z", "2"), ("empty", ""), ("a", "1")]
+
+
+@pytest.mark.parametrize(("part", "count"), [("output", 200), ("input", 1002)])
+def test_values_with_too_many_differing_keys_share_one_column(as_table, part, count):
+    values = [{"label": "x", f"word{n}": n} for n in range(count)]
+    assert f"word{count - 2}" in as_table(*({part: value} for value in values[:-1]))[0]
+    rows = as_table(*({part: value} for value in values), {})
+    assert list(rows[0])[:3] == ["label", part, "id"]
+    assert [json.loads(row[part]) for row in rows[:-1]] == values
+
+
+def test_a_wide_input_keeps_all_its_columns_but_a_wide_output_does_not(as_table):
+    wide = {f"c{n}": "x" for n in range(3000)}
+    [row] = as_table({"input": wide, "output": wide})
+    assert list(row)[:3002] == [*wide, "output", "id"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "type", "written"),
+    [
+        (["=1", None], "string", None),
+        ([True, None], "bool", None),
+        ([2**62, None], "int64", None),
+        ([1, 0.5], "double", None),
+        ([["a"], [], None], "list<element: string>", None),
+        ([[1, None], [0.5]], "list<element: double>", None),
+        ([None], "string", None),
+        ([2**62 + 1, 0.5], "string", [str(2**62 + 1), "0.5"]),
+        ([2**64], "string", [str(2**64)]),
+        ([True, 1, "é", None], "string", ["true", "1", "é", None]),
+        ([["a"], "a"], "string", ['["a"]', "a"]),
+        ([{"a": 1}, [[1]]], "string", ['{"a": 1}', "[[1]]"]),
+    ],
+)
+def test_a_parquet_column_has_the_type_that_fits_all_its_values(tmp_path, cells, type, written):
+    save(tmp_path / "out.parquet", *({"x": cell} for cell in cells))
+    column = pq.read_table(tmp_path / "out.parquet")["x"]
+    assert (str(column.type), column.to_pylist()) == (type, written or cells)
+
+
+def test_parquet_without_its_library_says_what_to_install_before_any_work(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    monkeypatch.delitem(sys.modules, "bidproof.sheets.parquet", raising=False)
+    (path := tmp_path / "a.parquet").touch()
+    with pytest.raises(SetupError, match=r"bidproof\[parquet\]"):
+        check_destination(str(path), "in.csv")
+    with pytest.raises(SetupError, match=r"bidproof\[parquet\]"), open_rows(str(path), Hints()):
+        pass
 
 
 def test_no_column_overwrites_another(as_table):
