@@ -51,7 +51,7 @@ async def keep_list(reader: Reader[LedgerState], request: Request[batch_rows.Lis
 
 def _row_task(record: Any) -> RowTask:
     terms = parse_terms(record["terms_json"])
-    plain = ("id", "status", "basis", "pruned", "submission", "input_hash")
+    plain = ("id", "status", "basis", "pruned", "superseded", "submission", "input_hash")
     return RowTask(
         **{name: record[name] for name in plain},
         failure_class=record["error"] and from_json(record["error"])["failure_class"],

@@ -115,6 +115,7 @@ class TaskRecord:
     error: TaskError | None = None
     baseline_at: int | None = None
     earlier: Earlier | None = None
+    superseded: bool = False
 
     # The rest is kept in memory only.
     recalled: bool = False

@@ -106,7 +106,8 @@ class LocalMarket:
         for name, process in processes.items():
             await _in_time(process, readiness.online(name, self.admin))
 
-    async def _enrolled(self, agent: LocalAgent) -> Command:
+    async def enroll(self, agent: LocalAgent) -> Path:
+        """Register an agent, or bring its registration up to date. Returns its credentials."""
         creds = self._home.path / "agents" / f"{agent.name}.creds"
         creds.parent.mkdir(0o700, exist_ok=True)
         await self.admin.enroll(
@@ -118,7 +119,10 @@ class LocalMarket:
             family=agent.family,
             pools=agent.pools,
         )
-        settings = self._settings | {"BIDPROOF_CREDS": str(creds)}
+        return creds
+
+    async def _enrolled(self, agent: LocalAgent) -> Command:
+        settings = self._settings | {"BIDPROOF_CREDS": str(await self.enroll(agent))}
         log = self.logs / f"{agent.name}.log"
         return AgentCommand(agent.name, log, agent.target, settings, self.admin)
 

@@ -87,8 +87,8 @@ def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
             wanted.uploads |= {
                 (sender.name, f.sha256) for task in tasks for f in task.files.values()
             }
-        case Supersede(ids=ids):
-            wanted.tasks |= {(sender.name, id) for id in ids}
+        case Supersede(ids=ids, restore=restore):
+            wanted.tasks |= {(sender.name, id) for id in (*ids, *restore)}
         case Retry(id=name):
             wanted.retried.update(meanings(sender, name))
         case OneTask(id=name):

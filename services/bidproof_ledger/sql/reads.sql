@@ -92,7 +92,7 @@ FROM tasks JOIN specs USING (number)
 WHERE ($1::text IS NULL OR requester = $1)
     AND ($2::text IS NULL OR status = $2)
     AND ($3::text IS NULL OR capability = $3)
-    AND ($4::text IS NULL OR submission = $4)
+    AND ($4::text IS NULL OR (submission = $4 AND NOT superseded))
     AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111)))
     AND ($5::bigint IS NULL OR (tasks.number < $5 AND specs.number < $5))
 ORDER BY number DESC LIMIT $6
@@ -330,7 +330,7 @@ ORDER BY index
 -- name: tasks_of_rows
 -- For each row, the latest tasks with its name as their id or the prefix of a later id, and who
 -- has answered them.
-SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, (
+SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, superseded, (
     SELECT json_agg(json_build_array(agent, version, build)) FROM answers
     WHERE task = found.number AND place >= answers_from AND kind <> 'decision'
 ) AS answerers

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -10,7 +10,12 @@ from typing import Any, Self
 
 from bidproof.batch.allowed_files import Confinement
 from bidproof.batch.attachments import Attachments
-from bidproof.batch.ids import Naming, blind_fingerprint
+from bidproof.batch.ids import (
+    blind_fingerprint,
+    name_by_content,
+    submission_name,
+    without_empty_fields,
+)
 from bidproof.batch.plan import Plan
 from bidproof.batch.row_fields import Drafter
 from bidproof.batch.spool import Entry, Spool
@@ -26,6 +31,8 @@ from bidproof.sheets.rows import BadLine, Contents
 _PAGE_TASKS = 500
 # The terms that decide whether a set of agents can do a task at all.
 _DEMAND_FIELDS = ("capability", "min_score", "max_price", "agent", "pool", "verify")
+# With its input and capability, these tell a row that has no id from the others.
+_NAMING_FIELDS = ("files", "needs", "objective", "agent", "campaign")
 
 
 class _Named(StrictModel):
@@ -35,10 +42,10 @@ class _Named(StrictModel):
 class Batch:
     """Use it as a context manager: it holds a temporary file."""
 
-    def __init__(self, source: Path | None, drafter: Drafter, naming: Naming, plan: Plan) -> None:
+    def __init__(self, source: Path | None, label: str, drafter: Drafter, plan: Plan) -> None:
         self.plan = plan
         self.is_folder = source is not None and source.is_dir()
-        self.is_fresh = bool(naming.nonce)
+        self.label = source.resolve().stem if source and source.exists() else label
         self.submission = ""
         # The submissions that rows name for themselves.
         self.named: set[str] = set()
@@ -47,16 +54,21 @@ class Batch:
         self.rows = 0
         self.count = 0
         self.repeats = 0
+        # Those that the market has, of the rows to be done.
+        self.sent = 0
+        self.has_given_ids = False
+        # By capability, the columns of a table's inputs.
+        self.columns: dict[str, list[str]] = {}
         self.spool = Spool()
         # The tasks outside the file that it needs, each with the first line that does.
         self.outside_needs: dict[str, int] = {}
+        self.parents: set[str] = set()
         self.turns: set[TurnOf] = set()
         # A pipe has no lasting name, and no folder.
         self._source = source if source and (self.is_folder or source.is_file()) else None
         confinement = Confinement(_folder_of(self._source), plan.attach_from)
         self.attachments = Attachments(confinement, self.spool)
-        self._drafter = drafter
-        self._naming = naming
+        self.drafter = drafter
         self._digest = hashlib.sha256()
         self._demands: dict[str, Terms] = {}
         self._dependants: list[int] = []
@@ -78,21 +90,35 @@ class Batch:
         return any(terms.verify.confidence for terms in self._demands.values())
 
     @property
-    def renames(self) -> bool:
-        """Whether an id that the user gave differs from the ledger's."""
-        return not self._naming.keeps_ids and any(self.spool.with_given_ids())
+    def has_own_path(self) -> bool:
+        """Whether its submission is named by where the file is, so that edits stay in it."""
+        return self._source is not None
+
+    @property
+    def origin(self) -> str:
+        if self._source is None:
+            return self.content_digest
+        return f"{self._source.resolve()}\0{self.drafter.terms.get('capability')}"
+
+    @property
+    def content_digest(self) -> str:
+        return self._digest.hexdigest()
 
     def fill(self, contents: Contents) -> None:
-        if self.is_folder and "capability" not in self._drafter.terms:
+        if self.is_folder and "capability" not in self.drafter.terms:
             raise Invalid("this is a folder; pass --capability to say what to do with each file")
         self.separator = contents.separator
         dependants: dict[str, int] = {}
         for line, row in contents.rows:
             try:
-                fields = self._drafter.draft(row, from_table=contents.is_table)
+                fields = self.drafter.draft(row, from_table=contents.is_table)
                 if self.is_folder:
                     fields["files"] = {PurePosixPath(row["name"]).name: row["name"]}
-                is_cut = self._drafter.known.column and "capability" in self._drafter.terms
+                if contents.is_table and isinstance(fields.get("input"), dict):
+                    capability = fields.get("capability", self.drafter.terms.get("capability"))
+                    if isinstance(capability, str) and capability not in self.columns:
+                        self.columns[capability] = list(fields["input"])
+                is_cut = self.drafter.known.column and "capability" in self.drafter.terms
                 self._add(line, fields, json.dumps(row) if is_cut else None, dependants)
             except BidproofError as error:
                 if self.is_folder:
@@ -101,7 +127,7 @@ class Batch:
         if not self.count:
             raise Invalid("there are no rows")
         self.rows = self.count
-        self.submission = self.plan.submission or self._default_submission()
+        self.submission = self.plan.submission or submission_name(self.label, self.origin)
         self._order(dependants)
         if self.plan.trial_rows and self.plan.trial_rows < self.rows:
             self._shorten(self.plan.trial_rows)
@@ -111,19 +137,39 @@ class Batch:
         return entry.fields["input"]["name"] if self.is_folder else f"line {entry.line}"
 
     def contradicts_known_answer(self, entry: Entry, output: Any) -> bool:
-        fields = self._drafter.terms | entry.fields
+        fields = self.drafter.terms | entry.fields
         if fields.get("expected") is None:
             return False
         compare = Verify.from_python(fields.get("verify", {})).compare
         return not compare.agree(fields["expected"], output)
 
-    def pages(self) -> Iterator[list[Task]]:
-        """Each task once, after all that it needs."""
-        return self._paged(chain(self.spool.without_needs(), map(self.spool.at, self._dependants)))
+    def entries(self) -> Iterator[list[Entry]]:
+        """Pages of rows: each once, after all that it needs."""
+        page: list[Entry] = []
+        size = 0
+        for entry in chain(self.spool.without_needs(), map(self.spool.at, self._dependants)):
+            if page and (len(page) == _PAGE_TASKS or size + len(entry.fields_json) > MIB):
+                yield page
+                page, size = [], 0
+            page.append(entry)
+            size += len(entry.fields_json)
+        if page:
+            yield page
 
-    def named_pages(self) -> Iterator[list[Task]]:
-        """The tasks whose ids the user chose. Only these can clash with what the ledger holds."""
-        return self._paged(self.spool.with_given_ids())
+    def task(self, entry: Entry) -> Task:
+        """The task that a row is to get, which needs the tasks that other rows are matched with."""
+        fields = {
+            "submission": self.submission,
+            **self.drafter.terms,
+            **entry.fields,
+            **json.loads(entry.more_json or "{}"),
+            "id": entry.id or entry.name,
+        }
+        if fields.get("needs"):
+            fields["needs"] = list(map(self.spool.id_of, fields["needs"]))
+        if fields.get("parent"):
+            fields["parent"] = self.spool.id_of(fields["parent"])
+        return Task.from_python(fields)
 
     def _add(
         self, line: int, fields: dict[str, Any], row_json: str | None, dependants: dict[str, int]
@@ -132,28 +178,36 @@ class Batch:
             fields["files"] = self.attachments.by_content(fields["files"])
         fingerprint = self._check(fields)
         given_id = fields.pop("id", None)
-        first = None
-        if given_id is None:
-            id = self._naming.by_content(fingerprint, self.spool.count_occurrence(fingerprint))
-        else:
-            id = self._naming.of_row(given_id)
-            first = self.spool.named(given_id)
+        first = None if given_id is None else self.spool.named(given_id)
+        content = self._content(fields)
+        name = given_id or name_by_content(content, self.spool.count_occurrence(content))
         if first and (
             first.fingerprint != fingerprint
             or first.fields.get("expected") != fields.get("expected")
         ):
             raise Conflict(f"the id {given_id!r} is also on line {first.line}, with other content")
-        entry = Entry(line, id, given_id, fingerprint, json.dumps(fields), row_json)
+        entry = Entry(line, name, given_id, fingerprint, json.dumps(fields), row_json)
         has_needs = bool(fields.get("needs"))
         position = self.spool.add(entry, has_needs=has_needs, is_repeat=bool(first))
         if has_needs and not first:
-            dependants[given_id or id] = position
+            dependants[name] = position
         self.count += 1
         self.repeats += bool(first)
-        self._digest.update(f"{id}\0".encode())
+        self.has_given_ids |= given_id is not None
+        self.parents.update(filter(None, [fields.get("parent", self.drafter.terms.get("parent"))]))
+        self._digest.update(f"{name}\0{content}".encode())
+
+    def _content(self, fields: dict[str, Any]) -> str:
+        capability = fields.get("capability", self.drafter.terms.get("capability"))
+        own = {name: fields[name] for name in _NAMING_FIELDS if fields.get(name)}
+        return sha256(
+            canonical([capability, own or 0]) + canonical(without_empty_fields(fields.get("input")))
+        )
 
     def _check(self, fields: dict[str, Any]) -> str:
-        """Refuse a row that makes no task, and return the fingerprint that its id may show."""
+        """Refuse a row that makes no task, and return its fingerprint."""
+        if "reuse" in fields:
+            raise Invalid("reuse is set by the batch itself; leave it out")
         if not fields.keys() <= {"id", "input"}:
             return blind_fingerprint(self._checked_task(fields))
         # The usual row has no terms of its own, and checking the same ones again doubles its cost.
@@ -166,7 +220,7 @@ class Batch:
         return canonical(self._checked_task({}).stated_terms)
 
     def _checked_task(self, fields: dict[str, Any]) -> Task:
-        task = Task.from_python({"id": "unnamed", **self._drafter.terms, **fields})
+        task = Task.from_python({"id": "unnamed", **self.drafter.terms, **fields})
         if "submission" in fields and task.submission != self.plan.submission:
             if self.plan.limits:
                 raise Invalid(
@@ -179,18 +233,6 @@ class Batch:
         if (key := repr(demand)) not in self._demands:
             self._demands[key] = Terms.from_python(demand)
         return task
-
-    def _default_submission(self) -> str:
-        """Named by where the file is, so that rows edited or added stay under the same limits.
-
-        Other terms make every task a new one. Those get a submission of their own, or raising a
-        limit for them would revive the tasks that they replace.
-        """
-        if self._source is None:
-            return self._naming.of_submission("batch", self._digest.hexdigest())
-        path = self._source.resolve()
-        terms = json.dumps(self._drafter.terms, sort_keys=True)
-        return self._naming.of_submission(path.stem, f"{path}\0{terms}")
 
     def _shorten(self, rows: int) -> None:
         """Keep the first rows, and the later ones that they need."""
@@ -211,37 +253,8 @@ class Batch:
             needs[id] = entry.fields["needs"]
             for need in needs[id]:
                 if not self.spool.named(need):
-                    self.outside_needs.setdefault(self._naming.of_earlier_task(need), entry.line)
+                    self.outside_needs.setdefault(need, entry.line)
         self._dependants = [dependants[id] for id in needed_first(needs) if id in dependants]
-
-    def _paged(self, entries: Iterable[Entry]) -> Iterator[list[Task]]:
-        page: list[Task] = []
-        size = 0
-        for entry in entries:
-            if page and (len(page) == _PAGE_TASKS or size + len(entry.fields_json) > MIB):
-                yield page
-                page, size = [], 0
-            page.append(self._task(entry))
-            size += len(entry.fields_json)
-        if page:
-            yield page
-
-    def _task(self, entry: Entry) -> Task:
-        fields = {
-            "submission": self.submission,
-            **self._drafter.terms,
-            **entry.fields,
-            "id": entry.id,
-        }
-        if fields.get("needs"):
-            fields["needs"] = [self._id_of(need) for need in fields["needs"]]
-        if fields.get("parent"):
-            fields["parent"] = self._id_of(fields["parent"])
-        return Task.from_python(fields)
-
-    def _id_of(self, given_id: str) -> str:
-        entry = self.spool.named(given_id)
-        return entry.id if entry else self._naming.of_earlier_task(given_id)
 
 
 def _folder_of(source: Path | None) -> Path:

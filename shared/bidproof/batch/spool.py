@@ -9,24 +9,34 @@ from typing import Any, NamedTuple
 from bidproof.sheets.scratch import scratch_database, using_scratch_databases
 
 _SCHEMA = """
-    CREATE TABLE entries (line, id, given_id, fingerprint, has_needs, is_repeat, fields, row);
+    CREATE TABLE entries (line, name, given_id, fingerprint, has_needs, is_repeat, fields, row);
     CREATE INDEX by_given_id ON entries (given_id) WHERE given_id IS NOT NULL;
     CREATE TABLE contents (fingerprint PRIMARY KEY, occurrences) WITHOUT ROWID;
+    CREATE TABLE matches (name PRIMARY KEY, id, more, retries) WITHOUT ROWID;
+    CREATE INDEX by_task ON matches (id);
+    CREATE TABLE changes (id PRIMARY KEY, submission, is_restored) WITHOUT ROWID;
     CREATE TABLE files (sha256 PRIMARY KEY, path) WITHOUT ROWID;
 """
-_ENTRIES = "SELECT line, id, given_id, fingerprint, fields, row FROM entries"
+_ENTRIES = """
+    SELECT line, name, given_id, fingerprint, fields, row, id, more, retries
+    FROM entries LEFT JOIN matches USING (name)
+"""
 
 
 class Entry(NamedTuple):
     """One row. `fields` are its own, without the options'. Nothing in them is renamed yet."""
 
     line: int
-    id: str
+    name: str
     given_id: str | None
     fingerprint: str
     fields_json: str
     # The input as the file has it, where the column of known answers was taken out of it.
     row_json: str | None = None
+    # Once the row is matched: its task, and if that is a new one, the fields that this adds.
+    id: str = ""
+    more_json: str | None = None
+    retries: bool = False
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -44,7 +54,7 @@ class Spool:
 
     def add(self, entry: Entry, *, has_needs: bool, is_repeat: bool) -> int:
         """Keep an entry, and return its position."""
-        *head, fields, row = entry
+        *head, fields, row = entry[:6]
         added = self._db.execute(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (*head, has_needs, is_repeat, fields, row),
@@ -80,22 +90,50 @@ class Spool:
         return count, repeats
 
     def at(self, position: int) -> Entry:
-        return next(self._select("WHERE rowid = ?", position))
+        return next(self._select("WHERE entries.rowid = ?", position))
 
     def named(self, given_id: str) -> Entry | None:
-        return next(self._select("WHERE given_id = ? ORDER BY rowid LIMIT 1", given_id), None)
+        return next(
+            self._select("WHERE given_id = ? ORDER BY entries.rowid LIMIT 1", given_id), None
+        )
 
     def in_order(self) -> Iterator[Entry]:
-        return self._select("ORDER BY rowid")
+        return self._select("ORDER BY entries.rowid")
 
     def ids(self) -> Iterator[str]:
-        return (id for (id,) in self._rows("SELECT id FROM entries ORDER BY rowid"))
+        query = "SELECT id FROM entries JOIN matches USING (name) ORDER BY entries.rowid"
+        return (id for (id,) in self._rows(query))
+
+    def match(self, name: str, id: str, more: dict[str, Any] | None, *, retries: bool) -> None:
+        with using_scratch_databases():
+            fields = (name, id, None if more is None else json.dumps(more), retries)
+            self._db.execute("INSERT OR REPLACE INTO matches VALUES (?, ?, ?, ?)", fields)
+
+    def id_of(self, name: str) -> str:
+        """The task that a row is matched with. Any other name stands for itself."""
+        found = self._rows("SELECT id FROM matches WHERE name = ?", (name,))
+        return next((id for (id,) in found), name)
+
+    def unmatched(self, ids: Iterable[str]) -> list[str]:
+        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM matches)"
+        return [id for (id,) in self._rows(query, (json.dumps(list(ids)),))]
+
+    def note_change(self, id: str, submission: str | None, *, is_restored: bool = False) -> None:
+        """An earlier task that no longer stands for its row, or does so again."""
+        with using_scratch_databases():
+            fields = (id, submission, is_restored)
+            self._db.execute("INSERT OR REPLACE INTO changes VALUES (?, ?, ?)", fields)
+
+    def changes(self, submission: str, *, restored: bool) -> Iterator[str]:
+        """Those of one submission, and those that were noted with none."""
+        query = "SELECT id FROM changes WHERE coalesce(submission, ?1) = ?1 AND is_restored = ?2"
+        return (id for (id,) in self._rows(query, (submission, restored)))
 
     def with_given_ids(self) -> Iterator[Entry]:
         return self._select("WHERE given_id IS NOT NULL AND NOT is_repeat")
 
     def without_needs(self) -> Iterator[Entry]:
-        return self._select("WHERE NOT has_needs AND NOT is_repeat ORDER BY rowid")
+        return self._select("WHERE NOT has_needs AND NOT is_repeat ORDER BY entries.rowid")
 
     def _select(self, clause: str, *values: object) -> Iterator[Entry]:
         return map(Entry._make, self._rows(f"{_ENTRIES} {clause}", values))

@@ -32,6 +32,14 @@ class Tally:
         return self._statuses["disputed"]
 
     @property
+    def blocked(self) -> int:
+        return self._statuses["blocked"]
+
+    @property
+    def statuses(self) -> dict[str, int]:
+        return {status: count for status, count in self._statuses.items() if count}
+
+    @property
     def not_accepted(self) -> int:
         return self.count - self._statuses["accepted"]
 

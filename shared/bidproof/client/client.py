@@ -16,6 +16,7 @@ from bidproof.client.campaigns import Campaign, list_campaigns
 from bidproof.client.decisions import Decisions
 from bidproof.client.fields import EventQuery, TaskFields, TaskQuery
 from bidproof.client.log import Log
+from bidproof.client.rows import Rows
 from bidproof.client.submission import Submission
 from bidproof.client.submitter import Submitter
 from bidproof.client.tokens import Tokens
@@ -71,6 +72,7 @@ class Client:
         self.operations = Operations(self._send)
         self.log = Log(self._send, self.campaigns, self.campaign)
         self.decisions = Decisions(self._send)
+        self.rows = Rows(self._send)
         self._watcher = Watcher(
             bus, name, role, lambda get: self._send("get", get, requests.GetReply)
         )

@@ -35,16 +35,18 @@ class Digests(NamedTuple):
 
     @classmethod
     def of(cls, terms: Terms) -> "Digests":
-        stated = terms.model_dump(mode="json", exclude_defaults=True)
+        stated = terms.model_dump(mode="json", exclude={"input"}, exclude_defaults=True)
         stated.get("verify", {}).pop("wait", None)
         if (terms.pool or "").startswith(LOCAL_POOL):
             del stated["pool"]
+        if terms.parent:  # whichever of its tasks stands for that row
+            stated["parent"] = later_id_prefix(terms.parent.partition("~")[0])
 
         def digest(*names: str) -> str:
             return sha256(canonical([stated.get(name) or None for name in names]))[:16]
 
         return cls(
-            digest("capability", "needs", "files", "objective", "campaign"),
+            digest("capability", "needs", "files", "parent", "objective", "campaign"),
             digest("output_schema"),
             digest("verify", "agent", "pool", "min_score"),
             digest("timeout", "deadline", "max_rounds", "max_price", "priority"),
@@ -76,6 +78,11 @@ class RowTask(Message):
     expected: Any = None
     reuse: Reuse | None = None
     answerers: list[Answerer] = Field(default_factory=list, description="Since its last retry")
+    superseded: bool = False
+
+    @property
+    def was_cut_short(self) -> bool:
+        return self.failure_class == SUPERSEDED
 
 
 class RowTasks(Message):
@@ -83,9 +90,12 @@ class RowTasks(Message):
 
 
 class Supersede(StrictModel):
-    """Cancels those of these tasks that are not final. A later batch may do their rows again."""
+    """Takes tasks out of their submission's counts, and cancels those that are not final."""
 
     ids: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
+    restore: list[Id] = Field(
+        default_factory=list, max_length=MAX_PAGE_ITEMS, description="These are counted again"
+    )
 
 
 class AskRows(StrictModel):

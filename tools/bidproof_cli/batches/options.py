@@ -1,21 +1,16 @@
 """The options that `submit` and `run` share."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from bidproof.batch.bill import limits_given
 from bidproof.batch.known_answers import READINGS
-from bidproof.batch.plan import Plan
-from bidproof.batch.result_files import check_folder
-from bidproof.errors import Invalid, TooLarge
+from bidproof.errors import Invalid
 from bidproof.protocol.limits import MIB
-from bidproof.protocol.tasks import Task, Terms
-from bidproof.sheets.formats import FORMATS, is_folder
+from bidproof.sheets.formats import FORMATS
 from bidproof.sheets.json_rows import parse_json
-from bidproof.sheets.results import STDOUT, check_destination
-from bidproof.sheets.rows import Hints
+from bidproof.sheets.results import STDOUT
 from bidproof_cli.common.documents import read_text
 from bidproof_cli.common.limit_options import limit_options
 from bidproof_cli.common.options import stacked
@@ -61,7 +56,9 @@ submit_options = stacked(
         type=click.Choice(READINGS),
         help="Read known answers so.  [default: as they look]",
     ),
-    click.option("--fresh", is_flag=True, help="Do the work anew, and reuse no result."),
+    click.option("--fresh", is_flag=True, help="Have the agents do all the work anew."),
+    click.option("--forget-decisions", is_flag=True, help="Do again the rows that people decided."),
+    click.option("--review", is_flag=True, help="Wait while you settle disputes in the console."),
     click.option("--submission", metavar="NAME", help="Owns the limits.  [default: from FILE]"),
     click.option("--priority", type=int, metavar="N", help="Higher goes first.  [default: 0]"),
     click.option("--timeout", type=float, metavar="SECONDS", help="For one run.  [default: 600]"),
@@ -88,50 +85,21 @@ submit_options = stacked(
 )
 
 
-def hints_of(options: dict[str, Any]) -> Hints:
-    return Hints(**{name: options.get(name) for name in Hints.__dataclass_fields__})
-
-
-def plan_of(options: dict[str, Any]) -> Plan:
-    file, out, out_files = options["file"], options.get("out") or STDOUT, options.get("out_files")
-    check_destination(out, file)
-    if out_files:
-        check_folder(out_files)
-    if is_folder(file):
-        _check_outside(file, "--out", None if out == STDOUT else out)
-        _check_outside(file, "--out-files", out_files)
-    return Plan(
-        out=out,
-        out_files=Path(out_files) if out_files else None,
-        attach_from=tuple(map(Path, options.get("attach_from") or ())),
-        submission=options.get("submission"),
-        limits=limits_given(options),
-        trial_rows=options.get("limit"),
-        retry_failed=bool(options.get("retry_failed")),
-        resume=bool(options.get("resume")),
-    )
-
-
-def terms_of(options: dict[str, Any], verify_defaults: dict[str, Any]) -> dict[str, Any]:
-    """The fields that options give to every task. A fault is named by its option."""
-    terms = {name: options[name] for name in Terms.model_fields if options.get(name) is not None}
+def as_python(options: dict[str, Any], verify_defaults: dict[str, Any]) -> dict[str, Any]:
+    """The options as `read_batch` takes them."""
     try:
-        verify = parse_json(terms.pop("verify", "{}"))
+        verify = parse_json(options.get("verify") or "{}")
         if not isinstance(verify, dict):
             raise Invalid('must be an object, such as {"method": "none"}')
     except Invalid as error:
         raise Invalid(f"--verify: {error}") from None
-    if verify := {**verify_defaults, **verify}:
-        terms["verify"] = verify
-    if "output_schema" in terms:
-        terms["output_schema"] = _schema(terms["output_schema"])
-    for name, value in terms.items():
-        try:
-            Task.from_python({"capability": "any", name: value})
-        except (Invalid, TooLarge) as error:
-            reason = str(error).removeprefix(name).lstrip(".: ")
-            raise Invalid(f"--{name.replace('_', '-')}: {reason}") from None
-    return terms
+    schema = options.get("output_schema")
+    return options | {
+        "verify": verify_defaults | verify or None,
+        "output_schema": None if schema is None else _schema(schema),
+        "out": options.get("out") or STDOUT,
+        "limits": limits_given(options),
+    }
 
 
 def _schema(given: str) -> Any:
@@ -143,11 +111,3 @@ def _schema(given: str) -> Any:
     except Invalid as error:
         raise Invalid(f"--output-schema: {error}") from None
     return schema
-
-
-def _check_outside(folder: str, option: str, destination: str | None) -> None:
-    if destination and Path(destination).resolve().is_relative_to(Path(folder).resolve()):
-        raise Invalid(
-            f"{option} {destination} is inside {folder}, so the next run would take the results "
-            "for tasks. Choose a place outside it"
-        )

@@ -3,8 +3,7 @@
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from typing import Self, TypeVar
+from collections.abc import Sequence
 
 import click
 from rich.console import Console, Group
@@ -12,18 +11,25 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from bidproof.batch.reporter import Meter, Reporter
 from bidproof.common.text import printable
 from bidproof.protocol.views import Reason
+from bidproof_cli.output.terminal import say
 
-T = TypeVar("T")
-
-_ITEMS_BETWEEN_UPDATES = 1000
 _SECONDS_BETWEEN_LINES = 10
 _MAX_REASONS = 5
 _LABELS = {"running": "running ", "routine": ""}
 
 
-class Meter:
+class Terminal(Reporter):
+    def say(self, *lines: str) -> None:
+        say(*lines)
+
+    def meter(self, verb: str, total: int | None = None) -> Meter:
+        return TerminalMeter(verb, total)
+
+
+class TerminalMeter(Meter):
     """A bar on a terminal. Elsewhere, a line now and then, and each new reason for waiting."""
 
     def __init__(self, verb: str, total: int | None = None) -> None:
@@ -44,9 +50,6 @@ class Meter:
         if sys.stderr.isatty() and console.is_interactive:
             self._live = Live(self._bar, console=console, transient=True, redirect_stdout=False)
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         if self._live:
             self._live.stop()
@@ -55,12 +58,6 @@ class Meter:
         """Take the bar off the screen until the next `show`, so that a result can be printed."""
         if self._live:
             self._live.stop()
-
-    def counting(self, items: Iterator[T]) -> Iterator[T]:
-        for done, item in enumerate(items, 1):
-            yield item
-            if done % _ITEMS_BETWEEN_UPDATES == 0:
-                self.show(done)
 
     def show(self, done: int, reasons: Sequence[Reason] = ()) -> None:
         reasons = reasons[:_MAX_REASONS]

@@ -4,10 +4,9 @@ import click
 
 from bidproof.common.text import json_line, printable
 from bidproof_cli.common.connection import with_client
+from bidproof_cli.common.login import LINK_MINUTES, login_link
 from bidproof_cli.common.options import json_option
 from bidproof_gateway.address import find_url
-
-_LINK_MINUTES = 10
 
 
 @click.command()
@@ -18,8 +17,7 @@ def console(name: str | None, as_json: bool) -> None:
 
     It works once, within 10 minutes. BIDPROOF_GATEWAY_URL names a gateway elsewhere.
     """
-    token = with_client(lambda c: c.tokens.issue(name, seconds=60 * _LINK_MINUTES, once=True))
-    link = f"{find_url()}/console/login?token={token}"
+    link = with_client(lambda client: login_link(client, find_url(), name))
     click.echo(json_line({"url": link}) if as_json else printable(link))
     if not as_json:
-        click.echo(f"The link works once, within {_LINK_MINUTES} minutes.", err=True)
+        click.echo(f"The link works once, within {LINK_MINUTES} minutes.", err=True)

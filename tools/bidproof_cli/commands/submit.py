@@ -4,20 +4,25 @@ from typing import Any
 
 import click
 
-from bidproof_cli.batches.submit import prepare, submit_batch, submit_options
+from bidproof.batch.batch import Batch
+from bidproof.batch.engine import Engine
+from bidproof.client.client import Client
+from bidproof_cli.batches.options import submit_options
+from bidproof_cli.batches.progress import Terminal
+from bidproof_cli.batches.submit import prepare, write_ids, write_results
 from bidproof_cli.common.connection import with_client
+from bidproof_gateway.address import find_url
 
 # Long enough to outlast a restart of the ledger.
 _PATIENCE_SECONDS = 60
 _SETTLING_STEPS = (
-    "use `bidproof decision show` or `bidproof console`",
-    "run this command again: it writes the results with your decisions",
+    "run this command again with --review, which prints a link to the console and waits for you",
 )
 
 
 @click.command()
 @click.option(
-    "--wait", is_flag=True, help="Wait for the results. --out, --out-files and --limit imply it."
+    "--wait", is_flag=True, help="Wait for the results. --out, --limit and --review imply it."
 )
 @submit_options
 def submit(wait: bool, **options: Any) -> None:
@@ -30,8 +35,21 @@ def submit(wait: bool, **options: Any) -> None:
     Exits with 0 when all results are accepted, 1 when some are not, and 2 when nothing was
     submitted.
     """
-    wait = wait or any(options[name] is not None for name in ("out", "out_files", "limit"))
+    wait = wait or any(options[name] for name in ("out", "out_files", "limit", "review"))
     with prepare(options) as batch:
-        submitting = partial(submit_batch, batch=batch, wait=wait, settling_steps=_SETTLING_STEPS)
-        status = with_client(submitting, patience=_PATIENCE_SECONDS)
+        doing = partial(_do, batch=batch, wait=wait, review=options["review"])
+        status = with_client(doing, patience=_PATIENCE_SECONDS)
     sys.exit(status)
+
+
+async def _do(client: Client, batch: Batch, *, wait: bool, review: bool) -> int:
+    url = find_url() if review else ""
+
+    async def console() -> str:
+        return url
+
+    engine = Engine(client, batch, Terminal())
+    await engine.prepare()
+    if not wait:
+        return await write_ids(engine)
+    return await write_results(engine, _SETTLING_STEPS, console if review else None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from bidproof.batch.offers import local_pool
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof_local.agents.describe import inspect
@@ -45,7 +46,7 @@ class Lineup:
     @property
     def pool(self) -> str:
         """The pool of these agents, and of none that is defined otherwise."""
-        return _pool_of(self.definition)
+        return local_pool(self.definition)
 
 
 def line_up(targets: Sequence[Path], copies: int) -> Lineup:
@@ -58,7 +59,7 @@ def line_up(targets: Sequence[Path], copies: int) -> Lineup:
                 f"agents of {agents[agent.name].target} and of {agent.target} would both be "
                 f"named {agent.name}. Rename one"
             )
-        agents[agent.name] = replace(agent, pools=[*agent.pools, _pool_of(definition)])
+        agents[agent.name] = replace(agent, pools=[*agent.pools, local_pool(definition)])
     remarks = [remark for part in parts for remark in part.remarks]
     return Lineup(list(agents.values()), definition, remarks)
 
@@ -113,10 +114,6 @@ def _of_toml(target: Path) -> Lineup:
             "modules": program.source_hash,
         }
     return Lineup(agents, sha256(canonical(meaning)), [])
-
-
-def _pool_of(definition: str) -> str:
-    return f"run-{definition[:12]}"
 
 
 def _stem(target: Path) -> str:

@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 from starlette.datastructures import UploadFile
 
-from bidproof.batch.current_results import find_submission
+from bidproof.batch.engine import Engine
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
 from bidproof.sheets.scratch import writing_scratch_files
@@ -29,7 +29,6 @@ _CHECKS: dict[str, tuple[str, dict[str, Any]]] = {
     "none": ("Not at all", {"method": "none"}),
 }
 _SHOWN_ROWS = 10
-_AGAIN = "this file was uploaded before, so its results are reused"
 
 
 @router.get("/batches")
@@ -51,21 +50,20 @@ async def upload(post: Posting) -> Response:
         raise Invalid("choose a file")
     if check not in _CHECKS:
         raise Invalid(f"a check is one of {', '.join(_CHECKS)}")
-    terms = {"capability": post.text("capability").strip(), "verify": _CHECKS[check][1]}
+    terms = {"capability": post.text("capability").strip(), "verify": _CHECKS[check][1] or None}
     given, hints, budget = Path(file.filename), _hints(post), post.number("budget")
+    limits = {} if budget is None else {"budget": budget}
     with TemporaryDirectory() as folder:
         path = Path(folder, "upload" + re.sub(r"[^.\w]", "", given.suffix)[:10])
         with writing_scratch_files(), path.open("wb") as copy:
             await asyncio.to_thread(shutil.copyfileobj, file.file, copy)
-        rows = await asyncio.to_thread(spreadsheets.Upload, path, given.stem, hints, terms)
-        is_new = not await find_submission(post.client, rows.submission)
-        limits: dict[str, Any] = ({"stop_early": True} if is_new else {}) | (
-            {} if budget is None else {"budget": budget}
-        )
-        await post.client.submission(rows.submission).limit(**limits)
-        await rows.submit(post.client)
-    notes = rows.notes if is_new else [*rows.notes, _AGAIN]
-    return post.tell(redirect("batch", id=rows.submission), *notes)
+        notes, options = spreadsheets.Notes(), terms | {"limits": limits}
+        reading = (path, given.stem, hints, options, notes)
+        with await asyncio.to_thread(spreadsheets.read_upload, *reading) as rows:
+            engine = Engine(post.client, rows, notes)
+            await engine.prepare()
+            await engine.send()
+    return post.tell(redirect("batch", id=rows.submission), *notes.lines)
 
 
 @router.get("/batch")

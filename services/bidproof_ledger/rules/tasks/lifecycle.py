@@ -66,6 +66,7 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
     if task.status == "disputed" and task.decided_revision != task.revision:
         step.send("decisions", Undisputed(number=task.number, revision=task.revision))
     if event == "retried":
+        set_superseded(state, task, False)
         task.revision += 1
         status = "blocked" if task.terms.needs else status
     state.deferred.drop(task.number)
@@ -85,8 +86,17 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
 
 
 def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
+    if task.superseded:
+        return
     counts = state.submissions.put(state.submission_of(task)).counts
     counts[task.status] = counts.get(task.status, 0) + change
+
+
+def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> None:
+    tally(state, task, -1)
+    task.superseded = superseded
+    tally(state, task, +1)
+    state.changed(task)
 
 
 def record(state: LedgerState, step: Step, task: TaskRecord, event: str, /, **detail: Any) -> None:

@@ -7,6 +7,7 @@ from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules.tasks import outcomes
+from bidproof_ledger.rules.tasks.lifecycle import set_superseded
 from bidproof_ledger.state import LedgerState
 
 _CHANGED = TaskError(failure_class=SUPERSEDED, message="its row has changed, or is gone")
@@ -16,6 +17,10 @@ def on_supersede(state: LedgerState, step: Step, request: Request[Supersede]) ->
     for id in request.body.ids:
         if task := state.by_id.get((request.sender.name, id)):
             outcomes.cancel(state, step, task, _CHANGED)
+            set_superseded(state, task, True)
+    for id in request.body.restore:
+        if task := state.by_id.get((request.sender.name, id)):
+            set_superseded(state, task, False)
     return Done()
 
 

@@ -60,7 +60,7 @@ def continue_sweep(state: LedgerState, step: Step) -> None:
         return
     sweep = page.job
     for task in page.tasks:
-        if task.status in sweep.statuses and not task.pruned:
+        if task.status in sweep.statuses and not (task.pruned or task.superseded):
             (outcomes.cancel if sweep.action == "cancel" else retry)(state, step, task)
     if page.next:
         state.sweeps.put(sweep).after = page.next

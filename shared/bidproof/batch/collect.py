@@ -1,0 +1,194 @@
+"""Waits for the results of a batch, and writes each as it finally stands, in the file's order."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
+from contextlib import aclosing, nullcontext, suppress
+from itertools import islice
+from typing import Any
+
+from bidproof.batch.batch import Batch
+from bidproof.batch.current_results import as_they_stand
+from bidproof.batch.reporter import Reporter
+from bidproof.batch.result_files import folder_name, save_files
+from bidproof.batch.spool import Entry
+from bidproof.batch.tally import Tally
+from bidproof.batch.watch import POLL_SECONDS, Watch
+from bidproof.client.client import Client
+from bidproof.errors import BidproofError, Conflict, Unavailable
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
+from bidproof.protocol.submissions import SubmissionView
+from bidproof.protocol.tasks import FINAL
+from bidproof.protocol.views import TaskView
+from bidproof.sheets.results import STDOUT, Result, Write, is_table, open_results, outcome_of
+
+# For each page of results, once the user has asked to stop.
+_PARTING_SECONDS = 10
+
+
+def identify(entry: Entry, batch: Batch) -> Result:
+    """The user's own id and, if rows have those, the one that `bidproof status` takes."""
+    return {"id": entry.given_id or entry.id} | ({"task": entry.id} if batch.has_given_ids else {})
+
+
+class Collector:
+    def __init__(
+        self, client: Client, batch: Batch, submissions: Collection[str], reporter: Reporter
+    ) -> None:
+        self._client = client
+        self._batch = batch
+        self._reporter = reporter
+        self._shares_screen = batch.plan.out == STDOUT and sys.stdout.isatty()
+        self._is_table = is_table(batch.plan.out or "")
+        self._tally = Tally()
+        self._meter = reporter.meter("done", batch.count)
+        self._watch = Watch(client, batch, submissions, self._meter)
+        self._writers: list[Write] = []
+
+    @property
+    def stopped(self) -> list[SubmissionView]:
+        return self._watch.stopped
+
+    @property
+    def lacking(self) -> str | None:
+        return self._watch.lacking
+
+    async def collect(
+        self,
+        send: Callable[[], Awaitable[None]],
+        also: Write | None,
+        review: Callable[[int], Awaitable[None]] | None,
+    ) -> Tally:
+        out = self._batch.plan.out
+        interruption: asyncio.CancelledError | None = None
+        with open_results(out, self._batch.separator) if out else nullcontext() as write:
+            self._writers = list(filter(None, [write, also]))
+            try:
+                await send()
+                with self._meter:
+                    await self._wait()
+                    if review:
+                        await self._wait_for_people(review)
+            except asyncio.CancelledError as cancelled:
+                interruption = cancelled
+            try:
+                await self._write_the_rest(_PARTING_SECONDS if interruption else None)
+            except (TimeoutError, BidproofError) as error:
+                raise interruption or error from None  # and the earlier file stays
+        if interruption:
+            written = [f"The results so far are in {out}"] if out not in (None, STDOUT) else []
+            self._reporter.say(*self._tally.summary(), *written)
+            raise interruption
+        return self._tally
+
+    async def _wait(self) -> None:
+        await _first_to_end(self._follow(), self._watch.until_stopped())
+
+    async def _follow(self) -> None:
+        """Write rows as they end, up to the first that may yet change, and wait for the rest."""
+        watch = self._watch
+        # The last task may expose the agent that did the first.
+        may_change = self._batch.can_be_corrected
+        watch.done = self._tally.count
+        async with aclosing(self._client.results(e.id for e in self._unwritten())) as settled:
+            for entry in self._unwritten():
+                watch.awaited = entry.id
+                view = await anext(settled)
+                watch.done += 1
+                watch.submissions.update(filter(None, [view.submission] * may_change))
+                may_change |= view.status not in FINAL
+                if not may_change:
+                    await self._write(entry, view)
+        watch.awaited = ""
+        while self._batch.can_be_corrected:
+            with suppress(Unavailable):  # the watch tells the user
+                if not any(view.audits for view in await watch.views()):
+                    return
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _wait_for_people(self, review: Callable[[int], Awaitable[None]]) -> None:
+        """A decision may start more work, and that may end in more disputes."""
+        has_asked = False
+        while disputed := await self._disputed():
+            if not has_asked:
+                has_asked = True
+                self._meter.make_room()
+                await review(len(disputed))
+            while disputed:
+                await asyncio.sleep(POLL_SECONDS)
+                with suppress(Unavailable):
+                    views = as_they_stand(self._client, iter(disputed))
+                    disputed = [view.id async for view in views if view.status == "disputed"]
+            await self._wait()
+
+    async def _disputed(self) -> list[str]:
+        views = as_they_stand(self._client, (entry.id for entry in self._unwritten()))
+        return [view.id async for view in views if view.status == "disputed"]
+
+    async def _write_the_rest(self, seconds_a_page: float | None) -> None:
+        entries = self._unwritten()
+        while page := list(islice(entries, MAX_PAGE_ITEMS // 10)):
+            async with asyncio.timeout(seconds_a_page):
+                found = as_they_stand(self._client, (entry.id for entry in page))
+                views = {view.id: view async for view in found}
+            for entry in page:
+                await self._write(entry, views.get(entry.id) or self._unsent(entry))
+
+    def _unwritten(self) -> Iterator[Entry]:
+        return islice(self._batch.spool.in_order(), self._tally.count, None)
+
+    def _unsent(self, entry: Entry) -> TaskView:
+        task = {"id": entry.id, "requester": self._client.name, "capability": ""}
+        return TaskView(**task, status="unsubmitted", round=0, revision=0)
+
+    async def _write(self, entry: Entry, view: TaskView) -> None:
+        batch = self._batch
+        if view.pruned:
+            raise Conflict(
+                f"the result of {batch.place(entry)} has just been pruned", reason="pruned"
+            )
+        result = identify(entry, batch) | _outcome(entry, view, self._is_table)
+        if view.output_files:
+            result["output_files"] = await self._files(entry, view)
+        if self._shares_screen:
+            self._meter.make_room()
+        for write in self._writers:
+            write(result)
+        self._tally.add(view, batch.place(entry))
+        if view.status == "accepted" and batch.contradicts_known_answer(entry, view.output):
+            self._tally.add_contradiction(batch.place(entry))
+
+    async def _files(self, entry: Entry, view: TaskView) -> Result:
+        files = {name: file.model_dump() for name, file in view.output_files.items()}
+        if root := self._batch.plan.out_files:
+            if self._batch.is_folder:
+                segments = self._batch.place(entry).split("/")
+            else:
+                segments = [folder_name(entry.name)]
+            for name, path in (await save_files(self._client, view, root, segments)).items():
+                files[name]["path"] = str(path)
+        return files
+
+
+async def _first_to_end(*work: Coroutine[Any, Any, None]) -> None:
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    for task in ended:
+        task.result()
+
+
+def _outcome(entry: Entry, view: TaskView, in_table: bool) -> Result:
+    given = entry.fields
+    # The file's own input, since a task that is reused may lack a column that is empty.
+    head = {"status": view.status, "input": given.get("input")}
+    if in_table and entry.row_json:
+        head["input"] = json.loads(entry.row_json)
+    elif given.get("expected") is not None:
+        head["expected"] = given["expected"]
+    return head | outcome_of(view)

@@ -1,0 +1,94 @@
+"""Starts a batch, and sees it to its end."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from bidproof.batch import remarks
+from bidproof.batch.batch import Batch
+from bidproof.batch.bill import bill, projection
+from bidproof.batch.collect import Collector
+from bidproof.batch.columns import check_columns
+from bidproof.batch.matching import Matcher, Matches
+from bidproof.batch.offers import Local, Offers
+from bidproof.batch.reporter import Reporter
+from bidproof.batch.send import precheck, send, set_limits
+from bidproof.batch.submission import is_whole_submission, retire_old_tasks, settle_submission
+from bidproof.batch.tally import Tally
+from bidproof.client.client import Client
+from bidproof.protocol.submissions import SubmissionView
+from bidproof.sheets.results import Write
+
+
+@dataclass(frozen=True)
+class Ending:
+    tally: Tally
+    submission: SubmissionView
+    # What became of the rows, what that cost, and what is needed to go on.
+    lines: Sequence[str]
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.tally.not_accepted or self.tally.auditing)
+
+
+class Engine:
+    """Call `prepare`, which spends nothing, then `send`, and `finish` for the results."""
+
+    def __init__(self, client: Client, batch: Batch, reporter: Reporter) -> None:
+        self.client = client
+        self.batch = batch
+        self._reporter = reporter
+        self.matches = Matches()
+
+    async def prepare(self, local: Local | None = None) -> None:
+        """Match the rows, say what will be done, and stop the tasks that no row needs any more."""
+        client, batch, say = self.client, self.batch, self._reporter.say
+        offers = await Offers.ask(client, {terms.capability for terms in batch.demands}, local)
+        for terms in batch.demands:
+            if columns := batch.columns.get(terms.capability):
+                able = offers.of(terms.capability, terms.pool).items()
+                check_columns(columns, {name: offer.input_fields for name, offer in able})
+        with self._reporter.meter("compared", batch.count - batch.repeats) as meter:
+            self.matches = await Matcher(client, batch, offers).match(meter)
+        await precheck(client, batch)
+        await settle_submission(client, batch, self.matches)
+        say(*remarks.what_will_be_done(batch, self.matches))
+        await retire_old_tasks(client, batch)
+        say(*await set_limits(client, batch))
+
+    async def send(self) -> None:
+        client, batch = self.client, self.batch
+        if is_whole_submission(batch):  # first, so that an edit finds all that was sent
+            await client.rows.list(batch.submission, batch.spool.ids(), batch.separator)
+        with self._reporter.meter("submitted", batch.count - batch.repeats) as meter:
+            await send(client, batch, meter)
+
+    async def finish(
+        self,
+        settling_steps: Sequence[str],
+        *,
+        also: Write | None = None,
+        review: Callable[[int], Awaitable[None]] | None = None,
+    ) -> Ending:
+        """Send, wait until nothing more will happen by itself, and write every row as it stands.
+
+        If it is cancelled, it still writes. `also` is given each result. With `review` it waits for
+        people too, and calls that once with the number of disputes. Otherwise `settling_steps` say
+        what to do about those.
+        """
+        batch = self.batch
+        submissions = {batch.submission, *batch.named, *self.matches.unfinished}
+        collector = Collector(self.client, batch, submissions, self._reporter)
+        tally = await collector.collect(self.send, also, review)
+        view = await self.client.submission(batch.submission).get()
+        lines = [*tally.summary(), *bill(view), *remarks.where_results_are(batch, tally)]
+        if tally.unfinished or tally.auditing:
+            for stopped in collector.stopped:
+                lines += remarks.how_to_go_on(stopped, batch)
+            lines += remarks.what_is_lacking(collector.lacking, tally)
+        elif batch.count < batch.rows:
+            lines += projection(view, batch.rows)
+            lines.append(remarks.after_a_trial(batch))
+        if tally.disputed:
+            lines += remarks.how_to_settle(tally.disputed, settling_steps, batch)
+        return Ending(tally, view, lines)

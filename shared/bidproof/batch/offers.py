@@ -1,0 +1,93 @@
+"""What the market's agents offer now, as far as that decides which results still stand."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple, Self
+
+from bidproof.client.client import Client
+from bidproof.protocol.batch_rows import LOCAL_POOL, Answerer
+from bidproof.protocol.json_values import canonical, sha256
+from bidproof.protocol.views import AgentView, CapabilityView
+from bidproof.protocol.work import is_current
+
+
+class Local(NamedTuple):
+    """The agents of a `run`, which are the only ones that there will be."""
+
+    definition: str
+    # By agent, the pools that it is about to join.
+    pools: Mapping[str, Sequence[str]]
+
+
+class Offers:
+    def __init__(self, agents: Sequence[AgentView], local: Local | None = None) -> None:
+        self.definition = local.definition if local else ""
+        self._online = [agent for agent in agents if agent.online]
+        self._pools = {agent.principal.name: agent.principal.pools for agent in agents} | dict(
+            local.pools if local else {}
+        )
+        pools = {pool for agent in self._online for pool in self._pools[agent.principal.name]}
+        self.local_pools = {pool for pool in pools if pool.startswith(LOCAL_POOL)}
+        self.of = cache(self._of)
+        self.lineup = cache(self._lineup)
+        self.change_of = cache(self._change_of)
+
+    @classmethod
+    async def ask(cls, client: Client, capabilities: Iterable[str], local: Local | None) -> Self:
+        agents: list[AgentView] = []
+        for capability in capabilities:
+            agents = await client.agents(refresh=capability)
+        return cls(agents, local)
+
+    def _of(self, capability: str, pool: str | None = None) -> dict[str, CapabilityView]:
+        """By agent, the offers for a capability."""
+        is_open = pool is None or pool.startswith(LOCAL_POOL)
+        return {
+            agent.principal.name: offer
+            for agent in self._online
+            if (offer := agent.capabilities.get(capability)) and offer.offered
+            if is_open or pool in self._pools[agent.principal.name]
+        }
+
+    def _lineup(self, capability: str, pool: str | None) -> str:
+        """Changes when an agent comes, goes or is edited, but not when it first reads a file."""
+        offers = self.of(capability, pool).items()
+        builds = {
+            name: (each.build or each.version or "").partition(".")[0] for name, each in offers
+        }
+        return sha256(canonical(builds))[:12]
+
+    def _change_of(self, capability: str, answerer: Answerer, pool: str | None) -> str | None:
+        """Why an answer to a task of this pool no longer stands, or None if it does."""
+        offers = self.of(capability)
+        if offer := offers.get(answerer.agent):
+            is_same = self._is_unchanged(answerer, offer, pool)
+            return None if is_same else f"the handler of {answerer.agent} has changed"
+        if not self._is_gone(answerer.agent):
+            return None  # agents come and go, and what they did stays done
+        # Such as one of fewer copies, or of a file that was renamed.
+        if any(self._is_unchanged(answerer, offer, pool) for offer in offers.values()):
+            return None
+        return f"{answerer.agent} is no longer among the agents"
+
+    def _is_unchanged(self, answerer: Answerer, offer: CapabilityView, pool: str | None) -> bool:
+        if not offer.build:
+            return answerer.version == offer.version
+        if answerer.build:
+            return is_current(answerer.build, offer.build)
+        # 0.1.0 noted no build. Its `run` made up a pool for each state of the agents' code.
+        if pool and pool.startswith(LOCAL_POOL) and pool not in self.local_pools:
+            return False
+        return offer.is_first_build
+
+    def _is_gone(self, name: str) -> bool:
+        """Whether it was a local market's, and that market now runs other agents."""
+        if self.definition:
+            return True
+        own = {pool for pool in self._pools.get(name, ()) if pool.startswith(LOCAL_POOL)}
+        return bool(own and self.local_pools and own.isdisjoint(self.local_pools))
+
+
+def local_pool(definition: str) -> str:
+    """The pool of a local market's agents, and of none that is defined otherwise."""
+    return f"{LOCAL_POOL}{definition[:12]}"

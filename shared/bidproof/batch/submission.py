@@ -1,0 +1,51 @@
+"""Which submission a batch belongs to, and which of that submission's tasks no longer count."""
+
+from bidproof.batch.batch import Batch
+from bidproof.batch.current_results import as_they_stand, find_submission
+from bidproof.batch.ids import submission_name
+from bidproof.batch.matching import Matches
+from bidproof.client.client import Client
+
+
+async def settle_submission(client: Client, batch: Batch, matches: Matches) -> None:
+    """A file that was renamed, copied or piped goes on in its old submission.
+
+    A task stays in the one that it first came in, so a new one would have a budget and none of the
+    work. A part of another file is not that file, and has a submission of its own.
+    """
+    if batch.plan.submission:
+        return
+    if matches.fresh:
+        batch.submission = submission_name(batch.label, matches.fresh)
+        return
+    if await find_submission(client, batch.submission):
+        return
+    for name, shared in matches.known.most_common(1):
+        size = (
+            sum(earlier.counts.values()) if (earlier := await find_submission(client, name)) else 0
+        )
+        is_edit = size - shared <= matches.new or batch.count < batch.rows
+        if earlier and is_edit and 2 * shared > min(batch.count, size):
+            batch.submission = name
+
+
+async def retire_old_tasks(client: Client, batch: Batch) -> None:
+    """Those that rows no longer match, and those of rows that were edited or removed."""
+    spool, name = batch.spool, batch.submission
+    if is_whole_submission(batch):
+        async for page in client.rows.listed(name):
+            for id, submission in await _submissions_of(client, spool.unmatched(page.ids)):
+                spool.note_change(id, submission)
+    await client.rows.supersede(
+        spool.changes(name, restored=False), spool.changes(name, restored=True)
+    )
+
+
+def is_whole_submission(batch: Batch) -> bool:
+    """A trial is only a part of one, and one that the user names may hold several files."""
+    return batch.count == batch.rows and not batch.plan.submission
+
+
+async def _submissions_of(client: Client, ids: list[str]) -> list[tuple[str, str]]:
+    views = as_they_stand(client, iter(ids))
+    return [(view.id, view.submission) async for view in views if view.submission]

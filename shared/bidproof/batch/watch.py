@@ -1,0 +1,120 @@
+"""Follows a batch's progress, and knows when nothing more will happen until someone acts."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Collection
+
+from bidproof.batch.batch import Batch
+from bidproof.batch.bill import unfinished
+from bidproof.batch.current_results import find_submission
+from bidproof.batch.reporter import Meter
+from bidproof.client.client import Client
+from bidproof.common.text import counted
+from bidproof.errors import BidproofError, Unavailable
+from bidproof.protocol.requests import Progress
+from bidproof.protocol.submissions import SubmissionView
+from bidproof.protocol.views import Reason
+
+POLL_SECONDS = 1
+_SILENCE_SECONDS = 5
+# A state has to last, since the ledger passes endings on to dependants a batch at a time.
+_POLLS_TO_GIVE_UP = 3
+_SILENT = Reason(kind="stuck", text="the market does not answer; this goes on when it is back")
+_AT_WORK = ("pending", "running", "verifying")
+
+
+class Watch:
+    """`submissions` are those that hold the batch's unfinished tasks."""
+
+    def __init__(
+        self, client: Client, batch: Batch, submissions: Collection[str], meter: Meter
+    ) -> None:
+        self.submissions = set(submissions)
+        # The task whose result is next, and how many came before it.
+        self.awaited = ""
+        self.done = 0
+        self.stopped: list[SubmissionView] = []
+        # Why the work has stopped, if that is for lack of an agent.
+        self.lacking: str | None = None
+        self._client = client
+        self._batch = batch
+        self._meter = meter
+        self._polls: Counter[str] = Counter()
+        self._patience = max(terms.verify.wait for terms in batch.demands)
+        self._moved_at = time.monotonic()
+        self._counts: dict[str, int] = {}
+
+    async def until_stopped(self) -> None:
+        """Show progress, and return once only a person, a limit or an agent could move things."""
+        self.stopped, self.lacking, self._moved_at = [], None, time.monotonic()
+        self._polls.clear()
+        left = self._batch.count
+        while True:
+            awaited = self.awaited
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                async with asyncio.timeout(_SILENCE_SECONDS):
+                    views = await self.views()
+                    progress = await self._client.progress(self._batch.submission)
+                    if await self._has_stopped(views, progress):
+                        return
+                    left = sum(unfinished(view.counts) for view in views)
+                    reasons = _audits(views) + progress.waiting
+                    # A resumed task counts toward the submission that it first came in.
+                    if not reasons and awaited and awaited == self.awaited:
+                        reasons = await self._why_it_waits(awaited)
+            except (TimeoutError, Unavailable):
+                reasons = [_SILENT]
+            except BidproofError as error:
+                reasons = [Reason(kind="stuck", text=str(error))]
+            self._meter.show(max(self._batch.count - left, self.done), reasons)
+
+    async def views(self) -> list[SubmissionView]:
+        found = [await find_submission(self._client, name) for name in sorted(self.submissions)]
+        return [view for view in found if view]
+
+    async def _has_stopped(self, views: list[SubmissionView], progress: Progress) -> bool:
+        with_work = [view for view in views if _at_work(view.counts) or view.audits]
+        if with_work and all(view.stopped for view in with_work):
+            self.stopped = with_work
+            return True
+        is_blocked = not with_work and any(view.counts.get("blocked") for view in views)
+        if is_blocked and self._batch.outside_needs:
+            is_blocked = not _at_work((await self._client.progress()).counts)
+        if self._lasts("blocked", is_blocked):
+            return True
+        if len(with_work) == 1 and with_work[0].name != self._batch.submission:
+            progress = await self._client.progress(with_work[0].name)
+        lacking = self._lack_of_agents(progress)
+        self.lacking = lacking if self._lasts("lacking", bool(lacking)) else None
+        return bool(self.lacking)
+
+    def _lack_of_agents(self, progress: Progress) -> str | None:
+        """What the tasks lack, once they have waited all of `verify.wait` and nothing else runs."""
+        now, waiting = time.monotonic(), progress.waiting
+        is_stuck = all(reason.kind in ("stuck", "limit") for reason in waiting)
+        if progress.counts != self._counts or not is_stuck:
+            self._counts, self._moved_at = progress.counts, now
+        if progress.counts.get("running"):
+            return None
+        has_waited = now - self._moved_at > self._patience
+        lacking = (r for r in waiting if r.overdue or (r.kind == "stuck" and has_waited))
+        return next((reason.text for reason in lacking), None)
+
+    def _lasts(self, state: str, holds: bool) -> bool:
+        self._polls[state] = (self._polls[state] + 1) * holds
+        return self._polls[state] >= _POLLS_TO_GIVE_UP
+
+    async def _why_it_waits(self, id: str) -> list[Reason]:
+        waiting = (await self._client.get(id)).waiting
+        return [Reason(kind="routine", text=f"next result: {waiting}")] if waiting else []
+
+
+def _at_work(counts: dict[str, int]) -> bool:
+    return any(counts.get(status) for status in _AT_WORK)
+
+
+def _audits(views: list[SubmissionView]) -> list[Reason]:
+    audits = sum(view.audits for view in views)
+    return [Reason(kind="routine", text=f"waiting for {counted(audits, 'audit')}")] * bool(audits)
