@@ -79,9 +79,7 @@ def what_is_lacking(lacking: str | None, tally: Tally) -> list[str]:
         ]
     if tally.blocked and tally.blocked == tally.unfinished:
         tasks = counted(tally.blocked, "task")
-        return [
-            f"Stopped waiting: a dispute has to be settled for {tasks} to start"
-        ]
+        return [f"Stopped waiting: a dispute has to be settled for {tasks} to start"]
     return []
 
 

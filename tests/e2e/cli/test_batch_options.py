@@ -151,11 +151,11 @@ async def test_known_answers_stay_hidden_and_adding_one_reuses_the_work(
     assert table == [["truth", "n", "output"], ["2", "1", "2"], ["", "2", "4"]]
 
     (tmp_path / "rows.csv").write_text("truth,n\n2,1\n5,2\n6,3\n")
-    again = await bidproof(*command, "--wait")
-    assert [(row["expected"], row["output"]) for row in lines(again)] == [(2, 2), (5, 4), (6, 6)]
-    assert "1 new, 2 results reused" in again.stderr
-    assert "--fresh does the file anew with these answers" in again.stderr
-    assert "1 result at odds with the known answer, first at line 3" in again.stderr
+    again = await bidproof(*command, "--wait", exits=1)
+    assert [(row["expected"], row["output"]) for row in lines(again)] == [(2, 2), (5, None), (6, 6)]
+    assert "1 new, 1 to do again, 1 result reused" in again.stderr
+    assert "1 again because their known answer has changed" in again.stderr
+    assert sorted(input["n"] for input in seen) == sorted("123" * 3)
     assert {key for input in seen for key in input} == {"n"}
 
 

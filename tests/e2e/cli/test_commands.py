@@ -89,7 +89,7 @@ async def test_a_spreadsheet_is_verified_in_order_and_a_second_run_reuses_it(
     )
     assert "0 new, 3 results reused" in again.err
     assert (again.lines[0]["basis"], len(again.lines[0]["verifiers"])) == ("consensus", 2)
-    assert "3 new" in fresh.err
+    assert "3 again because --fresh was given" in fresh.err
     assert [line["id"] for line in fresh.lines] == ["007", "2", "3"]
     assert (await market.client.get(fresh.lines[0]["task"])).output == {"words": 4}
     assert "awarded to" in told.out
@@ -122,7 +122,6 @@ async def test_nothing_is_submitted_when_a_late_row_is_refused(market, bidproof)
     good = "".join(f'{{"capability": "count", "input": {n}}}\n' for n in range(600))
     faults = {
         "{oops": "line 601: not valid JSON",
-        '{"id": "taken", "capability": "count"}': "--fresh",
         '{"capability": "add", "needs": ["nowhere"]}': "line 601",
     }
     runs = await asyncio.gather(*(bidproof("submit", "-", stdin=good + row) for row in faults))
@@ -180,4 +179,4 @@ async def test_waiting_for_a_file_that_ends_in_disputes_says_how_to_settle_them(
     ran = await bidproof("submit", "-", "--capability", "name", "--wait", stdin='{"n": 1}\n')
 
     assert (ran.status, ran.lines[0]["status"]) == (1, "disputed")
-    assert "To settle the 1 disputed task:\n  1. use `bidproof decision show`" in ran.err
+    assert "To settle the 1 disputed task:\n  1. run this command again with --review" in ran.err

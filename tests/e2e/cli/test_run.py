@@ -54,7 +54,7 @@ def test_edited_agents_neither_reuse_nor_inherit_the_work_of_the_old_ones(user):
     user.write("arithmetic.py", "FACTOR = 10\n")
     edited = user.bidproof(*RUN, *ALONE).exits(0)
     assert outputs(edited) == [10, 20]
-    assert "1 unfinished task from before" in edited.stderr
+    assert "the handler of doubler-1 has changed" in edited.stderr
     assert sorted(user.runs()) == [1, 2]
 
     user.write("runs.txt")

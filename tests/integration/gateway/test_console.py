@@ -130,7 +130,7 @@ async def test_a_workbook_is_done_once_and_comes_back_in_order_with_no_formula(m
             assert (await upload(content, **fields)).status_code == 400
         assert not [batch async for batch in market.client.submissions()]
         name = (await upload(good)).url.params["id"]
-        assert "uploaded before" in (await upload(good)).text
+        assert f"12 tasks in {name}: 0 new" in (await upload(good)).text
 
         async def done():
             return (await market.client.progress()).counts.get("accepted") == len(texts)

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bidproof import Invalid, TooLarge
+from bidproof import Invalid
 from bidproof.protocol.limits import MIB
 from bidproof.sheets import delimited
 from bidproof.sheets.formats import open_rows
@@ -221,10 +221,13 @@ def test_more_styles_than_excel_allows_are_refused(book):
 def test_an_upload_is_not_held_in_memory_and_what_it_grows_to_is_limited(written, monkeypatch):
     def upload(rows):
         path = written("a.csv", f"{'name' * 25_000}\n" + "x\n" * rows)
-        spreadsheets.Upload(path, "a", Hints(), {"capability": "c"})
+        with spreadsheets.read_upload(
+            path, "a", Hints(), {"capability": "c"}, spreadsheets.Notes()
+        ):
+            pass
 
     monkeypatch.setattr(spreadsheets, "_MAX_INPUT_BYTES", 20 * MIB)
     with within(5):
         upload(200)
-    with pytest.raises(TooLarge, match="20 MiB of inputs"):
+    with pytest.raises(Invalid, match="20 MiB of inputs"):
         upload(220)

@@ -56,7 +56,12 @@ def row(path):
 
 def attached(file, **options):
     with prepare({"file": file, **options}) as batch:
-        return [ref.size for page in batch.pages() for task in page for ref in task.files.values()]
+        return [
+            ref.size
+            for page in batch.entries()
+            for task in map(batch.task, page)
+            for ref in task.files.values()
+        ]
 
 
 def attach(path, *named, file="work/tasks.jsonl"):

@@ -15,7 +15,7 @@ def tasks_of(tmp_path):
         path.write_text(text)
         options = {"file": str(path), "capability": "c", "expected_column": "truth"} | options
         with prepare(options) as batch:
-            return [task for page in batch.pages() for task in page]
+            return [task for page in batch.entries() for task in map(batch.task, page)]
 
     return tasks_of
 

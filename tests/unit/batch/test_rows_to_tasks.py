@@ -13,10 +13,10 @@ from bidproof_cli.batches.submit import prepare
 
 @pytest.fixture
 def batch_of(tmp_path):
-    def batch_of(rows, salt="", verify_defaults=None, **options):
+    def batch_of(rows, verify_defaults=None, **options):
         path = tmp_path / "tasks"
         path.write_text(rows if isinstance(rows, str) else json.dumps(rows, indent=0))
-        return prepare({"file": str(path), **options}, salt=salt, verify_defaults=verify_defaults)
+        return prepare({"file": str(path), **options}, verify_defaults)
 
     return batch_of
 
@@ -25,7 +25,7 @@ def batch_of(tmp_path):
 def tasks_of(batch_of):
     def tasks_of(rows, **options):
         with batch_of(rows, **options) as batch:
-            return [task for page in batch.pages() for task in page]
+            return [task for page in batch.entries() for task in map(batch.task, page)]
 
     return tasks_of
 
@@ -45,14 +45,11 @@ def test_the_same_rows_are_the_same_tasks_in_any_format(tasks_of):
     assert tasks_of("a;b\n1;x\n", capability="c") == tasks_of('{"b":"x","a":"1"}', capability="c")
 
 
-@pytest.mark.parametrize(
-    "change",
-    [{"capability": "d"}, {"verify": '{"method":"none"}'}, {"salt": "edited"}, {"fresh": True}],
-)
-def test_other_terms_or_agents_give_other_ids(tasks_of, change):
-    assert ids(tasks_of(["a"], capability="c")) != ids(
-        tasks_of(["a"], **{"capability": "c"} | change)
-    )
+def test_a_row_is_named_by_its_capability_and_input_and_no_other_option(tasks_of):
+    named = ids(tasks_of("a\n1\n", capability="c"))
+
+    assert ids(tasks_of("a\n1\n", capability="d")) != named
+    assert ids(tasks_of("a,b\n1,\n", capability="c", timeout=1.0, verify='{"wait": 1}')) == named
 
 
 def test_an_id_column_names_the_tasks(tasks_of):
@@ -63,21 +60,6 @@ def test_an_id_column_names_the_tasks(tasks_of):
 def test_a_task_is_submitted_after_the_later_rows_that_it_needs(tasks_of):
     rows = "id,capability,needs\nc,x,b; a\nb,x,a\na,x,\n"
     assert ids(tasks_of(rows)) == ["a", "b", "c"]
-
-
-@pytest.mark.parametrize("change", [{"salt": "edited"}, {"fresh": True}])
-def test_needs_and_parents_follow_the_ids_that_are_renamed(tasks_of, change):
-    long = "a" * 200
-    rows = [{"id": "b", "needs": [long], "parent": long}, {"id": long}]
-    needed, needing = tasks_of([row | {"capability": "c"} for row in rows], **change)
-    assert needed.id != long
-    assert (needing.needs, needing.parent) == ([needed.id], needed.id)
-
-
-def test_fresh_work_may_still_need_an_earlier_task(tasks_of):
-    [earlier] = tasks_of([{"id": "a", "capability": "c"}], salt="s")
-    [task] = tasks_of([{"capability": "c", "needs": ["a"]}], salt="s", fresh=True)
-    assert task.needs == [earlier.id]
 
 
 def test_a_row_overrides_options_which_override_defaults(tasks_of):
@@ -149,7 +131,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, shape):
     tracemalloc.start()
     try:
         with prepare({"file": str(tmp_path / "large"), "capability": "c"}) as batch:
-            assert sum(map(len, batch.pages())) >= 1000
+            assert sum(map(len, batch.entries())) >= 1000
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -159,7 +141,8 @@ def test_memory_does_not_grow_with_the_file(tmp_path, shape):
 def test_a_row_without_terms_of_its_own_has_the_fingerprint_of_its_task(batch_of):
     terms = {"verify": '{"wait": 1.0}', "output_schema": '{"type": "string"}', "submission": "s"}
     with batch_of([{"b": 1.0, "a": "é"}], capability="c", **terms) as batch:
-        [entry], [[task]] = batch.spool.in_order(), batch.pages()
+        [[entry]] = batch.entries()
+        task = batch.task(entry)
     assert entry.fingerprint == task.fingerprint
     assert task.output_schema == {"type": "string"}
 
@@ -193,7 +176,7 @@ def folder(tmp_path):
 
 def tasks_in(folder, **options):
     with prepare({"file": str(folder), "capability": "c", **options}) as batch:
-        return [task for page in batch.pages() for task in page]
+        return [task for page in batch.entries() for task in map(batch.task, page)]
 
 
 def test_a_folder_gives_a_task_for_each_plain_file_and_says_what_it_skips(folder, capsys):
