@@ -57,7 +57,9 @@ async def test_a_row_that_is_decided_while_others_run_is_written_as_decided(batc
         return [each async for each in market.client.decisions.all(status="open")]
 
     (decision,) = await until(waiting)
-    await market.client.decisions.respond_and_accept(decision.id, expected_revision=1, output="mine")
+    await market.client.decisions.respond_and_accept(
+        decision.id, expected_revision=1, output="mine"
+    )
     await market.reaches(decision.task_id, "accepted")
     gate.open()
 

@@ -24,7 +24,9 @@ async def decide(market, task, output):
         return [each async for each in market.client.decisions.all(status="open", task_id=task)]
 
     (decision,) = await until(waiting)
-    await market.client.decisions.respond_and_accept(decision.id, expected_revision=1, output=output)
+    await market.client.decisions.respond_and_accept(
+        decision.id, expected_revision=1, output=output
+    )
     await market.reaches(task, "accepted")
 
 
