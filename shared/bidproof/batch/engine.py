@@ -11,6 +11,7 @@ from bidproof.batch.columns import check_columns
 from bidproof.batch.matching import Matcher, Matches
 from bidproof.batch.offers import Local, Offers
 from bidproof.batch.reporter import Reporter
+from bidproof.batch.review_sheet import ReviewSheet
 from bidproof.batch.send import precheck, send, set_limits
 from bidproof.batch.submission import is_whole_submission, retire_old_tasks, settle_submission
 from bidproof.batch.tally import Tally
@@ -38,6 +39,8 @@ class Engine:
         self.client = client
         self.batch = batch
         self._reporter = reporter
+        sheet = batch.plan.review_sheet
+        self._review_sheet = ReviewSheet(client, batch, sheet) if sheet else None
         self.matches = Matches()
 
     async def prepare(self, local: Local | None = None) -> None:
@@ -48,6 +51,8 @@ class Engine:
             if columns := batch.columns.get(terms.capability):
                 able = offers.of(terms.capability, terms.pool).items()
                 check_columns(columns, {name: offer.input_fields for name, offer in able})
+        if self._review_sheet:  # first, so that its decisions outlive whatever else has changed
+            say(*await self._review_sheet.carry_out())
         with self._reporter.meter("compared", batch.count - batch.repeats) as meter:
             self.matches = await Matcher(client, batch, offers).match(meter)
         await precheck(client, batch)
@@ -90,5 +95,7 @@ class Engine:
             lines += projection(view, batch.rows)
             lines.append(remarks.after_a_trial(batch))
         if tally.disputed:
+            if self._review_sheet:
+                settling_steps = [await self._review_sheet.write()]
             lines += remarks.how_to_settle(tally.disputed, settling_steps, batch)
         return Ending(tally, view, lines)

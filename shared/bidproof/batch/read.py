@@ -63,6 +63,7 @@ def _plan_of(options: Mapping[str, Any]) -> Plan:
     return Plan(
         out=str(out) if out else None,
         out_files=Path(out_files) if out_files else None,
+        review_sheet=str(sheet) if (sheet := options.get("review_sheet")) else None,
         attach_from=tuple(map(Path, options.get("attach_from") or ())),
         submission=options.get("submission"),
         limits=dict(options.get("limits") or {}),

@@ -91,5 +91,4 @@ def after_a_trial(batch: Batch) -> str:
 def how_to_settle(disputed: int, steps: Sequence[str], batch: Batch) -> list[str]:
     if batch.plan.fresh:
         steps = [*steps, "leave out --fresh when you run it again, or the work is done anew"]
-    numbered = (f"  {number}. {step}" for number, step in enumerate(steps, 1))
-    return [f"To settle the {counted(disputed, 'disputed task')}:", *numbered]
+    return [f"To settle the {counted(disputed, 'disputed task')}:", *(f"  {s}" for s in steps)]

@@ -15,7 +15,7 @@ from bidproof.protocol.limits import MIB
 from bidproof.sheets.delimited import read_delimited
 from bidproof.sheets.folder import read_folder
 from bidproof.sheets.json_rows import read_json_array, read_json_lines
-from bidproof.sheets.rows import Contents, Hints
+from bidproof.sheets.rows import Contents, Hints, WrongEncoding
 from bidproof.sheets.scratch import scratch_file, writing_scratch_files
 
 STDIN = "-"
@@ -72,7 +72,7 @@ def open_rows(
                 case _:
                     yield Contents(read_json_lines(text, may_be_an_array=not hints.format))
         except UnicodeError:
-            raise Invalid(
+            raise WrongEncoding(
                 f"this is not {hints.encoding or 'UTF-8'} text. Name its encoding, such as "
                 "--encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)"
             ) from None

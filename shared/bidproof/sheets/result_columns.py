@@ -111,8 +111,9 @@ def _outcome(result: dict[str, Any]) -> dict[str, Any]:
     outcome = {key: value for key, value in result.items() if key not in ("input", "output")}
     if error := outcome.get("error"):
         outcome["error"] = f"{error['failure_class']}: {error['message']}"
-    outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
-    outcome["answers"] = outcome.get("answers") or None
+    if outcome:
+        outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
+        outcome["answers"] = outcome.get("answers") or None
     if best := outcome.get("best_answer"):
         outcome["best_answer"] = best["output"]
     if files := outcome.get("output_files"):

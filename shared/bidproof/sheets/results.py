@@ -59,37 +59,37 @@ def outcome_of(view: TaskView) -> Result:
     return {name: fields[name] for name in shown}
 
 
-def check_destination(out: str, source: str) -> None:
+def check_destination(out: str, source: str, option: str = "--out") -> None:
     """Refuse now what would otherwise fail after the work is done. Changes no file."""
     if out == STDOUT:
         return
     path = Path(out)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise Invalid(f"--out {out}: results are written as .csv, .tsv, .parquet or JSON Lines")
+        raise Invalid(f"{option} {out}: results are written as .csv, .tsv, .parquet or JSON Lines")
     if _is_parquet(out):
         import_module("bidproof.sheets.parquet")  # which says so if pyarrow is absent
     with suppress(OSError, ValueError):
         read = os.fstat(sys.stdin.fileno()) if source == STDIN else Path(source).stat()
         if path.is_file() and os.path.samestat(read, path.stat()):
-            raise Invalid(f"--out {out} is the file of tasks itself; choose another name")
+            raise Invalid(f"{option} {out} is the file of tasks itself; choose another name")
     try:
         if path.exists() and not path.is_fifo():  # closing a pipe would end its reader
             path.open("a").close()
     except OSError as error:
-        raise Invalid(f"--out {out} cannot be written: {error.strerror}") from None
+        raise Invalid(f"{option} {out} cannot be written: {error.strerror}") from None
     if not _is_stream(out):
-        _check_folder(out)
+        _check_folder(out, option)
 
 
-def _check_folder(out: str) -> None:
+def _check_folder(out: str, option: str) -> None:
     target = Path(os.path.realpath(out))
     if target.is_symlink():
-        raise Invalid(f"--out {out} cannot be written: its links form a loop")
+        raise Invalid(f"{option} {out} cannot be written: its links form a loop")
     try:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
         raise Invalid(
-            f"--out {out} cannot be written, since no file can be made in {target.parent}: "
+            f"{option} {out} cannot be written, since no file can be made in {target.parent}: "
             f"{why_unwritten(target, error)}"
         ) from None
 
@@ -208,3 +208,8 @@ def _cell(value: Any) -> str:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def cell_text(cell: str) -> str:
+    """The text of a cell that was written here, without the mark that keeps it from being run."""
+    return cell[1:] if _cell(cell[1:]) == cell else cell

@@ -41,6 +41,10 @@ class Contents:
     columns: list[str] = field(default_factory=list)
 
 
+class WrongEncoding(Invalid):
+    """The file is not text in the encoding that it was read with."""
+
+
 class BadLine(Invalid):
     """A fault at one line of a file, or one row of a sheet."""
 

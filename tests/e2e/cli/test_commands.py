@@ -179,4 +179,4 @@ async def test_waiting_for_a_file_that_ends_in_disputes_says_how_to_settle_them(
     ran = await bidproof("submit", "-", "--capability", "name", "--wait", stdin='{"n": 1}\n')
 
     assert (ran.status, ran.lines[0]["status"]) == (1, "disputed")
-    assert "To settle the 1 disputed task:\n  1. run this command again with --review" in ran.err
+    assert "To settle the 1 disputed task:\n  run this command again with --review" in ran.err

@@ -59,6 +59,9 @@ submit_options = stacked(
     click.option("--fresh", is_flag=True, help="Have the agents do all the work anew."),
     click.option("--forget-decisions", is_flag=True, help="Do again the rows that people decided."),
     click.option("--review", is_flag=True, help="Wait while you settle disputes in the console."),
+    click.option(
+        "--review-sheet", metavar="FILE", help="Write disputes to this CSV, and read it back."
+    ),
     click.option("--submission", metavar="NAME", help="Owns the limits.  [default: from FILE]"),
     click.option("--priority", type=int, metavar="N", help="Higher goes first.  [default: 0]"),
     click.option("--timeout", type=float, metavar="SECONDS", help="For one run.  [default: 600]"),

@@ -19,6 +19,7 @@ from bidproof_local.batches import VERIFY_DEFAULTS, check_lineup, prepared
 
 _SETTLING_STEPS = (
     "run this command again with --review, which opens the console and waits for you",
+    "or with --review-sheet review.csv, which writes them to a sheet for you to fill in",
 )
 
 

@@ -15,8 +15,10 @@ from bidproof_gateway.address import find_url
 
 # Long enough to outlast a restart of the ledger.
 _PATIENCE_SECONDS = 60
+_NEED_RESULTS = ("out", "out_files", "limit", "review", "review_sheet")
 _SETTLING_STEPS = (
     "run this command again with --review, which prints a link to the console and waits for you",
+    "or with --review-sheet review.csv, which writes them to a sheet for you to fill in",
 )
 
 
@@ -35,7 +37,7 @@ def submit(wait: bool, **options: Any) -> None:
     Exits with 0 when all results are accepted, 1 when some are not, and 2 when nothing was
     submitted.
     """
-    wait = wait or any(options[name] for name in ("out", "out_files", "limit", "review"))
+    wait = wait or any(options[name] for name in _NEED_RESULTS)
     with prepare(options) as batch:
         doing = partial(_do, batch=batch, wait=wait, review=options["review"])
         status = with_client(doing, patience=_PATIENCE_SECONDS)
