@@ -111,7 +111,8 @@ class JobRunner:
         finally:
             turn.end()
         output = rules.as_output(award, returned)
-        body = rules.answer_body(award, held.work, output, await data.send_files(), job.tokens)
+        files = await data.send_files()
+        body = rules.answer_body(award, held.work, output, files, job.tokens, job.spend_billionths)
         held.moved_bytes += data.moved_bytes + len(body)
         return body
 
@@ -142,5 +143,6 @@ def _report(held: Held, failure: Failure) -> FailureReport:
         failure_class=failure.failure_class,
         message=storable(str(failure)),
         tokens=held.job.tokens,
+        spend_billionths=held.job.spend_billionths,
         retry_after=failure.retry_after,
     )

@@ -99,6 +99,7 @@ def answer_body(
     output: Any,
     files: Mapping[str, FileRef] | None = None,
     tokens: int = 0,
+    spend_billionths: int | None = None,
 ) -> bytes:
     """The bytes to sign. A handler supplies the content alone, and the rest is set here."""
     optional = {
@@ -120,6 +121,7 @@ def answer_body(
             "input_hash": award.announcement.input_hash,
             "output": output,
             **{name: value for name, value in optional.items() if value},
+            **({} if spend_billionths is None else {"spend_billionths": spend_billionths}),
         }
     )
 

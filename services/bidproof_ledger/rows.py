@@ -79,8 +79,12 @@ class TaskRecord:
     shown: list[str] = field(default_factory=list)  # owners that have seen others' answers
     feedback: list[str] = field(default_factory=list)
     is_early: bool = False  # among the first of its submission
-    reserved_credits: int = 0
+    reserved_credits: int = 0  # for its round or, while it is disputed, for the decision
     reserved_runs: int = 0
+    unpaid: int = 0  # credits asked for its work since its last retry
+    counted: list[str] = field(default_factory=list)  # work that agreement reflects already
+    # By agent, its answers and lost rounds. None if it began before they were counted.
+    runs_by: dict[str, int] | None = field(default_factory=dict)
     wanted: tuple[int, int] | None = None  # more credits and runs, for its checks
 
     # The latest run, and what came of it.
@@ -233,6 +237,31 @@ class Deadline:
 
 
 @dataclass(slots=True)
+class Reported:
+    """What an agent said of the runs that it ended. Money is in billionths."""
+
+    runs: int = 0
+    tokens: int = 0
+    billionths: int = 0
+    priced_runs: int = 0
+    unpriced_runs: int = 0  # which used tokens
+    unpriced_tokens: int = 0
+
+
+@dataclass(slots=True)
+class AgentCosts:
+    runs: int = 0
+    reused: int = 0
+    asked: int = 0
+    ever: Reported = field(default_factory=Reported)
+    builds: dict[str, str] = field(default_factory=dict)  # by capability
+    lately: Reported = field(default_factory=Reported)  # since a build last changed
+    # Its runs and reused answers that some task's `runs_by` has held, and those in the sample.
+    traced: int = 0
+    sampled: int = 0
+
+
+@dataclass(slots=True)
 class Submission:
     key: str
     requester: str
@@ -247,16 +276,37 @@ class Submission:
     tokens: int = 0  # of ordinary reports
     # For each owner that has reported tokens, the runs and tokens of its very large reports.
     large_claims: dict[str, tuple[int, int]] = field(default_factory=dict)
+    billionths: int = 0  # these two are to money what those two are to tokens
+    large_spends: dict[str, tuple[int, int]] = field(default_factory=dict)
     reserved_credits: int = 0
+    dispute_credits: int = 0  # of those
+    wasted: int = 0  # the unpaid credits of its failed tasks
     reserved_runs: int = 0
     audits: int = 0
     rounds_open: int = 0
     rounds_done: int = 0
     agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
+    costs: dict[str, AgentCosts] = field(default_factory=dict)
+    sampled: int = 0  # tasks that have ended, and are not superseded
+
+    def costs_of(self, agent: str) -> AgentCosts:
+        if agent not in self.costs:
+            self.costs[agent] = AgentCosts()
+        return self.costs[agent]
+
+    @property
+    def reused(self) -> int:
+        return sum(costs.reused for costs in self.costs.values())
+
+    @property
+    def unpriced_runs(self) -> int:
+        return sum(costs.ever.unpriced_runs for costs in self.costs.values())
 
 
 @dataclass(slots=True)
 class Deferred:
+    """A decision that 0.1.0 held back for lack of budget. No new one is made."""
+
     number: int
     submission: str
     credits: int

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -20,7 +19,7 @@ from bidproof.runtime.core.tables import Journal, Table
 from bidproof_ledger import rows as rows
 from bidproof_ledger.campaigns.state import Campaigns
 from bidproof_ledger.rows import Submission, TaskRecord
-from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
+from bidproof_ledger.rules.money.limits import rounds_allowed
 
 TaskId = tuple[str, str]  # requester and id
 
@@ -65,7 +64,7 @@ class Fetched:
     waits: list[rows.Wait] = field(default_factory=list)
     # Ended tasks that have no open waits besides those.
     ended: list[rows.Ended] = field(default_factory=list)
-    affordable: list[rows.Deferred] = field(default_factory=list)
+    deferred: list[rows.Deferred] = field(default_factory=list)
     sweep: Page[rows.Sweep] | None = None
     suspicion: Page[rows.Suspicion] | None = None
     correction: Page[rows.Correction] | None = None
@@ -241,16 +240,11 @@ class LedgerState(State):
 
     def busy_submissions(self) -> set[str]:
         """Those that must stay in memory."""
-        lanes = {lane.submission for lane in self.lanes.values()}
-        return lanes | {deferred.submission for deferred in self.deferred.values()}
-
-    def affordable_decisions(self) -> Iterator[rows.Deferred]:
-        waiting = self.deferred.values()
-        return (d for d in waiting if not obstacle(self.submissions[d.submission], d.credits, 0))
+        return {lane.submission for lane in self.lanes.values()}
 
     def has_background_work(self, now: float) -> bool:
         begun = self.ended or self.sweeps or self.suspicions or self.corrections
-        due = now >= self.next_deadline or any(self.affordable_decisions())
+        due = now >= self.next_deadline or self.deferred
         return bool(begun or due or self.lanes_with_room())
 
     def trim(self) -> None:

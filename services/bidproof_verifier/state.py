@@ -55,6 +55,7 @@ class Case:
     credits: int | None = None
     runs_left: int | None = None
     awaits_funds: bool = False
+    dropped_credits: int = 0  # for discarded results, which a person may still choose
     lacking_since: float | None = None
     is_overdue: bool = False  # it has lacked verifiers for all of `verify.wait`
     missed: set[str] = field(default_factory=set)  # agents that were away when it needed them

@@ -1,6 +1,6 @@
 """The public surface as named items with traits, and the changes to it that break a program.
 
-A member is named `whole > member`. A trait that is a list may grow, and any other must stay.
+A member is named `whole > member`. A trait that is a list or an object may grow; no other may.
 `required` works the other way round: it may go, but not come.
 """
 
@@ -42,4 +42,6 @@ def _whole(name):
 def _covers(now, was):
     if isinstance(was, list) and isinstance(now, list):
         return "Any" in now or set(was) <= set(now)
+    if all(isinstance(trait, str) and trait.startswith('{"') for trait in (now, was)):
+        return json.loads(was).items() <= json.loads(now).items()
     return now == was

@@ -31,6 +31,8 @@ DROPPED = {
 }
 # Columns that follow from others: a chance from those counts, and `sent` from sending them.
 DERIVED = {"bidproof_auctioneer.records": "chance", "bidproof_verifier.links": "sent"}
+# These grow in the rows of disputes, which `test_old_disputes` follows.
+GROWN = {"reserved_credits", "agents"}
 SCOPED = {
     "bidproof_auctioneer.allowances": ["key"],
     "bidproof_auctioneer.records": ["key"],
@@ -57,6 +59,11 @@ def as_first_stored(table, row):
     """A row as 0.1.0 would have it, with only the admin for a requester."""
     names = RENAMED.get(table, {})
     row = {column: value for column, value in row.items() if column != DERIVED.get(table)}
+    if table.startswith("bidproof_ledger") and "disputed" in (
+        row.get("status"),
+        *row.get("counts", ()),
+    ):
+        row = {column: value for column, value in row.items() if column not in GROWN}
     if table in SCOPED:
         row = row | {n: row[n].replace("/admin", "") for n in SCOPED[table] if n in row}
         names = {"scope": "capability"}

@@ -162,6 +162,7 @@ class Agent:
                 failure_class="execution_error",
                 message="it broke",
                 tokens=tokens,
+                spend_billionths=tokens * 10**6,
                 retry_after=0 if gives_back else self._random.choice([None, 0, 2]),
             )
             verb, body = "failure", report.to_json()
@@ -169,7 +170,7 @@ class Agent:
             if self._network.strikes(self.habits.fails / 4):
                 award = award.model_copy(update={"round": award.round + 1})
             verb = "verdict" if verifying else "result"
-            body = answer_body(award, work, self._output(award), tokens=tokens)
+            body = answer_body(award, work, self._output(award), None, tokens, tokens * 10**6)
             body += b" " * 20_000 * self._tends_to(self.habits.pads)
         self._world.ask(
             self.name,

@@ -10,11 +10,12 @@ from simulation.agents import truth
 _TASKS = "SELECT * FROM tasks JOIN specs USING (number)"
 # What only work under way may occupy.
 _WORKING_TABLES = {
-    "ledger": "outbox lanes backlog waits ended deadlines deferred sweeps suspicions corrections",
+    "ledger": "outbox lanes backlog waits ended deadlines sweeps suspicions corrections",
     "auctioneer": "outbox auctions leases unverified",
     "verifier": "outbox cases answers leases",
     "decisions": "outbox",
 }
+_HELD = ("reserved_credits", "dispute_credits", "reserved_runs", "rounds_open", "audits")
 
 
 class Invariants:
@@ -61,6 +62,8 @@ class Invariants:
             assert submission.spent <= limits.get("budget", submission.spent), (
                 f"{key} has spent {submission.spent}, past {limits}"
             )
+            owed = submission.spent + submission.reserved_credits
+            assert owed <= limits.get("budget", owed), f"{key} could owe {owed}, past {limits}"
             if key not in self._interrupted:  # a run may cross the end of its task
                 assert submission.runs <= limits.get("max_runs", submission.runs), (
                     f"{key} has begun {submission.runs} runs, past {limits}"
@@ -197,6 +200,23 @@ def _submissions_add_up(ledger, tasks):
         earned = sum(sum(json.loads(task["earned"]).values()) for task in own)
         assert submission["tokens"] <= 20 * submission["runs"], "a huge report was believed"
         assert submission["spent"] == earned, "a submission's spending is not its tasks'"
-        for held in ("reserved_credits", "reserved_runs", "rounds_open", "audits"):
+        assert submission["billionths"] == submission["tokens"] * 10**6, "money is miscounted"
+        failed = [task for task in own if task["status"] == "failed"]
+        assert submission["wasted"] == sum(task["unpaid"] for task in failed)
+        _agents_add_up(ledger, submission, own)
+        for held in _HELD:
             assert submission[held] == 0, f"{submission['key']} is left with {held}"
     assert not ledger.rows("SELECT * FROM usage WHERE open_tasks <> 0"), "open tasks are miscounted"
+
+
+def _agents_add_up(ledger, submission, tasks):
+    costs = json.loads(submission["costs"])
+    assert sum(each.get("runs", 0) for each in costs.values()) == submission["runs"]
+    tried = [json.loads(task["runs_by"]) for task in tasks if task["status"] != "cancelled"]
+    sampled = Counter({agent: each.get("sampled", 0) for agent, each in costs.items()})
+    assert sampled == sum(map(Counter, tried), Counter()), "the sample is not the ended tasks"
+    assert submission["sampled"] == sum(map(bool, tried))
+    query = "SELECT agent FROM answers WHERE task = ANY($1) AND kind <> 'decision'"
+    given = Counter(agent for (agent,) in ledger.rows(query, [task["number"] for task in tasks]))
+    for agent, (answers, agreed, _) in json.loads(submission["agents"]).items():
+        assert 0 <= agreed <= answers <= given[agent], f"an answer of {agent} is counted twice"

@@ -6,6 +6,7 @@ from bidproof.protocol.replies import Refusal
 from simulation.agents import truth
 
 CONFIDENT = {"confidence": 0.9, "wait": 5}
+_LIMITS = {"budget": 80, "max_runs": 30, "max_tokens": 300, "max_spend": 1}
 
 
 class Requester:
@@ -29,7 +30,7 @@ class Requester:
 
     def limit_from_the_start(self):
         """Only a limit that precedes the tasks, and is never lowered, promises anything."""
-        name, most = self._random.choice([("budget", 80), ("max_runs", 30), ("max_tokens", 300)])
+        name, most = self._random.choice(list(_LIMITS.items()))
         limits = self._world.invariants.limits[self.key] = {name: self._random.randint(0, most)}
         self._is_limited, self._may_submit = True, False
         self._steer("limit", limits=limits, then=lambda _: setattr(self, "_may_submit", True))
@@ -58,7 +59,7 @@ class Requester:
 
     def let_everything_finish(self):
         self._world.invariants.limits.pop(self.key, None)
-        self._steer("limit", limits=dict.fromkeys(("budget", "max_runs", "max_tokens")))
+        self._steer("limit", limits=dict.fromkeys(_LIMITS))
         self._steer("resume")
 
     def _submit_some(self):
@@ -110,7 +111,7 @@ class Requester:
             for name in limits:
                 limits[name] += self._random.randint(1, 30)
         else:
-            name = self._random.choice(["budget", "max_runs", "max_tokens"])
+            name = self._random.choice(list(_LIMITS))
             limits = {name: self._random.choice([None, 0, 20, 100])}
         self._steer("limit", limits=limits)
 

@@ -40,7 +40,11 @@ PLANTED = {
     "accepted a wrong result": (consensus, "tally", lambda tally: lambda _, n, v: tally(n, n, v)),
     "not one of": (payments, "_pay", paying_double),
     "never put": (runs, "forgive", forgetting_to_put),
-    "is left with": (reservations, "close_round", lambda _: lambda book, task: book.changed(task)),
+    "is left with|could owe": (
+        reservations,
+        "close_round",
+        lambda _: lambda book, task: book.changed(task),
+    ),
 }
 
 

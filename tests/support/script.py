@@ -1,6 +1,7 @@
 """The real rules of all services, in a world without faults, driven one request at a time."""
 
 import json
+from datetime import UTC, datetime
 
 from simulation.agents import lie, truth
 
@@ -10,6 +11,8 @@ from bidproof.protocol.work import Bid, FailureReport, Offer, Quote, Verificatio
 from bidproof.runtime.core.messages import encode
 from bidproof_auctioneer.rules.status import describe
 from bidproof_executor.rules import answer_body, is_review, work_of
+from bidproof_ledger.queries.money import view_of
+from bidproof_ledger.rows import Submission
 from bidproof_ledger.sql.writes import WRITES
 
 UNCHECKED = {"method": "none"}
@@ -35,6 +38,9 @@ class Script:
     @property
     def now(self):
         return self.world.network.now
+
+    def after(self, seconds):
+        return datetime.fromtimestamp(self.now + seconds, UTC).isoformat()
 
     def wait(self, seconds):
         """Let simulated time pass."""
@@ -176,6 +182,12 @@ class Script:
     def submission(self):
         return self.rows("ledger", "submissions", "name = 's'")[0]
 
+    def view(self):
+        """The submission, as its requester sees it."""
+        ledger = self.world.replicas["ledger"]
+        fields = ledger.database.storage.fields("submissions", self.submission())
+        return view_of(ledger.state, Submission(**fields), changing=False)
+
     def log(self, kind):
         entries = self.rows("ledger", "log", f"kind = '{kind}' ORDER BY index")
         return [json.loads(row["entry"]) for row in entries]
@@ -213,7 +225,8 @@ class Puppet:
     def __init__(self, script, name, owner, *, lies=False, fails=False, holds=False, **quote):
         self.name, self.owner = name, owner
         self.lies, self.fails, self.holds = lies, fails, holds
-        self.tokens = 0
+        self.tokens, self.billionths = 0, None
+        self.says = {}  # more fields of its answers
         self.is_deaf = False
         # All that it was ever told.
         self.awards, self.announcements, self.notices, self.cancelled = [], [], [], []
@@ -302,7 +315,9 @@ class Puppet:
         elif output is None:
             output = lie(award.task, self.owner) if self.lies else truth(award.task)
         signed = award.model_copy(update=forged)
-        body = answer_body(signed, work_of(award), output, tokens=self.tokens)
+        body = answer_body(signed, work_of(award), output, None, self.tokens, self.billionths)
+        if self.says:
+            body = json.dumps(json.loads(body) | self.says).encode()
         return "verdict" if isinstance(award, Verification) else "result", body
 
     def _failure(self, award, retry_after=None):
@@ -311,6 +326,8 @@ class Puppet:
             stage="verification" if isinstance(award, Verification) else "execution",
             failure_class="execution_error",
             message="it broke",
+            tokens=self.tokens,
+            spend_billionths=self.billionths,
             retry_after=retry_after,
         )
         return "failure", report.to_json()

@@ -97,7 +97,7 @@ class Ranking:
         lease = state.leases.grant(
             step, order, auction_id, agent, "execute", bid.price, alone=order.alone
         )
-        state.count_run(order)
+        state.count_run(order, lease)
         state.turn += 1
         state.agent_turn[agent.name] = state.requester_turn[order.brief.requester] = state.turn
         tell_award(state, step, lease)

@@ -78,7 +78,7 @@ def on_failure(state: AuctioneerState, step: Step, request: Request[FailureRepor
         return None
     lease = state.leases.require(request.sender.name, report.work)
     state.leases.release(lease)
-    state.count_tokens(state.auctions[lease.task].order, lease, report.tokens)
+    state.count_cost(state.auctions[lease.task].order, lease, report)
     _abandon(state, step, lease, report.failure_class, report.message, report.retry_after)
     return Done()
 

@@ -108,6 +108,7 @@ class _Worker:
                 await asyncio.get_running_loop().sock_sendall(self._socket, request)
             while not (message := await self._receive()).keys() & {"output", "failure"}:
                 job.tokens = message.get("tokens", job.tokens)
+                job.spend_billionths = message.get("spend_billionths", job.spend_billionths)
                 if "progress" in message:
                     job.last_progress = RunProgress(**message["progress"])
         except ConnectionError:

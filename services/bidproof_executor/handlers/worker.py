@@ -28,7 +28,7 @@ from bidproof_executor.user_code.modules import load_function
 
 
 class _RelayedJob(Job):
-    """Tells the agent of tokens and progress at once, as the process may be killed at any time."""
+    """Tells the agent of costs and progress at once, as the process may be killed at any time."""
 
     def __init__(self, fields: dict[str, Any], folder: Path, send: Callable[..., None]) -> None:
         super().__init__(**fields)
@@ -43,8 +43,8 @@ class _RelayedJob(Job):
         super().__setattr__(name, value)
         # A thread that outlives its job must not speak for the next one.
         if hasattr(self, "_send") and not self.stopped.is_set():
-            if name == "tokens":
-                self._send(tokens=value)
+            if name in ("tokens", "spend_billionths"):
+                self._send(**{name: value})
             elif name == "last_progress" and value:
                 self._send(progress=value.model_dump())
 

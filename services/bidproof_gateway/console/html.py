@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from bidproof.batch import bill
 from bidproof.common.text import counted, json_line, shortened
 from bidproof_gateway.console import differences
 from bidproof_gateway.console.assets import ROOT, TEMPLATES, asset, frontend_entrypoint
@@ -52,7 +53,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(url=url, asset=asset, frontend_entrypoint=frontend_entrypoint)
+_templates.globals.update(bill=bill, url=url, asset=asset, frontend_entrypoint=frontend_entrypoint)
 _templates.filters.update(
     chance=_chance,
     counted=counted,

@@ -27,9 +27,9 @@ async def read_background_work(loader: Loader, now: float) -> None:
         front = await loader.found_by("front_of_backlog", list(room), places)
         fetched.backlog_front = _within_bytes(front, lambda task: task.auditing)
         await read_old_answers(loader, [task for task in fetched.backlog_front if task.auditing])
-    if affordable := list(islice(state.affordable_decisions(), _PER_BATCH)):
-        decided = _within_bytes(await loader.by_number([d.number for d in affordable]))
-        fetched.affordable = affordable[: len(decided)]
+    if deferred := list(islice(state.deferred.values(), _PER_BATCH)):
+        decided = _within_bytes(await loader.by_number([d.number for d in deferred]))
+        fetched.deferred = deferred[: len(decided)]
         await read_old_answers(loader, decided)
         await loader.parents_of(decided)
     if now >= state.next_deadline:

@@ -2,12 +2,14 @@
 
 from bidproof.errors import NotFound
 from bidproof.protocol import requests
-from bidproof.protocol.submissions import AgentShare, SubmissionView
+from bidproof.protocol.money import BILLION
+from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.views import Account
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
+from bidproof_ledger.queries.agent_shares import shares
 from bidproof_ledger.rows import Submission, submission_key
-from bidproof_ledger.rules.money import token_claims
+from bidproof_ledger.rules.money import claims
 from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState
@@ -59,14 +61,15 @@ async def _views(
 ) -> list[SubmissionView]:
     rows = await reader.fetch(SQL[query], *arguments)
     return [
-        _view(
+        view_of(
             reader.state, Submission(**reader.storage.fields("submissions", row)), row["changing"]
         )
         for row in rows
     ]
 
 
-def _view(state: LedgerState, stored: Submission, changing: bool) -> SubmissionView:
+def view_of(state: LedgerState, stored: Submission, changing: bool) -> SubmissionView:
+    tokens, spend = claims.tokens(stored), claims.spend(stored)
     return SubmissionView(
         name=stored.name,
         requester=stored.requester,
@@ -74,9 +77,15 @@ def _view(state: LedgerState, stored: Submission, changing: bool) -> SubmissionV
         limits=stored.limits,
         spent=stored.spent,
         reserved=stored.reserved_credits,
+        reserved_for_disputes=stored.dispute_credits,
+        wasted=stored.wasted,
         runs=stored.runs,
-        tokens=token_claims.believed(stored),
-        doubted_tokens=token_claims.doubted(stored)[1],
+        reused=stored.reused,
+        tokens=tokens.believed,
+        doubted_tokens=tokens.doubted,
+        spend=spend.believed / BILLION if spend.large else None,
+        doubted_spend=spend.doubted / BILLION,
+        tried=stored.sampled,
         # Audits may still be on their way to opening, and corrections to their dependants.
         audits=max(
             stored.audits,
@@ -87,10 +96,7 @@ def _view(state: LedgerState, stored: Submission, changing: bool) -> SubmissionV
         paused=stored.paused is not None,
         stopped=_stopped(state, stored),
         changing=changing,
-        agents={
-            agent: AgentShare(answers=answers, agreed=agreed, earned=earned)
-            for agent, (answers, agreed, earned) in sorted(stored.agents.items())
-        },
+        agents=shares(state, stored),
     )
 
 

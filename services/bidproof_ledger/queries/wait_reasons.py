@@ -28,9 +28,7 @@ async def news(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, dict[s
     reasons = {number: reason.text for number, reason in told.reasons.items()}
     reasons |= await _blocked(reader, rows) | await _in_backlog(reader, rows)
     for row in rows:
-        if row["number"] in reader.state.deferred:
-            reasons[row["number"]] = "it is decided, but the budget cannot pay; raise it to go on"
-        elif row["status"] == "disputed":
+        if row["status"] == "disputed":
             reasons[row["number"]] = "the agents could not settle it, so it waits for a person"
     numbers = (row["number"] for row in rows)
     return {n: {"waiting": reasons.get(n), "progress": told.progress.get(n)} for n in numbers}

@@ -10,7 +10,7 @@ from bidproof.runtime.core.step import ADMINS, EVERYONE, REQUESTERS, Command, Ru
 from bidproof_ledger.campaigns.rules import evidence
 from bidproof_ledger.rules import log, notices
 from bidproof_ledger.rules.access import registry, tokens
-from bidproof_ledger.rules.money import reservations
+from bidproof_ledger.rules.money import costs, reservations
 from bidproof_ledger.rules.review import decisions, rechecks
 from bidproof_ledger.rules.tasks import (
     admission,
@@ -77,7 +77,7 @@ RULES: Rules[LedgerState] = Rules(
         messages.PricesChanged: reservations.on_prices_changed,
         messages.NeedsMore: reservations.on_needs_more,
         messages.WantsSpare: reservations.on_wants_spare,
-        messages.Used: reservations.on_used,
+        messages.Used: costs.on_used,
     },
     on_resume=_on_resume,
     after_batch=_after_batch,

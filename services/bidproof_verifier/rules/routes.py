@@ -44,7 +44,9 @@ def _after_batch(state: VerifierState, step: Step) -> None:
     for case in list(state.to_evaluate.values()):
         state.lacking_verifiers.pop(case.number, None)
         case.awaited = []
-        (by_confidence.weigh if case.order.verify.confidence else by_vote.count)(state, step, case)
+        judge = by_confidence.weigh if case.order.verify.confidence else by_vote.count
+        if budget.could_pay_a_decision(state, step, case):
+            judge(state, step, case)
     state.to_evaluate.clear()
     send_work.send_to_drawn(state, step)
     reputation.learn_what_is_due(state, step)

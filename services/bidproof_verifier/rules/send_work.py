@@ -57,7 +57,7 @@ def _ask(state: VerifierState, step: Step, case: Case, seat: Seat, agent: Online
     seat.lease = state.leases.grant(
         step, case.order, step.new_id(), agent, seat.method, seat.price, alone=alone
     )
-    begin_run(state, case)
+    begin_run(state, case, seat.lease)
     if seat.method == "review" and case.order.verify.recomputes and seat.owner not in case.seen:
         state.cases.put(case).seen.add(seat.owner)
         step.send("ledger", Shown(number=case.number, owner=seat.owner))

@@ -6,6 +6,7 @@ from bidproof.market.messages import Check, Closed, Recheck
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.protocol.work import FailureReport, Offer, Verdict
 from bidproof.runtime.core.step import Request, Step
+from bidproof_verifier.rules import budget
 from bidproof_verifier.rules.absence import note_offer
 from bidproof_verifier.rules.failures import Failing, count_failure, note_verdict, take_back
 from bidproof_verifier.rules.labels import author_of
@@ -23,8 +24,10 @@ def on_check(state: VerifierState, step: Step, check: Check) -> None:
     if earlier := state.cases.get(order.number):
         for review in list(earlier.reviews.values()):
             state.discard(earlier, review)
+        case.dropped_credits = earlier.dropped_credits
         # Only an answer given blind says anything of a later one.
         if earlier.executor in earlier.seen or not order.verify.recomputes:
+            budget.note_dropped(case, earlier.result)
             state.discard(earlier, earlier.result)
         case.results, case.verdicts = earlier.results, earlier.verdicts
         case.seen = earlier.seen if order.verify.recomputes else set()
@@ -95,7 +98,7 @@ def on_failure(
         return Refusal.of(conflict)
     state.leases.release(lease)
     case = state.cases[lease.task]
-    state.count_tokens(case.order, lease, report.tokens)
+    state.count_cost(case.order, lease, report)
     seat = case.seats[lease.owner]
     ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
     reason = f"{lease.agent} failed: {report.message}"

@@ -4,13 +4,14 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, get_args
+from typing import Any, SupportsFloat, get_args
 
 from pydantic import Field
 
 from bidproof.errors import BidproofError
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.limits import MAX_SECONDS
+from bidproof.protocol.money import BILLION, MAX_SPEND_PER_RUN, billionths
 from bidproof.protocol.schemas import Schema
 from bidproof.protocol.tasks import FailureClass
 from bidproof.protocol.work import Need, RunProgress
@@ -20,6 +21,12 @@ class NeededResult(Need):
     """The accepted result of a task that this one needs: its `output`, and its files' `paths`."""
 
     paths: dict[str, Path] = Field(default_factory=dict)
+
+
+class _Amount(float):
+    def __add__(self, other: SupportsFloat) -> float:
+        """Unlike a plain float, it takes a `Decimal` too."""
+        return float(self) + other.__float__()
 
 
 @dataclass(kw_only=True)
@@ -56,9 +63,25 @@ class Job:
 
     # A handler adds the model tokens that it uses. They count even if the run then fails.
     tokens: int = 0
+    spend_billionths: int | None = field(default=None, repr=False)
     stopped: threading.Event = field(default_factory=threading.Event, repr=False)
     last_progress: RunProgress | None = field(default=None, repr=False)
     scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
+
+    @property
+    def spend(self) -> float:
+        """Add the money that the run costs, as in `job.spend += 0.002`. Adding 0 says it is free.
+
+        It counts even if the run then fails.
+        """
+        return _Amount((self.spend_billionths or 0) / BILLION)
+
+    @spend.setter
+    def spend(self, amount: float) -> None:
+        """Raises `ValueError` for a total below 0 or above a million."""
+        if not 0 <= float(amount) <= MAX_SPEND_PER_RUN:
+            raise ValueError(f"job.spend must be from 0 to {MAX_SPEND_PER_RUN:,}, not {amount}")
+        self.spend_billionths = billionths(float(amount))
 
     @property
     def folder(self) -> Path:

@@ -80,11 +80,13 @@ class EventQuery(TypedDict, total=False):
 
 class LimitFields(TypedDict, total=False):
     budget: int | None
-    """The most credits to pay."""
+    """The most credits to pay, or to reserve for disputed tasks."""
     max_runs: int | None
     """The most runs and checks to begin, paid or not."""
     max_tokens: int | None
     """The most model tokens that agents may report, paid or not."""
+    max_spend: float | None
+    """The most money that agents may report, paid or not, in the currency of their prices."""
     stop_early: bool
     """Pause if most of the first 50 tasks fail."""
 

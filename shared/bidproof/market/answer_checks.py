@@ -58,7 +58,7 @@ def inspect(
 ) -> SignedAnswer | BidproofError:
     """The answer, or its fault. An executor may be anyone's code, so its checks are repeated."""
     body, brief = request.body, order.brief
-    state.count_tokens(order, lease, body.tokens)
+    state.count_cost(order, lease, body)
     awarded = {
         "deployment": state.deployment,
         "requester": brief.requester,

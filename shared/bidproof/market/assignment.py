@@ -1,12 +1,12 @@
 """What the auctioneer and the verifier have in common: both hand work to agents."""
 
-from collections import Counter
+from dataclasses import dataclass, field
 from typing import Any
 
 from bidproof.market.leases import Lease, Leases
-from bidproof.market.messages import Held, Order, Use, Used, WhatIsHeld
+from bidproof.market.messages import AgentUse, Held, Order, Use, Used, WhatIsHeld
 from bidproof.market.roster import Roster
-from bidproof.protocol.work import Announcement, Award
+from bidproof.protocol.work import Announcement, Award, FailureReport, Signed
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.core.messages import Registered
 from bidproof.runtime.core.state import State
@@ -15,40 +15,66 @@ from bidproof.runtime.core.step import Step
 _Account = tuple[str, int | None]
 
 
+@dataclass
+class _Tally:
+    """An `AgentUse` in the making."""
+
+    owner: str
+    runs: int = 0
+    reused: int = 0
+    asked: int = 0
+    reports: list[tuple[int, int | None]] = field(default_factory=list)
+    builds: dict[str, str] = field(default_factory=dict)
+
+
 class Assigner(State):
     def __init__(self, tuning: Tuning, deployment: str) -> None:
         super().__init__(tuning, deployment)
         self.roster = Roster(self.principals, tuning.heartbeat_seconds)
         self.leases = Leases(tuning)
         # By submission and, where runs are reserved, by task.
-        self._runs: Counter[_Account] = Counter()
-        self._claims: dict[_Account, dict[str, list[int]]] = {}
+        self._tallies: dict[_Account, dict[str, _Tally]] = {}
 
     def restore(self) -> None:
         self.leases.restore()
 
-    def count_run(self, order: Order) -> None:
-        self._runs[_account(order)] += 1
+    def count_run(self, order: Order, lease: Lease) -> None:
+        tally = self._tally(order, lease)
+        tally.runs += 1
+        tally.asked += lease.price
 
-    def count_tokens(self, order: Order, lease: Lease, tokens: int) -> None:
-        if tokens:
-            self._claims.setdefault(_account(order), {}).setdefault(lease.owner, []).append(tokens)
+    def count_cost(self, order: Order, lease: Lease, said: Signed | FailureReport) -> None:
+        tally = self._tally(order, lease)
+        if isinstance(said, Signed) and lease.method != "review":
+            tally.builds[lease.capability] = said.build or lease.version
+        # Only the rows of a batch may be answered from what an agent holds.
+        if isinstance(said, Signed) and said.reused and order.brief.row is not None:
+            tally.reused += 1
+            tally.asked -= lease.price
+        else:
+            tally.reports.append((said.tokens, said.spend_billionths))
 
     def report_use(self, step: Step) -> None:
         """It goes first, so that the ledger has counted a round's use before the round ends."""
-        runs, claims = self._runs, self._claims
         uses = [
-            Use(submission=key[0], number=key[1], runs=runs[key], claims=claims.get(key, {}))
-            for key in dict.fromkeys((*runs, *claims))
+            Use(
+                submission=submission,
+                number=number,
+                runs=sum(tally.runs for tally in tallies.values()),
+                agents={agent: AgentUse(**vars(tally)) for agent, tally in tallies.items()},
+            )
+            for (submission, number), tallies in self._tallies.items()
         ]
         if uses:
             step.sent["ledger"].insert(0, Used(uses=uses))
-            runs.clear()
-            claims.clear()
+            self._tallies.clear()
 
-
-def _account(order: Order) -> _Account:
-    return order.submission, None if order.runs is None else order.number
+    def _tally(self, order: Order, lease: Lease) -> _Tally:
+        account = order.submission, None if order.runs is None else order.number
+        tallies = self._tallies.setdefault(account, {})
+        if lease.agent not in tallies:
+            tallies[lease.agent] = _Tally(lease.owner)
+        return tallies[lease.agent]
 
 
 def on_registered(state: Assigner, step: Step, registered: Registered) -> None:

@@ -176,16 +176,30 @@ class Granted(Reply):
     runs: int
 
 
+class AgentUse(Message):
+    owner: str
+    runs: int = 0
+    reused: int = Field(0, description="Answers for which a run was counted, though none was made")
+    asked: int = Field(0, description="Credits for those runs, less those for those answers")
+    reports: list[tuple[int, int | None]] = Field(
+        default_factory=list, description="The tokens and billionths of each run that has ended"
+    )
+    builds: dict[str, str] = Field(default_factory=dict, description="By capability")
+
+
 class Use(Message):
     submission: str
     number: int | None = Field(description="The task, if it has runs reserved")
     runs: int
-    claims: dict[str, list[int]] = Field(default_factory=dict, description="Tokens, by owner")
+    agents: dict[str, AgentUse] = Field(default_factory=dict)
+    claims: dict[str, list[int]] = Field(
+        default_factory=dict, description="Tokens by owner, as sent before there were `agents`"
+    )
     tokens: int = Field(0, description="What 0.1.0 sent in place of `claims`")
 
 
 class Used(Internal):
-    """Auctioneer or verifier to ledger: the runs begun and the tokens reported in one batch."""
+    """Auctioneer or verifier to ledger: the runs begun and the costs reported in one batch."""
 
     uses: list[Use]
 

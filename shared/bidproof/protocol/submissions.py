@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bidproof.protocol.base import Id, Message, StrictModel
+from bidproof.protocol.money import Money
 
 Amount = Annotated[int, Field(ge=0, le=10**15)]
 
@@ -12,9 +13,10 @@ Amount = Annotated[int, Field(ge=0, le=10**15)]
 class Limits(StrictModel):
     """Totals over the life of a submission. Work that one stops resumes when it is raised."""
 
-    budget: Amount | None = Field(None, description="Credits paid")
+    budget: Amount | None = Field(None, description="Credits paid, or reserved for disputes")
     max_runs: Amount | None = Field(None, description="Runs and checks begun, paid or not")
     max_tokens: Amount | None = Field(None, description="Model tokens reported, paid or not")
+    max_spend: Money | None = Field(None, description="Money that agents report, paid or not")
     stop_early: bool = Field(False, description="Pause if most of the first 50 tasks fail")
 
 
@@ -29,12 +31,28 @@ class Steer(StrictModel):
     )
 
 
-class AgentShare(Message):
-    """How one agent's answers compared with the outcomes."""
+class TaskRate(Message):
+    """What one more task would use of an agent, were none of its answers held."""
 
-    answers: int = 0
-    agreed: int = 0
+    runs: float
+    credits: float
+    tokens: float
+    spend: float | None
+
+
+class AgentShare(Message):
+    """What one agent's runs cost, paid or not, and how its answers compared with the outcomes."""
+
+    answers: int = Field(0, description="To tasks that were accepted or disputed")
+    agreed: int = Field(0, description="Those of them that an outcome bore out")
     earned: int = 0
+    runs: int = Field(0, description="Calls of its handler, failed ones included")
+    reused: int = Field(0, description="Answers that it gave again without a run")
+    asked: int = Field(0, description="Credits, for all of its runs")
+    tokens: int = Field(0, description="As reported, believed or not")
+    unpriced_tokens: int = Field(0, description="Those for which it reported no money")
+    spend: float | None = Field(None, description="As reported, believed or not")
+    per_task: TaskRate | None = Field(None, description="Unknown if it has made no run")
 
 
 class SubmissionView(Message):
@@ -43,10 +61,16 @@ class SubmissionView(Message):
     counts: dict[str, int] = Field(description="Tasks by status")
     limits: Limits
     spent: int
-    reserved: int = Field(description="Credits set aside for the rounds under way")
+    reserved: int = Field(description="Credits set aside for rounds under way and for disputes")
+    reserved_for_disputes: int = 0
+    wasted: int = Field(0, description="Credits that were asked for the work on failed tasks")
     runs: int
+    reused: int = Field(0, description="Answers that were given again without a run")
     tokens: int
     doubted_tokens: int = Field(0, description="Reported beyond belief, and left out of `tokens`")
+    spend: float | None = Field(None, description="Money, unless no agent has reported any")
+    doubted_spend: float = Field(0, description="Reported beyond belief, and left out of `spend`")
+    tried: int = Field(0, description="The ended tasks that each `per_task` is the average of")
     audits: int = Field(description="Accepted results that are being checked again")
     paused: bool
     stopped: str | None = Field(description="Why nothing more will happen until someone acts")

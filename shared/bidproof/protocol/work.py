@@ -8,12 +8,16 @@ from bidproof.protocol.base import Capability, Credits, Id, Message, Seconds
 from bidproof.protocol.files import FileRef, Files, Sha256
 from bidproof.protocol.json_values import sha256, storable
 from bidproof.protocol.limits import MAX_FILE_BYTES
+from bidproof.protocol.money import Billionths
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.schemas import Schema
 from bidproof.protocol.tasks import FailureClass
 
 Count = Annotated[int, Field(ge=0, le=100_000, strict=True)]
 Tokens = Annotated[int, Field(ge=0, le=10**9, strict=True, description="Model tokens used")]
+Spend = Annotated[
+    Billionths | None, Field(description="Money that the run cost, if the agent knows its prices")
+]
 Offset = Annotated[int, Field(ge=0, le=MAX_FILE_BYTES, strict=True)]
 Storable = Annotated[str, AfterValidator(storable)]
 Holding = Annotated[dict[Id, Literal["running", "queued"]], Field(max_length=100_000)]
@@ -176,6 +180,7 @@ class Signed(Message):
     output: Any
     files: Files = Field(default_factory=dict, description="Each uploaded beforehand")
     tokens: Tokens = 0
+    spend_billionths: Spend = None
     build: Id | None = Field(None, description="Of the handler that gave it")
     reused: bool = Field(False, description="It was kept from earlier work, and no handler ran")
 
@@ -206,6 +211,7 @@ class FailureReport(Message):
     failure_class: FailureClass
     message: Storable
     tokens: Tokens = 0
+    spend_billionths: Spend = None
     retry_after: Seconds | None = Field(None, description="Not a fault: ask again this much later")
 
 

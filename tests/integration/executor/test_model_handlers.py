@@ -13,6 +13,7 @@ from support.model_server import HANG_UP, TOKENS, Reply, StandIn, completion, er
 from bidproof import Failure, Invalid, Job
 from bidproof.agent.job import NeededResult
 from bidproof.protocol.work import Review
+from bidproof_executor.config import HandlerTable
 from bidproof_executor.handlers.llm import pace as llm_pace
 from bidproof_executor.handlers.llm import prompts
 from bidproof_executor.handlers.llm.api_client import retry_after
@@ -157,6 +158,36 @@ async def test_tokens_that_the_server_does_not_report_are_estimated(server, mode
     job = Job(input="y" * 400)
     await model(prompt="{input}")(job)
     assert job.tokens == 110
+
+
+@pytest.mark.parametrize(
+    ("usage", "sent", "received"),
+    [
+        ({"prompt_tokens": 70, "completion_tokens": 30, "total_tokens": 100}, 70, 30),
+        ({"prompt_tokens": 70, "completion_tokens": 30, "total_tokens": 900}, 70, 830),
+        ({"prompt_tokens": 70, "completion_tokens": 30}, 70, 30),
+        ({"total_tokens": 150}, 100, 50),
+        (None, 100, 10),
+    ],
+)
+async def test_a_call_costs_its_tokens_at_the_prices_given(server, model, usage, sent, received):
+    server.answer = completion("x" * 40)
+    server.answer.body["usage"] = usage
+    job = Job(input="y" * 400)
+    await model(prompt="{input}", cost_per_million_input=0.015, cost_per_million_output=2)(job)
+    assert (job.tokens, job.spend_billionths) == (sent + received, sent * 15 + received * 2000)
+
+
+def test_prices_come_in_pairs_and_are_no_part_of_a_handlers_version(tmp_path):
+    def table(**prices):
+        llm = {"base_url": "http://127.0.0.1/v1", "model": "m", "prompt": "p", **prices}
+        return HandlerTable.from_python({"llm": llm})
+
+    priced = table(cost_per_million_input=1, cost_per_million_output=2)
+
+    assert priced.digest(tmp_path) == table().digest(tmp_path)
+    with pytest.raises(Invalid, match="give both"):
+        table(cost_per_million_input=1)
 
 
 async def test_a_cancelled_call_counts_its_prompt(server, model):

@@ -22,6 +22,7 @@ class Answer(BaseModel):
 async def work(job):
     print("not part of the answer")
     job.tokens += 5
+    job.spend += 0.25
     job.progress(0.5, str(os.getpid()))
     (job.out / "note").write_text(str(job.feedback))
     match job.input:
@@ -51,7 +52,7 @@ async def test_a_worker_is_reused_and_reports_all_that_a_handler_can(pool):
 
     first = await pool(job)
 
-    assert (job.tokens, job.last_progress.fraction) == (5, 0.5)
+    assert (job.tokens, job.spend, job.last_progress.fraction) == (5, 0.25, 0.5)
     assert (job.out / "note").read_text() == "['again']"
     assert await pool(Job(input="x" * 3_000_000)) == first
 

@@ -56,24 +56,19 @@ def test_a_cancel_withdraws_the_dispute(script):
     assert [row["status"] for row in script.rows("decisions", "decisions")] == ["withdrawn"]
 
 
-@pytest.mark.parametrize("way_out", ["raise the budget", "cancel"])
-def test_a_decision_that_the_budget_cannot_pay_for_waits_and_says_why(script, way_out):
+def test_a_decision_never_waits_for_money_that_other_tasks_have_taken(script):
     script.hire("honest")
-    script.hire("liar", lies=1)
+    script.hire("liar", lies=True)
     script.steer("limit", limits={"budget": 6})
-    script.submit("t", agent="honest", verify={"min_verifiers": 1})
+    script.submit("t", agent="honest", verify=ONE_CHECK)
     script.reaches("t", "disputed")
-    script.submit("a", "b", "c", verify={"method": "none"})
-    script.until(lambda: script.rows("ledger", "submissions", "spent = 6"))
+    script.start("a", "b", "c", verify={"method": "none"})
+    script.restart("ledger")
+    script.wait(2)
+    assert script.statuses("a", "b", "c") == ["accepted", "pending", "pending"]
 
     script.decide("t", option_id="result-1")
 
-    script.until(lambda: "judge has decided, but the budget" in script.task("t")["error"])
-    assert script.task("t")["status"] == "disputed"
-    script.world.replicas["ledger"].restart()
-    if way_out == "cancel":
-        script.do("cancel", id="t")
-    script.steer("limit", limits={"budget": 8})
-    script.reaches("t", "cancelled" if way_out == "cancel" else "accepted")
-    assert script.rows("ledger", "submissions")[0]["spent"] == (6 if way_out == "cancel" else 8)
-    assert not script.rows("ledger", "deferred")
+    script.reaches("t", "accepted")
+    script.reaches("b", "accepted")
+    assert (script.submission()["spent"], script.status("c")) == (6, "pending")

@@ -19,5 +19,7 @@ def limit(submission: str, as_json: bool, **options: Any) -> None:
     """
     limits: dict[str, Any] = limits_given(options)
     if not limits:
-        raise click.UsageError("give --budget, --max-runs, --max-tokens or --no-stop-early")
+        raise click.UsageError(
+            "give --budget, --max-runs, --max-tokens, --max-spend or --no-stop-early"
+        )
     steer(submission, lambda found: found.limit(**limits), as_json)

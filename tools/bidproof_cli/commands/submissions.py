@@ -1,20 +1,20 @@
 import click
 
-from bidproof.batch.bill import agreement, standing, unfinished, usage
+from bidproof.batch.bill import agreement, spend_of, standing, unfinished, usage
 from bidproof.client.client import Client
 from bidproof.protocol.submissions import SubmissionView
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
 from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table
 
-_HEADER = ("NAME", "STATE", "TASKS", "ACCEPTED", "CREDITS", "RUNS", "TOKENS")
+_HEADER = ("NAME", "STATE", "TASKS", "ACCEPTED", "CREDITS", "RUNS", "TOKENS", "MONEY")
 
 
 @click.command()
 @click.argument("name", required=False)
 @json_option
 def submissions(name: str | None, as_json: bool) -> None:
-    """List your submissions, or show one with each agent's agreement."""
+    """List your submissions, or show one with each agent's costs and agreement."""
 
     async def look_up(client: Client) -> list[SubmissionView]:
         if name is not None:
@@ -30,13 +30,13 @@ def submissions(name: str | None, as_json: bool) -> None:
         echo_table(_HEADER, [_row(view) for view in found], "No submissions yet.")
 
 
-def _row(view: SubmissionView) -> tuple[str, ...]:
+def _row(view: SubmissionView) -> tuple[str | None, ...]:
     counts = (f"{sum(view.counts.values()):,}", f"{view.counts.get('accepted', 0):,}")
     amounts = (
         f"{used:,}" if limit is None else f"{used:,} of {limit:,}"
         for used, limit in usage(view).values()
     )
-    return view.name, _state(view), *counts, *amounts
+    return view.name, _state(view), *counts, *amounts, spend_of(view)
 
 
 def _state(view: SubmissionView) -> str:

@@ -31,6 +31,7 @@ log = structlog.get_logger()
 
 class Meter(Protocol):
     tokens: int
+    spend_billionths: int | None
 
 
 class Chat:
@@ -53,17 +54,23 @@ class Chat:
     async def ask(
         self, messages: Sequence[Mapping[str, str]], schema: Schema | None = None, *, meter: Meter
     ) -> str:
-        """The text of a whole reply. `meter` counts the tokens of a useless one too."""
+        """The text of a whole reply. `meter` counts the cost of a useless one too."""
         # The estimate stands if the call is cancelled: the provider bills it all the same.
         estimate = sum(_estimate(message["content"]) for message in messages)
-        meter.tokens += estimate
+        before = meter.tokens, meter.spend_billionths or 0
+
+        def count(sent: int, received: int) -> None:
+            meter.tokens = before[0] + sent + received
+            if (cost := self._settings.cost_of(sent, received)) is not None:
+                meter.spend_billionths = before[1] + cost
+
+        count(estimate, 0)
         try:
             completion = await self._complete(messages, schema)
         except Failure:
-            meter.tokens -= estimate
+            count(0, 0)
             raise
-        billed = completion.tokens
-        meter.tokens += billed - estimate if billed else _estimate(completion.content)
+        count(*completion.tokens(estimate, _estimate(completion.content)))
         return completion.text()
 
     async def close(self) -> None:

@@ -24,6 +24,7 @@ class ConsultantSettings(ChatSettings):
 @dataclass
 class _Usage:
     tokens: int = 0
+    spend_billionths: int | None = None
 
 
 class LlmConsultant:
@@ -38,7 +39,7 @@ class LlmConsultant:
         try:
             reply = await self._chat.ask(messages, prompts.ADVICE_SCHEMA, meter=usage)
         finally:
-            log.info("model_consulted", decision=consultation.decision.id, tokens=usage.tokens)
+            log.info("model_consulted", decision=consultation.decision.id, **vars(usage))
         return replies.as_advice(reply)
 
     async def close(self) -> None:

@@ -60,11 +60,15 @@ class Completion(Message):
             return cls.from_json(body)
         return None
 
-    @property
-    def tokens(self) -> int:
-        """0 if the server does not say."""
+    def tokens(self, input_guess: int, output_guess: int) -> tuple[int, int]:
+        """Those of the prompt and those of the reply. The guesses fill in what is not said."""
         usage = self.usage or _Usage()
-        return usage.total_tokens or (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
+        sent, received, total = usage.prompt_tokens, usage.completion_tokens, usage.total_tokens
+        if not total:
+            return sent or input_guess, received or output_guess
+        # Some servers count reasoning in the total alone, and bill it as output.
+        sent = min(total, sent or (max(0, total - received) if received else input_guess))
+        return sent, total - sent
 
     @property
     def content(self) -> str:

@@ -1,16 +1,20 @@
 """Which model to ask, where, and how."""
 
 import os
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from bidproof.errors import Invalid
 from bidproof.protocol.base import Id, StrictModel
 from bidproof.protocol.json_values import canonical
+from bidproof.protocol.money import BILLION, MAX_SPEND_PER_RUN, exact
 
 _SET_BY_US = frozenset({"model", "messages", "response_format", "stream"})
+_MILLION = 10**6
+
+_Cost = Annotated[float, Field(ge=0, le=10**9, allow_inf_nan=False)]
 
 
 class ChatSettings(StrictModel):
@@ -22,6 +26,14 @@ class ChatSettings(StrictModel):
     temperature: float | None = Field(None, ge=0, le=2)
     structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
     extra_body: dict[str, Any] = Field(default_factory=dict, description="More request fields")
+    cost_per_million_input: _Cost | None = Field(None, description="Money, for prompt tokens")
+    cost_per_million_output: _Cost | None = Field(None, description="Money, for reply tokens")
+
+    @model_validator(mode="after")
+    def _has_both_costs_or_neither(self) -> Self:
+        if (self.cost_per_million_input is None) != (self.cost_per_million_output is None):
+            raise ValueError("give both cost_per_million_input and cost_per_million_output")
+        return self
 
     @field_validator("base_url")
     @classmethod
@@ -54,6 +66,14 @@ class ChatSettings(StrictModel):
         except Invalid as error:
             raise ValueError(str(error)) from None
         return fields
+
+    def cost_of(self, input_tokens: int, output_tokens: int) -> int | None:
+        """In billionths, if the prices are given."""
+        if self.cost_per_million_input is None or self.cost_per_million_output is None:
+            return None
+        cost = input_tokens * exact(self.cost_per_million_input)
+        cost += output_tokens * exact(self.cost_per_million_output)
+        return min(round(cost * BILLION / _MILLION), MAX_SPEND_PER_RUN * BILLION)
 
     def read_key(self) -> str | None:
         if self.api_key_env is None:

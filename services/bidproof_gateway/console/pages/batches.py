@@ -12,6 +12,7 @@ from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 from starlette.datastructures import UploadFile
 
+from bidproof.batch.bill import limits_given
 from bidproof.batch.engine import Engine
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
@@ -91,8 +92,11 @@ async def steer(post: Posting, id: str) -> Response:
             await submission.retry()
         case "budget":
             await submission.limit(budget=post.number("budget"))
+        case "max_spend":
+            limits: dict[str, Any] = limits_given({"max_spend": post.text("max_spend") or "none"})
+            await submission.limit(**limits)
         case _:
-            raise Invalid("the action is pause, resume, retry or budget")
+            raise Invalid("the action is pause, resume, retry, budget or max_spend")
     return redirect("batch", id=id)
 
 

@@ -1,16 +1,24 @@
 """Who is paid: an accepted result, and the verdicts that match the outcome of its round."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from bidproof.market.messages import Vote
+from bidproof.market.messages import SignedAnswer, Vote
 from bidproof_ledger.rows import AccountRow, TaskRecord, Transfer
 from bidproof_ledger.state import LedgerState
 
 
 def pay_for_acceptance(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
     assert task.work and task.agent
-    _settle(state, task, task.work, task.agent, task.price, matched=True)
+    if state.principals[task.agent].role == "agent":  # and not a person who typed the output
+        _settle(state, task, task.work, task.agent, task.price, matched=True)
     pay_for_matching(state, task, votes)
+    task.counted = []
+
+
+def count_disputed(state: LedgerState, task: TaskRecord, answers: Iterable[SignedAnswer]) -> None:
+    """None of them agrees with the outcome, unless a person decides that it does."""
+    for answer in answers:
+        _settle(state, task, answer.work, answer.agent, answer.price, matched=False)
 
 
 def pay_for_matching(state: LedgerState, task: TaskRecord, answers: Sequence[Vote]) -> None:
@@ -35,9 +43,12 @@ def pay_after_recheck(
             _pay(state, task, work, agent, price)
         elif not matched and work in task.paid:
             _pay(state, task, work, agent, task.paid[work][1], sign=-1)
+    task.counted = [] if stands else [work for work, *_ in _answers(task, votes)]
 
 
-def pay_for_rejection(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
+def pay_for_rejection(
+    state: LedgerState, task: TaskRecord, votes: Sequence[Vote], *, is_disputed: bool
+) -> None:
     """Reviewers are paid for refuting a result, or it would pay to approve everything.
 
     A recomputation is kept, and is paid only if it matches the result that is accepted in the end.
@@ -47,7 +58,9 @@ def pay_for_rejection(state: LedgerState, task: TaskRecord, votes: Sequence[Vote
         _settle(state, task, task.work, task.agent, task.price, matched=False)
     for vote in votes:
         if vote.evidence is not None:
-            _settle(state, task, vote.work, vote.agent, vote.price, matched=not vote.agrees)
+            _settle(state, task, vote.work, vote.agent, vote.price, matched=False)
+            if not vote.agrees:
+                _pay(state, task, vote.work, vote.agent, vote.price, agreed=not is_disputed)
 
 
 def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, int, bool]]:
@@ -59,22 +72,32 @@ def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, in
 def _settle(
     state: LedgerState, task: TaskRecord, work: str, agent: str, price: int, *, matched: bool
 ) -> None:
-    submission = state.submissions.put(state.submission_of(task))
-    answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
-    submission.agents[agent] = (answers + 1, agreed, earned)
+    if work not in task.counted:
+        task.counted.append(work)
+        submission = state.submissions.put(state.submission_of(task))
+        answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
+        submission.agents[agent] = (answers + 1, agreed, earned)
     if matched:
         _pay(state, task, work, agent, price)
 
 
 def _pay(
-    state: LedgerState, task: TaskRecord, work: str, agent: str, price: int, sign: int = 1
+    state: LedgerState,
+    task: TaskRecord,
+    work: str,
+    agent: str,
+    price: int,
+    sign: int = 1,
+    *,
+    agreed: bool = True,
 ) -> None:
     """Pay for an answer or, with a sign of -1, reverse that."""
     submission = state.submissions.put(state.submission_of(task))
-    answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
-    submission.agents[agent] = (answers, agreed + sign, earned + sign * price)
+    answers, agreeing, earned = submission.agents.get(agent, (0, 0, 0))
+    submission.agents[agent] = (answers, agreeing + sign * agreed, earned + sign * price)
     submission.spent += sign * price
     task.cost += sign * price
+    task.unpaid -= sign * price
     if sign < 0:
         del task.paid[work]
     elif task.terms.verify.confidence:

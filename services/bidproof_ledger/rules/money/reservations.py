@@ -1,12 +1,19 @@
 """Credits and runs are set aside before they can be used, so limits hold under concurrency."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from bidproof.market.messages import Granted, NeedsMore, PricesChanged, Recall, Used, WantsSpare
+from bidproof.market.messages import (
+    Granted,
+    NeedsMore,
+    PricesChanged,
+    Recall,
+    SignedAnswer,
+    WantsSpare,
+)
+from bidproof.market.prices import dearest_decision
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Lane, Submission, TaskRecord
-from bidproof_ledger.rules.money import token_claims
-from bidproof_ledger.rules.money.limits import is_out_of_tokens, obstacle
+from bidproof_ledger.rules.money.limits import credits_left, obstacle
 from bidproof_ledger.state import LedgerState
 
 
@@ -23,21 +30,29 @@ def close_round(state: LedgerState, task: TaskRecord) -> None:
     state.wanting.pop(task.number, None)
 
 
+def keep_for_dispute(
+    state: LedgerState, task: TaskRecord, latest: Collection[SignedAnswer]
+) -> None:
+    """Enough for any decision and, as far as the budget goes, for all the work that it took."""
+    submission = state.submission_of(task)
+    credits = min(task.unpaid, credits_left(submission))
+    credits = max(credits, dearest_decision(task.terms.verify, latest))
+    _reserve(state, task, credits, 0)
+    submission.dispute_credits += credits
+
+
+def end_dispute(state: LedgerState, task: TaskRecord) -> None:
+    state.submission_of(task).dispute_credits -= task.reserved_credits
+    _reserve(state, task, -task.reserved_credits, 0)
+
+
 def counts_runs(submission: Submission) -> bool:
-    return submission.limits.max_runs is not None or submission.limits.max_tokens is not None
+    limits = submission.limits
+    return (limits.max_runs, limits.max_tokens, limits.max_spend) != (None, None, None)
 
 
-def on_used(state: LedgerState, step: Step, used: Used) -> None:
-    for use in used.uses:
-        submission = state.submissions.put(state.submissions[use.submission])
-        was_out = is_out_of_tokens(submission)
-        submission.runs += use.runs
-        submission.tokens += use.tokens
-        token_claims.note(submission, use.claims)
-        if use.number and (task := state.tasks.get(use.number)):
-            _reserve(state, task, 0, -min(use.runs, task.reserved_runs))
-        if is_out_of_tokens(submission) and not was_out:
-            recall(state, step, submission)
+def use_runs(state: LedgerState, task: TaskRecord, runs: int) -> None:
+    _reserve(state, task, 0, -min(runs, task.reserved_runs))
 
 
 def on_prices_changed(state: LedgerState, step: Step, changed: PricesChanged) -> None:

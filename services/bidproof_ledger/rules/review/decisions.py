@@ -7,9 +7,8 @@ from bidproof.market.messages import Shown, SignedAnswer, Vote
 from bidproof.protocol.compare import same_answer
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Deferred, TaskRecord
+from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules import log
-from bidproof_ledger.rules.money.limits import obstacle
 from bidproof_ledger.rules.review import disputes
 from bidproof_ledger.rules.tasks import admission, answers, outcomes, start
 from bidproof_ledger.rules.tasks.lifecycle import record
@@ -19,8 +18,6 @@ from bidproof_ledger.state import LedgerState
 def on_decided(state: LedgerState, step: Step, decided: Decided) -> None:
     task = state.tasks[decided.number]
     if (task.status, task.revision) != ("disputed", decided.revision):
-        return
-    if decided.choice in ("result", "output") and _must_await_budget(state, task, decided):
         return
     task.decided_revision = task.revision
     record(
@@ -43,9 +40,9 @@ def on_decided(state: LedgerState, step: Step, decided: Decided) -> None:
 
 
 def carry_out_deferred(state: LedgerState, step: Step) -> None:
-    for deferred in state.fetched.affordable:
-        if state.deferred.get(deferred.number) is deferred:
-            on_decided(state, step, deferred.decided)
+    for deferred in state.fetched.deferred:
+        state.deferred.drop(deferred.number)
+        on_decided(state, step, deferred.decided)
 
 
 def on_shown(state: LedgerState, step: Step, shown: Consulted | Shown) -> None:
@@ -57,20 +54,6 @@ def on_shown(state: LedgerState, step: Step, shown: Consulted | Shown) -> None:
 def on_decision_made(state: LedgerState, step: Step, made: DecisionMade) -> None:
     fields = {"decision": made.decision, "revision": made.revision, "by": made.by}
     log.append(state, step, "decision", **fields, stage=made.step, content_hash=made.content_hash)
-
-
-def _must_await_budget(state: LedgerState, task: TaskRecord, decided: Decided) -> bool:
-    """A disputed task has nothing reserved, so others may have spent what it would cost."""
-    chosen, votes, _ = _judged(state, task, decided)
-    credits = chosen.price + sum(vote.price for vote in votes if vote.agrees)
-    submission = state.submission_of(task)
-    if reason := obstacle(submission, credits, 0):
-        assert task.error
-        state.deferred.put(Deferred(task.number, submission.key, credits, decided))
-        message = f"{decided.by} has decided, but {reason}"
-        task.error = task.error.model_copy(update={"message": message})
-        state.changed(task)
-    return reason is not None
 
 
 def _judged(

@@ -43,11 +43,16 @@ def refer(state: LedgerState, step: Step, task: TaskRecord) -> None:
     step.send("decisions", disputed)
 
 
+def latest(answers: list[SignedAnswer]) -> list[SignedAnswer]:
+    """Each owner's latest output."""
+    return list({answer.owner: answer for answer in answers if answer.kind != "review"}.values())
+
+
 def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnswer]]:
     """Each owner's latest answer, grouped with those that it agrees with."""
     compare = task.terms.verify.compare
     camps: list[list[SignedAnswer]] = []
-    for answer in {a.owner: a for a in answers if a.kind != "review"}.values():
+    for answer in latest(answers):
         for camp in camps:
             if same_answer(compare, camp[0], answer):
                 camp.append(answer)

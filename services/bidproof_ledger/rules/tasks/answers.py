@@ -7,6 +7,7 @@ from bidproof.proofs.entries import chained
 from bidproof.protocol.files import FileRef
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rows import AnswerRow, Attachment, Reliance, TaskRecord, reliance_key
+from bidproof_ledger.rules.money import sample
 from bidproof_ledger.state import LedgerState
 
 
@@ -36,6 +37,9 @@ def store(state: LedgerState, task: TaskRecord, answer: SignedAnswer) -> None:
     turns.note_answer(state, task, answer)
     task.answers_hash = chained(task.salt, task.answers_hash, row, body)
     task.answers_count += 1
+    if answer.kind != "decision":
+        sample.note_run(state.submissions.put(state.submission_of(task)), task, answer.agent)
+        task.unpaid += answer.price
     task.answers_bytes += len(body)
 
 

@@ -9,6 +9,7 @@ from bidproof.protocol.views import Event
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import EventRow, TaskRecord
 from bidproof_ledger.rules import activity
+from bidproof_ledger.rules.money import reservations, sample
 from bidproof_ledger.state import LedgerState
 
 Move = Literal[
@@ -69,7 +70,8 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
         set_superseded(state, task, False)
         task.revision += 1
         status = "blocked" if task.terms.needs else status
-    state.deferred.drop(task.number)
+    if task.status == "disputed":
+        reservations.end_dispute(state, task)
     if opened := (task.status in SETTLED) - (status in SETTLED):
         activity.note(state, step, task.requester, "backlog", opened)
         state.usage_of(task.requester).open_tasks += opened
@@ -81,6 +83,8 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
     task.moved_at = step.now
     tally(state, task, -1)
     task.status = status
+    if event == "retried":
+        task.unpaid, task.counted, task.runs_by = 0, [], {}
     tally(state, task, +1)
     record(state, step, task, event, **detail)
 
@@ -88,8 +92,12 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
 def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
     if task.superseded:
         return
-    counts = state.submissions.put(state.submission_of(task)).counts
-    counts[task.status] = counts.get(task.status, 0) + change
+    submission = state.submissions.put(state.submission_of(task))
+    submission.counts[task.status] = submission.counts.get(task.status, 0) + change
+    sample.tally(submission, task, change)
+    if task.status == "failed":
+        # It may have been paid for an answer that 0.1.0 stored, and never added.
+        submission.wasted += change * max(0, task.unpaid)
 
 
 def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> None:

@@ -53,7 +53,11 @@ def dispute(
     """The agents cannot settle it, so `verify.on_dispute` applies."""
     status: _Ending = "failed" if task.terms.verify.on_dispute == "fail" else "disputed"
     _give_up(state, step, task, status, failure_class, message, agent=task.agent, **detail)
+    given = state.fetched.answers.get(task.number, [])
+    latest = disputes.latest(given)
+    payments.count_disputed(state, task, [*latest, *(a for a in given if a.kind == "review")])
     if status == "disputed":
+        reservations.keep_for_dispute(state, task, latest)
         disputes.refer(state, step, task)
 
 

@@ -17,7 +17,7 @@ from bidproof.proofs.entries import WinningBid
 from bidproof.protocol.tasks import FailureClass
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
-from bidproof_ledger.rules.money import payments
+from bidproof_ledger.rules.money import payments, sample
 from bidproof_ledger.rules.review import rechecks
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
 from bidproof_ledger.rules.tasks.lifecycle import Move, move, record
@@ -114,7 +114,7 @@ def on_outcome(state: LedgerState, step: Step, outcome: Outcome) -> None:
     if outcome.refuted or (outcome.basis and outcome.winner):
         step.send("auctioneer", Closed(number=task.number, accepted=False))
     if outcome.refuted:
-        payments.pay_for_rejection(state, task, votes)
+        payments.pay_for_rejection(state, task, votes, is_disputed=outcome.status == "disputed")
     if outcome.basis:
         payments.pay_for_matching(state, task, outcome.earlier)
         outcomes.accept(state, step, task, outcome.basis, votes)
@@ -142,6 +142,8 @@ def _lose_round(
 ) -> None:
     assert task.agent
     state.submission_of(task).rounds_done += 1
+    sample.note_run(state.submission_of(task), task, task.agent)
+    task.unpaid += task.bid.price if task.bid else 0
     task.gave_back[task.agent] = 0
     task.last_failure = f"{task.agent} failed: {message[:300]}"
     detail = {"failure_class": failure_class, "message": message}

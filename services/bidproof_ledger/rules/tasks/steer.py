@@ -7,7 +7,7 @@ from bidproof.protocol.submissions import Limits, Steer
 from bidproof.protocol.tasks import SETTLED
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import Submission, Sweep, submission_key
-from bidproof_ledger.rules.money import reservations
+from bidproof_ledger.rules.money import costs, reservations
 from bidproof_ledger.rules.tasks import outcomes
 from bidproof_ledger.rules.tasks.start import retry
 from bidproof_ledger.state import LedgerState
@@ -70,6 +70,8 @@ def continue_sweep(state: LedgerState, step: Step) -> None:
 
 def _set_limits(state: LedgerState, step: Step, submission: Submission, changes: Limits) -> None:
     limits = submission.limits.model_copy(update=changes.model_dump(exclude_unset=True))
+    if "max_spend" in changes.model_fields_set:
+        costs.end_pause_for_prices(submission)
     if limits == submission.limits:
         return
     submission.limits = limits

@@ -1,0 +1,44 @@
+"""Disputes of 0.1.0 had nothing reserved, and its decisions could wait for a budget."""
+
+from support.shortcuts import sql
+
+from compatibility.sample import sample_market
+from compatibility.versions import RECORDED
+
+_DEFER = """
+INSERT INTO bidproof_ledger.deferred
+SELECT number, requester || '/' || coalesce(submission, ''), 1, json_build_object(
+    'number', number, 'revision', revision, 'decision', 'old', 'by', 'admin',
+    'choice', 'result', 'work', work
+) FROM bidproof_ledger.tasks JOIN bidproof_ledger.specs USING (number) WHERE status = 'disputed';
+"""
+_PRICES = """SELECT sum(answers.price) FROM bidproof_ledger.answers
+    JOIN bidproof_ledger.tasks ON task = number WHERE status = 'disputed'"""
+_TOTALS = """SELECT dispute_credits, (SELECT sum((value ->> 0)::int) FROM json_each(agents))
+    FROM bidproof_ledger.submissions WHERE (counts ->> 'disputed') IS NOT NULL"""
+
+
+def dump():
+    recorded = (RECORDED[0] / "database.sql").read_text(encoding="utf-8")
+    return recorded + "UPDATE bidproof_ledger.answers SET price = 2;"
+
+
+async def test_an_old_dispute_is_reserved_for_and_its_answers_count_once(
+    bidproof_postgres, tmp_path
+):
+    async with sample_market(tmp_path / "market", bidproof_postgres, dump()) as market:
+        ((prices,),) = await sql(market, _PRICES)
+        ((reserved, counted),) = await sql(market, _TOTALS)
+        assert reserved == prices > 0
+
+        (decision,) = [decision async for decision in market.client.decisions.all()]
+        await market.client.decisions.accept_leading({decision.id: 1})
+        await market.reaches("disputed", "accepted")
+
+        assert list(map(tuple, await sql(market, _TOTALS))) == [(0, counted)]
+
+
+async def test_a_decision_that_waited_for_a_budget_is_carried_out(bidproof_postgres, tmp_path):
+    async with sample_market(tmp_path / "market", bidproof_postgres, dump() + _DEFER) as market:
+        assert (await market.reaches("disputed", "accepted")).basis == "decision"
+        assert await sql(market, "TABLE bidproof_ledger.deferred") == []
