@@ -57,6 +57,7 @@ _STAND_INS = {
     SQL["answers_to_recheck"]: f"""{_PAIRS}
         SELECT answers.* FROM pairs JOIN answers ON task = one AND place >= other
         ORDER BY at, place""",
+    SQL["prunable"]: SQL["prunable"].replace("SELECT FROM", "SELECT 1 FROM").replace("octet_", ""),
     WRITES["expose_needs"]: WRITES["expose_needs"].replace("ON CONFLICT", "AND true ON CONFLICT"),
 }
 

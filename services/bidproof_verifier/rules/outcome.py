@@ -15,7 +15,7 @@ UNEXPECTED = "the answer differs from the expected output"
 def conclude(state: VerifierState, step: Step, case: Case, status: str, **outcome: Any) -> None:
     if status == "rejected" and case.order.is_last_round:
         status = "disputed"
-        outcome["message"] += f", in the last of {case.order.brief.round} rounds"
+        outcome["message"] += f", in round {case.order.brief.round}, the last"
     # Before the last round only a known answer tells who was right, and only if it is believed.
     is_told = case.expected is not None and not doubts_known_answer(state, case)
     if case.order.verify.recomputes and (status != "rejected" or is_told):

@@ -5,14 +5,10 @@ from datetime import UTC, datetime
 import pytest
 from support.script import UNCHECKED
 
-from bidproof_ledger.sql.reads import SQL
-
 
 @pytest.fixture
-def pruned(script, monkeypatch):
+def pruned(script):
     """The reply to a prune, after `done` was accepted and while `open` waits."""
-    for_sqlite = SQL["prunable"].replace("SELECT FROM", "SELECT 1 FROM").replace("octet_", "")
-    monkeypatch.setitem(SQL, "prunable", for_sqlite)
     script.hire("agent")
     script.complete("done", input="large " * 100, verify=UNCHECKED)
     script.submit("open", pool="empty")
