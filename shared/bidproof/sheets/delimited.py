@@ -1,78 +1,142 @@
-"""Reads CSV with commas, semicolons or tabs. Cells stay text, exactly as typed."""
+"""Reads CSV with commas, semicolons, tabs or bars. Cells stay text, exactly as typed."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from bidproof.errors import Invalid
+from bidproof.sheets.header import Record, find_header, heads_numbers, sampled
 from bidproof.sheets.rows import MAX_COLUMNS, MAX_ROW_CHARS, BadLine, Contents, Hints, RowTooLarge
-from bidproof.sheets.table import Record, find_header, named_rows, sampled
+from bidproof.sheets.table import read_table
 
-_SEPARATORS = (",", ";", "\t")
+_SEPARATORS = (",", ";", "\t", "|")
 _EXCEL_SEPARATOR_LINE = re.compile(r"sep=([^\r\n])[\r\n]+")
 
 
-def read_delimited(text: TextIO, hints: Hints) -> Contents:
+class _Dialect(NamedTuple):
+    separator: str
+    has_quoting: bool
+    is_spaced: bool = False
+
+
+def read_delimited(text: TextIO, hints: Hints, usual_separator: str = ",") -> Contents:
+    """`usual_separator` is the one that the file's name implies."""
     csv.field_size_limit(MAX_ROW_CHARS)
     declared = _EXCEL_SEPARATOR_LINE.fullmatch(text.readline(16))
     first_line = hints.header_line or (2 if declared else 1)
-    separator = hints.separator or (declared[1] if declared else _find_separator(text, first_line))
-    sample = list(sampled(_records(text, first_line, separator, spaced=False, strict=False)))
-    header = find_header(sample, hints.header_line)
-    # Where the header reads `a, b, c`, the space is part of the separator.
-    spaced = len(header.filled) > 1 and all(cell.startswith(" ") for cell in header.filled[1:])
-    if spaced:
-        header = next(_records(text, header.line, separator, spaced=True, strict=False))
-    records = _records(text, header.line, separator, spaced=spaced, strict=True)
+    dialect = _Dialect(usual_separator, has_quoting=hints.quotes != "text")
+    separator = hints.separator or (declared and declared[1])
+    dialect = dialect._replace(separator=separator or _find_separator(text, first_line, dialect))
+    sample = list(sampled(_records(text, first_line, dialect, strict=False)))
+    header = find_header(sample, hints.header_line, is_sheet=False)
     notes: list[str] = []
-    rows = named_rows(records, header, sample, notes, is_sheet=False)
-    return Contents(rows, is_table=True, separator=separator, notes=notes)
+    if dialect.separator == "\t" and not hints.quotes and _are_quotes_text(text, header, notes):
+        dialect = dialect._replace(has_quoting=False)
+    # Where the header reads `a, b, c`, the space is part of the separator.
+    if len(header.filled) > 1 and all(cell.startswith(" ") for cell in header.filled[1:]):
+        dialect = dialect._replace(is_spaced=True)
+    header = next(_records(text, header.line, dialect, strict=False))
+    records = _records(text, header.line, dialect, strict=True)
+    contents = read_table(records, header, sample, notes, dialect.separator)
+    if len(contents.columns) == 1 and dialect.separator == "\t":
+        contents.separator = usual_separator  # the tab was only named to keep each line whole
+    return contents
 
 
-def _find_separator(text: TextIO, first_line: int) -> str:
+def _find_separator(text: TextIO, first_line: int, usual: _Dialect) -> str:
     """The one that splits most rows alike. `csv.Sniffer` is misled by titles and by prose."""
     fits = {
-        separator: _rows_split_alike(_widths(text, first_line, separator))
+        separator: _share_split_alike(
+            _sample(text, first_line, usual._replace(separator=separator)), separator
+        )
         for separator in _SEPARATORS
     }
     best, second, *_ = sorted(_SEPARATORS, key=fits.__getitem__, reverse=True)
-    if fits[best] == fits[second] != (0, 0):
+    if not fits[best] or (usual.separator == "\t" and fits["\t"] == fits[best]):
+        return usual.separator
+    if fits[best] == fits[second]:
         raise Invalid(f"the cells may be separated by {best!r} or by {second!r}; pass --separator")
     return best
 
 
-def _rows_split_alike(widths: list[int]) -> tuple[int, int]:
-    """How many rows share a number of cells above one, and that number."""
-    split = Counter(width for width in widths if width > 1)
-    rows, width = max(((rows, width) for width, rows in split.items()), default=(0, 0))
-    # A few semicolons in the prose of a lone column are not separators.
-    is_stray = widths[:1] == [1] and (rows < 2 or widths[-1] == 1) and 2 * rows <= len(widths)
-    return (0, 0) if is_stray else (rows, width)
+def _share_split_alike(records: list[Record], separator: str) -> float:
+    """The share of rows that have the commonest number of cells above one."""
+    split = [record for record in records if len(record.cells) > 1]
+    if not split:
+        return 0
+    [(_, alike)] = Counter(len(record.cells) for record in split).most_common(1)
+    if len(records[0].cells) == 1:
+        # In a lone column, a few of these are no separators, and nor are those of sentences.
+        are_few = (alike < 2 or len(records[-1].cells) == 1) and 2 * alike <= len(records)
+        are_prose = separator != "\t" and all(record.is_prose for record in split)
+        if are_few or (are_prose and not heads_numbers(split[0], split[1:], 0)):
+            return 0
+    return alike / len(records)
 
 
-def _widths(text: TextIO, first_line: int, separator: str) -> list[int]:
-    widths: list[int] = []
-    sample = sampled(_records(text, first_line, separator, spaced=True, strict=False))
+def _sample(text: TextIO, first_line: int, dialect: _Dialect) -> list[Record]:
+    """The first records that hold anything."""
+    found: list[Record] = []
     try:
-        widths.extend(len(record.cells) for record in sample if record.filled)
+        first = next(
+            (r for r in _records(text, first_line, dialect, strict=False) if r.filled), None
+        )
+        # After `a, b`, a quote may follow the space.
+        dialect = dialect._replace(is_spaced=bool(first and first.is_prose))
+        records = sampled(_records(text, first_line, dialect, strict=False))
+        found.extend(record for record in records if record.filled)
     except BadLine:
         # A later row may be too large only because this separator is wrong. But with another, a
         # header that is too wide would pass for one long name.
-        if not widths:
+        if not found:
             raise
-    return widths
+    return found
 
 
-def _records(
-    text: TextIO, first_line: int, separator: str, *, spaced: bool, strict: bool
-) -> Iterator[Record]:
-    lines = _Lines(text, separator, spaced)
+def _are_quotes_text(text: TextIO, header: Record, notes: list[str]) -> bool:
+    """Spreadsheets quote the cells of a file with tabs, but many programs never do."""
+    if len(header.cells) == 1:
+        return False
+    opens_a_quote = False
+    for record in _records(text, header.line, _Dialect("\t", has_quoting=False), strict=False):
+        if record.filled and len(record.cells) != len(header.cells):
+            return False
+        opens_a_quote = opens_a_quote or any(cell.startswith('"') for cell in record.filled)
+    if not opens_a_quote:
+        return False
+    joining = None
+    try:
+        for record in _records(text, header.line, _Dialect("\t", has_quoting=True), strict=True):
+            if record.filled and len(record.cells) != len(header.cells):
+                raise BadLine(record.line, "its quotes hide a tab")
+            if not joining and any("\t" in cell for cell in record.cells):
+                joining = record
+    except BadLine:
+        notes.append("kept quotes as text, since they do not enclose cells. --quotes chooses")
+        return True
+    if joining:
+        raise BadLine(
+            joining.line,
+            "this can be read in two ways, since a quote here closes on a later line. Pass "
+            "--quotes text if each line is a row, or --quotes csv if those lines are one cell",
+        )
+    return False
+
+
+def _records(text: TextIO, first_line: int, dialect: _Dialect, *, strict: bool) -> Iterator[Record]:
+    lines = _Lines(text, dialect)
     while lines.record_line < first_line and next(lines, ""):
         lines.begin_record()
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=strict)
+    reader = csv.reader(
+        lines,
+        delimiter=dialect.separator,
+        quoting=csv.QUOTE_MINIMAL if dialect.has_quoting else csv.QUOTE_NONE,
+        skipinitialspace=dialect.is_spaced,
+        strict=strict,
+    )
     try:
         for cells in reader:
             if len(cells) > MAX_COLUMNS:
@@ -80,20 +144,24 @@ def _records(
             yield Record(lines.record_line, cells)
             lines.begin_record()
     except csv.Error:
-        reason = 'a quote is not closed where its cell ends. Write a quote inside a cell as ""'
+        reason = (
+            'a quote is not closed where its cell ends. Write a quote inside a cell as "", '
+            "or pass --quotes text if no cell is quoted"
+        )
         raise BadLine(lines.record_line, reason) from None
 
 
 class _Lines(Iterator[str]):
     """Refuses a record that is too large before `csv` has made an object of each cell."""
 
-    def __init__(self, text: TextIO, separator: str, spaced: bool) -> None:
+    def __init__(self, text: TextIO, dialect: _Dialect) -> None:
         text.seek(0)
         self._text = text
-        self._separator = separator
-        space = " *" if spaced else ""
+        self._separator = dialect.separator
+        space = " *" if dialect.is_spaced else ""
+        quoted = '(?:"[^"]*+"?)*+' if dialect.has_quoting else ""
         # A separator, and the quoted part of the cell that follows it.
-        self._cell_start = re.compile(f'{re.escape(separator)}{space}(?:"[^"]*+"?)*+')
+        self._cell_start = re.compile(f"{re.escape(dialect.separator)}{space}{quoted}")
         self._count = 0
         self.begin_record()
 

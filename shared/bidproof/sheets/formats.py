@@ -66,7 +66,7 @@ def open_rows(
             match format or _format_by_opening(text, suffix):
                 case "csv":
                     text.reconfigure(newline="")  # a line break in a cell stays as typed
-                    yield read_delimited(text, hints)
+                    yield read_delimited(text, hints, "\t" if suffix == ".tsv" else ",")
                 case "json":
                     yield Contents(read_json_array(text))
                 case _:

@@ -10,6 +10,8 @@ from bidproof.protocol.limits import MAX_VALUE_BYTES, MIB
 # The largest input, and room for the other fields of a task.
 MAX_ROW_CHARS = MAX_VALUE_BYTES + MIB
 MAX_COLUMNS = 100_000
+# Whether quotes enclose a cell, as in CSV, or are text like any other.
+QUOTES = ("csv", "text")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Hints:
     separator: str | None = None
     header_line: int | None = None
     sheet: str | None = None
+    quotes: str | None = None
 
 
 class Row(NamedTuple):

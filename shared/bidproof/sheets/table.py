@@ -1,187 +1,134 @@
-"""Finds the header of a table, and names each row's cells by it. For CSV and sheets alike."""
+"""Names each row's cells by the header of its table. For CSV and sheets alike."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice, pairwise
 
 from bidproof.common.text import counted, shortened
-from bidproof.errors import Invalid
-from bidproof.protocol.limits import MIB
-from bidproof.sheets.rows import BadLine, Row
+from bidproof.sheets.header import Record, heads_numbers, is_number_or_date, wider_header
+from bidproof.sheets.rows import BadLine, Contents, Row
 
-# The layout of a table is judged from this many of its first records, or fewer if they are large.
-_SAMPLE_RECORDS = 100
-_SAMPLE_CHARS = 8 * MIB
-# What a cell counts for besides its text, since it takes memory even when it is empty.
-_CELL_CHARS = 16
-# Of a title that no empty row sets off from the header.
-_MAX_TITLE_LINES = 2
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d.,:/ -]*")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
-_OR_NAME_THE_HEADER = "If the column names are on another line, pass --header-line"
+_SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab"}
 
 
-@dataclass(frozen=True)
-class Record:
-    """One row of cells, which may be a title, the header or data."""
-
-    line: int
-    cells: list[str]
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell.strip()]
-
-
-def sampled(records: Iterator[Record]) -> Iterator[Record]:
-    chars = 0
-    for record in islice(records, _SAMPLE_RECORDS):
-        yield record
-        chars += sum(map(len, record.cells)) + _CELL_CHARS * len(record.cells)
-        if chars > _SAMPLE_CHARS:
-            return
-
-
-def find_header(sample: Sequence[Record], header_line: int | None) -> Record:
-    """The record with the column names: the first, unless a title or export details precede it."""
-    records = [record for record in sample if record.filled]
-    if not records:
-        raise Invalid("there are no rows")
-    if header_line:
-        if records[0].line != header_line:
-            raise BadLine(header_line, "--header-line names this line, but it is empty")
-        return records[0]
-    set_off = {below.line for above, below in pairwise(sample) if not above.filled}
-    header = records[0]
-    for place, record in enumerate(records[1:], 1):
-        if _starts_a_table(record, records[:place], records[place + 1 :], record.line in set_off):
-            header = record
-    if all(_NUMBER_OR_DATE.fullmatch(cell.strip()) for cell in header.filled):
-        raise BadLine(
-            header.line,
-            "this looks like data, not column names. Add a header, "
-            f"or pass --header-line {header.line} if it is one",
-        )
-    if len(records) > 2 and all(len(record.filled) == 1 for record in records):
-        first, second, third = records[:3]
-        if second.line in set_off and third.line not in set_off:
-            raise BadLine(
-                first.line,
-                f"{_quoted(first)} may be a title or the name of the only column. "
-                f"Pass --header-line {second.line} or --header-line {first.line}",
-            )
-    return header
-
-
-def _starts_a_table(
-    record: Record, above: Sequence[Record], below: Sequence[Record], is_set_off: bool
-) -> bool:
-    names = [cell.strip() for cell in record.filled]
-    width_above = max(len(each.filled) for each in above)
-    if len(set(names)) < len(names) or any(map(_NUMBER_OR_DATE.fullmatch, names)):
-        return False
-    if is_set_off and len(names) > 1 and all(map(_is_labelled_detail, above)):
-        return True
-    as_wide = sum(len(each.cells) >= len(names) for each in below)
-    if len(names) <= width_above or 2 * as_wide <= len(below):
-        return False
-    # Under a lone column's name, "Smith, John" is a cell that lacks its quotes, not a header.
-    is_prose = any(cell.startswith(" ") for cell in record.filled)
-    return is_set_off or (width_above == 1 and len(above) <= _MAX_TITLE_LINES and not is_prose)
-
-
-def _is_labelled_detail(record: Record) -> bool:
-    """Whether a record reads like `Exported by:,Ann`."""
-    label, *values = (cell.rstrip() for cell in record.filled)
-    return label.endswith(":") and not any(value.endswith(":") for value in values)
-
-
-def named_rows(
+def read_table(
     records: Iterator[Record],
     header: Record,
     sample: Sequence[Record],
     notes: list[str],
-    *,
-    is_sheet: bool,
-) -> Iterator[Row]:
-    """Each row below the header that holds anything, as a dict in the order of the columns."""
-    if skipped := [record for record in sample if record.line < header.line and record.filled]:
-        notes.append(
-            f"took line {header.line} as the header, and skipped {counted(len(skipped), 'line')} "
-            f"above it, from {_quoted(skipped[0])}. --header-line chooses another"
+    separator: str | None,
+) -> Contents:
+    """A sheet has no separator."""
+    table = _Table(header, sample, separator)
+    notes.extend(table.remarks())
+    names = list(table.columns.values())
+    return Contents(table.rows(records, notes), True, separator or ",", notes, names)
+
+
+class _Table:
+    def __init__(self, header: Record, sample: Sequence[Record], separator: str | None) -> None:
+        self._header = header
+        self._separator = separator
+        self._above = [record for record in sample if record.line < header.line and record.filled]
+        self._below = [record for record in sample if record.line > header.line and record.filled]
+        self.columns = self._name_columns()
+
+    def remarks(self) -> Iterator[str]:
+        if self._above:
+            yield (
+                f"took line {self._header.line} as the header, and skipped "
+                f"{counted(len(self._above), 'line')} above it, from {self._above[0].quoted}. "
+                "--header-line chooses another"
+            )
+        if len(self._below) > 2:
+            first, *rest = self._below
+            if _holds_units(first, rest):
+                yield f"line {first.line} looks like a row of units, but is read as a task"
+            elif heads_numbers(first, rest, 0) and not any(map(is_number_or_date, first.filled)):
+                yield (
+                    f"line {first.line} is read as a task. If it has the column names, "
+                    f"pass --header-line {first.line}"
+                )
+
+    def rows(self, records: Iterator[Record], notes: list[str]) -> Iterator[Row]:
+        """Each row below the header that holds anything, as a dict in the order of the columns."""
+        header, columns = self._header, self.columns
+        width = max(columns) + 1
+        last = repeat = None
+        for record in records:
+            if record.line <= header.line or not record.filled:
+                continue
+            cells = record.cells
+            # A sheet does not store the empty cells at the end of a row.
+            if len(cells) < width and self._separator:
+                advice = (
+                    "A cell is missing, a line break lacks its quotes, or --separator is needed"
+                )
+                raise self._misfit(record, advice)
+            cells = cells + [""] * (width - len(cells))
+            if len(cells) > len(columns):
+                self._refuse_unnamed(record)
+            if not repeat and record.filled == header.filled:
+                repeat = record
+                notes.append(f"line {record.line} repeats the header, but is read as a task")
+            last = record
+            yield Row(record.line, {name: cells[place] for place, name in columns.items()})
+        if last and _TOTAL.fullmatch(last.filled[0]):
+            notes.append(f"line {last.line} looks like a row of totals, but is read as a task")
+
+    def _name_columns(self) -> dict[int, str]:
+        """By their place."""
+        header = self._header
+        columns = {place: cell.strip() for place, cell in enumerate(header.cells) if cell.strip()}
+        if any("\0" in name for name in columns.values()):
+            raise BadLine(header.line, "holds NUL bytes. For UTF-16, pass --encoding utf-16-le")
+        if 0 not in columns and any(record.at(0) for record in self._below):
+            columns = {0: "column_1", **columns}  # pandas and R leave their index unnamed
+        [(name, count)] = Counter(columns.values()).most_common(1)
+        if count > 1:
+            raise self._fault(header, f"{count} columns are named {name!r}; rename one")
+        return columns
+
+    def _refuse_unnamed(self, record: Record) -> None:
+        for place, cell in enumerate(record.cells):
+            if place in self.columns or not cell.strip():
+                continue
+            if place >= len(self._header.cells) and self._separator:
+                raise self._misfit(record, self._about_stray_separators(self._separator))
+            raise self._fault(
+                record,
+                f"column {place + 1} holds {shortened(cell, 40)!r}, but has no name in the header "
+                f"on line {self._header.line}. Give it one",
+            )
+
+    def _about_stray_separators(self, separator: str) -> str:
+        advice = f"Quote a cell that holds a {_SEPARATOR_NAMES.get(separator, repr(separator))}"
+        if len(self._header.cells) > 1:
+            return f"{advice}, or pass --separator"
+        absent = "tab" if separator != "\t" else "'|'"
+        return f"{advice}, or pass --separator {absent} if each line is one cell"
+
+    def _misfit(self, record: Record, advice: str) -> BadLine:
+        shown = shortened((self._separator or "").join(record.cells), 40)
+        return self._fault(
+            record,
+            f"{shown!r} has {counted(len(record.cells), 'cell')}, but the header on line "
+            f"{self._header.line} has {len(self._header.cells)}. {advice}",
         )
-    below = [record for record in sample if record.line > header.line and record.filled]
-    if len(below) > 2 and _holds_units(below[0], below[1:]):
-        notes.append(f"line {below[0].line} looks like a row of units, but is read as a task")
-    columns = _columns(header, below)
-    width = max(columns) + 1
-    last = None
-    for record in records:
-        if record.line <= header.line or not record.filled:
-            continue
-        cells = record.cells
-        # A sheet does not store the empty cells at the end of a row.
-        if len(cells) < width and not is_sheet:
-            raise _misfit(record, header, "A cell is missing, or a line break lacks its quotes")
-        cells = cells + [""] * (width - len(cells))
-        if len(cells) > len(columns):
-            _refuse_unnamed(record, header, columns, is_sheet)
-        last = record
-        yield Row(record.line, {name: cells[place] for place, name in columns.items()})
-    if last and _TOTAL.fullmatch(last.filled[0]):
-        notes.append(f"line {last.line} looks like a row of totals, but is read as a task")
+
+    def _fault(self, record: Record, reason: str) -> BadLine:
+        if other := wider_header([self._header, *self._below]):
+            advice = f"If the column names are {other.quoted}, pass --header-line {other.line}"
+        else:
+            advice = "If the column names are on another line, pass --header-line"
+        return BadLine(record.line, f"{reason}. {advice}")
 
 
 def _holds_units(first: Record, rest: Sequence[Record]) -> bool:
     """Whether a row has words only, and only in columns that otherwise hold numbers."""
     return all(
-        not _NUMBER_OR_DATE.fullmatch(cell.strip())
-        and all(_NUMBER_OR_DATE.fullmatch("".join(row.cells[place : place + 1])) for row in rest)
+        not is_number_or_date(cell) and all(is_number_or_date(row.at(place)) for row in rest)
         for place, cell in enumerate(first.cells)
         if cell.strip()
     )
-
-
-def _columns(header: Record, below: Sequence[Record]) -> dict[int, str]:
-    """Column names by their place."""
-    columns = {place: cell.strip() for place, cell in enumerate(header.cells) if cell.strip()}
-    if any("\0" in name for name in columns.values()):
-        raise BadLine(header.line, "holds NUL bytes. For UTF-16, pass --encoding utf-16-le")
-    if 0 not in columns and any(record.cells[0].strip() for record in below):
-        columns = {0: "column_1", **columns}  # pandas and R leave their index unnamed
-    [(name, count)] = Counter(columns.values()).most_common(1)
-    if count > 1:
-        raise BadLine(
-            header.line, f"{count} columns are named {name!r}; rename one. {_OR_NAME_THE_HEADER}"
-        )
-    return columns
-
-
-def _refuse_unnamed(
-    record: Record, header: Record, columns: dict[int, str], is_sheet: bool
-) -> None:
-    for place, cell in enumerate(record.cells):
-        if place in columns or not cell.strip():
-            continue
-        if place >= len(header.cells) and not is_sheet:
-            raise _misfit(record, header, "Quote a cell that holds the separator")
-        raise BadLine(
-            record.line,
-            f"column {place + 1} holds {shortened(cell, 40)!r}, but has no name in the header "
-            f"on line {header.line}. {_OR_NAME_THE_HEADER}",
-        )
-
-
-def _misfit(record: Record, header: Record, advice: str) -> BadLine:
-    return BadLine(
-        record.line,
-        f"{_quoted(record)} has {counted(len(record.cells), 'cell')}, but the header on line "
-        f"{header.line} has {len(header.cells)}. {advice}; or pass --separator or --header-line",
-    )
-
-
-def _quoted(record: Record) -> str:
-    return repr(shortened(" | ".join(record.filled), 40))

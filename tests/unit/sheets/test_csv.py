@@ -7,6 +7,7 @@ from bidproof.sheets.rows import Hints
 TICKETS = [{"id": "007", "text": "Café, s'il vous plaît"}, {"id": "9007199254740993", "text": "b"}]
 CLEAN = 'id,text\n007,"Café, s\'il vous plaît"\n9007199254740993,b\n'
 SEMICOLONS = "id;text\n007;Café, s'il vous plaît\n9007199254740993;b\n"
+UNQUOTED = 'id\ttext\n1\t"Never again\n2\tlate\n3\tit is 27"\n4\tfine\n'
 
 
 @pytest.fixture
@@ -26,6 +27,7 @@ def read(tmp_path):
         CLEAN,
         SEMICOLONS,
         SEMICOLONS.replace(";", "\t"),
+        SEMICOLONS.replace(";", "|"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", "\r\r\n"),
@@ -47,6 +49,8 @@ def test_a_file_reads_the_same_however_it_was_saved(read, content):
         "Tickets\n\n" + CLEAN,
         "Tickets,\n,\n" + CLEAN,
         "Tickets, March\n\n" + SEMICOLONS,
+        "Tickets\nMarch\n" + SEMICOLONS,
+        "Tickets\nExported:,2030-01-31\n\n" + CLEAN,
         "Exported:,2030-01-31\nBy:,Ann\n\n" + CLEAN,
     ],
 )
@@ -70,6 +74,53 @@ def test_an_unnamed_index_column_is_kept(read):
     assert read(",a,b\n0,x,y\n")[0] == [{"column_1": "0", "a": "x", "b": "y"}]
 
 
+@pytest.mark.parametrize(
+    ("content", "cells"),
+    [
+        (",text\na,first\nb,second\nc,third\n", [["a", "first"], ["b", "second"], ["c", "third"]]),
+        (",text\n\na,first\nb,second\n", [["a", "first"], ["b", "second"]]),
+        ("text\npaper; toner\npens; ink\n", [["paper; toner"], ["pens; ink"]]),
+        ("land,2030\nPeru,1\n", [["Peru", "1"]]),
+        ("a,n\nx,1\n\ny,none\nz,3\nw,4\n", [["x", "1"], ["y", "none"], ["z", "3"], ["w", "4"]]),
+        ('n,code\n1,"a;\nb;\nc;\nd;"\n', [["1", "a;\nb;\nc;\nd;"]]),
+        ('a, b\n"x, y", "z, w"\n', [["x, y", "z, w"]]),
+        ('a\tb\n1\t"two\nlines"\n2\t"say ""hi"""\n', [["1", "two\nlines"], ["2", 'say "hi"']]),
+        ('"a"\t"b"\n"1"\t"x"\n', [["1", "x"]]),
+    ],
+)
+def test_an_ordinary_file_loses_no_row_to_a_guess(read, content, cells):
+    rows, notes = read(content)
+    assert ([list(row.values()) for row in rows], notes) == (cells, [])
+
+
+@pytest.mark.parametrize("text", ['"Never" again', '"Never again'])
+def test_tabs_without_quoting_are_read_as_typed_if_there_is_no_other_way(read, text):
+    rows, [note] = read(f'id\ttext\n1\t{text}\n2\t"late"\n')
+    assert [row["text"] for row in rows] == [text, '"late"']
+    assert "kept quotes as text" in note
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "separator", "columns"),
+    [
+        ("a.csv", "z;a\n1;2\n", ";", ["z", "a"]),
+        ("a.csv", ",a\nx,y\n", ",", ["column_1", "a"]),
+        ("a.tsv", "text\nRed, green\n", "\t", ["text"]),
+        ("a.tsv", "z, y\ta\n1,5\t2\n", "\t", ["z, y", "a"]),
+    ],
+)
+def test_a_table_tells_its_separator_and_its_columns(tmp_path, name, content, separator, columns):
+    (tmp_path / name).write_text(content)
+    with open_rows(str(tmp_path / name), Hints()) as contents:
+        assert (contents.separator, contents.columns) == (separator, columns)
+
+
+def test_a_tab_that_only_keeps_lines_whole_is_not_passed_on_to_the_results(tmp_path):
+    (tmp_path / "a.csv").write_text("text\nRed,green\n")
+    with open_rows(str(tmp_path / "a.csv"), Hints(separator="\t")) as contents:
+        assert (list(contents.rows), contents.separator) == ([(2, {"text": "Red,green"})], ",")
+
+
 def test_a_cell_may_be_larger_than_the_csv_module_allows(read):
     assert read(f"id,text\n1,{'x' * 200_000}\n")[0] == [{"id": "1", "text": "x" * 200_000}]
 
@@ -79,6 +130,8 @@ def test_a_cell_may_be_larger_than_the_csv_module_allows(read):
     [
         ("item,cost\na,1\nb,2\nTotal,3\n", "line 4 looks like a row of totals"),
         ("item,cost\n,EUR\na,1\nb,2\n", "line 2 looks like a row of units"),
+        ("item,cost\na,1\nitem,cost\nb,2\n", "line 3 repeats the header"),
+        ("Tickets,March\nid,text\n1,a\n2,b\n", "pass --header-line 2"),
     ],
 )
 def test_a_row_that_may_not_be_data_is_kept_and_pointed_out(read, content, note):
@@ -97,6 +150,14 @@ def test_a_row_that_may_not_be_data_is_kept_and_pointed_out(read, content, note)
         ("a,a\n1,2\n", "line 1: 2 columns are named 'a'"),
         ("a,,c\n1,2,3\n", "line 2: column 2 holds '2', but has no name"),
         ("1,2\n3,4\n", "line 1: this looks like data"),
+        ("```csv\ntext\nhello\n```\n", "line 1: this is a Markdown fence"),
+        ("1,first\n2,second\n", "line 1: this looks like data"),
+        ("text,\nfirst,note a\nsecond,note b\nthird,note c\n", "line 2: column 2 .* no name"),
+        ("text,\n,\nfirst,note a\nsecond,note b\n", "line 3: column 2 .* no name"),
+        ("year,\nunknown,note a\n2030,b\n2031,c\n", "line 2: column 2 .* no name"),
+        ("text\nHello\nRed,green\nGood,bad\nOne,two\nUp,down\n", "line 3: 'Red,green' .* comma"),
+        ("text\nHello\n\nRed,green\nGood,bad\nOne,two\n", "line 4: 'Red,green' .* comma"),
+        ("text\n\na,b,c\n\nd,e,f\n\ng,h,i\n", "line 3: .* comma"),
         ("", "no rows"),
     ],
 )
@@ -110,6 +171,25 @@ def test_a_bad_row_is_named_by_its_line(read, content, message):
     [
         ("name\nSmith, Jo\nDoe, Al\n", {"separator": ";"}, {"name": "Smith, Jo"}),
         ("a,b;c\n1,2;3\n", {"separator": ";"}, {"a,b": "1,2", "c": "3"}),
+        (
+            "Name, first;Price, net\nDoe, A;1,50\n",
+            {"separator": ";"},
+            {"Name, first": "Doe, A", "Price, net": "1,50"},
+        ),
+        ("tags\na;b\nc;d\n", {"separator": "\t"}, {"tags": "a;b"}),
+        (
+            "Staff\nname;town\nAnn;Rome\nJo;Oslo\n",
+            {"header_line": 2},
+            {"name": "Ann", "town": "Rome"},
+        ),
+        ("Staff\nid; town\n1; Rome\n2; Oslo\n", {"header_line": 2}, {"id": "1", "town": "Rome"}),
+        ("Tickets,March\n\n" + CLEAN, {"header_line": 3}, TICKETS[0]),
+        (",Tickets\n,\n" + CLEAN, {"header_line": 3}, TICKETS[0]),
+        ("a,b\nc,d\n\nx,y,z\n1,2,3\n4,5,6\n", {"header_line": 4}, {"x": "1", "y": "2", "z": "3"}),
+        ("By: Ann\nOn: Monday\n\ntext\nhello\n", {"header_line": 4}, {"text": "hello"}),
+        (UNQUOTED, {"quotes": "text"}, {"id": "1", "text": '"Never again'}),
+        (UNQUOTED, {"quotes": "csv"}, {"id": "1", "text": "Never again\n2\tlate\n3\tit is 27"}),
+        ('a,b\n"x" y,z\n', {"quotes": "text"}, {"a": '"x" y', "b": "z"}),
         ("Notes\n\ntext\nhello\n", {"header_line": 3}, {"text": "hello"}),
         (CLEAN.encode("cp1252"), {"encoding": "cp1252"}, TICKETS[0]),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}, TICKETS[0]),
