@@ -21,7 +21,7 @@ from bidproof.sheets.rows import Hints, Row
 MAX_ROWS = 100_000
 _MAX_INPUT_BYTES = 256 * MIB
 _MAX_UNPACKED_BYTES = 512 * MIB
-_FLAG = re.compile(r"--(encoding|separator|header-line|sheet)\b")
+_FLAG = re.compile(r"--(encoding|separator|header-line|sheet|quotes)\b")
 
 
 class Notes(Reporter):

@@ -9,7 +9,15 @@ from typing import NamedTuple, TextIO
 
 from bidproof.errors import Invalid
 from bidproof.sheets.header import Record, find_header, heads_numbers, sampled
-from bidproof.sheets.rows import MAX_COLUMNS, MAX_ROW_CHARS, BadLine, Contents, Hints, RowTooLarge
+from bidproof.sheets.rows import (
+    MAX_COLUMNS,
+    MAX_ROW_CHARS,
+    QUOTES,
+    BadLine,
+    Contents,
+    Hints,
+    RowTooLarge,
+)
 from bidproof.sheets.table import read_table
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -24,6 +32,8 @@ class _Dialect(NamedTuple):
 
 def read_delimited(text: TextIO, hints: Hints, usual_separator: str = ",") -> Contents:
     """`usual_separator` is the one that the file's name implies."""
+    if hints.quotes and hints.quotes not in QUOTES:
+        raise Invalid(f"--quotes is csv or text, not {hints.quotes!r}")
     csv.field_size_limit(MAX_ROW_CHARS)
     declared = _EXCEL_SEPARATOR_LINE.fullmatch(text.readline(16))
     first_line = hints.header_line or (2 if declared else 1)

@@ -121,6 +121,11 @@ def test_a_tab_that_only_keeps_lines_whole_is_not_passed_on_to_the_results(tmp_p
         assert (list(contents.rows), contents.separator) == ([(2, {"text": "Red,green"})], ",")
 
 
+def test_an_unknown_way_of_quoting_is_refused(read):
+    with pytest.raises(Invalid, match="--quotes is csv or text"):
+        read(CLEAN, quotes="none")
+
+
 def test_a_cell_may_be_larger_than_the_csv_module_allows(read):
     assert read(f"id,text\n1,{'x' * 200_000}\n")[0] == [{"id": "1", "text": "x" * 200_000}]
 

@@ -11,6 +11,7 @@ from bidproof.protocol.limits import MIB
 from bidproof.sheets.formats import FORMATS
 from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.results import STDOUT
+from bidproof.sheets.rows import QUOTES
 from bidproof_cli.common.documents import read_text
 from bidproof_cli.common.limit_options import limit_options
 from bidproof_cli.common.options import stacked
@@ -85,6 +86,7 @@ submit_options = stacked(
         "--header-line", type=click.IntRange(1), metavar="N", help="The line with the column names."
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read."),
+    click.option("--quotes", type=click.Choice(QUOTES), help="Quotes enclose cells, or are text."),
 )
 
 

@@ -121,4 +121,5 @@ def _hints(post: Post) -> Hints:
         separator=separator or None,
         header_line=post.number("header_line"),
         sheet=post.text("sheet") or None,
+        quotes=post.text("quotes") or None,
     )
