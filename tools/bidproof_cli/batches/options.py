@@ -28,7 +28,9 @@ def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> 
 submit_options = stacked(
     click.argument("file"),
     click.option("--capability", metavar="CAP", help="Each row is an input for this capability."),
-    click.option("--out", metavar="FILE", help="Write results here: .csv, .tsv, or JSON Lines."),
+    click.option(
+        "--out", metavar="FILE", help="Write results here: .csv, .tsv, .parquet or JSON Lines."
+    ),
     click.option("--out-files", metavar="DIR", help="Save the files of results here."),
     click.option(
         "--attach-from",
