@@ -8,6 +8,7 @@ from bidproof_executor.config import HandlerTable, read_agents
 from bidproof_executor.handlers.command import CommandHandler, CommandReviewer
 from bidproof_executor.handlers.llm.consultant import LlmConsultant
 from bidproof_executor.handlers.llm.handler import LlmHandler
+from bidproof_executor.handlers.llm.prompts import input_fields
 from bidproof_executor.handlers.pool import WorkerPool
 from bidproof_executor.handlers.program import Program
 from bidproof_executor.user_code.modules import load_function, load_module
@@ -47,6 +48,7 @@ def _from_toml(path: Path, name: str) -> Agent:
             slots=min(limits, default=None),
             version=version,
             wait_turn=wait_turn,
+            input_fields=input_fields(table.llm.prompt, reviewing=reviewing) if table.llm else (),
         )(handler)
     if consultant := tables[name].consultant:
         try:

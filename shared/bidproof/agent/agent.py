@@ -78,6 +78,7 @@ class Agent:
         slots: int | None = None,
         version: str = "1",
         wait_turn: WaitTurn | None = None,
+        input_fields: Sequence[str] = (),
     ) -> Callable[[F], F]:
         """Decorate the function that does the tasks of a capability, and recomputes others' work.
 
@@ -89,10 +90,14 @@ class Agent:
         - `version` names the handler's code. Change it when the behaviour changes.
         - `wait_turn` is awaited with the job before each run, outside the task's timeout. It is the
           place for a rate limit.
+        - `input_fields` are those that every input must have. A table that lacks one of these
+          columns is refused before any work.
 
         Raises `Invalid` if an option has a bad value, or the capability already has a handler.
         """
-        quote = self._quote(capability, slots, price=price, seconds=seconds, version=version)
+        quote = self._quote(
+            capability, slots, input_fields, price=price, seconds=seconds, version=version
+        )
         return _adding(self.skills, "handler", capability, quote, wait_turn)
 
     def reviewer(
@@ -103,6 +108,7 @@ class Agent:
         slots: int | None = None,
         version: str = "1",
         wait_turn: WaitTurn | None = None,
+        input_fields: Sequence[str] = (),
     ) -> Callable[[F], F]:
         """Decorate the function that judges other agents' results for a capability.
 
@@ -111,7 +117,9 @@ class Agent:
 
         Raises `Invalid` if an option has a bad value, or the capability already has a reviewer.
         """
-        quote = self._quote(capability, slots, price=None, review_price=price, version=version)
+        quote = self._quote(
+            capability, slots, input_fields, price=None, review_price=price, version=version
+        )
         return _adding(self.reviewers, "reviewer", capability, quote, wait_turn)
 
     def bidder(self, capability: str) -> Callable[[F], F]:
@@ -164,7 +172,11 @@ class Agent:
             quotes[name] = skill.quote.model_copy(update=terms)
         return quotes
 
-    def _quote(self, capability: str, slots: int | None, **terms: Any) -> Quote:
+    def _quote(
+        self, capability: str, slots: int | None, input_fields: Sequence[str], **terms: Any
+    ) -> Quote:
+        # A lone name would otherwise be taken for its letters.
+        terms["input_fields"] = [input_fields] if isinstance(input_fields, str) else [*input_fields]
         terms["slots"] = _NO_LIMIT if slots is None else slots
         offer = {"process": "-", "slots": self.slots, "capabilities": {capability: terms}}
         return Offer.from_python(offer).capabilities[capability]

@@ -169,3 +169,14 @@ def test_under_confidence_two_owners_are_the_least_whatever_min_verifiers_says()
     check_satisfiable(terms, agents)
     with pytest.raises(Invalid, match="needs 2 independent agents"):
         check_satisfiable(terms, agents[:1])
+
+
+@pytest.mark.parametrize(
+    ("section", "fields"),
+    [("capability", ["Ticket text", "result"]), ("reviewer", ["Ticket text"])],
+)
+def test_a_model_offers_the_fields_that_its_prompt_names(file, section, fields):
+    prompt = '{Ticket text} {input} {{kept}} {"label": 1} {result} {Ticket text}'
+    llm = LLM.replace('"Say {text}"', f"'{prompt}', system = 'Sent as {{written}}'")
+    agent = load_agent(file(f"[agent.a.{section}.work]\n{llm}"), "a")
+    assert agent.quotes["work"].input_fields == fields

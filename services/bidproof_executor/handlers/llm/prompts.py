@@ -8,7 +8,7 @@ from typing import Any
 
 from bidproof.agent.job import Failure, Job
 from bidproof.decisions.consultation import Consultation
-from bidproof.protocol.limits import MIB
+from bidproof.protocol.limits import MAX_ID_CHARS, MIB
 from bidproof.protocol.schemas import Schema
 
 Messages = list[dict[str, str]]
@@ -53,6 +53,14 @@ _TURN_MARKER = re.compile(
 )
 _MAX_FILE_BYTES = 4 * MIB
 _LISTED_FIELDS = 20
+
+
+def input_fields(template: str, *, reviewing: bool = False) -> list[str]:
+    """Those that every input must have. A system message names none: it is sent as written."""
+    own = ("", "input", "result") if reviewing else ("", "input")
+    names = dict.fromkeys(name for _, name in _PLACEHOLDER.findall(template))
+    # An offer cannot carry a longer name, so that is left to fail its run.
+    return [name for name in names if name not in own and len(name) <= MAX_ID_CHARS]
 
 
 def for_work(system: str, template: str, job: Job) -> Messages:
