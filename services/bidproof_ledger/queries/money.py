@@ -107,5 +107,7 @@ def _stopped(state: LedgerState, stored: Submission) -> str | None:
     starving = [reason for number in wanting if (reason := out_of_budget(state, number))]
     if stored.rounds_open > len(starving):
         return None
+    if starving:
+        return stored.paused or starving[0]
     lanes = (lane.key for lane in state.lanes.values() if lane.submission == stored.key)
-    return next(filter(None, (*(held_back(state, lane) for lane in lanes), *starving)), None)
+    return next(filter(None, (held_back(state, lane) for lane in lanes)), None)

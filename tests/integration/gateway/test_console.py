@@ -174,3 +174,24 @@ async def test_the_files_of_a_task_its_result_and_its_dispute_can_be_saved(marke
     async with signed_in(market, url, "rita") as web:
         anothers = saved[out, MARKUP].url.copy_set_param("id", "admin/done")
         assert (await web.get(anothers)).status_code == 404
+
+
+async def test_a_batchs_page_shows_each_agents_money_and_limits_it(market):
+    def spending(job):
+        job.spend += 0.0042
+        return 1
+
+    await market.add_agent(agent_of(spending), "spender")
+    await run(market, submission="s", verify=UNCHECKED)
+    async with signed_in(market, await market.start_gateway()) as web:
+
+        async def limit(amount):
+            form = {"csrf": web.csrf, "action": "max_spend", "max_spend": amount}
+            return await web.post("/console/batch", params={"id": "s"}, data=form)
+
+        page = (await limit("2.5")).text
+        assert re.search(r">spender</td>.*>0\.0042</td>", page)
+        assert "0.0042 of 2.50 in money" in page
+        assert (await limit("-1")).status_code == 400
+        await limit("")
+    assert (await market.client.submission("s").get()).limits.max_spend is None

@@ -4,6 +4,7 @@ import pytest
 from support.script import ONE_CHECK, UNCHECKED, task
 
 from bidproof.batch.bill import bill, projection
+from bidproof_ledger.queries.money import held_back
 
 CENT = 10**7
 TASKS = [f"t{number}" for number in range(40)]
@@ -162,3 +163,15 @@ def test_a_second_trial_projects_the_checks_that_are_now_asked_for(script):
     do_rows(script, "b", replaces="a")
 
     assert "316 runs" in projection(script.view(), 104)[0]
+
+
+def test_a_limit_that_only_paces_the_work_does_not_ask_to_be_raised(script):
+    hire(script, "agent", holds=True)
+    script.steer("limit", limits={"max_spend": 100})
+
+    script.start(*TASKS, verify=UNCHECKED)
+
+    ledger = script.world.replicas["ledger"].state
+    (reason,) = (held_back(ledger, lane) for lane in ledger.lanes)
+    assert reason.startswith("max_spend lets more start once")
+    assert script.view().stopped is None

@@ -48,6 +48,22 @@ def overturned(script, monkeypatch):
     return script
 
 
+def test_a_dispute_that_an_audit_raises_is_reserved_for_and_counts_each_answer_once(overturned):
+    def answers_and_agreed():
+        shares = overturned.view().agents.values()
+        return sum(share.answers for share in shares), sum(share.agreed for share in shares)
+
+    given = len(overturned.rows("ledger", "answers"))
+    disputed = overturned.task("need")["answers_count"]
+    assert answers_and_agreed() == (given, given - disputed)
+    assert overturned.view().reserved_for_disputes == 2 * disputed
+
+    overturned.decide("need", option_id="result-1")
+
+    overturned.reaches("need", "accepted")
+    assert (answers_and_agreed(), overturned.view().reserved) == ((given, given), 0)
+
+
 def test_a_result_can_be_audited_while_a_task_that_it_needs_is_being_redone(overturned):
     for agent in overturned.world.agents.values():
         agent.restart(downtime=600)

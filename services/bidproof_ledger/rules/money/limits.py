@@ -33,11 +33,11 @@ def rounds_allowed(submission: Submission, lane: Lane) -> tuple[float, str]:
         allowed.append((rounds, _over_runs(submission)))
     if limits.max_tokens is not None:
         by_tokens = _rounds_within(submission, claims.tokens(submission), limits.max_tokens)
-        allowed.append((by_tokens, _over_tokens(submission)))
+        allowed.append((by_tokens, _pacing(submission, "max_tokens") or _over_tokens(submission)))
     if limits.max_spend is not None:
         most, unpriced = billionths(limits.max_spend), submission.unpriced_runs
         by_spend = _rounds_within(submission, claims.spend(submission), most, unpriced)
-        allowed.append((by_spend, _over_spend(submission)))
+        allowed.append((by_spend, _pacing(submission, "max_spend") or _over_spend(submission)))
     return min(allowed)
 
 
@@ -91,8 +91,16 @@ def _rounds_within(
     return max(0, (fit + 1) // 2 - submission.rounds_open)
 
 
+def _pacing(submission: Submission, limit: str) -> str | None:
+    if submission.rounds_open and not used_up(submission):
+        return f"{limit} lets more start once the rounds under way have reported what they used"
+    return None
+
+
 def _over_budget(submission: Submission) -> str:
     uses, ways_on = [f"{submission.spent:,} spent"], ["raise it"]
+    if under_way := submission.reserved_credits - submission.dispute_credits:
+        uses.append(f"{under_way:,} reserved for rounds under way")
     if credits := submission.dispute_credits:
         disputed = counted(submission.counts.get("disputed", 0), "disputed task")
         uses.append(f"{credits:,} reserved for {disputed}")
