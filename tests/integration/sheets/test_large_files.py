@@ -8,6 +8,8 @@ import zipfile
 from contextlib import contextmanager
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +18,7 @@ from bidproof import Invalid
 from bidproof.protocol.limits import MIB
 from bidproof.sheets import delimited
 from bidproof.sheets.formats import open_rows
+from bidproof.sheets.results import open_results
 from bidproof.sheets.rows import Hints
 from bidproof_cli.batches.submit import prepare
 from bidproof_cli.common.documents import read_bytes
@@ -231,3 +234,17 @@ def test_an_upload_is_not_held_in_memory_and_what_it_grows_to_is_limited(written
         upload(200)
     with pytest.raises(Invalid, match="20 MiB of inputs"):
         upload(220)
+
+
+def test_one_large_row_group_of_parquet_is_read_a_little_at_a_time(tmp_path):
+    pq.write_table(pa.table({"a": [f"{n:4000}" for n in range(5000)]}), tmp_path / "a.parquet")
+    with within(8):
+        assert count(tmp_path / "a.parquet") == 5000
+
+
+def test_the_differing_keys_of_outputs_are_not_kept_in_memory(tmp_path):
+    with within(2), open_results(str(tmp_path / "out.csv")) as write:
+        for row in range(500):
+            write({"output": {f"{row} {key:100}": 1 for key in range(100)}})
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        assert next(csv.reader(file)) == ["output"]
