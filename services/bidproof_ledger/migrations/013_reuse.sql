@@ -12,5 +12,6 @@ CREATE TABLE row_lists (
     page int NOT NULL,
     ids text[] NOT NULL,
     separator text NOT NULL,
+    columns json NOT NULL,
     PRIMARY KEY (submission, page)
 );

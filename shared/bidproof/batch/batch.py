@@ -114,7 +114,7 @@ class Batch:
                 fields = self.drafter.draft(row, from_table=contents.is_table)
                 if self.is_folder:
                     fields["files"] = {PurePosixPath(row["name"]).name: row["name"]}
-                if contents.is_table and isinstance(fields.get("input"), dict):
+                if contents.columns and isinstance(fields.get("input"), dict):
                     capability = fields.get("capability", self.drafter.terms.get("capability"))
                     if isinstance(capability, str) and capability not in self.columns:
                         self.columns[capability] = list(fields["input"])

@@ -49,8 +49,7 @@ class Engine:
         offers = await Offers.ask(client, {terms.capability for terms in batch.demands}, local)
         for terms in batch.demands:
             if columns := batch.columns.get(terms.capability):
-                able = offers.of(terms.capability, terms.pool).items()
-                check_columns(columns, {name: offer.input_fields for name, offer in able})
+                check_columns(columns, offers.input_fields(terms))
         if self._review_sheet:  # first, so that its decisions outlive whatever else has changed
             say(*await self._review_sheet.carry_out())
         with self._reporter.meter("compared", batch.count - batch.repeats) as meter:
@@ -64,7 +63,8 @@ class Engine:
     async def send(self) -> None:
         client, batch = self.client, self.batch
         if is_whole_submission(batch):  # first, so that an edit finds all that was sent
-            await client.rows.list(batch.submission, batch.spool.ids(), batch.separator)
+            columns = next(iter(batch.columns.values()), [])
+            await client.rows.list(batch.submission, batch.spool.ids(), batch.separator, columns)
         with self._reporter.meter("submitted", batch.count - batch.repeats) as meter:
             await send(client, batch, meter)
 

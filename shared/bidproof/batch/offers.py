@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from bidproof.client.client import Client
 from bidproof.protocol.batch_rows import LOCAL_POOL, Answerer
 from bidproof.protocol.json_values import canonical, sha256
+from bidproof.protocol.tasks import Terms
 from bidproof.protocol.views import AgentView, CapabilityView
 from bidproof.protocol.work import is_current
 
@@ -38,6 +39,14 @@ class Offers:
         for capability in capabilities:
             agents = await client.agents(refresh=capability)
         return cls(agents, local)
+
+    def input_fields(self, terms: Terms) -> dict[str, list[str]]:
+        """By agent, what it needs of each input. Only for those that would get these tasks."""
+        return {
+            name: offer.input_fields
+            for name, offer in self.of(terms.capability, terms.pool).items()
+            if offer.price is not None or terms.verify.reviews
+        }
 
     def _of(self, capability: str, pool: str | None = None) -> dict[str, CapabilityView]:
         """By agent, the offers for a capability."""

@@ -108,6 +108,7 @@ class RowList(Message):
 
     ids: list[str] = Field(description="Empty past the last page")
     separator: str = ","
+    columns: list[str] = Field(default_factory=list, description="Of a table, on the first page")
 
 
 class ListRows(AskRows):
@@ -115,3 +116,4 @@ class ListRows(AskRows):
 
     ids: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
     separator: str = Field(",", pattern=r"^[^\x00]$")
+    columns: list[Id] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
