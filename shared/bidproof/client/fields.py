@@ -8,6 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Required, TypedDict
 
+from pydantic import BaseModel
+
 from bidproof.campaigns.plan import DeclaredLane, Todo
 from bidproof.decisions.definition import Option
 from bidproof.decisions.definition import Status as DecisionStatus
@@ -48,8 +50,8 @@ class TaskFields(TypedDict, total=False):
     """When to give up: a time with its zone, or text such as `2030-01-31T17:00:00Z`."""
     max_rounds: int
     """How many auctions to hold before giving up."""
-    output_schema: dict[str, Any] | None
-    """A JSON Schema that the output must meet."""
+    output_schema: dict[str, Any] | type[BaseModel] | None
+    """A JSON Schema that the output must meet, or a pydantic class that gives one."""
     files: Mapping[str, str | Path | FileRef | dict[str, Any]]
     """Attachments by name: each a path to upload, or a `FileRef` from `Client.upload`."""
     expected: Any

@@ -16,6 +16,7 @@ from bidproof.protocol.compare import EXACT, Compare
 from bidproof.protocol.files import Files
 from bidproof.protocol.json_values import canonical, checked, sha256
 from bidproof.protocol.limits import KIB, MAX_EXPECTED_BYTES, MAX_NEEDS
+from bidproof.protocol.output_classes import as_schema
 from bidproof.protocol.publishable import publishable
 from bidproof.protocol.schemas import Schema, check_schema
 
@@ -162,7 +163,9 @@ class Task(Terms):
     id: Id = Field(default_factory=lambda: uuid.uuid4().hex)
     input: Any = None
     # Not in `Terms`: what is stored must load, even if it would be refused today.
-    output_schema: Annotated[Schema, AfterValidator(check_schema)] | None = None
+    output_schema: (
+        Annotated[Schema, BeforeValidator(as_schema), AfterValidator(check_schema)] | None
+    ) = None
 
     @model_validator(mode="after")
     def _check_input(self) -> Self:
