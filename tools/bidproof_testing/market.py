@@ -137,9 +137,29 @@ class Market:
         await until(online)
         return running
 
-    async def add_agents(self, agent: Agent, count: int = 3) -> Sequence[RunningAgent]:
-        """Start copies of an agent under separate owners. Three can run and verify a task."""
-        return [await self.add_agent(agent) for _ in range(count)]
+    async def add_agents(self, agent: Agent | str | Path, count: int = 3) -> Sequence[RunningAgent]:
+        """Start copies of an agent under separate owners. Three can run and verify a task.
+
+        A path stands for the `agent` of a .py file, or for each agent of a .toml file: once, and
+        with the name, owner, family, pools and scores that it has there.
+        """
+        if isinstance(agent, Agent):
+            return [await self.add_agent(agent) for _ in range(count)]
+        # These bring every kind of handler.
+        from bidproof_executor.config import read_agents
+        from bidproof_executor.loader import load_agent
+
+        if (path := Path(agent)).suffix != ".toml":
+            return await self.add_agents(load_agent(path), count)
+        running = []
+        for name, table in read_agents(path).items():
+            loaded = load_agent(path, name)
+            registration: dict[str, Any] = {
+                "capabilities": {its: table.scores.get(its, 1) for its in loaded.quotes},
+                **table.model_dump(include={"owner", "family", "pools"}),
+            }
+            running.append(await self.add_agent(loaded, name, **registration))
+        return running
 
     def start_service(self, name: str) -> Vitals:
         """Start a replica. If one is running already, the new one stands by."""
