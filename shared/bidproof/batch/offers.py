@@ -18,12 +18,19 @@ class Local(NamedTuple):
     definition: str
     # By agent, the pools that it is about to join.
     pools: Mapping[str, Sequence[str]]
+    # Given if they are guests in a market whose own agents must not do their tasks: by the name of
+    # such an agent, the guest that takes its place.
+    guests_for: Mapping[str, str] | None = None
 
 
 class Offers:
     def __init__(self, agents: Sequence[AgentView], local: Local | None = None) -> None:
         self.definition = local.definition if local else ""
-        self._online = [agent for agent in agents if agent.online]
+        self.are_guests = bool(local and local.guests_for is not None)
+        self._guests_for = (local and local.guests_for) or {}
+        self._online = [
+            a for a in agents if a.online and (not local or a.principal.name in local.pools)
+        ]
         self._pools = {agent.principal.name: agent.principal.pools for agent in agents} | dict(
             local.pools if local else {}
         )
@@ -69,7 +76,7 @@ class Offers:
     def _change_of(self, capability: str, answerer: Answerer, pool: str | None) -> str | None:
         """Why an answer to a task of this pool no longer stands, or None if it does."""
         offers = self.of(capability)
-        if offer := offers.get(answerer.agent):
+        if offer := offers.get(self._guests_for.get(answerer.agent, answerer.agent)):
             is_same = self._is_unchanged(answerer, offer, pool)
             return None if is_same else f"the handler of {answerer.agent} has changed"
         if not self._is_gone(answerer.agent):

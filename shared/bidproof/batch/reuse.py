@@ -83,6 +83,7 @@ def _why_try_again(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
         return "they had no result, and --timeout or another term has changed"
     is_local = (task.pool or "").startswith(LOCAL_POOL)
     has_other_agents = is_local and task.pool not in offers.local_pools
+    has_other_agents |= offers.are_guests and task.pool != wanted.pool
     if task.status not in SETTLED:
         return "they were unfinished, and the agents have changed" if has_other_agents else None
     on_offer = offers.of(wanted.capability, wanted.pool)
