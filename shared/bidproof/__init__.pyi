@@ -6,6 +6,9 @@ from .agent.job import Job as Job
 from .agent.job import NeededResult as NeededResult
 from .agent.report import Report as Report
 from .client.client import Client as Client
+from .client.results import Results as Results
+from .client.results import RowResult as RowResult
+from .client.results import Summary as Summary
 from .decisions.consultation import Consultation as Consultation
 from .errors import BidproofError as BidproofError
 from .errors import Conflict as Conflict

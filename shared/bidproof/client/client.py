@@ -5,9 +5,10 @@ from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack, overload
 
 from nats.aio.msg import Msg
+from pydantic import BaseModel
 
 from bidproof.campaigns.requests import CampaignView
 from bidproof.client import enroll
@@ -16,12 +17,14 @@ from bidproof.client.campaigns import Campaign, list_campaigns
 from bidproof.client.decisions import Decisions
 from bidproof.client.fields import EventQuery, TaskFields, TaskQuery
 from bidproof.client.log import Log
+from bidproof.client.results import Results
 from bidproof.client.rows import Rows
+from bidproof.client.run_options import RunOptions
 from bidproof.client.submission import Submission
 from bidproof.client.submitter import Submitter
 from bidproof.client.tokens import Tokens
 from bidproof.client.waiter import POLL_SECONDS, Watcher, event_subject
-from bidproof.errors import Invalid, Unavailable, no_such_task
+from bidproof.errors import BidproofError, Invalid, Unavailable, no_such_task
 from bidproof.protocol import requests
 from bidproof.protocol.base import Message
 from bidproof.protocol.campaign_turns import TurnOf
@@ -39,6 +42,7 @@ from bidproof.transport.bus import Bus
 from bidproof.transport.settings import find_credentials, find_nats_url
 
 M = TypeVar("M", bound=Message)
+Output = TypeVar("Output", bound=BaseModel)
 
 _CONNECT_SECONDS = 3
 _RESULTS_AHEAD = 1000
@@ -156,6 +160,52 @@ class Client:
         more tasks than you may have open at once.
         """
         return await self._submitter.submit(tasks)
+
+    @overload
+    async def run(
+        self,
+        rows: str | Path | Iterable[Any],
+        capability: str | None = None,
+        *,
+        output: type[Output],
+        **options: Unpack[RunOptions],
+    ) -> Results[Output]: ...
+    @overload
+    async def run(
+        self,
+        rows: str | Path | Iterable[Any],
+        capability: str | None = None,
+        *,
+        output: None = None,
+        **options: Unpack[RunOptions],
+    ) -> Results[Any]: ...
+    async def run(
+        self,
+        rows: str | Path | Iterable[Any],
+        capability: str | None = None,
+        *,
+        output: type[BaseModel] | None = None,
+        **options: Unpack[RunOptions],
+    ) -> Results[Any]:
+        """Do a batch as `bidproof submit --wait` does, and return the results in the rows' order.
+
+        `rows` is a path, a pandas or Polars frame, or any iterable of JSON values. With
+        `capability` each row is an input, and without it a whole task. `output` is a pydantic
+        class, which gives the outputs' schema and their type. The keywords are the command's
+        options, and `progress`.
+
+        The same call resumes, and reuses every result that still stands. Rows that failed, are
+        disputed or were stopped by a limit are returned like any other. Cancelling the call writes
+        `out`, and leaves the tasks to go on.
+
+        Raises `Invalid` before any work if a row or an option is wrong.
+        """
+        from bidproof.batch.python.call import Call, as_raised  # which is built on this class
+
+        try:
+            return await Call(rows, capability, output, options).do(self)
+        except BidproofError as error:
+            raise as_raised(error, rows) from None
 
     async def precheck(
         self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf] = ()

@@ -10,13 +10,13 @@ from bidproof.batch.collect import identify
 from bidproof.batch.engine import Engine
 from bidproof.batch.read import read_batch
 from bidproof.batch.remarks import how_to_go_on
+from bidproof.batch.terminal import Terminal
 from bidproof.client.client import Client
+from bidproof.client.login import LINK_MINUTES, login_link
 from bidproof.common.text import counted
 from bidproof.errors import BidproofError
 from bidproof.sheets.results import STDOUT, open_results
 from bidproof_cli.batches.options import as_python
-from bidproof_cli.batches.progress import Terminal
-from bidproof_cli.common.login import LINK_MINUTES, login_link
 from bidproof_cli.output.terminal import say
 
 EXIT_NOT_ALL_ACCEPTED = 1

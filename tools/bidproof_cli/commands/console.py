@@ -2,9 +2,9 @@
 
 import click
 
+from bidproof.client.login import LINK_MINUTES, login_link
 from bidproof.common.text import json_line, printable
 from bidproof_cli.common.connection import with_client
-from bidproof_cli.common.login import LINK_MINUTES, login_link
 from bidproof_cli.common.options import json_option
 from bidproof_gateway.address import find_url
 

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.terminal import Terminal
 from bidproof.common import logs
 from bidproof_cli.batches.options import submit_options
-from bidproof_cli.batches.progress import Terminal
 from bidproof_cli.batches.submit import prepare, write_results
 from bidproof_cli.common.foreground import agent_options, quoting_logs, until_signalled
 from bidproof_cli.output.terminal import say

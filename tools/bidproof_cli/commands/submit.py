@@ -6,9 +6,9 @@ import click
 
 from bidproof.batch.batch import Batch
 from bidproof.batch.engine import Engine
+from bidproof.batch.terminal import Terminal
 from bidproof.client.client import Client
 from bidproof_cli.batches.options import submit_options
-from bidproof_cli.batches.progress import Terminal
 from bidproof_cli.batches.submit import prepare, write_ids, write_results
 from bidproof_cli.common.connection import with_client
 from bidproof_gateway.address import find_url

@@ -14,16 +14,16 @@ from rich.text import Text
 from bidproof.batch.reporter import Meter, Reporter
 from bidproof.common.text import printable
 from bidproof.protocol.views import Reason
-from bidproof_cli.output.terminal import say
 
 _SECONDS_BETWEEN_LINES = 10
-_MAX_REASONS = 5
+MAX_REASONS = 5
 _LABELS = {"running": "running ", "routine": ""}
 
 
 class Terminal(Reporter):
     def say(self, *lines: str) -> None:
-        say(*lines)
+        for line in lines:
+            click.echo(printable(line), err=True)
 
     def meter(self, verb: str, total: int | None = None) -> Meter:
         return TerminalMeter(verb, total)
@@ -60,10 +60,12 @@ class TerminalMeter(Meter):
             self._live.stop()
 
     def show(self, done: int, reasons: Sequence[Reason] = ()) -> None:
-        reasons = reasons[:_MAX_REASONS]
+        reasons = reasons[:MAX_REASONS]
         if self._live:
             self._bar.update(self._step, completed=done)
-            self._live.update(Group(self._bar, *(Text(_line(each), "yellow") for each in reasons)))
+            self._live.update(
+                Group(self._bar, *(Text(line_of(each), "yellow") for each in reasons))
+            )
             self._live.start()
             return
         is_due = time.monotonic() >= self._line_due
@@ -71,14 +73,14 @@ class TerminalMeter(Meter):
             self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
             of_total = f" of {self._total:,}" if self._total else ""
             click.echo(f"{done:,}{of_total} {self._verb}", err=True)
-        current = {_gist(reason): _line(reason) for reason in reasons}
+        current = {_gist(reason): line_of(reason) for reason in reasons}
         for gist, line in current.items():
             if is_due or gist not in self._told:
                 click.echo(line, err=True)
         self._told = set(current) if is_due else self._told | set(current)
 
 
-def _line(reason: Reason) -> str:
+def line_of(reason: Reason) -> str:
     return printable(_LABELS.get(reason.kind, "waiting: ") + reason.text)
 
 
