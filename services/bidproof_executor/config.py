@@ -90,8 +90,10 @@ class HandlerTable(_MayNamePython):
             if self.python
             else named_paths(self.command or [], folder)
         )
-        table = self.model_dump(mode="json", exclude=_TERMS, exclude_defaults=True)
-        return sha256(canonical([table, sources.digest(named)]))
+        return sha256(canonical([self.settings(), sources.digest(named)]))
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=_TERMS, exclude_defaults=True)
 
 
 class ConsultantTable(_MayNamePython):

@@ -2,7 +2,8 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from bidproof.agent.job import Failure, Job, NeededResult
 from bidproof.errors import BidproofError, Invalid, TooLarge
 from bidproof.protocol.files import FileRef, check_name
 from bidproof.protocol.limits import MAX_FILES
+from bidproof.protocol.tasks import FailureClass
 from bidproof.protocol.work import Award, Fetch, Fetched, Need, Verification
 from bidproof.transport import transfer
 from bidproof.transport.bus import Bus
@@ -39,6 +41,7 @@ class JobData:
         self._award = award
         self._work = work
         self._job = job
+        self._lacks_input = award.announcement.input_omitted
         self.moved_bytes = 0
 
     @property
@@ -48,30 +51,35 @@ class JobData:
 
     async def bring_in(self) -> None:
         """Fill the job with all that travels by reference."""
-        try:
+        with _failing_as("cannot fetch its inputs", "dependency_failure"):
             await self._bring_in()
-        except Failure:
-            raise
-        except (BidproofError, OSError, ValueError) as error:
-            raise Failure(f"cannot fetch its inputs: {error}", "dependency_failure") from None
 
-    async def send_files(self) -> dict[str, FileRef]:
-        """Upload what the handler left in `job.out`."""
+    async def bring_in_input(self) -> None:
+        """Only the input itself, which is enough to find a held answer."""
+        with _failing_as("cannot fetch its inputs", "dependency_failure"):
+            await self._bring_in_input()
+            rules.check_input(self._award, self._job.input)
+
+    async def files_made(self) -> dict[str, FileRef]:
+        """What the handler left in `job.out`."""
         if self._job.scratch is None or rules.is_review(self._award):
             return {}
-        try:
-            files = await asyncio.to_thread(_listing, self._job.out)
+        with _failing_as("cannot send its files", "invalid_output"):
+            return await asyncio.to_thread(_listing, self._job.out)
+
+    async def send_files(self, files: Mapping[str, FileRef]) -> None:
+        with _failing_as("cannot send its files", "invalid_output"):
             for name, file in files.items():
                 await transfer.upload(self._bus, self._job.out / name, file, math.inf, self._work)
                 self.moved_bytes += file.size
-        except (BidproofError, OSError, ValueError) as error:
-            raise Failure(f"cannot send its files: {error}", "invalid_output") from None
-        return files
+
+    async def _bring_in_input(self) -> None:
+        if self._lacks_input:
+            self._job.input, self._lacks_input = (await self._fetch(part="input")).input, False
 
     async def _bring_in(self) -> None:
         award, job = self._award, self._job
-        if award.announcement.input_omitted:
-            job.input = (await self._fetch(part="input")).input
+        await self._bring_in_input()
         needs: list[Need] = []
         while len(needs) < len(award.needs):
             if not (page := (await self._fetch(part="needs", offset=len(needs))).needs):
@@ -104,6 +112,16 @@ class JobData:
         fetched = await self._bus.request("fetch", request, Fetched, patience=math.inf)
         self.moved_bytes += len(fetched.data or fetched.to_json())
         return fetched
+
+
+@contextmanager
+def _failing_as(what: str, failure_class: FailureClass) -> Iterator[None]:
+    try:
+        yield
+    except Failure:
+        raise
+    except (BidproofError, OSError, ValueError) as error:
+        raise Failure(f"{what}: {error}", failure_class) from None
 
 
 def _listing(folder: Path) -> dict[str, FileRef]:

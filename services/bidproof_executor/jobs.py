@@ -6,10 +6,10 @@ from typing import Any
 
 import structlog
 
-from bidproof.agent.agent import Agent
+from bidproof.agent.agent import Agent, Skill
 from bidproof.agent.job import Failure, Job
 from bidproof.common.logs import origin
-from bidproof.errors import BidproofError
+from bidproof.errors import BidproofError, Invalid, TooLarge
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.replies import Done
@@ -17,6 +17,8 @@ from bidproof.protocol.work import Award, FailureReport, Verification
 from bidproof.transport.bus import Bus
 from bidproof_executor import rules
 from bidproof_executor.answers import Answering
+from bidproof_executor.held.answers import Answer
+from bidproof_executor.held.keeper import Keeper
 from bidproof_executor.job_data import JobData, new_job
 from bidproof_executor.slots import Slots, Turn
 from bidproof_executor.user_code.calls import Call, Caller
@@ -35,6 +37,9 @@ class Held:
         self.verifying = isinstance(award, Verification)
         self.turn: Turn | None = None
         self.call: Call | None = None
+        # What its answer is kept under, if it is a row of a batch.
+        self.key: str | None = None
+        self.build: str | None = None
         self.moved_bytes = len(award.to_json())
 
     @property
@@ -56,12 +61,14 @@ class JobRunner:
         slots: int,
         bus: Bus,
         caller: Caller,
+        keeper: Keeper,
         tell_alone: Callable[[], Awaitable[None]],
     ) -> None:
         self._tell_alone = tell_alone
         self._agent = agent
         self._bus = bus
         self._caller = caller
+        self._keeper = keeper
         self._slots = Slots(slots, {name: quote.slots for name, quote in agent.quotes.items()})
         self._results = Answering(bus, "result")
         self._verdicts = Answering(bus, "verdict")
@@ -85,6 +92,9 @@ class JobRunner:
                 await (self._verdicts if held.verifying else self._results).send(answer)
         except BidproofError as refusal:
             log.warning("answer_refused", task=held.award.task, work=held.work, code=refusal.code)
+            # Or every later round would be given the same faulty answer.
+            if held.key and held.build and isinstance(refusal, Invalid | TooLarge):
+                await self._keeper.forget(held.key, held.build)
 
     async def _answer(self, held: Held, me: Principal) -> bytes:
         award, job = held.award, held.job
@@ -96,25 +106,59 @@ class JobRunner:
             self._slots, job.capability, verifying=held.verifying, alone=award.alone
         )
         try:
-            if data.must_be_fetched or skill.wait_turn or award.alone:
-                await turn.wait()
-            if award.alone:
-                await self._tell_alone()
-            await data.bring_in()
-            waited = 0.0
-            if skill.wait_turn:
-                waiting = self._caller.call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
-                _, waited = await self._outcome(waiting, job)
-            held.call = self._caller.call(skill.handler, job, job.timeout, turn)
-            returned, seconds = await self._outcome(held.call, job)
-            self._note_speed(job.capability, waited + seconds)
+            kept = await self._find(held, data, turn)
+            answer = kept or await self._work_out(held, skill, data, turn)
         finally:
             turn.end()
-        output = rules.as_output(award, returned)
-        files = await data.send_files()
-        body = rules.answer_body(award, held.work, output, files, job.tokens, job.spend_billionths)
+        held.build = answer.build
+        if held.key and not kept:
+            await self._keeper.keep(held.key, award.announcement.fresh, answer, job)
+        await data.send_files(answer.files)
+        body = rules.answer_body(
+            award,
+            held.work,
+            answer.output,
+            answer.files,
+            job.tokens,
+            job.spend_billionths,
+            build=answer.build,
+            reused=kept is not None,
+        )
         held.moved_bytes += data.moved_bytes + len(body)
         return body
+
+    async def _find(self, held: Held, data: JobData, turn: Turn) -> Answer | None:
+        brief = held.award.announcement
+        if brief.row is None:
+            return None
+        if brief.input_omitted:
+            await turn.wait()
+        await data.bring_in_input()
+        held.key = rules.answer_key(held.award, held.job.input)
+        return await self._keeper.find(held.key, brief.fresh, held.job)
+
+    async def _work_out(self, held: Held, skill: Skill, data: JobData, turn: Turn) -> Answer:
+        award, job = held.award, held.job
+        if data.must_be_fetched or skill.wait_turn or award.alone:
+            await turn.wait()
+        if award.alone:
+            await self._tell_alone()
+        await data.bring_in()
+        waited = 0.0
+        if skill.wait_turn:
+            waiting = self._caller.call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
+            _, waited = await self._outcome(waiting, job)
+        run = await self._keeper.begin(job.capability)
+        try:
+            held.call = self._caller.call(skill.handler, job, job.timeout, turn, run)
+            returned, seconds = await self._outcome(held.call, job)
+        except BaseException:
+            self._keeper.abandon(job.capability, run)
+            raise
+        turn.end()
+        self._note_speed(job.capability, waited + seconds)
+        build = await self._keeper.end(job.capability, run)
+        return Answer(rules.as_output(award, returned), await data.files_made(), build)
 
     async def _outcome(self, call: Call, job: Job) -> tuple[Any, float]:
         try:

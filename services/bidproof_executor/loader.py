@@ -1,9 +1,16 @@
 """Makes an agent from a Python file, or from its table in a TOML file."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 from bidproof.agent.agent import Agent, Handler, WaitTurn
 from bidproof.errors import Invalid
+from bidproof.protocol.json_values import canonical
+from bidproof_executor.builds.commands import CommandSource
+from bidproof_executor.builds.dependencies import counts_as_setting, hashed
+from bidproof_executor.builds.python_files import source_of
+from bidproof_executor.builds.sources import Source
 from bidproof_executor.config import HandlerTable, read_agents
 from bidproof_executor.handlers.command import CommandHandler, CommandReviewer
 from bidproof_executor.handlers.llm.consultant import LlmConsultant
@@ -13,8 +20,6 @@ from bidproof_executor.handlers.pool import WorkerPool
 from bidproof_executor.handlers.program import Program
 from bidproof_executor.user_code.modules import load_function, load_module
 
-_VERSION_CHARS = 12
-
 
 def load_agent(path: Path, name: str = "") -> Agent:
     """Of a TOML file's agents, only the one with this name has its code loaded."""
@@ -23,6 +28,9 @@ def load_agent(path: Path, name: str = "") -> Agent:
     agent = getattr(load_module(path), "agent", None)
     if not isinstance(agent, Agent):
         raise Invalid(f"{path} defines no agent; it needs the line `agent = bidproof.Agent()`")
+    for skills in (agent.skills, agent.reviewers):
+        for capability, skill in skills.items():
+            skills[capability] = replace(skill, source=source_of(skill.handler, path))
     return agent
 
 
@@ -35,7 +43,7 @@ def _from_toml(path: Path, name: str) -> Agent:
         reviewing = section == "reviewer"
         try:
             handler, wait_turn = _handler(table, folder, reviewing)
-            version = table.version or table.digest(folder)[:_VERSION_CHARS]
+            source = _source(table, handler, path)
         except Invalid as error:
             key = f"agent.{name}.{section}.{capability}.{table.kind}"
             raise Invalid(f"{path}: {key}: {error}") from error
@@ -46,10 +54,12 @@ def _from_toml(path: Path, name: str) -> Agent:
             capability,
             price=table.price,
             slots=min(limits, default=None),
-            version=version,
+            version=table.version,
             wait_turn=wait_turn,
             input_fields=input_fields(table.llm.prompt, reviewing=reviewing) if table.llm else (),
         )(handler)
+        skills = agent.reviewers if reviewing else agent.skills
+        skills[capability] = replace(skills[capability], source=source)
     if consultant := tables[name].consultant:
         try:
             llm = consultant.llm
@@ -71,3 +81,17 @@ def _handler(table: HandlerTable, folder: Path, reviewing: bool) -> tuple[Handle
         pool = WorkerPool(*table.function_in(folder))
         return pool, pool.wait_turn
     return load_function(*table.function_in(folder)), None
+
+
+def _source(table: HandlerTable, handler: Handler, toml: Path) -> Source:
+    if isinstance(handler, WorkerPool):
+        return handler.source
+    if table.python:
+        return source_of(handler, table.function_in(toml.absolute().parent)[0])
+    settings = table.settings()
+    if not table.command:
+        settings["llm"].pop("api_key_env", None)
+        return Source(hashed(canonical(settings)))
+    variables = {name: os.environ[name] for name in table.pass_env} | table.env
+    counted = sorted(each for each in variables.items() if counts_as_setting(each[0]))
+    return CommandSource(hashed(table.command, counted), table.command, toml)

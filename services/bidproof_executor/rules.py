@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from bidproof.agent.job import Failure
 from bidproof.errors import BidproofError
 from bidproof.protocol.files import FileRef, content_hash
-from bidproof.protocol.json_values import canonical, checked
+from bidproof.protocol.json_values import canonical, checked, sha256
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.schemas import check_output
 from bidproof.protocol.work import Award, Need, Review, Verification, work_id
@@ -65,11 +65,30 @@ def check_inputs(award: Award, input: Any, needs: Sequence[Need]) -> None:
         problem = f"the required input {min(missing)!r} is missing"
     elif [_hash(n.output, n.files) for n in needs] != [n.result_hash for n in award.needs]:
         problem = "the required inputs are not the results that the award names"
-    elif _hash(input, award.announcement.files) != award.announcement.input_hash:
-        problem = "the input does not have the hash that the award names"
     else:
-        return
+        return check_input(award, input)
     raise Failure(problem, "dependency_failure")
+
+
+def check_input(award: Award, input: Any) -> None:
+    if _hash(input, award.announcement.files) != award.announcement.input_hash:
+        raise Failure("the input does not have the hash that the award names", "dependency_failure")
+
+
+def answer_key(award: Award, input: Any) -> str:
+    """Equal for two pieces of work if one answer serves both, given the same build."""
+    brief = award.announcement
+    if isinstance(input, dict):  # so that an empty column changes nothing
+        input = {name: value for name, value in input.items() if value not in ("", None)}
+    asked = [
+        [award.deployment, award.agent, brief.requester, brief.capability, brief.row],
+        _hash(input, brief.files),
+        [need.result_hash for need in award.needs],
+        [brief.output_schema, brief.objective, brief.parent and brief.parent.partition("~")[0]],
+        award.feedback,
+        [award.result_hash] if isinstance(award, Verification) and is_review(award) else None,
+    ]
+    return sha256(canonical(asked))
 
 
 def check_reviewed(request: Verification, output: Any, files: Mapping[str, FileRef]) -> None:
@@ -100,12 +119,17 @@ def answer_body(
     files: Mapping[str, FileRef] | None = None,
     tokens: int = 0,
     spend_billionths: int | None = None,
+    *,
+    build: str | None = None,
+    reused: bool = False,
 ) -> bytes:
     """The bytes to sign. A handler supplies the content alone, and the rest is set here."""
     optional = {
         "needs": award.needs,
         "files": files,
         "tokens": tokens,
+        "build": build,
+        "reused": reused,
         "result_hash": isinstance(award, Verification) and award.result_hash,
     }
     return to_json(

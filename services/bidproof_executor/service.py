@@ -13,7 +13,9 @@ from bidproof.agent.agent import Agent
 from bidproof.errors import Invalid
 from bidproof.protocol.credentials import Credentials
 from bidproof.transport.bus import Bus
-from bidproof.transport.settings import find_credentials, find_nats_url
+from bidproof.transport.settings import find_credentials, find_credentials_file, find_nats_url
+from bidproof_executor.held.database import folder_of
+from bidproof_executor.held.keeper import Keeper
 from bidproof_executor.session import Session
 from bidproof_executor.user_code.calls import Caller
 from bidproof_executor.user_code.forks import safe_forks
@@ -32,7 +34,7 @@ async def serve(
     """Run an agent in the market until `stop` is set and the jobs that it holds are done.
 
     Cancelling the call drops those jobs at once. While the market cannot be reached, it keeps
-    trying.
+    trying. It keeps its answers to the rows of batches in a folder beside its credentials.
 
     - `url` and `creds` are as for `Client.connect`. The credentials must be an agent's.
     - `slots` replaces the agent's own number of jobs at once.
@@ -49,11 +51,13 @@ async def serve(
     slots = agent.slots if slots is None else slots
     credentials = find_credentials(creds)
     _check(agent, slots, credentials)
-    thread = _BusThread(agent, slots, find_nats_url(url), credentials)
-    thread.session.on_heartbeat = on_heartbeat
-    allow_threads()
-    with safe_forks(thread):
-        await _run(thread, stop or asyncio.Event())
+    url = find_nats_url(url)
+    async with Keeper.open(agent, folder_of(find_credentials_file(creds))) as keeper:
+        thread = _BusThread(agent, slots, url, credentials, keeper)
+        thread.session.on_heartbeat = on_heartbeat
+        allow_threads()
+        with safe_forks(thread):
+            await _run(thread, stop or asyncio.Event())
 
 
 async def _run(thread: "_BusThread", stop: asyncio.Event) -> None:
@@ -87,13 +91,15 @@ def _check(agent: Agent, slots: int, credentials: Credentials) -> None:
 
 
 class _BusThread(threading.Thread):
-    def __init__(self, agent: Agent, slots: int, url: str, credentials: Credentials) -> None:
+    def __init__(
+        self, agent: Agent, slots: int, url: str, credentials: Credentials, keeper: Keeper
+    ) -> None:
         super().__init__(name=f"bidproof-{credentials.name}", daemon=True)
         self.ended: Future[None] = Future()
         self._loop = uvloop.new_event_loop()
         self._bus = Bus(url, credentials)
         self._caller = Caller(asyncio.get_running_loop())
-        self.session = Session(agent, slots, self._bus, self._caller)
+        self.session = Session(agent, slots, self._bus, self._caller, keeper)
         self._main: asyncio.Task[None] | None = None
         self._connected = self._abandoned = False
 

@@ -22,6 +22,7 @@ from bidproof.protocol.work import Announcement, Award, Bid, Cancel, Offer, Veri
 from bidproof.transport.bus import Bus
 from bidproof_executor import rules
 from bidproof_executor.consultant import ConsultantRunner
+from bidproof_executor.held.keeper import Keeper
 from bidproof_executor.jobs import Held, JobRunner
 from bidproof_executor.link_load import Traffic
 from bidproof_executor.user_code.calls import Caller
@@ -35,13 +36,14 @@ log = structlog.get_logger()
 
 
 class Session:
-    def __init__(self, agent: Agent, slots: int, bus: Bus, caller: Caller) -> None:
+    def __init__(self, agent: Agent, slots: int, bus: Bus, caller: Caller, keeper: Keeper) -> None:
+        self._keeper = keeper
         self._agent = agent
         self._quotes = agent.quotes
         self._slots = slots
         self._bus = bus
         self._caller = caller
-        self._runner = JobRunner(agent, slots, bus, caller, self._tell_alone)
+        self._runner = JobRunner(agent, slots, bus, caller, keeper, self._tell_alone)
         self._consultant_runner = ConsultantRunner(agent.consulting, slots, bus, caller)
         self._process = uuid.uuid4().hex
         self._welcome: Welcome | None = None
@@ -52,7 +54,7 @@ class Session:
         self._offer_now = asyncio.Event()
         self._offered_queues: dict[str, int] = {}
         self._traffic: defaultdict[str, Traffic] = defaultdict(Traffic)
-        self._leaving = False
+        self._leaving = self._is_asked_to_refresh = False
         self.on_heartbeat: Callable[[float], None] | None = None
 
     def leave(self) -> None:
@@ -89,6 +91,10 @@ class Session:
             self._offer_now.clear()
             leaving, began = self._leaving, loop.time()
             heartbeat = self._welcome.heartbeat_seconds if self._welcome else 1
+            thorough, self._is_asked_to_refresh = self._is_asked_to_refresh, False
+            await self._keeper.check(heartbeat / 2, thorough=thorough)
+            if self._is_asked_to_refresh and not thorough:
+                continue  # this offer would be taken for the reply
             try:
                 self._note(await self._offer(timeout=heartbeat))
             except Unavailable:
@@ -111,7 +117,7 @@ class Session:
             slots=0 if self._leaving else self._slots,
             capabilities={
                 name: quote.model_copy(update={"queue": self._offered_queues[name]})
-                for name, quote in self._quotes.items()
+                for name, quote in self._keeper.quotes().items()
             },
             packs=True,
             isolates=True,
@@ -195,6 +201,7 @@ class Session:
         return not offered / 4 <= self._queue_length(capability) <= offered * 4
 
     async def _on_refresh(self, message: Msg) -> None:
+        self._is_asked_to_refresh = True
         self._offer_now.set()
 
     async def _on_cancel(self, message: Msg) -> None:

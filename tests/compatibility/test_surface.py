@@ -44,7 +44,13 @@ def recorded(version):
         text = re.sub(r"(?m)^python bidproof\w*(\.\w+)*\.", "python ", text)
         for module, names in IMPORTS_OF_0_1_0.items():
             text += "".join(f"import {module}.{name}\t{{}}\n" for name in names.split())
-    return parse(text)
+    surface = parse(text)
+    if version.name == "0.1.0":
+        # A handler without a version now has its build for one.
+        for name, facts in surface.items():
+            if name.endswith(("Agent > handler > version", "Agent > reviewer > version")):
+                facts["default"] = "None"
+    return surface
 
 
 @pytest.mark.parametrize("version", RECORDED, ids=lambda path: path.name)

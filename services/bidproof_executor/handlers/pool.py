@@ -14,6 +14,8 @@ from bidproof.agent.job import Failure, Job
 from bidproof.errors import Invalid
 from bidproof.protocol.limits import KIB
 from bidproof.protocol.work import RunProgress
+from bidproof_executor.builds.dependencies import States
+from bidproof_executor.builds.relay import WorkerSource, hear
 from bidproof_executor.handlers.processes.groups import ProcessGroup, how_it_ended
 
 _WORKER = "bidproof_executor.handlers.worker"
@@ -38,6 +40,7 @@ class WorkerPool:
                 first.kill()
                 raise
         self._idle = [first]
+        self.source = WorkerSource(first.source)
 
     async def wait_turn(self, job: Job) -> None:
         """Have a worker ready, so that slow imports do not count toward the job's timeout."""
@@ -50,6 +53,7 @@ class WorkerPool:
         try:
             return await worker.run(job)
         finally:
+            self.source.note_run(worker.source)
             self._idle.append(worker)
 
     async def _take(self) -> "_Worker":
@@ -59,10 +63,13 @@ class WorkerPool:
                 self._idle.append(worker)
         while self._idle:
             if (worker := self._idle.pop()).alive:
-                return worker
+                if self.source.is_that_of(worker.source):
+                    return worker
+                worker.kill()
             worker.close()
         worker = _Worker(*self._target)
         await worker.loaded()
+        self.source.follow(worker.source)  # it has loaded any edit, so the others must go
         return worker
 
 
@@ -72,6 +79,8 @@ class _Worker:
         self._socket.setblocking(False)
         self._unread = bytearray()
         self._killed = False
+        self.source: dict[str, Any] = {}
+        self._memory: States = {}
         with theirs:
             self._group = ProcessGroup(
                 [sys.executable, "-P", "-u", "-m", _WORKER, file, function],
@@ -117,6 +126,9 @@ class _Worker:
         except BaseException:
             self.kill()
             raise
+        self.source = message.get("source", self.source)
+        if "seen" in message:
+            hear(message["seen"], self._memory)
         if "failure" in message:
             raise Failure(**message["failure"])
         return message["output"]

@@ -23,6 +23,8 @@ from bidproof.agent.agent import Handler
 from bidproof.agent.job import Failure, Job
 from bidproof.errors import BidproofError
 from bidproof.protocol.json_values import checked, storable
+from bidproof_executor.builds.python_files import source_of
+from bidproof_executor.builds.relay import Relay
 from bidproof_executor.user_code.forks import ForkBoundary
 from bidproof_executor.user_code.modules import load_function
 
@@ -89,11 +91,14 @@ def _serve(agent: socket.socket, file: Path, name: str) -> None:
     except BidproofError as error:
         send(**_failed(str(error)))
         return
-    send(output=None)
+    relay = Relay(source_of(function, file))
+    send(output=None, source=relay.source())
     jobs, runner = agent.makefile("rb"), asyncio.Runner()
     while True:
         fields, folder = pickle.load(jobs)
-        send(**_outcome(function, _RelayedJob(fields, folder, send), runner))
+        with relay.watching() as seen:
+            outcome = _outcome(function, _RelayedJob(fields, folder, send), runner)
+        send(**outcome, seen=seen)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from queue import SimpleQueue
 from types import FunctionType
 from typing import Any
 
+from bidproof_executor.builds.watch import Visit, watching
 from bidproof_executor.slots import Turn
 from bidproof_executor.user_code import waits
 from bidproof_executor.user_code.forks import ForkBoundary
@@ -32,8 +33,14 @@ class Call:
     """One call of a handler or bidder. `outcome` fails with `TimeoutError` past `timeout`."""
 
     def __init__(
-        self, function: Callable[[Any], Any], argument: Any, timeout: float, turn: Turn | None
+        self,
+        function: Callable[[Any], Any],
+        argument: Any,
+        timeout: float,
+        turn: Turn | None,
+        visit: Visit | None = None,
     ) -> None:
+        self._visit = visit
         self.function = function
         self.argument = argument
         self.timeout = timeout
@@ -76,7 +83,7 @@ class Call:
         """Run a `def` on this thread. False means that the thread was interrupted, and is spent."""
         if self._begin(partial(_raise_stopped_in, threading.get_ident())):
             try:
-                with ForkBoundary():
+                with ForkBoundary(), watching(self._visit):
                     value, error = self.function(self.argument), None
             except BaseException as raised:
                 value, error = None, raised
@@ -89,7 +96,7 @@ class Call:
         self._task = task
         if self._begin(lambda: loop.is_closed() or loop.call_soon_threadsafe(task.cancel)):
             try:
-                with ForkBoundary():
+                with ForkBoundary(), watching(self._visit):
                     value, error = await self.function(self.argument), None
             except BaseException as raised:
                 value, error = None, raised
@@ -158,9 +165,10 @@ class Caller:
         argument: Any,
         timeout: float,
         turn: Turn | None = None,
+        visit: Visit | None = None,
     ) -> Call:
         """Start a call: at once, or when its turn is due. It ends the turn as it returns."""
-        call = Call(function, argument, timeout, turn)
+        call = Call(function, argument, timeout, turn, visit)
         start = partial(self._on_host if _is_async(function) else self._on_thread, call)
         if turn:
             turn.when_due(start)

@@ -15,6 +15,7 @@ from types import CodeType, ModuleType
 from bidproof.agent.agent import Handler
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import sha256
+from bidproof_executor.builds.python_files import loading
 
 __path__: list[str] = []
 
@@ -41,7 +42,9 @@ def load_module(path: Path) -> ModuleType:
         sys.path.insert(0, str(location.parent))
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     try:
-        exec(_compiled(location), vars(module))
+        source = location.read_bytes()
+        with loading(location, source, module):
+            exec(_compiled(location, source), vars(module))
     except Exception as error:
         del sys.modules[name]
         frames = traceback.extract_tb(error.__traceback__)
@@ -55,9 +58,9 @@ def _name_of(file: Path) -> str:
     return f"{__name__}.file_{sha256(bytes(file))[:12]}"
 
 
-def _compiled(file: Path) -> CodeType:
+def _compiled(file: Path, source: bytes | None = None) -> CodeType:
     # From the source: cached bytecode misses an edit made within the same second.
-    return compile(file.read_bytes(), file, "exec")
+    return compile(file.read_bytes() if source is None else source, file, "exec")
 
 
 class _ChildLoader(SourceFileLoader):

@@ -17,14 +17,14 @@ def digest(paths: Iterable[Path]) -> str:
     """A hash of files, of what folders hold, and of the local modules that Python files import."""
     files: set[Path] = set()
     try:
-        for file in (file for path in paths for file in _files_in(path) if file.is_file()):
+        for file in (file for path in paths for file in files_in(path) if file.is_file()):
             files |= with_their_imports({file}, file.parent) if file.suffix == ".py" else {file}
         return sha256(b"".join(sorted(map(_name_and_hash, files))))
     except OSError as error:
         raise Invalid(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def _files_in(path: Path) -> Iterator[Path]:
+def files_in(path: Path) -> Iterator[Path]:
     yield path
     for parent, folders, names in os.walk(path):
         folders[:] = [name for name in folders if not name.startswith(_GENERATED)]

@@ -33,6 +33,9 @@ class Skill:
     handler: Handler
     quote: Quote
     wait_turn: WaitTurn | None = None
+    version: str | None = None
+    # What the executor knows of the file or table that it loaded the handler from.
+    source: Any = None
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Agent:
         price: int = 1,
         seconds: float = 0,
         slots: int | None = None,
-        version: str = "1",
+        version: str | None = None,
         wait_turn: WaitTurn | None = None,
         input_fields: Sequence[str] = (),
     ) -> Callable[[F], F]:
@@ -87,7 +90,8 @@ class Agent:
         - `price` is the credits that it asks for one run.
         - `seconds` is how long a run is expected to take. Auctions weigh it with the price.
         - `slots` is the most jobs of this capability at once, within the agent's own `slots`.
-        - `version` names the handler's code. Change it when the behaviour changes.
+        - `version` is what its reputation is kept under. By default that is its build, which
+          changes with its code and the files that it reads. A new `version` is also a new build.
         - `wait_turn` is awaited with the job before each run, outside the task's timeout. It is the
           place for a rate limit.
         - `input_fields` are those that every input must have. A table that lacks one of these
@@ -98,7 +102,7 @@ class Agent:
         quote = self._quote(
             capability, slots, input_fields, price=price, seconds=seconds, version=version
         )
-        return _adding(self.skills, "handler", capability, quote, wait_turn)
+        return _adding(self.skills, "handler", capability, quote, wait_turn, version)
 
     def reviewer(
         self,
@@ -106,7 +110,7 @@ class Agent:
         *,
         price: int = 1,
         slots: int | None = None,
-        version: str = "1",
+        version: str | None = None,
         wait_turn: WaitTurn | None = None,
         input_fields: Sequence[str] = (),
     ) -> Callable[[F], F]:
@@ -120,7 +124,7 @@ class Agent:
         quote = self._quote(
             capability, slots, input_fields, price=None, review_price=price, version=version
         )
-        return _adding(self.reviewers, "reviewer", capability, quote, wait_turn)
+        return _adding(self.reviewers, "reviewer", capability, quote, wait_turn, version)
 
     def bidder(self, capability: str) -> Callable[[F], F]:
         """Decorate a function that prices each task, in place of the handler's fixed `price`.
@@ -178,17 +182,24 @@ class Agent:
         # A lone name would otherwise be taken for its letters.
         terms["input_fields"] = [input_fields] if isinstance(input_fields, str) else [*input_fields]
         terms["slots"] = _NO_LIMIT if slots is None else slots
+        if terms["version"] is None:
+            del terms["version"]
         offer = {"process": "-", "slots": self.slots, "capabilities": {capability: terms}}
         return Offer.from_python(offer).capabilities[capability]
 
 
 def _adding(
-    skills: dict[str, Skill], kind: str, capability: str, quote: Quote, wait_turn: WaitTurn | None
+    skills: dict[str, Skill],
+    kind: str,
+    capability: str,
+    quote: Quote,
+    wait_turn: WaitTurn | None,
+    version: str | None,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
         if capability in skills:
             raise Invalid(f"this agent already has a {kind} for {capability}")
-        skills[capability] = Skill(function, quote, wait_turn)
+        skills[capability] = Skill(function, quote, wait_turn, version)
         return function
 
     return register

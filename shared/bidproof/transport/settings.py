@@ -71,6 +71,10 @@ def _authority_of_folder(url: str) -> Path | None:
     return home.ca_file if home.nats_url_file.read_text().strip() == url else None
 
 
-def find_credentials(given: str | Path | None = None) -> Credentials:
+def find_credentials_file(given: str | Path | None = None) -> Path:
     path = given or os.environ.get("BIDPROOF_CREDS") or DeploymentDir.from_environment().admin_creds
-    return Credentials.read(Path(path))
+    return Path(path)
+
+
+def find_credentials(given: str | Path | None = None) -> Credentials:
+    return Credentials.read(find_credentials_file(given))

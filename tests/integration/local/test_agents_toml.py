@@ -6,6 +6,7 @@ import pytest
 from bidproof import Invalid
 from bidproof.protocol.tasks import Terms
 from bidproof_executor.loader import load_agent
+from bidproof_local.agents.describe import inspect
 from bidproof_local.agents.policy import check_satisfiable
 from bidproof_local.agents.targets import LocalAgent, line_up
 
@@ -85,14 +86,14 @@ def test_an_edit_to_the_code_is_a_new_version_and_new_terms_are_not(
     file, tmp_path, handler, edited
 ):
     def version(more=""):
-        return load_agent(file(f"{WORK}{handler}\n{more}"), "a").quotes["work"].version
+        return inspect(file(f"{WORK}{handler}\n{more}"), "a").builds["work"]
 
     before = version()
     (tmp_path / "checks/.cache").write_text("left by a run")
     assert version("price = 9\nslots = 2") == before
-    (tmp_path / edited).write_text("# edited")
-    assert version() != before
-    assert version('version = "2.1"') == "2.1"
+    with (tmp_path / edited).open("a") as code:
+        code.write("\nprint('edited')\n")
+    assert len({before, version(), version('version = "2.1"')}) == 3
 
 
 def test_a_definition_follows_meaning_and_not_comments_slots_prices_or_pace(file):

@@ -22,12 +22,18 @@ class Program(Message):
     prices: dict[str, int | None]
     review_prices: dict[str, int | None]
     source_hash: str
+    # By capability, as the agent will offer them.
+    builds: dict[str, str]
+    is_first_build: dict[str, bool]
 
 
-def inspect(target: Path, name: str = "") -> Program:
-    """Load the agent of a `.py` file, or the one of this name in a `.toml` file."""
+def inspect(target: Path, name: str = "", creds: Path | None = None) -> Program:
+    """Load the agent of a `.py` file, or the one of this name in a `.toml` file.
+
+    `creds` is where its credentials are or will be. Without them, it is an agent that never ran.
+    """
     loader = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, target, name],
+        [sys.executable, "-P", "-m", __name__, target, name, creds or ""],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
@@ -42,9 +48,11 @@ def inspect(target: Path, name: str = "") -> Program:
     raise error
 
 
-def _load(target: Path, name: str) -> Program:
+def _load(target: Path, name: str, creds: str) -> Program:
     with quick_imports():
         from bidproof_executor.handlers.processes.groups import end_descendants_at_exit
+        from bidproof_executor.held.database import folder_of
+        from bidproof_executor.held.keeper import next_quotes
         from bidproof_executor.loader import load_agent
         from bidproof_executor.user_code.sources import with_their_imports
 
@@ -58,8 +66,13 @@ def _load(target: Path, name: str) -> Program:
     program = {target} if target.suffix == ".py" else set()
     sources = with_their_imports({*program, *_local_modules()}, target.resolve().parent)
     hashes = sorted(sha256(source.read_bytes()) for source in sources)
+    quotes = next_quotes(agent, folder_of(Path(creds)) if creds else None)
     return Program(
-        prices=prices, review_prices=review_prices, source_hash=sha256("".join(hashes).encode())
+        prices=prices,
+        review_prices=review_prices,
+        source_hash=sha256("".join(hashes).encode()),
+        builds={name: quote.build or "" for name, quote in quotes.items()},
+        is_first_build={name: quote.is_first_build for name, quote in quotes.items()},
     )
 
 
@@ -78,7 +91,7 @@ def _main() -> None:
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answer:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         try:
-            answer.write(_load(Path(sys.argv[1]), sys.argv[2]).to_json())
+            answer.write(_load(Path(sys.argv[1]), sys.argv[2], sys.argv[3]).to_json())
         except BidproofError as error:
             print(error, flush=True)
     os._exit(0)  # without waiting for any thread that the file started
