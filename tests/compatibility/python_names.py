@@ -22,6 +22,7 @@ from pydantic import BaseModel
 
 import bidproof
 import bidproof_executor
+import bidproof_local
 import bidproof_testing
 from bidproof.client.admin import Operations
 from bidproof.client.campaigns import Evidence
@@ -33,7 +34,12 @@ from compatibility.surface import item
 
 # No annotation leads to these: they are attributes, such as `client.log`, or a base class.
 _HANDLES = (Decisions, Evidence, Log, Message, Operations, Tokens)
-_NOT_BUILT_BY_USERS = (bidproof.Client, bidproof_testing.Market, bidproof_testing.RunningAgent)
+_NOT_BUILT_BY_USERS = (
+    bidproof.Client,
+    bidproof.Results,
+    bidproof_testing.Market,
+    bidproof_testing.RunningAgent,
+)
 
 
 # What the manual tells users to import from further down than a package's top.
@@ -46,7 +52,7 @@ DEEP_IMPORTS = {
 def python_names():
     """Each import is an item. A class is listed by its name alone, so its module may change."""
     walk = Walk()
-    packages = (bidproof, bidproof_executor, bidproof_testing)
+    packages = (bidproof, bidproof_executor, bidproof_local, bidproof_testing)
     for module, names in (
         {each.__name__: each.__all__ for each in packages} | DEEP_IMPORTS
     ).items():

@@ -1,7 +1,8 @@
-"""Does one batch in a local market of its own, as `run` does."""
+"""Does one batch with a given set of agents: in a market of their own, or in that of `dev`."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from bidproof.batch.batch import Batch
@@ -10,13 +11,16 @@ from bidproof.batch.engine import Engine
 from bidproof.batch.offers import Local
 from bidproof.batch.reporter import Reporter
 from bidproof.common.text import counted
+from bidproof.errors import BidproofError, Invalid
 from bidproof.transport.settings import DeploymentDir
 from bidproof_local.agents.policy import check_satisfiable, price_remarks
 from bidproof_local.agents.targets import Lineup
 from bidproof_local.market import LocalMarket
+from bidproof_local.sharing import Residents
 
 # No other agent will ever join, so a long wait for a verifier is time lost.
 VERIFY_DEFAULTS = {"wait": 30}
+_PARTING_SECONDS = 5
 
 
 def check_lineup(batch: Batch, lineup: Lineup) -> list[str]:
@@ -50,3 +54,46 @@ async def prepared(
         for agent in lineup.agents:
             await market.enroll(agent)
         yield market, engine
+
+
+@asynccontextmanager
+async def prepared_as_guest(
+    batch: Batch, lineup: Lineup, residents: Residents, reporter: Reporter
+) -> AsyncIterator[tuple[LocalMarket, Engine]]:
+    """As `prepared`, in the market that `dev` runs. Agents that it runs already are borrowed."""
+    borrowed = [agent for agent in lineup.agents if agent.name in residents.agents]
+    guests = [agent for agent in lineup.agents if agent.name not in residents.agents]
+    _check_pools(batch, lineup, residents)
+    idle = [replace(agent, pools=[]) for agent in guests]
+    async with LocalMarket.joined(DeploymentDir.from_environment(), idle, reporter.say) as market:
+        reporter.say("using the market that `bidproof dev` runs", *lineup.remarks)
+        engine = Engine(market.admin, batch, reporter)
+        pools = {agent.name: agent.pools for agent in lineup.agents}
+        guests_for = {agent.in_place_of: agent.name for agent in guests if agent.in_place_of}
+        await market.while_healthy(engine.prepare(Local(lineup.definition, pools, guests_for)))
+        try:
+            for agent in guests:
+                await market.enroll(agent)
+            for agent in borrowed:
+                both = sorted({*residents.agents[agent.name].pools, *agent.pools})
+                await market.enroll(replace(agent, pools=both))
+            yield market, engine
+        finally:
+            with suppress(BidproofError, TimeoutError):  # `dev` enrols them anew as it starts
+                async with asyncio.timeout(_PARTING_SECONDS):
+                    for agent in borrowed:
+                        await market.enroll(
+                            replace(agent, pools=residents.agents[agent.name].pools)
+                        )
+
+
+def _check_pools(batch: Batch, lineup: Lineup, residents: Residents) -> None:
+    """Only a pool keeps the other agents of `dev` from the tasks."""
+    wanted = {terms.pool for terms in batch.demands} - {lineup.pool}
+    ours = {agent.name for agent in lineup.agents}
+    for name, resident in residents.agents.items():
+        if name not in ours and (shared := wanted & {None, *resident.pools}):
+            raise Invalid(
+                f"{name}, which `bidproof dev` runs, would also do the tasks of the pool "
+                f"{shared.pop()}. Leave the pool out, or stop `bidproof dev`"
+            )

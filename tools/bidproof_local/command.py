@@ -41,9 +41,14 @@ class Command(Process):
 
 class AgentCommand(Command):
     def __init__(
-        self, name: str, log: Path, target: Path, settings: Mapping[str, str], admin: Client
+        self,
+        name: str,
+        log: Path,
+        arguments: Sequence[str | Path],
+        settings: Mapping[str, str],
+        admin: Client,
     ) -> None:
-        super().__init__(name, log, ["agent", target], settings)
+        super().__init__(name, log, ["agent", *arguments], settings)
         self._admin = admin
 
     async def is_online(self) -> bool | None:

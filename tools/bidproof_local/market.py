@@ -16,6 +16,7 @@ from bidproof.transport.settings import DeploymentDir
 from bidproof_deploy import deployment
 from bidproof_gateway.address import Address, url_file
 from bidproof_local import readiness
+from bidproof_local.agents.in_process import InProcess
 from bidproof_local.agents.targets import LocalAgent
 from bidproof_local.command import AgentCommand, Command
 from bidproof_local.disk_space import check_room, watching_room
@@ -23,6 +24,7 @@ from bidproof_local.nats_server import NatsServer
 from bidproof_local.ports import free_port
 from bidproof_local.postgres import Postgres
 from bidproof_local.process import Process, claimed, try_lock
+from bidproof_local.sharing import sole_guest
 from bidproof_local.supervisor import Supervisor
 
 T = TypeVar("T")
@@ -42,6 +44,7 @@ class LocalMarket:
         self.failures = supervisor.failures
         self._home = home
         self._supervisor = supervisor
+        self._in_process: list[InProcess] = []
         self._settings = {"BIDPROOF_DIR": str(home.path), "BIDPROOF_NATS_URL": nats_url}
 
     @classmethod
@@ -62,7 +65,23 @@ class LocalMarket:
                 async with Client.connect(nats_url, home.admin_creds) as admin:
                     market = cls(home, supervisor, nats_url, admin)
                     await market.while_healthy(market._start_services(database_url))
-                    await market.while_healthy(market._start_agents(agents))
+                    async with market._with_agents(agents):
+                        yield market
+
+    @classmethod
+    @asynccontextmanager
+    async def joined(
+        cls, home: DeploymentDir, agents: Sequence[LocalAgent], report: Callable[[str], None]
+    ) -> AsyncIterator["LocalMarket"]:
+        """Add agents to the market that `dev` runs, for as long as the block lasts."""
+        nats_url = home.nats_url_file.read_text().strip()
+        with sole_guest(home):
+            async with (
+                Client.connect(nats_url, home.admin_creds) as admin,
+                Supervisor(report) as supervisor,
+            ):
+                market = cls(home, supervisor, nats_url, admin)
+                async with market._with_agents(agents):
                     yield market
 
     async def while_healthy(self, work: Coroutine[Any, Any, T]) -> T:
@@ -100,11 +119,29 @@ class LocalMarket:
         for name, process in services.items():
             await _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
 
+    @asynccontextmanager
+    async def _with_agents(self, agents: Sequence[LocalAgent]) -> AsyncIterator[None]:
+        try:
+            await self.while_healthy(self._start_agents(agents))
+            yield
+        finally:
+            await asyncio.gather(*(agent.stop() for agent in self._in_process))
+
     async def _start_agents(self, agents: Sequence[LocalAgent]) -> None:
-        processes = {agent.name: await self._enrolled(agent) for agent in agents}
-        await self._supervisor.start(*processes.values())
-        for name, process in processes.items():
-            await _in_time(process, readiness.online(name, self.admin))
+        processes = []
+        for agent in agents:
+            creds = await self.enroll(agent)
+            if isinstance(agent.target, Path):
+                processes.append(self._agent_command(agent, agent.target, creds))
+            else:
+                self._in_process.append(
+                    InProcess(agent.name, agent.target, self.nats_url, creds, self.failures)
+                )
+        await self._supervisor.start(*processes)
+        for process in processes:
+            await _in_time(process, readiness.online(process.name, self.admin))
+        for started in self._in_process:
+            await readiness.online(started.name, self.admin)
 
     async def enroll(self, agent: LocalAgent) -> Path:
         """Register an agent, or bring its registration up to date. Returns its credentials."""
@@ -121,10 +158,11 @@ class LocalMarket:
         )
         return creds
 
-    async def _enrolled(self, agent: LocalAgent) -> Command:
-        settings = self._settings | {"BIDPROOF_CREDS": str(await self.enroll(agent))}
+    def _agent_command(self, agent: LocalAgent, file: Path, creds: Path) -> Command:
+        settings = self._settings | {"BIDPROOF_CREDS": str(creds)}
+        table = ["--table", agent.in_place_of] if agent.in_place_of else []
         log = self.logs / f"{agent.name}.log"
-        return AgentCommand(agent.name, log, agent.target, settings, self.admin)
+        return AgentCommand(agent.name, log, [file, *table], settings, self.admin)
 
     def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
         return Command(name, self.logs / f"{name}.log", arguments, settings | self._settings)

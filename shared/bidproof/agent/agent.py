@@ -1,5 +1,6 @@
 """How an agent is written: its handlers, reviewers and bidders, and its consultant."""
 
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, overload
@@ -197,9 +198,15 @@ def _adding(
     version: str | None,
 ) -> Callable[[F], F]:
     def register(function: F) -> F:
-        if capability in skills:
+        if capability in skills and not _is_typed_in(function):
             raise Invalid(f"this agent already has a {kind} for {capability}")
         skills[capability] = Skill(function, quote, wait_turn, version)
         return function
 
     return register
+
+
+def _is_typed_in(function: object) -> bool:
+    """In a notebook or at a prompt, a second definition is an edit. In a file it is a mistake."""
+    is_interactive = not hasattr(sys.modules["__main__"], "__file__")
+    return is_interactive and getattr(function, "__module__", None) == "__main__"

@@ -31,7 +31,9 @@ _EXIT_SECONDS = 2
     help="The agent's credentials, from `bidproof enroll`.",
 )
 @click.option("--slots", type=click.IntRange(1, 100_000), help="How many jobs to run at once.")
-def agent(target: Path, creds: Path, slots: int | None) -> None:
+# For a local market, where an agent may have to go by another name than its table's.
+@click.option("--table", hidden=True)
+def agent(target: Path, creds: Path, slots: int | None, table: str | None) -> None:
     """Run the `agent` of a .py file, or the agent of a .toml file that the credentials name.
 
     On SIGTERM or Ctrl-C it takes no more work, and exits when it has finished what it holds.
@@ -42,7 +44,7 @@ def agent(target: Path, creds: Path, slots: int | None) -> None:
     finish = asyncio.Event()
     name = Credentials.read(creds).name
     end_descendants_at_exit()
-    loaded = load_agent(target, name)
+    loaded = load_agent(target, table or name)
     with _health_checks(name) as on_heartbeat:
         serving = serve(loaded, creds=creds, slots=slots, stop=finish, on_heartbeat=on_heartbeat)
         # Handlers get the standard loop, as uvloop refuses many options of a subprocess.

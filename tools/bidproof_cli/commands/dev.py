@@ -11,6 +11,7 @@ from bidproof_cli.common.foreground import agent_options, quoting_logs, say_note
 from bidproof_cli.output.terminal import say
 from bidproof_local.agents.targets import Lineup, line_up
 from bidproof_local.market import LocalMarket
+from bidproof_local.sharing import open_to_guests
 
 
 @click.command()
@@ -33,8 +34,9 @@ async def _keep_running(home: DeploymentDir, lineup: Lineup) -> None:
             say(remark)
         agents = counted(len(lineup.agents), "agent")
         where = f"{url} and {market.nats_url}"
-        click.echo(printable(f"ready at {where} with {agents}; logs in {market.logs}"))
-        while True:
-            failure = await market.failures.get()
-            say_notes(failure)
-            say(str(failure))
+        with open_to_guests(home, lineup.agents):
+            click.echo(printable(f"ready at {where} with {agents}; logs in {market.logs}"))
+            while True:
+                failure = await market.failures.get()
+                say_notes(failure)
+                say(str(failure))

@@ -1,6 +1,7 @@
 """Whether a fixed set of agents could ever get a task accepted."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from bidproof.common.text import counted
 from bidproof.errors import Invalid
@@ -50,7 +51,8 @@ def price_remarks(terms: Terms, agents: Sequence[LocalAgent]) -> list[str]:
 
 def _advice(terms: Terms, agents: Sequence[LocalAgent], verifiers: int) -> str:
     """The two ways out: more agents, or the terms that these can meet."""
-    if any(agent.target.suffix == ".py" for agent in agents):
+    files = [agent.target for agent in agents if isinstance(agent.target, Path)]
+    if len(files) < len(agents) or any(file.suffix == ".py" for file in files):
         more = "Add agents with --copies or --agents"
     else:
         more = "Add agents of other owners to the TOML file"

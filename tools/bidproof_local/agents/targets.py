@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from bidproof.agent.agent import Agent
 from bidproof.batch.offers import local_pool
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical, sha256
@@ -20,13 +21,18 @@ _INSPECTED_AT_ONCE = 4
 class LocalAgent:
     name: str
     owner: str
-    target: Path
+    # The file that it is loaded from, in a process of its own. Or else it runs in this one.
+    target: Path | Agent
     # By capability. None where the agent prices each task itself.
     prices: Mapping[str, int | None]
     pools: Sequence[str]
     review_prices: Mapping[str, int | None] = field(default_factory=dict)
     scores: Mapping[str, float] = field(default_factory=dict)
     family: str | None = None
+    # Changes with what it would answer.
+    definition: str = ""
+    # The name that it was given, if an agent of `dev` has that one.
+    in_place_of: str | None = None
 
     @property
     def capabilities(self) -> list[str]:
@@ -50,7 +56,10 @@ class Lineup:
 
 
 def line_up(targets: Sequence[Path], copies: int) -> Lineup:
-    parts = [_of_target(target, copies) for target in targets]
+    return combined([of_target(target, copies) for target in targets])
+
+
+def combined(parts: Sequence[Lineup]) -> Lineup:
     definition = sha256("".join(sorted(part.definition for part in parts)).encode())
     agents: dict[str, LocalAgent] = {}
     for agent in (agent for part in parts for agent in part.agents):
@@ -64,7 +73,7 @@ def line_up(targets: Sequence[Path], copies: int) -> Lineup:
     return Lineup(list(agents.values()), definition, remarks)
 
 
-def _of_target(target: Path, copies: int) -> Lineup:
+def of_target(target: Path, copies: int) -> Lineup:
     if target.suffix == ".toml":
         return _of_toml(target)
     if target.suffix == ".py":
@@ -72,17 +81,28 @@ def _of_target(target: Path, copies: int) -> Lineup:
     raise Invalid(f"{target} is neither a .toml file of agents nor a .py file that defines `agent`")
 
 
+def copies_remarks(copies: int, original: str) -> list[str]:
+    remark = (
+        f"{copies} copies of {original}: copies of one program catch faults, not its own mistakes"
+    )
+    return [remark] if copies > 1 else []
+
+
 def _of_python(target: Path, copies: int) -> Lineup:
     program = inspect(target)
     agents = [
-        LocalAgent(name, name, target.absolute(), program.prices, [], program.review_prices)
+        LocalAgent(
+            name,
+            name,
+            target.absolute(),
+            program.prices,
+            [],
+            program.review_prices,
+            definition=program.source_hash,
+        )
         for name in (f"{_stem(target)}-{number}" for number in range(1, copies + 1))
     ]
-    remark = (
-        f"{copies} copies of {target.name}: copies of one program catch faults, "
-        "not its own mistakes"
-    )
-    return Lineup(agents, program.source_hash, [remark] if copies > 1 else [])
+    return Lineup(agents, program.source_hash, copies_remarks(copies, target.name))
 
 
 def _of_toml(target: Path) -> Lineup:
@@ -103,16 +123,16 @@ def _of_toml(target: Path) -> Lineup:
             scores=table.scores,
             family=table.family,
         )
-        agents.append(agent)
-        if not agent.capabilities:  # adding a consultant must not start the work anew
-            continue
-        meaning[name] = {
+        own = {
             "registration": [agent.owner, agent.family, sorted(agent.pools), agent.scores],
             "handlers": {
                 f"{kind}.{its}": each.digest(folder) for kind, its, each in table.handlers()
             },
             "modules": program.source_hash,
         }
+        agents.append(replace(agent, definition=sha256(canonical(own))))
+        if agent.capabilities:  # adding a consultant must not start the work anew
+            meaning[name] = own
     return Lineup(agents, sha256(canonical(meaning)), [])
 
 

@@ -1,0 +1,1 @@
+from .python_call import run as run
