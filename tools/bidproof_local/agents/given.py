@@ -9,8 +9,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from bidproof_executor.held.keeper import next_quotes
-
 from bidproof.agent.agent import Agent
 from bidproof.batch.python.options import path_of
 from bidproof.common.text import shortened
@@ -19,6 +17,7 @@ from bidproof.protocol.base import NAME_PATTERN
 from bidproof.protocol.credentials import write_secret
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof.transport.settings import DeploymentDir
+from bidproof_executor.held.keeper import next_quotes
 from bidproof_local.agents.targets import Lineup, LocalAgent, combined, copies_remarks, of_target
 
 _MAX_COPIES = 100
