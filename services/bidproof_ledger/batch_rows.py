@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from bidproof.errors import NotFound
 from bidproof.protocol import batch_rows
@@ -39,7 +39,7 @@ async def read_list(reader: Reader[LedgerState], request: Request[batch_rows.Ask
     pages = await reader.fetch(SQL["row_list"], key, request.body.page)
     if not pages:
         return RowList(ids=[])
-    return RowList(**dict(pages[0]) | {"columns": from_json(pages[0]["columns"])})
+    return RowList(ids=pages[0]["ids"], layout=from_json(pages[0]["layout"]))
 
 
 async def keep_list(reader: Reader[LedgerState], request: Request[batch_rows.ListRows]) -> Done:
@@ -47,8 +47,8 @@ async def keep_list(reader: Reader[LedgerState], request: Request[batch_rows.Lis
     key = submission_key(request.sender.name, page.submission)
     if not await reader.fetch(SQL["submissions_by_key"], [key]):
         raise NotFound(f"there is no submission {page.submission!r}")
-    columns = to_json(page.columns).decode()
-    await reader.fetch(WRITES["keep_row_list"], key, page.page, page.ids, page.separator, columns)
+    layout = page.layout.model_dump_json()
+    await reader.fetch(WRITES["keep_row_list"], key, page.page, page.ids, layout)
     return Done()
 
 

@@ -72,5 +72,5 @@ class Batches:
         with self.read(rows, **options) as batch:
             engine = Engine(self.market.client, batch, Reporter())
             await engine.prepare()
-            await engine.send()
+            await engine.send(waits=True)
             return list(batch.spool.ids())

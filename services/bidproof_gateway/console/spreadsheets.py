@@ -13,7 +13,7 @@ from bidproof.batch.read import read_batch
 from bidproof.batch.reporter import Reporter
 from bidproof.client.client import Client
 from bidproof.errors import Invalid, TooLarge
-from bidproof.protocol.batch_rows import RowList
+from bidproof.protocol.batch_rows import Layout
 from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.sheets.formats import open_rows
 from bidproof.sheets.results import open_results, outcome_of
@@ -65,7 +65,7 @@ async def write_results(client: Client, submission: str, path: Path) -> None:
     pages = [page async for page in client.rows.listed(submission)]
     ids = [id for page in pages for id in page.ids] or await _all_ids(client, submission)
     with ExitStack() as results:
-        layout = pages[0] if pages else RowList(ids=[])
+        layout = pages[0].layout if pages else Layout()
         write = results.enter_context(open_results(str(path), layout.separator, layout.columns))
         async for view in as_they_stand(client, iter(ids)):
             write({"id": view.id, "status": view.status, "input": view.input} | outcome_of(view))

@@ -11,7 +11,6 @@ CREATE TABLE row_lists (
     submission text NOT NULL,
     page int NOT NULL,
     ids text[] NOT NULL,
-    separator text NOT NULL,
-    columns json NOT NULL,
+    layout json NOT NULL,
     PRIMARY KEY (submission, page)
 );

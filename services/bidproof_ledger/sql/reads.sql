@@ -350,4 +350,4 @@ ORDER BY found.number DESC
 
 -- name: row_list
 -- One page of the tasks that stand for a submission's rows.
-SELECT ids, separator, columns::text FROM row_lists WHERE submission = $1 AND page = $2
+SELECT ids, layout::text FROM row_lists WHERE submission = $1 AND page = $2

@@ -62,6 +62,5 @@ SELECT (SELECT sha256 FROM dropped) AS dropped, (SELECT max(sha256) FROM page) A
 -- name: keep_row_list
 -- Stores one page of a submission's rows, and drops those after it.
 WITH later AS (DELETE FROM row_lists WHERE submission = $1 AND page > $2)
-INSERT INTO row_lists VALUES ($1, $2, $3, $4, $5::text::json)
-ON CONFLICT (submission, page) DO UPDATE
-SET ids = excluded.ids, separator = excluded.separator, columns = excluded.columns
+INSERT INTO row_lists VALUES ($1, $2, $3, $4::text::json)
+ON CONFLICT (submission, page) DO UPDATE SET ids = excluded.ids, layout = excluded.layout

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from bidproof.batch import remarks
 from bidproof.batch.batch import Batch
@@ -13,7 +14,7 @@ from bidproof.batch.offers import Local, Offers
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.review_sheet import ReviewSheet
 from bidproof.batch.send import precheck, send, set_limits
-from bidproof.batch.submission import is_whole_submission, retire_old_tasks, settle_submission
+from bidproof.batch.submission import list_rows, retire_old_tasks, settle_submission
 from bidproof.batch.tally import Tally
 from bidproof.client.client import Client
 from bidproof.protocol.submissions import SubmissionView
@@ -60,11 +61,10 @@ class Engine:
         await retire_old_tasks(client, batch)
         say(*await set_limits(client, batch))
 
-    async def send(self) -> None:
+    async def send(self, *, waits: bool = False) -> None:
         client, batch = self.client, self.batch
-        if is_whole_submission(batch):  # first, so that an edit finds all that was sent
-            columns = next(iter(batch.columns.values()), [])
-            await client.rows.list(batch.submission, batch.spool.ids(), batch.separator, columns)
+        # First, so that an edit finds all that was sent.
+        await list_rows(client, batch, is_awaited=waits and batch.plan.fresh)
         with self._reporter.meter("submitted", batch.count - batch.repeats) as meter:
             await send(client, batch, meter)
 
@@ -84,7 +84,9 @@ class Engine:
         batch = self.batch
         submissions = {batch.submission, *batch.named, *self.matches.unfinished}
         collector = Collector(self.client, batch, submissions, self._reporter)
-        tally = await collector.collect(self.send, also, review)
+        tally = await collector.collect(partial(self.send, waits=True), also, review)
+        if batch.plan.fresh and not tally.unfinished:
+            await list_rows(self.client, batch, is_awaited=False)
         view = await self.client.submission(batch.submission).get()
         lines = [*tally.summary(), *bill(view), *remarks.where_results_are(batch, tally)]
         if tally.unfinished or tally.auditing:

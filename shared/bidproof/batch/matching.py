@@ -73,7 +73,7 @@ class Matcher:
 
     async def _freshness(self) -> str:
         """That of the last fresh run of the same rows if it was cut short, or else a new one."""
-        batch, last, is_whole = self._batch, None, True
+        batch, last, is_whole, submission = self._batch, None, True, None
         start = f"{batch.content_digest[:_FRESH_DIGITS]}-{batch.count}-"
         for page in batch.entries():
             for tasks in (await self._tasks_of(page)).values():
@@ -85,6 +85,9 @@ class Matcher:
                 if not last:  # rows are submitted in this order, so no later one has it
                     return start + uuid.uuid4().hex[:_FRESH_DIGITS]
                 is_whole &= fresh == last and latest is not None and latest.status in SETTLED
+                submission = submission or (latest and latest.submission)
+        if is_whole and submission:  # a running market finishes the tasks without the command
+            is_whole = not (await self._client.rows.layout(submission)).is_awaited
         return last if last and not is_whole else start + uuid.uuid4().hex[:_FRESH_DIGITS]
 
     async def _tasks_of(self, page: Sequence[Entry]) -> dict[str, list[RowTask]]:

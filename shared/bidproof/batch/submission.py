@@ -5,6 +5,8 @@ from bidproof.batch.current_results import as_they_stand, find_submission
 from bidproof.batch.ids import submission_name
 from bidproof.batch.matching import Matches
 from bidproof.client.client import Client
+from bidproof.protocol.batch_rows import Layout
+from bidproof.protocol.limits import MAX_ID_CHARS, MAX_PAGE_ITEMS
 
 
 async def settle_submission(client: Client, batch: Batch, matches: Matches) -> None:
@@ -39,6 +41,17 @@ async def retire_old_tasks(client: Client, batch: Batch) -> None:
     await client.rows.supersede(
         spool.changes(name, restored=False), spool.changes(name, restored=True)
     )
+
+
+async def list_rows(client: Client, batch: Batch, *, is_awaited: bool) -> None:
+    """Tell the ledger which tasks stand for the rows, for a download or the next edit."""
+    if not is_whole_submission(batch):
+        return
+    names = next(iter(batch.columns.values()), [])[:MAX_PAGE_ITEMS]
+    # A column that is left out takes its place from the rows that have it.
+    columns = [name for name in names if 0 < len(name) <= MAX_ID_CHARS and "\0" not in name]
+    layout = Layout(separator=batch.separator, columns=columns, is_awaited=is_awaited)
+    await client.rows.list(batch.submission, batch.spool.ids(), layout)
 
 
 def is_whole_submission(batch: Batch) -> bool:

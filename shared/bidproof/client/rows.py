@@ -1,12 +1,12 @@
 """The requests by which a batch finds, retires and lists the tasks of its rows."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from itertools import count, islice
 from typing import Any
 
 from bidproof.protocol import batch_rows
-from bidproof.protocol.batch_rows import RowList, RowTask, RowTasks
-from bidproof.protocol.limits import MAX_ID_CHARS, MAX_PAGE_ITEMS
+from bidproof.protocol.batch_rows import Layout, RowList, RowTask, RowTasks
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
 
 
@@ -36,19 +36,18 @@ class Rows:
                 return
             yield rows
 
-    async def list(
-        self, submission: str, ids: Iterable[str], separator: str, columns: Sequence[str]
-    ) -> None:
-        # A column that is left out takes its place from the rows that have it.
-        listed = [name for name in columns[:MAX_PAGE_ITEMS] if _is_id(name)]
+    async def layout(self, submission: str) -> Layout:
+        first: RowList = await self._send(
+            "rows", batch_rows.AskRows(submission=submission), RowList
+        )
+        return first.layout
+
+    async def list(self, submission: str, ids: Iterable[str], layout: Layout) -> None:
         for number, page in enumerate(_pages(ids)):
-            fields = {"submission": submission, "page": number, "ids": page, "separator": separator}
-            fields["columns"] = [] if number else listed
-            await self._send("list_rows", batch_rows.ListRows.from_python(fields), Done)
-
-
-def _is_id(name: str) -> bool:
-    return 0 < len(name) <= MAX_ID_CHARS and "\0" not in name
+            request = batch_rows.ListRows(
+                submission=submission, page=number, ids=page, layout=Layout() if number else layout
+            )
+            await self._send("list_rows", request, Done)
 
 
 def _pages(items: Iterable[str]) -> Iterator[list[str]]:

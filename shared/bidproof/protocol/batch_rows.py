@@ -103,17 +103,23 @@ class AskRows(StrictModel):
     page: Position = Field(0, le=10**6)
 
 
+class Layout(Message):
+    """What a list says of its file as a whole. Only that of the first page counts."""
+
+    separator: str = Field(",", pattern=r"^[^\x00]$")
+    columns: list[Id] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
+    is_awaited: bool = Field(False, description="A fresh run has yet to write its results")
+
+
 class RowList(Message):
     """One page of the tasks that stand for a file's rows, in the file's order."""
 
     ids: list[str] = Field(description="Empty past the last page")
-    separator: str = ","
-    columns: list[str] = Field(default_factory=list, description="Of a table, on the first page")
+    layout: Layout = Field(default_factory=Layout)
 
 
 class ListRows(AskRows):
     """Stores a page of a `RowList`, and drops all later ones."""
 
     ids: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
-    separator: str = Field(",", pattern=r"^[^\x00]$")
-    columns: list[Id] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
+    layout: Layout = Field(default_factory=Layout)

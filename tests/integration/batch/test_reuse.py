@@ -169,13 +169,14 @@ async def test_fresh_calls_everyone_each_time_and_resumes_if_it_was_cut_short(th
     await three.run(ROWS)
     assert [(await three.run(fresh=True)).calls for _ in range(2)] == [EACH, EACH]
 
-    await three._running["c"].stop()
     begun = await three.send(ROWS, fresh=True)
-    await three.hire("c")
+    for id in begun:
+        await three.market.reaches(id, "accepted")
     resumed = await three.run(fresh=True)
 
     assert resumed.column("id") == begun == (await three.run()).column("id")
-    assert three.calls == []
+    assert resumed.calls == {}
+    assert (await three.run(fresh=True)).calls == EACH
 
 
 async def test_a_retry_calls_the_handlers_again(batches):
