@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from bidproof.errors import SetupError
 from bidproof.protocol.base import Message
+from bidproof.protocol.json_values import sha256
 from bidproof.transport.settings import DeploymentDir
 from bidproof_local.agents.targets import Lineup, LocalAgent
 from bidproof_local.process import try_lock
@@ -61,7 +62,19 @@ def beside(residents: Residents, lineup: Lineup) -> Lineup:
             remarks.append(f"`bidproof dev` runs another {agent.name}, so yours is called {name}")
             agent = replace(agent, name=name, in_place_of=agent.name)
         agents.append(agent)
-    return replace(lineup, agents=agents, remarks=remarks)
+    joined = replace(lineup, agents=agents, remarks=remarks)
+    others = residents.agents.keys() - {agent.name for agent in agents}
+    is_shared = any(lineup.pool in residents.agents[name].pools for name in others)
+    return _in_another_pool(joined) if is_shared else joined
+
+
+def _in_another_pool(lineup: Lineup) -> Lineup:
+    moved = replace(lineup, definition=sha256(f"{lineup.definition}{_GUEST}".encode()))
+    agents = [
+        replace(agent, pools=[moved.pool if pool == lineup.pool else pool for pool in agent.pools])
+        for agent in lineup.agents
+    ]
+    return replace(moved, agents=agents)
 
 
 @contextmanager

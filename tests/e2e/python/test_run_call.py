@@ -63,7 +63,8 @@ def show(**options):
 
 
 show()
-show(agents="edited.toml")
+Path("prompt.txt").write_text("new")
+show(agents="agents.toml")
 """
 SAY = """
 def say(job):
@@ -71,9 +72,10 @@ def say(job):
         print(job.agent, file=calls)
     return job.input["n"]
 """
+PROMPTED = 'PROMPT = open("prompt.txt").read()' + SAY.replace("return", "return PROMPT and")
 AGENTS = """
 agent.ann.capability.say.python = "say.py:say"
-agent.bob.capability.say.python = "{}.py:say"
+agent.bob.capability.say.python = "prompted.py:say"
 """
 
 
@@ -98,9 +100,9 @@ def test_an_interrupted_call_leaves_its_file_and_no_process_and_resumes_with_one
 
 def test_a_call_uses_the_agents_of_dev_or_brings_its_own_beside_them(user):
     user.write("say.py", SAY)
-    user.write("edited.py", SAY.replace('["n"]', '["n"] + 0'))
-    user.write("agents.toml", AGENTS.format("say"))
-    user.write("edited.toml", AGENTS.format("edited"))
+    user.write("prompted.py", PROMPTED)
+    user.write("prompt.txt", "old")
+    user.write("agents.toml", AGENTS)
     user.write("script.py", GUEST)
     user.write_rows("rows.jsonl", [{"n": 1}])
     dev = user.bidproof("dev", "--agents", "agents.toml").ready()

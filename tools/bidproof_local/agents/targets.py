@@ -29,7 +29,7 @@ class LocalAgent:
     review_prices: Mapping[str, int | None] = field(default_factory=dict)
     scores: Mapping[str, float] = field(default_factory=dict)
     family: str | None = None
-    # Changes with what it would answer.
+    # Changes with what it would answer, and with the files that it reads as it is loaded.
     definition: str = ""
     # The name that it was given, if an agent of `dev` has that one.
     in_place_of: str | None = None
@@ -98,7 +98,7 @@ def _of_python(target: Path, copies: int) -> Lineup:
             program.prices,
             [],
             program.review_prices,
-            definition=program.source_hash,
+            definition=sha256(canonical([program.source_hash, program.builds])),
         )
         for name in (f"{_stem(target)}-{number}" for number in range(1, copies + 1))
     ]
@@ -130,7 +130,7 @@ def _of_toml(target: Path) -> Lineup:
             },
             "modules": program.source_hash,
         }
-        agents.append(replace(agent, definition=sha256(canonical(own))))
+        agents.append(replace(agent, definition=sha256(canonical([own, program.builds]))))
         if agent.capabilities:  # adding a consultant must not start the work anew
             meaning[name] = own
     return Lineup(agents, sha256(canonical(meaning)), [])
