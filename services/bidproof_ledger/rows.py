@@ -85,6 +85,7 @@ class TaskRecord:
     counted: list[str] = field(default_factory=list)  # work that agreement reflects already
     # By agent, its answers and lost rounds. None if it began before they were counted.
     runs_by: dict[str, int] | None = field(default_factory=dict)
+    agreement: dict[str, tuple[int, int]] = field(default_factory=dict)  # answers, and agreed
     wanted: tuple[int, int] | None = None  # more credits and runs, for its checks
 
     # The latest run, and what came of it.
@@ -288,6 +289,10 @@ class Submission:
     agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
     costs: dict[str, AgentCosts] = field(default_factory=dict)
     sampled: int = 0  # tasks that have ended, and are not superseded
+
+    def add_share(self, agent: str, answers: int, agreed: int, earned: int = 0) -> None:
+        before = self.agents.get(agent, (0, 0, 0))
+        self.agents[agent] = (before[0] + answers, before[1] + agreed, before[2] + earned)
 
     def costs_of(self, agent: str) -> AgentCosts:
         if agent not in self.costs:

@@ -4,6 +4,8 @@ ALTER TABLE tasks ADD COLUMN unpaid bigint NOT NULL DEFAULT 0;
 ALTER TABLE tasks ADD COLUMN counted json NOT NULL DEFAULT '[]';
 -- By agent, its answers and lost rounds. Null if it began before they were counted.
 ALTER TABLE tasks ADD COLUMN runs_by json;
+-- By agent, what it adds to the answers and agreement of its submission.
+ALTER TABLE tasks ADD COLUMN agreement json NOT NULL DEFAULT '{}';
 
 ALTER TABLE submissions ADD COLUMN dispute_credits bigint NOT NULL DEFAULT 0;
 ALTER TABLE submissions ADD COLUMN wasted bigint NOT NULL DEFAULT 0;

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bidproof.batch.short_answers import ShortAnswers
 from bidproof.common.text import shortened
-from bidproof.decisions.views import FAIL, RETRY, CompetingResult, Dispute
+from bidproof.decisions.views import FAIL, RETRY, Dispute
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical, sha256
-from bidproof.protocol.schemas import check_output
-from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.results import cell_text
 
 CHOICE, OWN_ANSWER, KEY = "your choice", "your own answer", "review key"
+_TOO_LARGE = "(too large for a sheet: see the console)"
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,7 @@ class Filled:
         if self.choice and self.own_answer:
             raise Invalid(f"fill in {CHOICE!r} or {OWN_ANSWER!r}, not both")
         if self.own_answer:
-            output = _typed_output(self.own_answer, dispute)
-            check_output(dispute.output_schema, output)
-            return {"output": output}
+            return {"output": _short_answers(dispute).read(self.own_answer)}
         options = {str(n): result.option_id for n, result in enumerate(dispute.results, 1)}
         options |= {RETRY: RETRY, FAIL: FAIL}
         if option := options.get(self.choice.casefold().removeprefix("answer").strip()):
@@ -66,40 +64,22 @@ def key_of(decision: str, dispute: Dispute) -> str:
 
 
 def row_of(place: str, input: Any, decision: str, dispute: Dispute) -> dict[str, Any]:
-    field = _only_field(dispute)
+    short = _short_answers(dispute)
+    in_full: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for number, result in enumerate(dispute.results, 1):
-        own[f"answer {number}"] = _shown(result, field)
+        output = result.output
+        own[f"answer {number}"] = _TOO_LARGE if result.output_omitted else short.shorten(output)
         own[f"answer {number} by"] = " ".join(result.agents)
-    own |= {CHOICE: "", OWN_ANSWER: "", "row": place, KEY: key_of(decision, dispute)}
+        if result.files:
+            in_full[f"answer {number} in full"] = {"output": output, "files": list(result.files)}
+        elif not result.output_omitted and short.hides_something(output):
+            in_full[f"answer {number} in full"] = output
+    own |= {CHOICE: "", OWN_ANSWER: "", **in_full, "row": place, KEY: key_of(decision, dispute)}
     given = input if isinstance(input, dict) else {"input": input}
     return {f"input.{k}" if k.casefold() in own else k: v for k, v in given.items()} | own
 
 
-def _shown(result: CompetingResult, field: str | None) -> Any:
-    if result.output_omitted:
-        return "(too large for a sheet: see the console)"
-    output = result.output if field is None else result.output[field]
-    return {"output": output, "files": list(result.files)} if result.files else output
-
-
-def _only_field(dispute: Dispute) -> str | None:
-    """If every answer is like `{"label": ...}`, the sheet shows and takes the label alone."""
-    shapes = {tuple(r.output) if isinstance(r.output, dict) else () for r in dispute.results}
-    return next(iter(shapes))[0] if [len(shape) for shape in shapes] == [1] else None
-
-
-def _typed_output(cell: str, dispute: Dispute) -> Any:
-    """It is text where the agents' answers are, and otherwise JSON."""
-    field = _only_field(dispute)
-    given = [_shown(result.model_copy(update={"files": {}}), field) for result in dispute.results]
-    try:
-        parsed = parse_json(cell.lower() if cell.lower() in ("true", "false") else cell)
-    except Invalid as error:
-        if not any(isinstance(value, str) for value in given):
-            raise Invalid(f"{OWN_ANSWER!r} is {error}. Write it like the other answers") from None
-        parsed = cell
-    if field is not None and isinstance(parsed, dict) and list(parsed) == [field]:
-        return parsed
-    value = cell if all(isinstance(value, str) for value in given) else parsed
-    return value if field is None else {field: value}
+def _short_answers(dispute: Dispute) -> ShortAnswers:
+    given = [result.output for result in dispute.results if not result.output_omitted]
+    return ShortAnswers(given, dispute.compare, dispute.output_schema)

@@ -52,12 +52,18 @@ class Tally:
         self.files += len(view.output_files)
         if view.status == "accepted" or not view.settled:
             return
-        cause = view.status
+        cause, example = view.status, f"{place}, task {view.id}"
         if view.error:
-            cause += f" ({view.error.failure_class}): {shortened(view.error.message, 400)}"
+            cause += f" ({view.error.failure_class})"
+            message = f": {shortened(view.error.message, 400)}"
+            # Such messages differ only in who disagreed with whom.
+            if (view.status, view.error.failure_class) == ("disputed", "verification_rejected"):
+                example += message
+            else:
+                cause += message
         if cause in self._causes or len(self._causes) < _MAX_CAUSES_KEPT:
             self._causes[cause] += 1
-            self._examples.setdefault(cause, f"{place}, task {view.id}")
+            self._examples.setdefault(cause, example)
 
     def add_contradiction(self, place: str) -> None:
         self._contradictions += 1

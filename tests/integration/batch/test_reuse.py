@@ -255,3 +255,13 @@ async def test_a_pruned_result_is_not_brought_back_by_the_agents(three):
 
     assert (again.column("output"), again.calls) == (ROWS, EACH)
     assert "3 again because their results were pruned" in again.said
+
+
+async def test_agreement_tells_only_of_the_agents_as_they_are_now(batches):
+    await batches.hire("a", "b", "c", wrong=["x"])
+    await batches.run(["x", "y"])
+    await batches.hire("a", "b", "c", prompt="new {}")
+
+    ran = await batches.run()
+
+    assert [(each.answers, each.agreed) for each in ran.submission.agents.values()] == [(2, 2)] * 3

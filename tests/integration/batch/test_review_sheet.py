@@ -150,3 +150,18 @@ async def test_a_lone_field_is_shown_and_typed_bare_and_must_meet_the_schema(
 
     sheet.fill(("", "5"))
     assert (await batches.run(**options)).column("output") == [{"stars": 5}]
+
+
+async def test_only_the_compared_field_is_typed(batches, market, sheet):
+    for label in "abc":
+        await market.add_agent(agent_of(lambda job, label=label: {"why": "so", "label": label}))
+    options = {
+        "review_sheet": sheet.path,
+        "output_schema": {"required": ["why", "label"]},
+        "verify": {"compare": {"only": ["/label"]}},
+    }
+    await batches.run(["x"], **options)
+    (row,) = sheet.fill(("", "12"))
+    assert row["answer 1 in full"] == f'{{"why": "so", "label": "{row["answer 1"]}"}}'
+
+    assert (await batches.run(**options)).column("output") == [{"why": "", "label": "12"}]

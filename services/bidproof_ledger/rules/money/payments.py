@@ -74,9 +74,7 @@ def _settle(
 ) -> None:
     if work not in task.counted:
         task.counted.append(work)
-        submission = state.submissions.put(state.submission_of(task))
-        answers, agreed, earned = submission.agents.get(agent, (0, 0, 0))
-        submission.agents[agent] = (answers + 1, agreed, earned)
+        _count(state, task, agent, answers=1)
     if matched:
         _pay(state, task, work, agent, price)
 
@@ -93,8 +91,7 @@ def _pay(
 ) -> None:
     """Pay for an answer or, with a sign of -1, reverse that."""
     submission = state.submissions.put(state.submission_of(task))
-    answers, agreeing, earned = submission.agents.get(agent, (0, 0, 0))
-    submission.agents[agent] = (answers, agreeing + sign * agreed, earned + sign * price)
+    _count(state, task, agent, agreed=sign * agreed, earned=sign * price)
     submission.spent += sign * price
     task.cost += sign * price
     task.unpaid -= sign * price
@@ -112,6 +109,22 @@ def _pay(
             task.earned[agent] = total
         payer.balance -= price
         payee.balance += price
+
+
+def _count(
+    state: LedgerState,
+    task: TaskRecord,
+    agent: str,
+    *,
+    answers: int = 0,
+    agreed: int = 0,
+    earned: int = 0,
+) -> None:
+    before = task.agreement.get(agent, (0, 0))
+    task.agreement[agent] = (before[0] + answers, before[1] + agreed)
+    counts = not task.superseded
+    submission = state.submissions.put(state.submission_of(task))
+    submission.add_share(agent, answers * counts, agreed * counts, earned)
 
 
 def _account(state: LedgerState, kind: str, principal: str) -> AccountRow:

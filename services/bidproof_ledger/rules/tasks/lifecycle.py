@@ -101,6 +101,11 @@ def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
 
 
 def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> None:
+    # Agreement tells of the agents as they are now, and not of what they said before an edit.
+    if sign := task.superseded - superseded:
+        submission = state.submissions.put(state.submission_of(task))
+        for agent, (answers, agreed) in task.agreement.items():
+            submission.add_share(agent, sign * answers, sign * agreed)
     tally(state, task, -1)
     task.superseded = superseded
     tally(state, task, +1)

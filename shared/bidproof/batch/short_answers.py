@@ -1,0 +1,65 @@
+"""Outputs as a person reads and types them: `billing` for `{"label": "billing", "why": "..."}`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from bidproof.errors import Invalid
+from bidproof.protocol.compare import Compare
+from bidproof.protocol.schemas import Schema, check_output
+from bidproof.sheets.json_rows import parse_json
+
+
+class ShortAnswers:
+    """`given` are agents' outputs for the same kind of task, which show what one looks like."""
+
+    def __init__(self, given: Sequence[Any], compare: Compare, schema: Schema | None) -> None:
+        self._given = given
+        self._schema = schema
+        self._field = _only_field(given, compare)
+
+    def shorten(self, output: Any) -> Any:
+        return output if self._field is None else output[self._field]
+
+    def hides_something(self, output: Any) -> bool:
+        return self._field is not None and len(output) > 1
+
+    def read(self, typed: str) -> Any:
+        """The whole output. It is text where the agents' answers are, and otherwise JSON."""
+        are_text = [isinstance(self.shorten(output), str) for output in self._given]
+        try:
+            parsed = parse_json(typed.lower() if typed.lower() in ("true", "false") else typed)
+        except Invalid as error:
+            if are_text and not any(are_text):
+                raise Invalid(f"the answer is {error}. Write it like the other answers") from None
+            parsed = typed
+        if self._field is not None and isinstance(parsed, dict) and self._field in parsed:
+            output = parsed
+        else:
+            output = self.lengthen(typed if are_text and all(are_text) else parsed)
+        check_output(self._schema, output)
+        return output
+
+    def lengthen(self, value: Any) -> Any:
+        if self._field is None:
+            return value
+        with suppress(Invalid):
+            check_output(self._schema, {self._field: value})
+            return {self._field: value}
+        # An agent's explanation was written for another answer.
+        blank = {key: "" for key, other in self._given[0].items() if isinstance(other, str)}
+        return blank | {self._field: value}
+
+
+def _only_field(given: Sequence[Any], compare: Compare) -> str | None:
+    """The one field that is compared, or that there is."""
+    if not given or not all(isinstance(output, dict) for output in given):
+        return None
+    fields = {field for output in given for field in output}
+    pointers = {field: "/" + field.replace("~", "~0").replace("/", "~1") for field in fields}
+    if compare.only:
+        fields = {field for field in fields if [pointers[field]] == list(compare.only)}
+    else:
+        fields = {field for field in fields if pointers[field] not in compare.ignore}
+    field = fields.pop() if len(fields) == 1 else None
+    return field if all(field in output for output in given) else None
