@@ -21,17 +21,23 @@ _TASKS_PER_ROW = 8
 
 
 async def find(reader: Reader[LedgerState], request: Request[batch_rows.FindRowTasks]) -> RowTasks:
-    rows = request.body.rows
+    requester, rows, contents = request.sender.name, request.body.rows, request.body.contents
     prefixes = list(map(batch_rows.later_id_prefix, rows))
     found = await reader.fetch(
-        SQL["tasks_of_rows"], request.sender.name, rows, prefixes, _TASKS_PER_ROW
+        SQL["tasks_of_rows"],
+        requester,
+        rows,
+        prefixes,
+        _TASKS_PER_ROW,
+        list(map(contents.get, rows)),
     )
     tasks: dict[str, list[RowTask]] = {}
     for record in found:
         task = _row_task(record)
         if not task.reuse or (task.reuse.row or task.id) == record["name"]:
             tasks.setdefault(record["name"], []).append(task)
-    return RowTasks(tasks=tasks)
+    has_older = bool(await reader.fetch(SQL["has_older_rows"], requester))
+    return RowTasks(tasks=tasks, has_older=has_older)
 
 
 async def read_list(reader: Reader[LedgerState], request: Request[batch_rows.AskRows]) -> RowList:

@@ -43,7 +43,7 @@ async def prepared(
         reporter.say(*lineup.remarks)
         engine = Engine(market.admin, batch, reporter)
         pools = {agent.name: agent.pools for agent in lineup.agents}
-        await market.while_healthy(engine.prepare(Local(lineup.definition, pools)))
+        await market.while_healthy(engine.prepare(Local(pools)))
         own = {batch.submission, *engine.matches.unfinished}
         others = [view async for view in market.admin.submissions() if view.name not in own]
         if count := sum(unfinished(view.counts) for view in others):
@@ -70,7 +70,7 @@ async def prepared_as_guest(
         engine = Engine(market.admin, batch, reporter)
         pools = {agent.name: agent.pools for agent in lineup.agents}
         guests_for = {agent.in_place_of: agent.name for agent in guests if agent.in_place_of}
-        await market.while_healthy(engine.prepare(Local(lineup.definition, pools, guests_for)))
+        await market.while_healthy(engine.prepare(Local(pools, guests_for)))
         try:
             for agent in guests:
                 await market.enroll(agent)

@@ -14,3 +14,21 @@ CREATE TABLE row_lists (
     layout json NOT NULL,
     PRIMARY KEY (submission, page)
 );
+
+-- 0.1.0 made a row's id of all its terms and agents, or of its place in an upload. Such a task is
+-- found by its input, and by how many rows with that input came before it.
+CREATE TABLE older_rows (
+    requester text NOT NULL,
+    content text NOT NULL,
+    number bigint NOT NULL,
+    PRIMARY KEY (requester, content, number)
+);
+INSERT INTO older_rows
+SELECT requester, capability || '/' || input_hash || '/' || row_number() OVER (
+    PARTITION BY requester, submission, capability, input_hash ORDER BY number
+), number
+FROM specs
+WHERE submission IS NOT NULL AND (
+    length(id) = 20 OR substr(id, 21, 1) = '-'
+    OR substr(id, 1, length(submission) + 1) = submission || '-'
+);

@@ -328,13 +328,13 @@ FROM (SELECT * FROM log WHERE index >= $1 AND task IS NOT NULL ORDER BY index LI
 ORDER BY index
 
 -- name: tasks_of_rows
--- For each row, the latest tasks with its name as their id or the prefix of a later id, and who
--- has answered them.
+-- For each row, the latest tasks with its name as their id or the prefix of a later id, or that
+-- 0.1.0 made for its content, and who has answered them.
 SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, superseded, (
     SELECT json_agg(json_build_array(agent, version, build)) FROM answers
     WHERE task = found.number AND place >= answers_from AND kind <> 'decision'
 ) AS answerers
-FROM unnest($2::text[], $3::text[]) AS wanted (name, prefix)
+FROM unnest($2::text[], $3::text[], $5::text[]) AS wanted (name, prefix, content)
 CROSS JOIN LATERAL (
     SELECT * FROM (
         SELECT number, id, submission, terms_json, input_hash FROM specs
@@ -342,11 +342,18 @@ CROSS JOIN LATERAL (
         UNION ALL
         SELECT number, id, submission, terms_json, input_hash FROM specs
         WHERE requester = $1 AND id > wanted.prefix COLLATE "C" AND id <= wanted.prefix || 'g' COLLATE "C"
+        UNION
+        SELECT number, id, submission, terms_json, input_hash FROM older_rows JOIN specs USING (requester, number)
+        WHERE requester = $1 AND content = wanted.content
         OFFSET 0
     ) any_id ORDER BY number DESC LIMIT $4
 ) found
 CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = found.number OFFSET 0) tasks
 ORDER BY found.number DESC
+
+-- name: has_older_rows
+-- Whether 0.1.0 made tasks of a requester's rows.
+SELECT 1 FROM older_rows WHERE requester = $1 LIMIT 1
 
 -- name: row_list
 -- One page of the tasks that stand for a submission's rows.

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from bidproof.protocol.batch_rows import TAG_CHARS, later_id_prefix
+from bidproof.protocol.files import content_hash
 from bidproof.protocol.json_values import sha256
 from bidproof.protocol.tasks import Task
 
@@ -42,9 +43,10 @@ def blind_fingerprint(task: Task) -> str:
     return Task(**fields).fingerprint
 
 
-def id_in_0_1_0(name: str, fingerprint: str, definition: str) -> str:
-    """Under which that release stored an unnamed row: by all its terms, and the agents of `run`."""
-    return _digest(f"{definition}\0\0{fingerprint}")[:_CONTENT_DIGITS] + name[_CONTENT_DIGITS:]
+def content_in_0_1_0(name: str, task: Task) -> str:
+    """By which the ledger finds the tasks that that release made of an unnamed row."""
+    occurrence = name[_CONTENT_DIGITS + 1 :] or 1
+    return f"{task.capability}/{content_hash(task.canonical_input, task.files)}/{occurrence}"
 
 
 def _digest(text: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from bidproof.batch import reuse
 from bidproof.batch.batch import Batch
 from bidproof.batch.current_results import as_they_stand
-from bidproof.batch.ids import id_in_0_1_0, later_id, without_empty_fields
+from bidproof.batch.ids import content_in_0_1_0, later_id, without_empty_fields
 from bidproof.batch.offers import Offers
 from bidproof.batch.reporter import Meter
 from bidproof.batch.spool import Entry
@@ -47,10 +47,12 @@ class Matcher:
         self._batch = batch
         self._offers = offers
         self._matches = Matches()
+        self._has_older = False
         self._digests: dict[bytes, Digests] = {}
 
     async def match(self, meter: Meter) -> Matches:
         batch = self._batch
+        self._has_older = await self._client.rows.has_older()
         await self._match_outsiders()
         if batch.plan.fresh:
             self._matches.fresh = await self._freshness()
@@ -91,13 +93,10 @@ class Matcher:
         return last if last and not is_whole else start + uuid.uuid4().hex[:_FRESH_DIGITS]
 
     async def _tasks_of(self, page: Sequence[Entry]) -> dict[str, list[RowTask]]:
-        older = {
-            entry.name: id_in_0_1_0(entry.name, entry.fingerprint, self._offers.definition)
-            for entry in page
-            if entry.given_id is None
-        }
-        found = await self._client.rows.tasks_of([*(e.name for e in page), *older.values()])
-        return {e.name: found.get(e.name, []) + found.get(older.get(e.name, ""), []) for e in page}
+        unnamed = (entry for entry in page if self._has_older and entry.given_id is None)
+        contents = {e.name: content_in_0_1_0(e.name, self._batch.task(e)) for e in unnamed}
+        found = await self._client.rows.tasks_of((entry.name for entry in page), contents)
+        return {entry.name: found.get(entry.name, []) for entry in page}
 
     async def _match(self, entry: Entry, tasks: list[RowTask]) -> None:
         batch, matches = self._batch, self._matches

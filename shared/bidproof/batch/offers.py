@@ -15,7 +15,6 @@ from bidproof.protocol.work import is_current
 class Local(NamedTuple):
     """The agents of a `run`, which are the only ones that there will be."""
 
-    definition: str
     # By agent, the pools that it is about to join.
     pools: Mapping[str, Sequence[str]]
     # Given if they are guests in a market whose own agents must not do their tasks: by the name of
@@ -25,7 +24,7 @@ class Local(NamedTuple):
 
 class Offers:
     def __init__(self, agents: Sequence[AgentView], local: Local | None = None) -> None:
-        self.definition = local.definition if local else ""
+        self._is_local = local is not None
         self.are_guests = bool(local and local.guests_for is not None)
         self._guests_for = (local and local.guests_for) or {}
         self._online = [
@@ -98,7 +97,7 @@ class Offers:
 
     def _is_gone(self, name: str) -> bool:
         """Whether it was a local market's, and that market now runs other agents."""
-        if self.definition:
+        if self._is_local:
             return True
         own = {pool for pool in self._pools.get(name, ()) if pool.startswith(LOCAL_POOL)}
         return bool(own and self.local_pools and own.isdisjoint(self.local_pools))

@@ -126,7 +126,10 @@ class Spool:
 
     def changes(self, submission: str, *, restored: bool) -> Iterator[str]:
         """Those of one submission, and those that were noted with none."""
-        query = "SELECT id FROM changes WHERE coalesce(submission, ?1) = ?1 AND is_restored = ?2"
+        query = (
+            "SELECT id FROM changes WHERE coalesce(submission, ?1) = ?1 AND is_restored = ?2 "
+            "AND (is_restored OR id NOT IN (SELECT id FROM matches))"
+        )
         return (id for (id,) in self._rows(query, (submission, restored)))
 
     def with_given_ids(self) -> Iterator[Entry]:

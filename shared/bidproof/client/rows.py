@@ -1,6 +1,6 @@
 """The requests by which a batch finds, retires and lists the tasks of its rows."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from itertools import count, islice
 from typing import Any
 
@@ -16,10 +16,18 @@ class Rows:
     def __init__(self, send: Callable[..., Awaitable[Any]]) -> None:
         self._send = send
 
-    async def tasks_of(self, rows: Iterable[str]) -> dict[str, list[RowTask]]:
+    async def has_older(self) -> bool:
+        reply: RowTasks = await self._send("row_tasks", batch_rows.FindRowTasks(rows=[]), RowTasks)
+        return reply.has_older
+
+    async def tasks_of(
+        self, rows: Iterable[str], contents: Mapping[str, str] | None = None
+    ) -> dict[str, list[RowTask]]:
         found: dict[str, list[RowTask]] = {}
         for page in _pages(rows):
-            reply = await self._send("row_tasks", batch_rows.FindRowTasks(rows=page), RowTasks)
+            own = {row: contents[row] for row in page if row in contents} if contents else {}
+            query = batch_rows.FindRowTasks(rows=page, contents=own)
+            reply = await self._send("row_tasks", query, RowTasks)
             found |= reply.tasks
         return found
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from pydantic import Field
 
-from bidproof.protocol.base import Id, Message, StrictModel
+from bidproof.protocol.base import Id, Message, StrictModel, Text
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof.protocol.limits import MAX_ID_CHARS, MAX_PAGE_ITEMS
 from bidproof.protocol.requests import Position
@@ -55,6 +55,10 @@ class Digests(NamedTuple):
 
 class FindRowTasks(StrictModel):
     rows: list[Id] = Field(max_length=MAX_PAGE_ITEMS)
+    contents: dict[Id, Text] = Field(
+        default_factory=dict,
+        description="By row, `capability/input hash/occurrence`, which finds the tasks of 0.1.0",
+    )
 
 
 class Answerer(NamedTuple):
@@ -87,6 +91,7 @@ class RowTask(Message):
 
 class RowTasks(Message):
     tasks: dict[str, list[RowTask]] = Field(description="By row, the latest few, newest first")
+    has_older: bool = Field(False, description="`contents` could find some")
 
 
 class Supersede(StrictModel):
