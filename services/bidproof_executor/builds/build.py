@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,7 +28,6 @@ _BASE_CHARS = 16
 _SUFFIX_BYTES = 6
 # Nobody edits a file this often while jobs run.
 _CHANGES_OF_A_WRITTEN_FILE = 5
-_MOST_DATABASES = 100
 
 
 @dataclass(eq=False)
@@ -62,10 +63,15 @@ class Build:
         self._versions = [skill and [skill.version] for skill in (handler, reviewer)]
         self._sources: list[Source] = [s.source or FunctionSource(s.handler) for s in skills]
         self._watch = Watch(self._covers)
+        for source in self._sources:
+            self._watch.written.names |= dict.fromkeys(source.written)
+        self._probed = {path for source in self._sources for path in source.probed}
         self._start = Path.cwd()
         self._allowance = Allowance()
         self._code = self._base = self.name = ""
-        self.is_first = self._is_learning = False
+        self._is_first = self._is_stored = self._is_changing = False
+        # Its name and whether it is the first, for other threads.
+        self.offered = ("", False)
         self._loaded: States = {}
         self._manifest: States = {}
         # As the manifest stores each: from the agent's folder or the working one, if it can be.
@@ -76,8 +82,9 @@ class Build:
         self._edited: set[Dependency] = set()
         self._spoiled: set[str] = set()
         self._era = self._runs = self._kept_heard = 0
-        self._rebase()
-        self._learn()
+        with self._changing():
+            self._rebase()
+            self._learn()
 
     @property
     def is_at_rest(self) -> bool:
@@ -85,18 +92,18 @@ class Build:
         has_news = self._watch.unheard or self._kept_heard < len(watch.kept)
         has_files = self._manifest or any(each.kind == "file" for each in self._loaded)
         is_fixed = all(each.is_fixed for each in self._sources)
-        return is_fixed and not (has_news or has_files or self._is_learning)
+        return is_fixed and not (has_news or has_files or self._probed or self._is_changing)
 
     def begin_at_rest(self) -> Run:
         return Run(self._watch, era=self._era)
 
     def end_at_rest(self, run: Run) -> str | None:
-        return self.name if run.era == self._era else None
+        return self.offered[0] if run.era == self._era else None
 
     def check(self, *, thorough: bool = False) -> None:
         """Notice edits."""
         if thorough or self._allowance.is_left:
-            with self._allowance.spending():
+            with self._allowance.spending(), self._changing():
                 for source in self._sources:
                     source.refresh()
                 self._rebase()
@@ -104,11 +111,13 @@ class Build:
 
     def begin(self) -> Run:
         self.check()
+        while self._probed:
+            self._hear_of(self._probed.pop())
         self._runs += 1
         for source in self._sources:
             source.before_run()
         stamps = {path: stamp(path) for path in self._unwatched()}
-        return Run(self._watch, stamps, era=self._era, is_counted=True)
+        return Run(self._watch, stamps=stamps, era=self._era, is_counted=True)
 
     def end(self, run: Run) -> str:
         """The build that the run's answer is of."""
@@ -123,8 +132,9 @@ class Build:
         )
         if is_behind and self.name not in self._spoiled:
             self._spoiled.add(self.name)
-            if not self._manifests.spoil(self.name):
-                self._adopt(self._new_name(), self._manifest, is_stored=False)
+            if self._is_stored and not self._manifests.spoil(self.name):
+                with self._changing():
+                    self._adopt(self._new_name(), self._manifest, is_stored=False)
         return self.name
 
     def abandon(self, run: Run) -> None:
@@ -132,30 +142,40 @@ class Build:
         self._weigh(run, is_complete=False)
         self._leave(run)
 
+    def close(self) -> None:
+        for source in self._sources:
+            source.close()
+
     def _leave(self, run: Run) -> None:
         if run.is_counted:
             self._runs -= 1
             for source in self._sources:
                 source.after_run()
-        self._learn()
+        with self._changing():
+            self._learn()
         self.check(thorough=any(source.is_outdated for source in self._sources))
 
-    def close(self) -> None:
-        for source in self._sources:
-            source.close()
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """No other thread may go by a name that it has only in passing."""
+        self._is_changing = True
+        try:
+            yield
+        finally:
+            self.offered, self._is_changing = (self.name, self._is_first), False
 
     def _covers(self, place: Place) -> bool:
         return any(source.covers and source.covers(place) for source in self._sources)
 
     def _unwatched(self) -> set[str]:
-        paths = set(list(self._watch.databases)[:_MOST_DATABASES])
+        paths = set(self._watch.unwatched)
         paths.update(*(source.unwatched for source in self._sources))
         settled = {each.name for each, it in self._written.items() if it.is_certain}
         return paths - settled
 
     def _is_its_own(self, dependency: Dependency) -> bool:
         """Whether the handler writes it, or is running and may yet turn out to."""
-        if dependency in self._written or watch.is_written(dependency):
+        if dependency in self._written or dependency in self._watch.written:
             return True
         is_unjudged = self._runs and dependency.name not in self._evidence
         return bool(is_unjudged and dependency.name in self._unwatched())
@@ -182,7 +202,7 @@ class Build:
 
     def _follow_edits(self) -> None:
         edited = [each for each, state in self._manifest.items() if state_of(each) != state]
-        for each in filter(watch.is_written, edited):
+        for each in filter(self._watch.written.__contains__, edited):
             self._note_written(each, is_certain=True)
         if any(not self._is_its_own(each) for each in edited):
             self._era += 1
@@ -211,7 +231,7 @@ class Build:
 
     def _adopt(self, name: str, manifest: States, *, is_stored: bool) -> None:
         self.name, self._manifest, self._is_stored = name, manifest, is_stored
-        self.is_first = is_stored and self._manifests.note(self._capability, self._base, name)
+        self._is_first = is_stored and self._manifests.note(self._capability, self._base, name)
 
     def _extend(self, more: States) -> None:
         if not more:
@@ -231,21 +251,16 @@ class Build:
         return f"{self._base}.{secrets.token_hex(_SUFFIX_BYTES)}"
 
     def _learn(self) -> None:
-        self._is_learning = True  # or it would seem at rest between taking news and naming it
-        self._take_news()
-        self._is_learning = False
-
-    def _take_news(self) -> None:
         unheard, kept = self._watch.unheard, watch.kept[self._kept_heard :]
         self._kept_heard += len(kept)
         reads = [unheard.popleft() for _ in range(len(unheard))]
         own = len(reads)
-        reads += [read for read in kept if self._shares(read)]
+        reads += [read for read, its in kept if self._shares(read) and read.dependency not in its]
         more: States = {}
         is_behind = False
         for place, (dependency, state, is_relative, _) in enumerate(reads):
             is_loaded = self._loaded.get(dependency) == state
-            if watch.is_written(dependency):
+            if dependency in self._watch.written:
                 self._note_written(dependency, is_certain=True)
             if dependency in self._written or (is_loaded and dependency.kind != "file"):
                 continue
@@ -259,7 +274,7 @@ class Build:
             if is_edited and not self._is_its_own(dependency):
                 self._edited.add(dependency)
                 is_behind = True
-        for each in filter(watch.is_written, list(self._loaded)):
+        for each in filter(self._watch.written.__contains__, list(self._loaded)):
             self._note_written(each, is_certain=True)
         self._extend(more)
         if is_behind:
@@ -290,8 +305,15 @@ class Build:
             elif file in self._written and not self._written[file].is_certain:
                 del self._written[file]
                 self._manifests.note_written(self._capability, self._code, self._name(file), None)
-                self._watch.seen.pop(file, None)
-                self._rebase()
+                with self._changing():
+                    self._rebase()
+                    if file in self._watch.seen:
+                        self._hear_of(Path(path))
+                        self._choose_manifest()
+
+    def _hear_of(self, path: Path) -> None:
+        file = Dependency("file", os.path.abspath(path))  # noqa: PTH100
+        self._watch.unheard.append(Read(file, state_of(file), not path.is_absolute()))
 
     def _note_written(self, dependency: Dependency, *, is_certain: bool) -> None:
         known = self._written.get(dependency)

@@ -1,11 +1,15 @@
 """The source of a command. It cannot be watched, so what its scripts name is taken to matter."""
 
+# Unlike those of `Path`, the tests of `os.path` never raise, whatever the word.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import ast
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from os.path import exists, isdir, isfile
 from pathlib import Path
 
 from bidproof.protocol.limits import MIB
@@ -35,11 +39,11 @@ class CommandSource(Source):
     def refresh(self) -> None:
         folder = self._toml.parent
         files = {file for path in named_paths(self._argv, folder) for file in files_in(path)}
-        files = set(filter(Path.is_file, files))
+        files = set(filter(isfile, files))
         mentioned = set(self._paths(_words_in("\n".join(self._argv[1:])), folder, ""))
         waiting, read = [*files, *mentioned], set()
         while waiting:
-            if (file := waiting.pop()) not in read and os.path.isfile(file):  # noqa: PTH113
+            if (file := waiting.pop()) not in read and isfile(file):
                 read.add(file)
                 words = _words_of(file, stamp(str(file)))
                 found = set(self._paths(words, file.parent, file.suffix))
@@ -65,11 +69,11 @@ class CommandSource(Source):
         tails = {tail for word in words for tail in _tails(word)}
         tails |= {word + suffix for word in words if word.startswith("./")}
         starts = {folder, beside}
-        starts |= {start / tail for start in starts for tail in tails if (start / tail).is_dir()}
+        starts |= {start / tail for start in starts for tail in tails if isdir(start / tail)}
         for start in starts:
             for tail in tails:
                 path = Path(os.path.normpath(start / tail))
-                is_likely = path.is_file() or (start in (folder, beside) and not path.exists())
+                is_likely = isfile(path) or (start in (folder, beside) and not exists(path))
                 if is_likely and path.is_relative_to(folder) and path != self._toml:
                     yield path
 

@@ -47,6 +47,22 @@ def hashed(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:24]
 
 
+def hash_syntax(tree: ast.AST) -> str:
+    """Comments and layout leave no trace. `ast.dump` would overflow on a long `elif` chain."""
+
+    def shallow(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(shallow, value))
+        return () if isinstance(value, ast.AST) else value
+
+    return hashed(
+        *(
+            (type(node).__name__, [shallow(value) for _, value in ast.iter_fields(node)])
+            for node in ast.walk(tree)
+        )
+    )
+
+
 def counts_as_setting(variable: str) -> bool:
     return not (_SECRET.search(variable) or _VOLATILE.fullmatch(variable))
 
@@ -126,7 +142,7 @@ def _hash_bytes(path: Path) -> str:
 
 def _hash_code(path: Path) -> str:
     try:
-        return hashed(ast.dump(ast.parse(path.read_bytes())))
+        return hash_syntax(ast.parse(path.read_bytes()))
     except (SyntaxError, ValueError, RecursionError):
         return _hash_bytes(path)
 

@@ -1,7 +1,9 @@
 """A hash of a live function, and of all the code and values that it can reach."""
 
+import copyreg
 import dis
 import hashlib
+import inspect
 import io
 import marshal
 import re
@@ -15,7 +17,7 @@ from pathlib import PurePath
 from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
-from bidproof_executor.builds import packages
+from bidproof_executor.builds import packages, probes
 from bidproof_executor.builds.dependencies import hashed
 from bidproof_executor.builds.mentions import Mentions
 
@@ -54,6 +56,7 @@ class Fingerprint:
         self.codes: set[CodeType] = set()
         self.mentions = Mentions()
         self.imports: set[str] = set()
+        self.probing: list[FunctionType] = []
         # What a run could change: each object, and each variable with its name.
         self.changeable: dict[Hashable, tuple[object, str | None]] = {}
         self.assigned: set[str] = set()
@@ -137,6 +140,10 @@ class Fingerprint:
             self.imports.add(f"{package}.{name}" if level else name)
         defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
         yield code.digest, self._all_named(defaults), self._of(vars(function))
+        if self._depth > 1:  # these may be sent to a model, as those of a tool are
+            yield inspect.getdoc(function), self._of(function.__annotations__)
+        if code.names & probes.TESTS:
+            self.probing.append(function)
         names = code.globals
         if code.names & {"globals", "eval"}:  # it may reach any function, or a name that it spells
             spelled = (n for n, v in list(scope.items()) if n in code.texts or _is_own(v, scope))
@@ -204,7 +211,8 @@ class Fingerprint:
                 yield view.format, view.shape, hashlib.sha256(content).hexdigest()
                 return
         try:
-            reduced = value.__reduce_ex__(4)
+            reducer = copyreg.dispatch_table.get(kind)
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
         except Exception:
             reduced = (None, (), getattr(value, "__dict__", None))
         if isinstance(reduced, str):

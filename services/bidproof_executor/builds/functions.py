@@ -4,13 +4,19 @@ A handler may change what it reaches: a list of calls, a counter, a cache. So ea
 looked at before and after runs. While only runs have changed it, its earlier hash stands.
 """
 
+import ast
+import inspect
+import textwrap
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
+from pathlib import Path
+from types import FunctionType
 
 from bidproof_executor.builds import packages, watch
 from bidproof_executor.builds.allowance import Allowance
 from bidproof_executor.builds.fingerprint import Fingerprint
+from bidproof_executor.builds.probes import probed_in
 from bidproof_executor.builds.sources import Source, spelled_in
 
 _MOST_REMEMBERED = 1000
@@ -58,6 +64,7 @@ class FunctionSource(Source):
         super().__init__(
             code=found.digest,
             states=states,
+            probed={path for each in found.probing for path in _probed_by(each)},
             covers=lambda place: place.code in codes or place.code.co_filename in files,
             imports_by_name=mentions.imports_by_name,
             spells=spelled_in(mentions.texts),
@@ -109,3 +116,12 @@ class FunctionSource(Source):
             value.counted = digest
         value.last_seen, value.has_run_since_seen = digest, False
         return value.counted
+
+
+def _probed_by(function: FunctionType) -> list[Path]:
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(function.__code__)))
+        cells = inspect.getclosurevars(function).nonlocals
+    except (OSError, SyntaxError, ValueError):  # its text is not to be had
+        return []
+    return list(probed_in([tree], {**function.__globals__, **cells}))

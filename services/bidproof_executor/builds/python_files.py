@@ -9,7 +9,8 @@ from types import ModuleType
 from bidproof_executor.builds import watch
 from bidproof_executor.builds.dependencies import Dependency, States, hashed, stamp
 from bidproof_executor.builds.mentions import Mentions
-from bidproof_executor.builds.reach import Outline, as_text
+from bidproof_executor.builds.probes import probed_in
+from bidproof_executor.builds.reach import Outline, hashes_of
 from bidproof_executor.builds.sources import Source, spelled_in
 from bidproof_executor.builds.watch import Place, Visit, Watch
 
@@ -31,7 +32,7 @@ def loading(file: Path, source: bytes, module: ModuleType) -> Iterator[None]:
         yield
     for path, before in visit.stamps.items():
         if stamp(path) != before:
-            watch.note_written(path)
+            visit.watch.written.add(path)
     _loads[file] = _Load(Outline(source, vars(module)), visit.watch)
 
 
@@ -49,7 +50,7 @@ def source_of(function: object, file: Path) -> Source:
         return is_own_line or Dependency("module", name) in mentions.imported
 
     # A module runs once, so what it read may have been seen as another file loaded.
-    reads = [*load.watch.unheard, *watch.kept]
+    reads = [*load.watch.unheard, *(read for read, its in watch.kept if read.dependency not in its)]
     files: States = {}
     count = None
     while count != (count := len(mentions.imported)):
@@ -67,12 +68,14 @@ def source_of(function: object, file: Path) -> Source:
                 mentions.add_module(Path(dependency.name))
             elif dependency.kind != "variable":
                 files[dependency] = state
-    states = {each: state for each, state in files.items() if not watch.is_written(each)}
+    states = {each: state for each, state in files.items() if each not in load.watch.written}
     return Source(
-        code=hashed(names, as_text(statements)),
+        code=hashed(names, hashes_of(statements)),
         states=states | mentions.states(),
         folder=file.parent,
-        unwatched=load.watch.databases & {each.name for each in states},
+        unwatched=load.watch.unwatched & {each.name for each in states},
+        written=set(load.watch.written.names),
+        probed=set(probed_in((each.node for each in statements), load.outline.values)),
         covers=covers,
         imports_by_name=mentions.imports_by_name,
         spells=spelled_in(mentions.texts),

@@ -7,11 +7,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any
 
 from bidproof.agent.agent import Agent
+from bidproof_executor.builds.dependencies import hash_syntax
 
 _REGISTERS = {"handler", "reviewer", "bidder", "consultant"}
 _TERMS = {"price", "slots", "seconds", "wait_turn", "input_fields"}
@@ -36,12 +38,22 @@ class Statement:
     # The names that it uses as the file loads, and not later.
     runs: set[str]
 
+    @cached_property
+    def words(self) -> set[str]:
+        return _words(self.node)
+
+    @cached_property
+    def rebinds(self) -> set[str]:
+        """The names that a call of it may change, other than through their values."""
+        stated = (node.names for node in ast.walk(self.node) if isinstance(node, ast.Global))
+        return set().union(*stated, self.defines if "__init_subclass__" in self.words else ())
+
 
 class Outline:
     """A file that has been run, with the values that this left in `namespace`."""
 
     def __init__(self, source: bytes, namespace: Mapping[str, Any]) -> None:
-        self._values = dict(namespace)
+        self.values = dict(namespace)
         tree = ast.parse(source)
         self._reads_docstrings = bool(_words(tree) & {"__doc__", "getdoc"})
         self._statements = [
@@ -54,29 +66,31 @@ class Outline:
         for statement in self._statements:
             for name in statement.defines:
                 self._defining[name].append(statement)
+        self._affected = {each: each.defines | self._touched_by(each) for each in self._statements}
 
     def reached_from(self, function: object) -> tuple[list[str], list[Statement]]:
         """The function's names in the file, and its statements: all, if it has no name there."""
-        names = sorted(n for n in list(self._defining) if self._values.get(n) is function)
+        names = sorted(n for n in list(self._defining) if self.values.get(n) is function)
         used = {name for statement in self._statements for name in statement.uses}
         reached = {each for each in self._statements if self._affects_all(each, used)}
-        touches = {each: self._touched_by(each) for each in self._statements}
         while names:
             known = set(names).union(*(each.uses for each in reached))
-            more = {each for each in self._statements if (each.defines | touches[each]) & known}
+            more = {each for each in self._statements if self._affected[each] & known}
             if more <= reached:
                 break
             reached |= more
-        if not names or any(_words(each.node) & _REFLECTION for each in reached):
+        if not names or any(each.words & _REFLECTION for each in reached):
             return names, self._statements
         bare = [self._without_terms(each, names) for each in self._statements if each in reached]
         return names, [each for each in bare if not self._only_registers(each.node)]
 
     def _is_idle(self, node: ast.stmt) -> bool:
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            return not self._reads_docstrings
-        is_main = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
-        return is_main and not getattr(node, "orelse", None)
+        match node:
+            case ast.Expr(value=ast.Constant()):
+                return not self._reads_docstrings
+            case ast.If(test=ast.Compare(ast.Name("__name__"), [ast.Eq()]), orelse=[]):
+                return True
+        return False
 
     def _statement(self, node: ast.stmt, lines: range) -> Statement:
         for inner in ast.walk(node):
@@ -114,7 +128,7 @@ class Outline:
         if isinstance(node, _IMPORTS) and statement.defines and not statement.defines & used:
             # Nothing uses it, so it may be there for what importing it does.
             top = (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
-            is_code = any(isinstance(self._values.get(n), FunctionType) for n in statement.defines)
+            is_code = any(isinstance(self.values.get(n), FunctionType) for n in statement.defines)
             return not (is_code or top in sys.stdlib_module_names or top == "bidproof")
         return not statement.defines
 
@@ -125,15 +139,12 @@ class Outline:
         while waiting:
             if (name := waiting.pop()) not in seen:
                 seen.add(name)
-                value = self._values.get(name)
+                value = self.values.get(name)
                 if can_change(value) and not isinstance(value, Agent):
                     touched.add(name)
                 for called in self._defining.get(name, []) if callable(value) else []:
                     waiting += called.uses
-                    nodes = ast.walk(called.node)
-                    touched.update(*(n.names for n in nodes if isinstance(n, ast.Global)))
-                    if "__init_subclass__" in _words(called.node):
-                        touched.add(name)
+                    touched |= called.rebinds
         return touched
 
     def _without_terms(self, statement: Statement, handler_names: list[str]) -> Statement:
@@ -151,7 +162,7 @@ class Outline:
     def _registers(self, node: ast.expr) -> bool:
         match node.func if isinstance(node, ast.Call) else node:
             case ast.Attribute(value=ast.Name(id=name), attr=method) if method in _REGISTERS:
-                return isinstance(self._values.get(name), Agent)
+                return isinstance(self.values.get(name), Agent)
         return False
 
     def _only_registers(self, node: ast.stmt) -> bool:
@@ -162,19 +173,19 @@ class Outline:
 
     def _is_about_terms(self, call: ast.Call) -> bool:
         match call.func:
-            case ast.Attribute(attr="Agent"):
-                return ast.unparse(call.func) == "bidproof.Agent"
+            case ast.Attribute(value=ast.Name(id="bidproof"), attr="Agent"):
+                return True
             case ast.Name(id=name):
-                return self._values.get(name) is Agent
+                return self.values.get(name) is Agent
             case ast.Attribute(value=ast.Name(id="agent"), attr=method):
                 return method in _REGISTERS
         return self._registers(call)
 
 
-def as_text(statements: list[Statement]) -> list[str]:
+def hashes_of(statements: list[Statement]) -> list[str]:
     """Without comments, layout, or the order of imports."""
-    imports = sorted(ast.dump(s.node) for s in statements if isinstance(s.node, _IMPORTS))
-    return imports + [ast.dump(s.node) for s in statements if not isinstance(s.node, _IMPORTS)]
+    imports = sorted(hash_syntax(s.node) for s in statements if isinstance(s.node, _IMPORTS))
+    return imports + [hash_syntax(s.node) for s in statements if not isinstance(s.node, _IMPORTS)]
 
 
 def _first_line(node: ast.stmt) -> int:
@@ -192,7 +203,10 @@ def _split(node: ast.stmt) -> Iterator[ast.stmt]:
 
 
 def _is_open(node: ast.expr) -> bool:
-    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2] == "open"
+    match node:
+        case ast.Call(func=ast.Name(id="open") | ast.Attribute(attr="open")):
+            return True
+    return False
 
 
 def _plain_names(targets: list[ast.expr]) -> list[str]:

@@ -19,6 +19,9 @@ class Source:
     folder: Path | None = None
     # Files that it may read or write unseen.
     unwatched: set[str] = field(default_factory=set)
+    # Files that it has written already, and those that it reads only if they exist.
+    written: set[str] = field(default_factory=set)
+    probed: set[Path] = field(default_factory=set)
     # Whether it runs in this process, and if so, which lines are its own.
     covers: Callable[[Place], bool] | None = None
     imports_by_name: bool = False

@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -34,17 +35,19 @@ from bidproof_executor.builds.reach import can_change
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # The machine's own files, a job's, and secrets.
 _IRRELEVANT = re.compile(
-    r"^/(proc|sys|dev|run|var/run|usr/share/(zoneinfo|locale|ca-certificates))(/|$)"
+    r"^/(proc|sys|dev(?!/shm)|(var/)?run/secrets|usr/share/(zoneinfo|locale|ca-certificates))(/|$)"
     r"|^/(etc|usr/lib)/(ssl|pki|hosts|resolv|localtime|timezone|mime|os-release|passwd|machine-id)"
     r"|/(bidproof-job-[^/]*|__pycache__|\.ssh|\.aws|\.?netrc|\.?token)(/|$)"
-    r"|\.(creds|pem|crt|key)$"
+    r"|\.(creds|pem|crt)$"
 )
 # They read code in order to run it or to show it, or clear up.
 _MACHINERY = re.compile(
     r"_frozen_importlib|importlib\.(_boot|metadata)|zipimport|linecache|tokenize"
 )
 _GLOBBING = re.compile(r"\b(glob|rglob|_iterdir|_select_from|_iterate_directories|rmtree)\b")
+_UNNAMED = re.compile(r"(Thread|ThreadPoolExecutor)-\d")
 _MOST_WRITTEN = 100_000
+_MOST_UNWATCHED = 100
 _STORE_GLOBAL, _IMPORT_NAME = dis.opmap["STORE_GLOBAL"], dis.opmap["IMPORT_NAME"]
 
 
@@ -69,6 +72,28 @@ class Read(NamedTuple):
         return any(place.code.co_name == "<module>" for place in self.keepers)
 
 
+class WrittenPaths:
+    """Files that a handler has written, folders that it has made, and listings that this alters."""
+
+    def __init__(self) -> None:
+        self.names: dict[str, None] = {}
+
+    def __contains__(self, dependency: Dependency) -> bool:
+        if dependency.kind not in ("file", "listing"):
+            return False
+        path = Path(dependency.name)
+        name = str(path.parent / "*") if dependency.kind == "listing" else dependency.name
+        return name in self.names or any(str(each) in self.names for each in path.parents)
+
+    def add(self, path: str) -> None:
+        if len(self.names) > _MOST_WRITTEN:  # mostly temporary files, long gone
+            for old in list(self.names)[: _MOST_WRITTEN // 2]:
+                self.names.pop(old, None)
+        for name in (path, str(Path(glob.escape(path)).parent / "*")):
+            self.names.pop(name, None)
+            self.names[name] = None
+
+
 @dataclass(eq=False)
 class Watch:
     """What one handler, or one file as it loads, has been seen to use."""
@@ -76,8 +101,9 @@ class Watch:
     covers: Callable[[Place], bool] = lambda place: False
     unheard: deque[Read] = field(default_factory=deque)
     seen: States = field(default_factory=dict)
-    # Files that SQLite or a child process was given, and may read or write unseen.
-    databases: set[str] = field(default_factory=set)
+    written: WrittenPaths = field(default_factory=WrittenPaths)
+    # Files that may be written unseen in any run, as by SQLite.
+    unwatched: set[str] = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -85,6 +111,7 @@ class Visit:
     """One run under a watch."""
 
     watch: Watch
+    began_at: float = field(default_factory=time.time)
     # The stamp, beforehand, of each file that may be written unseen.
     stamps: dict[str, object] = field(default_factory=dict)
     # Of the process that did the run.
@@ -92,12 +119,16 @@ class Visit:
     # That process had code which has since been replaced.
     is_outdated: bool = False
 
+    def may_write(self, path: str, stamp_before: object) -> None:
+        self.stamps.setdefault(path, stamp_before)
+        if len(self.watch.unwatched) < _MOST_UNWATCHED:
+            self.watch.unwatched.add(path)
+
 
 current: ContextVar[Visit | None] = ContextVar("bidproof_visit", default=None)
 running: set[Visit] = set()
-# These three are the whole process's, as its handlers share its modules.
-kept: list[Read] = []
-written: dict[str, None] = {}
+# The whole process's, as its handlers share its modules. Each with what its reader writes.
+kept: list[tuple[Read, WrittenPaths]] = []
 _ever_kept: set[Read] = set()
 _busy = threading.local()
 
@@ -121,21 +152,6 @@ def start() -> None:
     sys.addaudithook(_hear)
 
 
-def is_written(dependency: Dependency) -> bool:
-    if dependency.kind == "listing":
-        return str(Path(dependency.name).parent / "*") in written
-    return dependency.kind == "file" and dependency.name in written
-
-
-def note_written(path: str) -> None:
-    if len(written) > _MOST_WRITTEN:  # mostly temporary files, long gone
-        for old in list(written)[: _MOST_WRITTEN // 2]:
-            written.pop(old, None)
-    for name in (path, str(Path(glob.escape(path)).parent / "*")):
-        written.pop(name, None)
-        written[name] = None
-
-
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if (listener := _LISTENERS.get(event)) is None or getattr(_busy, "is_set", False):
         return
@@ -155,10 +171,11 @@ class _Event:
         self.frames: list[FrameType] = []
         # Who asked, leaving Python's own library aside, and through which of its frames.
         self.author, self.through = "python", list[FrameType]()
-        self._top = frame
+        self._top: FrameType | None = frame
 
     def visits(self) -> list[Visit]:
-        frame = self._top
+        frame, self._top = self._top, None
+        is_ours = False
         while frame:
             author = packages.author_of(frame.f_code.co_filename)
             if self.author == "python":
@@ -166,15 +183,17 @@ class _Event:
                 self.through += [frame] * (author == "python")
             if author == "user":
                 self.frames.append(frame)
+            is_ours |= author == "bidproof"
             frame = frame.f_back
         if self.author == "bidproof":
             return []
         if visit := current.get():
             return [visit]
         # A handler's own threads do not inherit its context.
-        starter = getattr(threading.current_thread(), "_bidproof_watch", None)
         places = [Place(frame.f_code, frame.f_lineno) for frame in self.frames]
-        return [v for v in list(running) if v.watch is starter or any(map(v.watch.covers, places))]
+        if not (places or is_ours) and _UNNAMED.match(threading.current_thread().name):
+            return list(running)  # any of them may have handed it a library's function
+        return [visit for visit in list(running) if any(map(visit.watch.covers, places))]
 
     def is_machinery(self) -> bool:
         return any(_MACHINERY.match(f.f_globals.get("__name__", "")) for f in self.through)
@@ -187,7 +206,7 @@ class _Event:
             is_kept = read.keepers or dependency.kind in ("module", "package")
             if is_kept and read not in _ever_kept:
                 _ever_kept.add(read)
-                kept.append(read)
+                kept.append((read, visits[0].watch.written))
             for watch in (visit.watch for visit in visits):
                 if watch.seen.get(dependency) != state:
                     watch.seen[dependency] = state
@@ -225,29 +244,36 @@ def _path(given: object) -> str | None:
 
 def _note_path(event: _Event, visits: list[Visit], kind: str, given: Any, path: str) -> None:
     dependency = Dependency(kind, path)
-    if not is_written(dependency) and not any(str(p) in written for p in Path(path).parents):
+    if visits := [visit for visit in visits if dependency not in visit.watch.written]:
         is_relative = not Path(os.fsdecode(given)).is_absolute()
         event.note(visits, {dependency: stored_state(dependency)}, is_relative)
 
 
 def _on_open(event: _Event, given: object, mode: object, flags: int) -> None:
-    if (visits := event.visits()) and not event.is_machinery() and (path := _path(given)):
+    if not (visits := event.visits()) or event.is_machinery() or not (path := _path(given)):
+        return
+    if os.path.isdir(path):  # noqa: PTH112
+        return
+    for visit in visits:
         if flags & _WRITING:
-            # Such as a temporary file, for which its folder is opened.
-            if not Path(path).is_dir():
-                note_written(path)
-        elif not any(_GLOBBING.search(f.f_code.co_name) for f in event.through):
-            _note_path(event, visits, "file", given, path)
+            visit.watch.written.add(path)
+        elif Dependency("file", path) not in visit.watch.seen and _is_newer(path, visit.began_at):
+            # A child process or a library in C may have made it for this run.
+            visit.may_write(path, "other")
+    _note_path(event, visits, "file", given, path)
 
 
-def _on_made(event: _Event, given: object, *_: object) -> None:
-    if event.visits() and (path := _path(given)):
-        written[path] = None
+def _is_newer(path: str, moment: float) -> bool:
+    try:
+        return moment < Path(path).stat().st_mtime <= time.time()
+    except OSError:
+        return False
 
 
-def _on_moved(event: _Event, source: object, target: object, *_: object) -> None:
-    if event.visits() and not event.is_machinery() and (path := _path(target)):
-        note_written(path)
+def _on_written(event: _Event, given: object, *_: object) -> None:
+    if (visits := event.visits()) and not event.is_machinery() and (path := _path(given)):
+        for visit in visits:
+            visit.watch.written.add(path)
 
 
 def _on_listing(event: _Event, given: Any) -> None:
@@ -290,8 +316,7 @@ def _on_database(event: _Event, given: Any) -> None:
     name = unquote(urlsplit(name).path) if name.startswith("file:") else name
     if name not in ("", ":memory:") and (visits := event.visits()) and (path := _path(name)):
         for visit in visits:
-            visit.watch.databases.add(path)
-            visit.stamps.setdefault(path, stamp(path))
+            visit.may_write(path, stamp(path))
         _note_path(event, visits, "file", name, path)
 
 
@@ -306,18 +331,11 @@ def _on_process(event: _Event, program: object, argv: Any, folder: Any, *_: obje
                 _note_path(event, visits, "file", given, path)
 
 
-def _on_thread(event: _Event, function: Any, *_: object) -> None:
-    thread = getattr(function, "__self__", None)
-    # The loop's own threads work for its host too.
-    is_its_own = isinstance(thread, threading.Thread) and not thread.name.startswith("asyncio")
-    if is_its_own and (visits := event.visits()):
-        vars(thread)["_bidproof_watch"] = visits[0].watch
-
-
 _LISTENERS: dict[str, Callable[..., None]] = {
     "open": _on_open,
-    "os.rename": _on_moved,
-    "tempfile.mkdtemp": _on_made,
+    "os.rename": lambda event, source, target, *_: _on_written(event, target),
+    "os.remove": _on_written,
+    "tempfile.mkdtemp": _on_written,
     "os.listdir": _on_listing,
     "os.scandir": _on_listing,
     "glob.glob/2": _on_glob,
@@ -326,6 +344,4 @@ _LISTENERS: dict[str, Callable[..., None]] = {
     "exec": _on_exec,
     "sqlite3.connect": _on_database,
     "subprocess.Popen": _on_process,
-    "_thread.start_new_thread": _on_thread,
-    "_thread.start_joinable_thread": _on_thread,
 }

@@ -115,7 +115,7 @@ def next_quotes(agent: Agent, folder: Path | None) -> dict[str, Quote]:
     with closing(Database(folder if has_store else None)) as database:
         builds = builds_of(agent, Manifests(database, only_looks=True))
         for build in builds.values():
-            build.is_first |= not has_store
+            build.offered = (build.name, build.offered[1] or not has_store)
             build.close()
         return _with_builds(agent, agent.quotes, builds)
 
@@ -125,7 +125,8 @@ def _with_builds(
 ) -> dict[str, Quote]:
     offered = {}
     for capability, build in builds.items():
-        skill, name = agent.skills.get(capability) or agent.reviewers[capability], build.name
-        terms = {"version": skill.version or name, "build": name, "is_first_build": build.is_first}
+        skill = agent.skills.get(capability) or agent.reviewers[capability]
+        name, is_first = build.offered
+        terms = {"version": skill.version or name, "build": name, "is_first_build": is_first}
         offered[capability] = quotes[capability].model_copy(update=terms)
     return offered
