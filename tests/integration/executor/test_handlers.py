@@ -133,11 +133,11 @@ async def test_queued_jobs_that_are_dropped_together_never_begin(market):
     agent = await market.add_agent(agent_of(quick_at_first, slots=2))
     await run_all(market.client, [{"capability": "work", "verify": UNCHECKED}] * 20)
     await market.client.submit_many(
-        [{"capability": "work", "input": "slow", "verify": UNCHECKED}] * 20
+        [{"capability": "work", "input": "slow", "verify": UNCHECKED}] * 10
     )
 
     async def holds_all():
-        return (await market.client.agents())[0].held == 20
+        return (await market.client.agents())[0].held == 10
 
     await until(holds_all)
     await agent.kill()

@@ -10,7 +10,7 @@ import bidproof_executor
 from bidproof import Agent, SetupError
 from bidproof.protocol.work import is_current
 from bidproof_executor.held.answers import erase
-from bidproof_executor.held.database import FILE, folder_of
+from bidproof_executor.held.database import FILE, connect, folder_of
 from bidproof_testing.market import until
 
 ROW = {"row": "r1"}
@@ -126,7 +126,7 @@ async def test_a_fresh_run_resumes_and_its_answer_replaces_the_held_one(market):
     assert outputs == [1, 2, 2, 2, 3, 4]
 
 
-async def test_a_large_input_and_files_are_held_and_no_tokens_are_counted_twice(market, tmp_path):
+async def test_a_large_input_and_files_are_held_and_no_tokens_are_counted_twice(market):
     calls = []
 
     def handler(job):
@@ -136,10 +136,15 @@ async def test_a_large_input_and_files_are_held_and_no_tokens_are_counted_twice(
         (job.out / "empty").touch()
 
     await market.add_agent(agent_of(handler))
-    first, again = [await ask(market, "y" * 600_000) for _ in range(2)]
+    first, again = [await ask(market, "y" * 600_000, submission="s") for _ in range(2)]
 
     assert len(calls) == 1
     assert again.output_files == first.output_files != {}
+
+    async def tokens():
+        return (await market.client.submission("s").get()).tokens
+
+    assert await until(tokens) == 5
 
 
 async def test_an_edit_is_answered_anew_and_undoing_it_costs_nothing(market, creds):
@@ -214,6 +219,22 @@ async def test_it_works_on_where_no_store_can_be_made(market, creds):
         assert not (await offered(market)).is_first_build
 
     assert len(runs) == 2
+
+
+async def test_a_full_disk_fails_no_job_and_hides_no_held_answer(market, creds, monkeypatch):
+    def cramped(folder):
+        connection = connect(folder)
+        connection.execute("PRAGMA max_page_count = 30")
+        return connection
+
+    calls = []
+    monkeypatch.setattr("bidproof_executor.held.database.connect", cramped)
+    agent = agent_of(lambda job: calls.append(job.input) or "x" * job.input)
+    async with serving(market, creds, agent):
+        for size in (1, 500_000, 1, 500_000):
+            assert len((await ask(market, size)).output) == size
+
+    assert calls == [1, 500_000, 500_000]
 
 
 async def test_an_answer_that_the_market_refuses_is_not_held(market):
