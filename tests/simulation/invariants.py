@@ -51,8 +51,10 @@ class Invariants:
             self.happened[event.type] += 1
             if event.type == "accepted" and event.detail["basis"] == "reputation":
                 self._alone[event.task] = event.detail["agent"]
-            elif event.type == "accepted" and event.detail["basis"] == "decision":
+            elif event.type == "accepted" and event.detail["basis"] in ("decision", "known"):
                 self._decided.add(event.task)
+            elif event.type == "disputed":
+                assert book.tasks[event.task].terms.expected is None, f"it was known: {event}"
             elif event.type == "corrected":
                 assert event.task not in self._decided, f"agents overruled a person: {event}"
             elif event.type in ("cancelled", "failed", "retried"):
@@ -126,6 +128,7 @@ def _result_is_right(ledger, task, result):
     body, number = json.loads(result["body"]), task["number"]
     # The requester chose to take these on one agent's word.
     if task["basis"] not in ("unverified", "reputation") and body["output"] != truth(task["id"]):
+        assert task["basis"] != "known", f"task {number} did not deliver its known answer"
         assert _the_ring_won_the_draw(ledger, task), f"task {number} accepted a wrong result"
     if not task["flagged"] and result["kind"] != "decision":
         needs = ledger.rows(

@@ -40,7 +40,8 @@ def note_dropped(case: Case, result: SignedAnswer) -> None:
 
 def _short_of_a_decision(case: Case, still_to_come: int) -> int:
     verify = case.order.verify
-    if case.credits is None or verify.on_dispute == "fail":
+    # A known answer decides as a person would, and those who gave it are paid.
+    if case.credits is None or (verify.on_dispute == "fail" and case.expected is None):
         return 0
     left = case.credits - still_to_come - sum(review.price for review in case.reviews.values())
     answers, dropped = case.answers.values(), case.dropped_credits

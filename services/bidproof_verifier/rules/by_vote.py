@@ -118,12 +118,14 @@ def _end_round(
 
 def _reject(state: VerifierState, step: Step, case: Case, message: str, *, refuted: bool) -> None:
     has_hope = next_round.another_round_could_pass(state, case)
-    if not (has_hope or case.order.is_last_round):
+    if not (has_hope or case.order.is_last_round or case.expected is not None):
         absent = absent_rivals(state, case)
         if next_round.other_possible_winners(state, case):
             absent += absent_verifiers(state, case)
         if wait_for_absent(state, step, case, absent):
             return
+    if case.expected is not None and not case.order.verify.reviews:
+        refuted = refuted and not next_round.is_as_expected(case, case.result)
     if refuted:
         note_result(state, case, accepted=False)
     if has_hope:

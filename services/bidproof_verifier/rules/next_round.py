@@ -50,6 +50,11 @@ def is_as_expected(case: Case, answer: SignedAnswer) -> bool:
     return case.expected is None or case.order.verify.compare.agree(case.expected, answer.output)
 
 
+def all_missed_the_known_answer(case: Case) -> bool:
+    """Then the ledger delivers it, and no round is bought to look for it."""
+    return not any(is_as_expected(case, answer) for answer in case.answers.values())
+
+
 def _could_pass(
     case: Case, answer: SignedAnswer, executor: str | None, verify: Verify, *, can_draw: bool
 ) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from bidproof.market.messages import Outcome
 from bidproof.protocol import consensus
 from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.next_round import all_missed_the_known_answer
 from bidproof_verifier.rules.reputation import doubts_known_answer, learn
 from bidproof_verifier.rules.votes import earlier_results, votes
 from bidproof_verifier.state import Case, VerifierState
@@ -13,6 +14,8 @@ UNEXPECTED = "the answer differs from the expected output"
 
 
 def conclude(state: VerifierState, step: Step, case: Case, status: str, **outcome: Any) -> None:
+    if status == "rejected" and all_missed_the_known_answer(case):
+        status = "disputed"
     if status == "rejected" and case.order.is_last_round:
         status = "disputed"
         outcome["message"] += f", in round {case.order.brief.round}, the last"

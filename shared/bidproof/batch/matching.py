@@ -149,7 +149,7 @@ class Matcher:
         else:
             self._matches.new += 1
         if not self._states_expected(entry):
-            known = next((each.expected for each in alike if each.expected is not None), None)
+            known = reuse.remembered_answer(alike)
             with suppress(Invalid):  # the new policy may have no use for one
                 if known is not None:
                     Task.from_python({**task.stated_terms, "expected": known})

@@ -10,6 +10,7 @@ from bidproof.protocol.tasks import SETTLED
 
 PRUNED = "their results were pruned"
 FRESH = "--fresh was given"
+_NEW_KNOWN_ANSWER = "their known answer has changed"
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,25 @@ class Choice(NamedTuple):
 
 def choose(wanted: Wanted, earlier: Sequence[RowTask], offers: Offers) -> Choice:
     """`earlier` are the row's tasks with the same input, newest first."""
-    reasons = [_why_not(wanted, task, offers) for task in earlier]
+    holds = wanted.expected if wanted.states_expected else remembered_answer(earlier)
+    reasons = [
+        _NEW_KNOWN_ANSWER
+        if task.basis == "known" and not task.pruned and task.expected != holds
+        else _why_not(wanted, task, offers)
+        for task in earlier
+    ]
     for task, reason in zip(earlier, reasons, strict=True):
         if reason is None:
             return Choice(task)
         if task.basis == "decision":
             break  # what it overruled does not come back
     return Choice(earlier[0], reasons[0]) if earlier else Choice(None)
+
+
+def remembered_answer(earlier: Sequence[RowTask]) -> Any:
+    """The known answer of a row whose file has none. One that no check ever met may be a slip."""
+    kept = (task.expected for task in earlier if task.basis != "known")
+    return next((expected for expected in kept if expected is not None), None)
 
 
 def _why_not(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
@@ -65,10 +78,10 @@ def _why_not(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
             return change
     if task.digests.policy != wanted.digests.policy:
         return "--verify, or who may answer, has changed"
-    # Taking a known answer away casts no doubt on a result that met it.
+    # Taking a known answer away casts no doubt on a result that the agents reached without it.
     matters = wanted.expected is not None or (wanted.states_expected and task.status != "accepted")
     if matters and wanted.expected != task.expected:
-        return "their known answer has changed"
+        return _NEW_KNOWN_ANSWER
     return None if task.status == "accepted" else _why_try_again(wanted, task, offers)
 
 

@@ -16,6 +16,9 @@ class Tally:
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._unverified = 0
+        self._missed = 0
+        self._first_miss = ""
+        self._outvoted = 0
         self._flagged = 0
         self._contradictions = 0
         self._first_contradiction = ""
@@ -46,6 +49,11 @@ class Tally:
     def add(self, view: TaskView, place: str) -> None:
         self._statuses[view.status] += 1
         self._unverified += view.basis == "unverified"
+        if view.basis == "known" and view.agent == view.requester:
+            self._missed += 1
+            self._first_miss = self._first_miss or place
+        elif view.basis == "known":
+            self._outvoted += 1
         self._flagged += view.flagged
         self.auditing += view.auditing
         self.unfinished += not view.settled
@@ -81,6 +89,7 @@ class Tally:
             lines.append(f"    {'first at' if count > 1 else 'at'} {self._examples[cause]}")
         if rest := self.not_accepted - self.unfinished - sum(count for _, count in shown):
             lines.append(f"  {rest:,} more, each with its `error` in the results")
+        lines += self._known_answers()
         doubts = {
             "still being audited (`auditing` in the results)": self.auditing,
             "built on a result that was corrected since (`flagged` in the results)": self._flagged,
@@ -90,3 +99,17 @@ class Tally:
         }
         lines += [f"{counted(n, 'result')} {doubt}" for doubt, n in doubts.items() if n]
         return [printable(line) for line in lines]
+
+    def _known_answers(self) -> list[str]:
+        lines = []
+        if self._missed:
+            lines.append(
+                f"The agents missed {counted(self._missed, 'known answer')}, first at "
+                f"{self._first_miss}. Yours stands there (basis `known`)"
+            )
+        if self._outvoted:
+            lines.append(
+                f"Too few agents gave {counted(self._outvoted, 'known answer')} to pass the check. "
+                "Their answer stands there (basis `known`)"
+            )
+        return lines

@@ -75,7 +75,8 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
             failures.append(f"the output is not the one that {result.record.agent} gave")
         if dossier.output_files != result.body.files:
             failures.append("the output's files are not those of the result")
-        failures += _of_independence(votes if entry.basis == "decision" else [result, *votes])
+        is_chosen = entry.basis in ("decision", "known")
+        failures += _of_independence(votes if is_chosen else [result, *votes])
         if gap := _beyond_reach(entry):
             return failures, [gap]
         failures += _of_consensus(entry, terms.verify, result, votes, answers)
@@ -147,6 +148,8 @@ def _beyond_reach(entry: TaskEntry) -> str | None:
         return "the requester asked for no verification, so there is no consensus to recompute"
     if entry.basis == "decision":
         return "a person decided it, and a person's judgement cannot be recomputed"
+    if entry.basis == "known":
+        return "it is the requester's known answer, so there is no consensus to recompute"
     if entry.confidence is not None:
         return (
             f"its confidence of {entry.confidence:.4g} rests on the agents' reputations at the time"

@@ -151,12 +151,33 @@ async def test_known_answers_stay_hidden_and_adding_one_reuses_the_work(
     assert table == [["truth", "n", "output"], ["2", "1", "2"], ["", "2", "4"]]
 
     (tmp_path / "rows.csv").write_text("truth,n\n2,1\n5,2\n6,3\n")
-    again = await bidproof(*command, "--wait", exits=1)
-    assert [(row["expected"], row["output"]) for row in lines(again)] == [(2, 2), (5, None), (6, 6)]
+    again = await bidproof(*command, "--wait")
+    assert [(row["expected"], row["output"]) for row in lines(again)] == [(2, 2), (5, 5), (6, 6)]
+    assert "The agents missed 1 known answer, first at " in again.stderr
     assert "1 new, 1 to do again, 1 result reused" in again.stderr
     assert "1 again because their known answer has changed" in again.stderr
+
+    for cell, outcome in (("7", (7, "known")), ("", (4, "consensus"))):
+        (tmp_path / "rows.csv").write_text(f"truth,n\n2,1\n{cell},2\n6,3\n")
+        _, row, _ = lines(await bidproof(*command, "--wait"))
+        assert (row["output"], row["basis"]) == outcome
     assert sorted(input["n"] for input in seen) == sorted("123" * 3)
     assert {key for input in seen for key in input} == {"n"}
+
+
+async def test_a_known_answer_that_overruled_the_agents_goes_when_its_task_drops_it(
+    market, bidproof, tmp_path
+):
+    await market.add_agents(agent_of(lambda job: "theirs"))
+    outcomes = []
+    for known in ({"expected": "mine"}, {}):
+        (tmp_path / "rows.json").write_text(
+            json.dumps([{"capability": "work", "input": 1} | known])
+        )
+        (row,) = lines(await bidproof("submit", "rows.json", "--wait"))
+        outcomes.append((row["output"], row["basis"]))
+
+    assert outcomes == [("mine", "known"), ("theirs", "consensus")]
 
 
 async def test_results_are_written_only_after_audits_have_corrected_them(

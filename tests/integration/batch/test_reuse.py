@@ -213,9 +213,21 @@ async def test_a_known_answer_outlives_an_edit_of_the_agents_and_its_own_column(
     await three.hire("a", "b", "c", prompt="other")
 
     (row,) = (await three.run([{"n": 1}])).rows
+    (again,) = (await three.run([{"n": 1}])).rows
 
-    assert row["status"] == "disputed"
-    assert "differs from the expected output" in row["error"]["message"]
+    assert (row["output"], row["basis"]) == ("same", "known")
+    assert again == row
+
+
+async def test_edited_agents_answer_anew_a_row_whose_known_answer_they_missed(three):
+    rows = [{"n": 1, "truth": "right"}]
+    await three.hire("a", "b", "c", prompt="wrong")
+    (missed,) = (await three.run(rows, expected_column="truth")).rows
+    await three.hire("a", "b", "c", prompt="right")
+
+    (met,) = (await three.run(rows, expected_column="truth")).rows
+
+    assert [row["basis"] for row in (missed, met)] == ["known", "consensus"]
 
 
 async def test_a_reused_answer_is_signed_for_its_task_and_teaches_nothing_twice(three):

@@ -40,6 +40,18 @@ def each_change(value):
         yield "", value + 1 if isinstance(value, int | float) else ["x"]
 
 
+async def test_the_receipt_of_a_known_answer_that_the_agents_missed_checks(market):
+    await market.add_agents(echo(price=2))
+    await run(market, "theirs", id="t", expected="mine")
+    receipt = await market.client.log.receipt("t")
+
+    checked = check_receipt(receipt.to_json(), await market.client.log.key())
+
+    assert (receipt.output, receipt.basis, checked.failures) == ("mine", "known", [])
+    assert "known answer" in checked.not_recomputed[0]
+    assert "expected" not in receipt.terms
+
+
 async def test_a_receipt_checks_offline_and_a_change_to_any_value_fails_it(market, tmp_path):
     await market.add_agents(echo(price=2))
     (tmp_path / "f").write_text("file")

@@ -139,8 +139,7 @@ async def test_agreement_never_beats_a_known_answer(market, verify):
 
     done = await run(market, expected="right", verify=verify)
 
-    assert (done.status, done.cost) == ("disputed", 0)
-    assert "expected" in done.error.message
+    assert (done.output, done.basis, done.cost) == ("right", "known", 0)
 
 
 async def test_a_trusted_agents_lone_result_that_fails_an_audit_is_not_paid(market, monkeypatch):

@@ -32,7 +32,7 @@ async def test_false_known_answers_weigh_only_on_the_requester_that_gave_them(ma
     poisoned = await run_all(eve, tasks("poison", 8, expected=lambda n: "false"))
     later = await run_all(ann, tasks("second", 20))
 
-    assert {task.status for task in poisoned} == {"disputed"}
+    assert {(task.basis, task.cost) for task in poisoned} == {("known", 0)}
     assert {(task.basis, task.cost) for task in later} == {("reputation", 1)}
     assert await ann.submission("first").get() == finished
     assert not any(agent.capabilities["work"].throttled for agent in await ann.agents())
@@ -48,6 +48,6 @@ async def test_one_typo_among_thirty_known_answers_costs_only_its_own_task(marke
     known = await run_all(market.client, tasks("known", 30, expected=label))
     later = await run_all(market.client, tasks("second", 20))
 
-    assert [n for n, task in enumerate(known) if task.status != "accepted"] == [3]
+    assert [n for n, task in enumerate(known) if task.basis == "known"] == [3]
     assert {(task.basis, task.cost) for task in later} == {("reputation", 1)}
     assert await market.client.submission("first").get() == finished

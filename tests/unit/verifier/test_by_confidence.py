@@ -72,8 +72,7 @@ def test_no_confidence_outweighs_a_known_answer(script):
 
     script.start("t", expected="something else", max_rounds=1, verify=SURE)
 
-    assert script.status("t") == "disputed"
-    assert "the answer differs from the expected output" in script.error("t")
+    assert (script.task("t")["basis"], script.task("t")["agent"]) == ("known", "admin")
 
 
 def test_answers_within_the_tolerance_add_up_to_one(script):

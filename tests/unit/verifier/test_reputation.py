@@ -47,4 +47,4 @@ def test_a_known_answer_that_all_agents_contradict_is_not_held_against_them(scri
 
     script.start("t", expected="a slip")
 
-    assert (script.status("t"), counts(script, "runner")) == ("disputed", (0, 0))
+    assert (script.task("t")["basis"], counts(script, "runner")) == ("known", (0, 0))

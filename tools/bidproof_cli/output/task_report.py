@@ -162,6 +162,10 @@ def _headline(event: Event) -> str:
             return f"{detail['agent']} gave no result {_cause(detail)}"
         case "rejected":
             return f"the result of {detail['agent']} was rejected: {detail['message']}"
+        case "accepted" if detail["basis"] == "known" and detail["agent"] == event.requester:
+            return "no agent gave the known answer, so it was accepted as you gave it (known)"
+        case "accepted" if detail["basis"] == "known":
+            return f"the answer of {detail['agent']} was accepted, as it is the known one (known)"
         case "accepted":
             return f"the result of {detail['agent']} was accepted ({_grounds(detail)})"
         case "audited":

@@ -5,7 +5,7 @@ from bidproof.market.messages import Shown
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules import log
-from bidproof_ledger.rules.review import rulings
+from bidproof_ledger.rules.review import known_answers, rulings
 from bidproof_ledger.rules.tasks import outcomes, start
 from bidproof_ledger.rules.tasks.lifecycle import record
 from bidproof_ledger.state import LedgerState
@@ -14,6 +14,10 @@ from bidproof_ledger.state import LedgerState
 def on_decided(state: LedgerState, step: Step, decided: Decided) -> None:
     task = state.tasks[decided.number]
     if (task.status, task.revision) != ("disputed", decided.revision):
+        return
+    # Only 0.1.0 left such a task disputed. A leading answer is no ground to overrule the known one.
+    if task.terms.expected is not None and not decided.is_known_answer:
+        known_answers.deliver(state, step, task)
         return
     task.decided_revision = task.revision
     record(

@@ -23,7 +23,7 @@ def open_audits(state: LedgerState, step: Step) -> None:
     if not page or state.suspicions.get(page.job.key) is not page.job:
         return
     for task in page.tasks:
-        rests_on_agents = task.status == "accepted" and task.basis != "decision"
+        rests_on_agents = task.status == "accepted" and task.basis not in ("decision", "known")
         if rests_on_agents and task.paid and not (task.auditing or task.pruned):
             task.auditing = True
             state.changed(task)

@@ -40,5 +40,7 @@ def take_over(state: LedgerState, task: TaskRecord) -> None:
         paid=sorted({*before.paid, *old.earned}),
     )
     task.favoured = [old.owner] if old.owner and old.status != "failed" else old.favoured
+    if old.basis == "known" and old.bid:  # its result may be the requester's own
+        task.favoured = [state.principals[old.bid.agent].owner]
     if old.is_early and old.submission == task.submission:
         outcomes.pass_on_early_place(state, old, task)

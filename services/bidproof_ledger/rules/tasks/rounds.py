@@ -18,7 +18,7 @@ from bidproof.protocol.tasks import FailureClass
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules.money import payments, sample
-from bidproof_ledger.rules.review import rechecks
+from bidproof_ledger.rules.review import known_answers, rechecks
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
 from bidproof_ledger.rules.tasks.lifecycle import Move, move, record
 from bidproof_ledger.state import LedgerState
@@ -117,7 +117,12 @@ def on_outcome(state: LedgerState, step: Step, outcome: Outcome) -> None:
         payments.pay_for_rejection(state, task, votes, is_disputed=outcome.status == "disputed")
     if outcome.basis:
         payments.pay_for_matching(state, task, outcome.earlier)
-        outcomes.accept(state, step, task, outcome.basis, votes)
+        basis = outcome.basis
+        if known_answers.overruled_the_rest(task, outcome):
+            basis, task.confidence = "known", None
+        outcomes.accept(state, step, task, basis, votes)
+    elif outcome.status == "disputed" and task.terms.expected is not None:
+        known_answers.deliver(state, step, task)
     elif outcome.status == "disputed":
         outcomes.dispute(state, step, task, outcome.failure_class, outcome.message, votes=votes)
     else:

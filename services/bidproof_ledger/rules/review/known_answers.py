@@ -1,0 +1,76 @@
+"""A task with a known answer is never disputed: the requester's own answer is right."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from bidproof.errors import Invalid
+from bidproof.market.messages import Outcome
+from bidproof.protocol.schemas import check_output
+from bidproof.protocol.tasks import Terms
+from bidproof.runtime.core.step import Step
+from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rules.money import payments
+from bidproof_ledger.rules.review import disputes, rulings
+from bidproof_ledger.rules.tasks import outcomes
+from bidproof_ledger.state import LedgerState
+
+
+def deliver(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    """Accept an agent's answer that matches it, or else the known answer itself.
+
+    The verifier has learned from these answers already. They must have been fetched.
+    """
+    terms, given = task.terms, state.fetched.answers.get(task.number, [])
+    latest = disputes.latest(given)
+    right = (a for a in latest if terms.verify.compare.agree(terms.expected, a.output))
+    chosen = next(right, None) or rulings.typed(
+        state, task, task.requester, whole_output(terms, [answer.output for answer in latest])
+    )
+    # Or the auctioneer would be told that the round's result was the one accepted.
+    outcomes.leave_market(state, step, task)
+    payments.count_disputed(state, task, (a for a in given if a.kind == "review"))
+    rulings.accept(state, step, task, chosen, "known")
+
+
+def overruled_the_rest(task: TaskRecord, outcome: Outcome) -> bool:
+    """Whether, under `confidence`, an answer that most did not give won for being the known one."""
+    against = sum(not vote.agrees for vote in outcome.votes)
+    is_outnumbered = 2 * against > len(outcome.votes)
+    return task.terms.expected is not None and outcome.confidence == 1 and is_outnumbered
+
+
+def whole_output(terms: Terms, given: list[Any]) -> Any:
+    """The known answer, with the parts that the schema demands and that are not compared."""
+    for output in _completions(terms.expected, given):
+        with suppress(Invalid):
+            if terms.verify.compare.agree(terms.expected, output):
+                check_output(terms.output_schema, output)
+                return output
+    return terms.expected
+
+
+def _completions(known: Any, given: list[Any]) -> Iterator[Any]:
+    """Those that take least from an agent come first, as it wrote its parts for another answer."""
+    yield known
+    for other in given[:1]:
+        yield _filled(known, _blank(other, keeps_the_rest=False))
+        yield _filled(known, _blank(other, keeps_the_rest=True))
+        yield _filled(known, other)
+
+
+def _filled(known: Any, other: Any) -> Any:
+    if not (isinstance(known, dict) and isinstance(other, dict)):
+        return known
+    return other | {key: _filled(part, other.get(key)) for key, part in known.items()}
+
+
+def _blank(value: Any, *, keeps_the_rest: bool) -> Any:
+    """With its texts and lists emptied. Numbers and the like have no blank, so they go or stay."""
+    if isinstance(value, dict):
+        return {
+            key: _blank(part, keeps_the_rest=keeps_the_rest)
+            for key, part in value.items()
+            if keeps_the_rest or isinstance(part, str | list | dict)
+        }
+    return type(value)() if isinstance(value, str | list) else value

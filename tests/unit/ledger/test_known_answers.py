@@ -1,0 +1,105 @@
+"""The requester's known answer is delivered, whatever the agents say."""
+
+import json
+
+import pytest
+from simulation.agents import truth
+
+from bidproof.protocol.tasks import Terms
+from bidproof_ledger.rules.review.known_answers import whole_output
+
+POLICIES = [{}, {"on_dispute": "fail"}, {"method": "both"}, {"confidence": 0.9}]
+
+
+def result(script, id):
+    task = script.task(id)
+    (answer,) = script.rows(
+        "ledger", "answers", f"task = {task['number']} AND work = '{task['work']}'"
+    )
+    return task["basis"], task["agent"], json.loads(answer["body"])["output"]
+
+
+@pytest.mark.parametrize("verify", POLICIES)
+@pytest.mark.parametrize("mine", ["mine", False])
+def test_one_that_no_agent_gave_is_delivered_after_one_unpaid_round(script, verify, mine):
+    script.hire(*"abcde")
+
+    script.complete("t", expected=mine, verify=verify)
+
+    assert result(script, "t") == ("known", "admin", mine)
+    assert len(script.winners("t")) == 1
+    assert script.earnings() == {}
+    shares = json.loads(script.submission()["agents"]).values()
+    assert len(shares) >= 3
+    assert all(answers and not agreed for answers, agreed, _ in shares)
+    assert not script.rows("decisions", "decisions")
+    assert not script.rows("verifier", "cases")
+
+
+@pytest.mark.parametrize("verify", POLICIES)
+@pytest.mark.parametrize("price", [1, 3], ids=["as executor", "as verifier"])
+def test_an_outvoted_agent_that_gave_it_is_accepted_and_paid(script, verify, price):
+    script.hire("right", price=price)
+    script.hire("one", "two", lies=True)
+
+    script.complete("t", expected=truth("t"), verify=verify)
+
+    if script.task("t")["basis"] == "known" or not verify.get("confidence"):
+        assert result(script, "t") == ("known", "right", truth("t"))
+    assert (script.task("t")["agent"], script.earnings()["right"]) == ("right", price)
+
+
+def test_paying_an_outvoted_agent_stays_within_the_budget(script):
+    script.hire("cheap", price=1, lies=True)
+    script.hire("right", price=5)
+    verify = {"min_verifiers": 1, "on_dispute": "fail"}
+
+    script.complete("t", expected=truth("t"), verify=verify)
+
+    assert script.earnings() == {"right": 5}
+    assert script.submission()["reserved_credits"] == 0
+
+
+def test_a_dependant_runs_on_it(script):
+    script.hire(*"abc")
+    script.submit("t", expected="mine")
+
+    script.complete("next", needs=["t"])
+
+    assert script.task("next")["basis"] == "consensus"
+
+
+def test_the_miss_is_learned_once(script):
+    script.hire("runner", price=1, lies=True)
+    script.hire("one", "two", lies=True)
+
+    script.complete("t", expected="mine")
+
+    record = script.record("runner")
+    assert (record.accepted, record.rejected) == (0, 1)
+
+
+GIVEN = {"label": "theirs", "why": "it is theirs", "score": 0.7}
+
+
+@pytest.mark.parametrize(
+    ("schema", "rest"),
+    [
+        (None, {}),
+        ({"required": ["label"]}, {}),
+        ({"required": ["label", "why"]}, {"why": ""}),
+        ({"required": ["why", "score"]}, {"why": "", "score": 0.7}),
+        (
+            {"required": ["why"], "properties": {"why": {"minLength": 1}}},
+            {"why": "it is theirs", "score": 0.7},
+        ),
+        ({"properties": {"label": {"enum": ["theirs"]}}}, {}),
+    ],
+)
+def test_a_compared_part_is_completed_only_as_far_as_the_schema_demands(schema, rest):
+    verify = {"compare": {"only": ["/label"]}}
+    terms = {"capability": "work", "expected": {"label": "mine"}, "verify": verify}
+
+    output = whole_output(Terms.from_python(terms | {"output_schema": schema}), [GIVEN])
+
+    assert output == {"label": "mine"} | rest
