@@ -310,7 +310,7 @@ class Submission:
 
 @dataclass(slots=True)
 class Deferred:
-    """A decision that 0.1.0 held back for lack of budget. No new one is made."""
+    """What 0.1.0 left undone: a decision that lacked budget, or a known answer to deliver."""
 
     number: int
     submission: str

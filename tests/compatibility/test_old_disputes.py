@@ -1,7 +1,10 @@
 """Disputes of 0.1.0 had nothing reserved, and its decisions could wait for a budget."""
 
+import json
+
 from support.shortcuts import sql
 
+from bidproof_testing.market import until
 from compatibility.sample import sample_market
 from compatibility.versions import RECORDED
 
@@ -42,3 +45,30 @@ async def test_a_decision_that_waited_for_a_budget_is_carried_out(bidproof_postg
     async with sample_market(tmp_path / "market", bidproof_postgres, dump() + _DEFER) as market:
         assert (await market.reaches("disputed", "accepted")).basis == "decision"
         assert await sql(market, "TABLE bidproof_ledger.deferred") == []
+
+
+def with_terms(terms):
+    return f"UPDATE bidproof_ledger.specs SET terms_json = '{json.dumps(terms)}' WHERE number = 4;"
+
+
+async def test_an_old_dispute_with_a_known_answer_gets_that_answer(bidproof_postgres, tmp_path):
+    known = with_terms({"capability": "guess", "expected": "mine"})
+    async with sample_market(tmp_path / "market", bidproof_postgres, dump() + known) as market:
+        done = await market.reaches("disputed", "accepted")
+
+        async def is_withdrawn():
+            return (await market.client.decisions.get("dispute-4-1")).status == "withdrawn"
+
+        assert (done.basis, done.output, done.cost) == ("known", "mine", 0)
+        await until(is_withdrawn)
+
+
+async def test_an_old_dispute_whose_schema_only_has_that_word_stays(bidproof_postgres, tmp_path):
+    other = with_terms({"capability": "guess", "output_schema": {"properties": {"expected": {}}}})
+    async with sample_market(tmp_path / "market", bidproof_postgres, dump() + other) as market:
+
+        async def is_passed_over():
+            return not await sql(market, "TABLE bidproof_ledger.deferred")
+
+        await until(is_passed_over)
+        assert (await market.client.get("disputed")).status == "disputed"

@@ -64,7 +64,9 @@ class Decided(Internal):
     revision: int
     decision: str
     by: str
-    choice: Literal["result", "output", "retry", "fail"]
+    choice: Literal["result", "output", "retry", "fail", "known"] = Field(
+        description="`known` is written only by the ledger's migration 016"
+    )
     work: str | None = Field(None, description="For `result`: the competitor")
     output: Any = Field(None, description="For `output`: already checked against the schema")
     is_known_answer: bool = True

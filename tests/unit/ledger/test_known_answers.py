@@ -52,12 +52,14 @@ def test_an_outvoted_agent_that_gave_it_is_accepted_and_paid(script, verify, pri
 def test_paying_an_outvoted_agent_stays_within_the_budget(script):
     script.hire("cheap", price=1, lies=True)
     script.hire("right", price=5)
+    script.steer("limit", limits={"budget": 12})
     verify = {"min_verifiers": 1, "on_dispute": "fail"}
 
-    script.complete("t", expected=truth("t"), verify=verify)
+    for id in "abc":
+        script.start(id, expected=truth(id), verify=verify)
 
-    assert script.earnings() == {"right": 5}
-    assert script.submission()["reserved_credits"] == 0
+    assert script.statuses(*"abc") == ["accepted", "accepted", "pending"]
+    assert script.earnings() == {"right": 10}
 
 
 def test_a_dependant_runs_on_it(script):

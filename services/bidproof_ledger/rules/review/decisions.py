@@ -16,8 +16,11 @@ def on_decided(state: LedgerState, step: Step, decided: Decided) -> None:
     if (task.status, task.revision) != ("disputed", decided.revision):
         return
     # Only 0.1.0 left such a task disputed. A leading answer is no ground to overrule the known one.
-    if task.terms.expected is not None and not decided.is_known_answer:
+    is_unexamined = decided.choice == "known" or not decided.is_known_answer
+    if is_unexamined and task.terms.expected is not None:
         known_answers.deliver(state, step, task)
+        return
+    if decided.choice == "known":
         return
     task.decided_revision = task.revision
     record(
