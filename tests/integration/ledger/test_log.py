@@ -50,6 +50,7 @@ async def test_the_receipt_of_a_known_answer_that_the_agents_missed_checks(marke
     assert (receipt.output, receipt.basis, checked.failures) == ("mine", "known", [])
     assert "known answer" in checked.not_recomputed[0]
     assert "expected" not in receipt.terms
+    assert (await market.client.log.audit()).findings == []
 
 
 async def test_a_receipt_checks_offline_and_a_change_to_any_value_fails_it(market, tmp_path):
