@@ -68,7 +68,8 @@ async def test_after_pruning_no_row_holds_a_disputes_texts_or_a_known_answer(mar
     for name, answer in {"a": "secret yes", "b": "secret yes", "c": "secret no"}.items():
         await market.add_agent(saying(answer), name)
     await market.add_agent(adviser, "adviser")
-    await run(market, "secret input", id="t", expected="secret label")
+    await run(market, "secret input", id="known", expected="secret label")
+    await run(market, "secret input", id="t")
     id = (await until(lambda: anext(decisions.all(), None))).id
     await decisions.bind(id, consultant="adviser", thread_id="thread", expected_revision=1)
     await decisions.consult(id, "secret doubt")
