@@ -41,7 +41,7 @@ class Auction:
         return (
             (brief.requester, brief.capability, brief.min_score, brief.max_price),
             (
-                order.pool,
+                order.audience,
                 order.agent,
                 order.verify.method,
                 order.verify.min_verifiers,

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from bidproof.certificates.records import Certification
 from bidproof.market.dispute_messages import Decided
 from bidproof.market.messages import Earlier
 from bidproof.proofs.entries import WinningBid
@@ -28,7 +29,8 @@ def parse_terms(terms_json: str) -> Terms:
 @lru_cache(maxsize=256)
 def lane_of(requester: str, terms_json: str) -> str:
     """Tasks share a lane when whatever holds up one would hold up the others."""
-    shared = {"capability", "submission", "min_score", "max_price", "agent", "pool", "verify"}
+    who_may_answer = {"min_score", "max_price", "agent", "pool", "reference"}
+    shared = {"capability", "submission", "verify", *who_may_answer}
     terms = parse_terms(terms_json).model_dump_json(include=shared, exclude_defaults=True)
     return sha256(f"{requester} {terms}".encode())[:24]
 
@@ -121,6 +123,7 @@ class TaskRecord:
     baseline_at: int | None = None
     earlier: Earlier | None = None
     superseded: bool = False
+    is_known: bool = False  # a reviewer or a person has said that its result is right
 
     # The rest is kept in memory only.
     recalled: bool = False
@@ -289,6 +292,7 @@ class Submission:
     agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
     costs: dict[str, AgentCosts] = field(default_factory=dict)
     sampled: int = 0  # tasks that have ended, and are not superseded
+    certification: Certification | None = None
 
     def add_share(self, agent: str, answers: int, agreed: int, earned: int = 0) -> None:
         before = self.agents.get(agent, (0, 0, 0))
@@ -306,6 +310,15 @@ class Submission:
     @property
     def unpriced_runs(self) -> int:
         return sum(costs.ever.unpriced_runs for costs in self.costs.values())
+
+
+@dataclass(slots=True)
+class ReviewRow:
+    submission: str
+    place: int
+    task: str
+    reviewer: str
+    result_hash: str
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from bidproof.runtime.definition import Service
 from bidproof_ledger import revocations
 from bidproof_ledger.campaigns.queries import QUERIES as CAMPAIGN_QUERIES
 from bidproof_ledger.campaigns.rules.verbs import COMMANDS as CAMPAIGN_COMMANDS
+from bidproof_ledger.certificates import verbs as certificates
 from bidproof_ledger.direct_routes import QUERIES
 from bidproof_ledger.prefetch import prefetch
 from bidproof_ledger.proofs import last_checkpoint
@@ -35,8 +36,8 @@ SERVICE = Service(
     name="ledger",
     peers=("auctioneer", "verifier", "decisions"),
     new_state=_new_state,
-    rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS}),
-    queries=QUERIES | CAMPAIGN_QUERIES,
+    rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS, **certificates.COMMANDS}),
+    queries=QUERIES | CAMPAIGN_QUERIES | certificates.QUERIES,
     lookups={WhoWorkedOn: who_worked_on, WhichWereUploaded: which_were_uploaded},
     background=revocations.keep,
     prefetch=prefetch,

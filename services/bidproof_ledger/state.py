@@ -104,6 +104,7 @@ class LedgerState(State):
         self.attachments = Journal("attachments", rows.Attachment)
         self.rewrites = Journal("rewrites", rows.Rewrite)
         self.needs = Journal("needs", rows.NeedRow)
+        self.reviews = Journal("reviews", rows.ReviewRow)
         self.transfers = Journal("transfers", rows.Transfer)
 
         # Small, and so kept whole.

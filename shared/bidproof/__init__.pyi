@@ -5,6 +5,7 @@ from .agent.job import Failure as Failure
 from .agent.job import Job as Job
 from .agent.job import NeededResult as NeededResult
 from .agent.report import Report as Report
+from .certificates.check import check_certificate as check_certificate
 from .client.client import Client as Client
 from .client.results import Results as Results
 from .client.results import RowResult as RowResult

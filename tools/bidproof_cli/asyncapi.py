@@ -37,6 +37,7 @@ TOLD: dict[str, Model] = {
     "refresh": Refresh,
     "notice": Notice,
     "consultation": Consultation,
+    "refresh": work.Refresh,
     "decision": Notification,
 }
 

@@ -40,8 +40,10 @@ _SECTIONS = {
         "replay": "Tell what a policy would have cost on recorded answers.",
     },
     "Prove": {
+        "certify": "Certify or measure the accuracy of a submission.",
+        "certificate": "Print the proof of a submission's accuracy.",
         "receipt": "Print the proof of who did a task and who checked it.",
-        "check": "Check a receipt, with no server.",
+        "check": "Check a receipt or a certificate, with no server.",
         "key": "Print the key that checks receipts and checkpoints.",
         "checkpoint": "Print the latest signed checkpoint of the log.",
         "audit": "Replay the log, and check it against results and accounts.",

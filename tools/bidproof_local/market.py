@@ -3,10 +3,11 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from bidproof.batch.collect import MARKET_FAILED
 from bidproof.client.client import Client
 from bidproof.common.asyncio_tasks import end
 from bidproof.errors import SetupError
@@ -94,7 +95,7 @@ class LocalMarket:
                 raise failing.result()
             return working.result()
         finally:
-            working.cancel()
+            working.cancel(MARKET_FAILED if failing.done() else None)
             failing.cancel()
             await asyncio.wait((working, failing))
 
@@ -166,6 +167,13 @@ class LocalMarket:
 
     def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
         return Command(name, self.logs / f"{name}.log", arguments, settings | self._settings)
+
+
+def is_stopped(home: DeploymentDir) -> bool:
+    """Whether the folder holds a market that `run` or `dev` has made, and neither is running."""
+    with suppress(OSError), (home.path / "lock").open() as lock:
+        return try_lock(lock.fileno())
+    return False
 
 
 @contextmanager

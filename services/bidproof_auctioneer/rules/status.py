@@ -112,6 +112,7 @@ def _why_nobody_may_win(state: AuctioneerState, order: Order) -> str:
         return f"no agent that offers {capability} is online"
     conditions: list[tuple[Callable[[OnlineAgent], bool], str]] = [
         (lambda s: order.agent in (None, s.name), f"is named {order.agent}"),
+        (lambda s: s.name != order.reference, "is there but the reference"),
         (lambda s: may_see(s.principal, order), f"is in the pool {order.pool}"),
         (
             lambda s: s.principal.capabilities[capability] >= brief.min_score,

@@ -1,22 +1,16 @@
 """Turns an uploaded file into tasks, and a batch's tasks back into a file."""
 
-import asyncio
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from bidproof.batch.batch import Batch
-from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.read import read_batch
 from bidproof.batch.reporter import Reporter
-from bidproof.client.client import Client
 from bidproof.errors import Invalid, TooLarge
-from bidproof.protocol.batch_rows import Layout
-from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
+from bidproof.protocol.limits import MIB
 from bidproof.sheets.formats import open_rows
-from bidproof.sheets.results import open_results, outcome_of
 from bidproof.sheets.rows import Hints, Row
 
 MAX_ROWS = 100_000
@@ -58,31 +52,6 @@ def _within_limits(rows: Iterator[Row]) -> Iterator[Row]:
                 "`bidproof submit` has none"
             )
         yield row
-
-
-async def write_results(client: Client, submission: str, path: Path) -> None:
-    """Every row as it stands, in its file's order and with its file's separator."""
-    pages = [page async for page in client.rows.listed(submission)]
-    ids = [id for page in pages for id in page.ids] or await _all_ids(client, submission)
-    with ExitStack() as results:
-        layout = pages[0].layout if pages else Layout()
-        write = results.enter_context(open_results(str(path), layout.separator, layout.columns))
-        async for view in as_they_stand(client, iter(ids)):
-            write({"id": view.id, "status": view.status, "input": view.input} | outcome_of(view))
-        # The file is written out as it closes, which would hold up every other request.
-        await asyncio.to_thread(results.pop_all().close)
-
-
-async def _all_ids(client: Client, submission: str) -> list[str]:
-    """Of a submission that is not one file, in the order in which they were submitted."""
-    ids: list[str] = []
-    query: dict[str, Any] = {"submission": submission, "requester": client.name}
-    while True:
-        page = await client.task_page(**query, limit=MAX_PAGE_ITEMS)
-        ids += [task.id for task in page.tasks]
-        if page.next is None:
-            return ids[::-1]
-        query["before"] = page.next
 
 
 def _for_the_form(message: str) -> str:

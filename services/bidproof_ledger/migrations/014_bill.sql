@@ -28,7 +28,7 @@ FROM (
 ) held WHERE held.key = submissions.key;
 
 -- Nor were their answers counted, unless they had been reviewed or accepted before.
-CREATE TEMPORARY TABLE uncounted ON COMMIT DROP AS
+CREATE TABLE uncounted AS
 SELECT DISTINCT ON (task, answers.owner)
     task, answers.work, answers.agent, requester || '/' || coalesce(submission, '') AS key
 FROM tasks JOIN specs USING (number) JOIN answers ON task = number AND place >= answers_from
@@ -50,3 +50,5 @@ FROM (
     FROM (SELECT key, agent, count(*) AS more FROM uncounted GROUP BY key, agent) added
     JOIN submissions USING (key) GROUP BY key
 ) found WHERE found.key = submissions.key;
+
+DROP TABLE uncounted;

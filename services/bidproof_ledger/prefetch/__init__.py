@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from bidproof.certificates.requests import AskCertification, LetStand, ReviewRows
 from bidproof.market.dispute_messages import Consulted, Decided
 from bidproof.market.messages import Delivered, Outcome, Shown, Used
 from bidproof.protocol.admin import Prune
@@ -31,6 +32,7 @@ from bidproof_ledger.state import LedgerState, TaskId, meanings
 class _Wanted:
     tasks: set[TaskId] = field(default_factory=set)
     retried: set[TaskId] = field(default_factory=set)
+    reviewed: set[TaskId] = field(default_factory=set)
     numbers: set[int] = field(default_factory=set)
     with_answers: set[int] = field(default_factory=set)
     prunes: list[Prune] = field(default_factory=list)
@@ -59,6 +61,7 @@ async def prefetch(
     await loader.by_number(list(wanted.numbers))
     await loader.needs_of(await loader.by_id(wanted.retried))
     await campaigns.read_campaigns(loader, batch)
+    wanted.with_answers |= {task.number for task in await loader.by_id(wanted.reviewed)}
     contested = await loader.by_number(list(wanted.with_answers))
     await read_old_answers(loader, contested)
     await loader.needs_of(task for task in contested if not task.in_market)
@@ -78,7 +81,14 @@ async def prefetch(
 
 def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
     sender = request.sender
+    if isinstance(request.body, AskCertification):
+        wanted.submissions.add(submission_key(sender.name, request.body.submission))
     match request.body:
+        case ReviewRows(verdicts=verdicts):
+            ids = [id for each in verdicts for id in (each.id, each.reference_task) if id]
+            wanted.reviewed |= {(sender.name, id) for id in ids}
+        case LetStand(result_hashes=result_hashes):
+            wanted.reviewed |= {(sender.name, id) for id in result_hashes}
         case Submit(tasks=tasks):
             wanted.tasks |= {(sender.name, id) for task in tasks for id in (task.id, *task.needs)}
             replaced = (task.reuse.replaces for task in tasks if task.reuse)

@@ -20,6 +20,7 @@ from bidproof_ledger.queries import wait_reasons
 from bidproof_ledger.queries.lookup import content, heads, visible_requester
 from bidproof_ledger.queries.uploads import uploaded_by
 from bidproof_ledger.rows import TaskRecord, baseline_name, parse_terms
+from bidproof_ledger.rules.log import public_terms
 from bidproof_ledger.rules.tasks.submit import check_fit, check_limits
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState, meanings
@@ -45,6 +46,9 @@ async def get(reader: Reader[LedgerState], request: Request[requests.Get]) -> re
         else:
             left_out.append(name)
     views = await _views(reader, list(shown.values())) if shown else []
+    if query.with_terms:
+        stated = (from_json(public_terms(row["terms_json"])) for row in shown.values())
+        views = [v.model_copy(update={"terms": t}) for v, t in zip(views, stated, strict=True)]
     return requests.GetReply(
         tasks=dict(zip(shown, views, strict=True)),
         unknown=[name for name in asked if name not in found],
@@ -116,7 +120,9 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
             review = Review.from_python(said["output"])
             reviews[answer["task"]].append(ResultReview(**answer, **vars(review)))
         else:
-            answers[answer["task"]][answer["work"]] = Answer(**answer, **said)
+            answers[answer["task"]][answer["work"]] = Answer(
+                **answer, **said, is_typed=answer["kind"] == "decision"
+            )
     news = await wait_reasons.news(reader, rows)
     return [
         _view(row, inputs[number], answers[number], reviews=reviews[number], **news[number])
@@ -160,6 +166,8 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
             "output": output,
             "output_files": answers[row["work"]].files,
             "result_hash": row["result_hash"],
+            "is_known": row["is_known"]
+            or (terms.expected is not None and terms.verify.compare.agree(terms.expected, output)),
             "baseline": baseline_name(row["id"]),
             "unverified": [] if whole else terms.verify.compare.unverified(output),
         }

@@ -358,3 +358,12 @@ SELECT 1 FROM older_rows WHERE requester = $1 LIMIT 1
 -- name: row_list
 -- One page of the tasks that stand for a submission's rows.
 SELECT ids, layout::text FROM row_lists WHERE submission = $1 AND page = $2
+
+-- name: frozen_rows
+-- One page of the rows of an attempt to certify a submission.
+SELECT rows_json FROM frozen_rows WHERE submission = $1 AND attempt = $2 AND page = $3
+
+-- name: reviews
+-- The next reviews of a submission's rows.
+SELECT task, reviewer, result_hash FROM reviews
+WHERE submission = $1 AND place >= $2 ORDER BY place LIMIT $3

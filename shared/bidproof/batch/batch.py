@@ -19,6 +19,7 @@ from bidproof.batch.ids import (
 from bidproof.batch.plan import Plan
 from bidproof.batch.row_fields import Drafter
 from bidproof.batch.spool import Entry, Spool
+from bidproof.certificates.records import MAX_ROWS
 from bidproof.common.disk import names_a_descriptor
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.protocol.base import Id, StrictModel
@@ -30,7 +31,7 @@ from bidproof.sheets.rows import BadLine, Contents
 
 _PAGE_TASKS = 500
 # The terms that decide whether a set of agents can do a task at all.
-_DEMAND_FIELDS = ("capability", "min_score", "max_price", "agent", "pool", "verify")
+_DEMAND_FIELDS = ("capability", "min_score", "max_price", "agent", "pool", "verify", "reference")
 # With its input and capability, these tell a row that has no id from the others.
 _NAMING_FIELDS = ("files", "needs", "objective", "agent", "campaign")
 
@@ -127,6 +128,8 @@ class Batch:
         if not self.count:
             raise Invalid("there are no rows")
         self.rows = self.count
+        if self.plan.goal and min(self.plan.trial_rows or self.rows, self.rows) > MAX_ROWS:
+            raise Invalid(f"accuracy is measured on at most {MAX_ROWS:,} rows; split the file")
         self.submission = self.plan.submission or submission_name(self.label, self.origin)
         self._order(dependants)
         if self.plan.trial_rows and self.plan.trial_rows < self.rows:

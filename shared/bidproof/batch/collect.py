@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.certify.reach import Invite
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.result_files import folder_name, save_files
@@ -16,6 +17,7 @@ from bidproof.batch.spool import Entry
 from bidproof.batch.tally import Tally
 from bidproof.batch.watch import POLL_SECONDS, Watch
 from bidproof.client.client import Client
+from bidproof.common.text import counted
 from bidproof.errors import BidproofError, Conflict, Unavailable
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.submissions import SubmissionView
@@ -23,6 +25,8 @@ from bidproof.protocol.tasks import FINAL
 from bidproof.protocol.views import TaskView
 from bidproof.sheets.results import STDOUT, Result, Write, is_table, open_results, outcome_of
 
+# The message of a cancellation that the user did not ask for.
+MARKET_FAILED = "the market has failed"
 # For each page of results, once the user has asked to stop.
 _PARTING_SECONDS = 10
 
@@ -58,8 +62,10 @@ class Collector:
         self,
         send: Callable[[], Awaitable[None]],
         also: Write | None,
-        review: Callable[[int], Awaitable[None]] | None,
+        review: Invite | None,
+        certify: Callable[[], Awaitable[None]] | None,
     ) -> Tally:
+        """With `certify`, that is what settles disputes, and people review for it."""
         out = self._batch.plan.out
         interruption: asyncio.CancelledError | None = None
         with open_results(out, self._batch.separator) if out else nullcontext() as write:
@@ -68,9 +74,13 @@ class Collector:
                 await send()
                 with self._meter:
                     await self._wait()
-                    if review:
+                    if review and not certify:
                         await self._wait_for_people(review)
+                if certify:
+                    await certify()
             except asyncio.CancelledError as cancelled:
+                if MARKET_FAILED in cancelled.args:
+                    raise  # and the earlier file stays
                 interruption = cancelled
             try:
                 await self._write_the_rest(_PARTING_SECONDS if interruption else None)
@@ -89,7 +99,7 @@ class Collector:
         """Write rows as they end, up to the first that may yet change, and wait for the rest."""
         watch = self._watch
         # The last task may expose the agent that did the first.
-        may_change = self._batch.can_be_corrected
+        may_change = self._batch.can_be_corrected or bool(self._batch.plan.goal)
         watch.done = self._tally.count
         async with aclosing(self._client.results(e.id for e in self._unwritten())) as settled:
             for entry in self._unwritten():
@@ -107,14 +117,14 @@ class Collector:
                     return
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _wait_for_people(self, review: Callable[[int], Awaitable[None]]) -> None:
+    async def _wait_for_people(self, review: Invite) -> None:
         """A decision may start more work, and that may end in more disputes."""
         has_asked = False
         while disputed := await self._disputed():
             if not has_asked:
                 has_asked = True
                 self._meter.make_room()
-                await review(len(disputed))
+                await review(f"settle {counted(len(disputed), 'dispute')}")
             while disputed:
                 await asyncio.sleep(POLL_SECONDS)
                 with suppress(Unavailable):

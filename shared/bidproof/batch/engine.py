@@ -1,22 +1,31 @@
 """Starts a batch, and sees it to its end."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from bidproof.batch import remarks
 from bidproof.batch.batch import Batch
 from bidproof.batch.bill import bill, projection
+from bidproof.batch.certify.certificate_file import save_certificate
+from bidproof.batch.certify.certifier import Certifier
+from bidproof.batch.certify.reach import Invite, reach
+from bidproof.batch.certify.reference import offers_of
+from bidproof.batch.certify.standing import Standing
 from bidproof.batch.collect import Collector
 from bidproof.batch.columns import check_columns
 from bidproof.batch.matching import Matcher, Matches
 from bidproof.batch.offers import Local, Offers
 from bidproof.batch.reporter import Reporter
+from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.review_sheet import ReviewSheet
 from bidproof.batch.send import precheck, send, set_limits
 from bidproof.batch.submission import list_rows, retire_old_tasks, settle_submission
 from bidproof.batch.tally import Tally
+from bidproof.certificates.records import MAX_ROWS
 from bidproof.client.client import Client
+from bidproof.errors import Invalid
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.sheets.results import Write
 
@@ -25,11 +34,15 @@ from bidproof.sheets.results import Write
 class Ending:
     tally: Tally
     submission: SubmissionView
+    standing: Standing
     # What became of the rows, what that cost, and what is needed to go on.
     lines: Sequence[str]
+    has_goal: bool
 
     @property
     def is_complete(self) -> bool:
+        if self.has_goal and not self.standing.is_done:
+            return False
         return not (self.tally.not_accepted or self.tally.auditing)
 
 
@@ -42,6 +55,8 @@ class Engine:
         self._reporter = reporter
         sheet = batch.plan.review_sheet
         self._review_sheet = ReviewSheet(client, batch, sheet) if sheet else None
+        self._standing = Standing()
+        self._review_steps: list[str] = []
         self.matches = Matches()
 
     async def prepare(self, local: Local | None = None) -> None:
@@ -51,6 +66,8 @@ class Engine:
         for terms in batch.demands:
             if columns := batch.columns.get(terms.capability):
                 check_columns(columns, offers.input_fields(terms))
+        if batch.plan.goal and batch.plan.goal.reference:
+            await offers_of(client, batch.plan.goal.reference)  # which refuses an unknown name
         if self._review_sheet:  # first, so that its decisions outlive whatever else has changed
             say(*await self._review_sheet.carry_out())
         with self._reporter.meter("compared", batch.count - batch.repeats) as meter:
@@ -73,22 +90,27 @@ class Engine:
         settling_steps: Sequence[str],
         *,
         also: Write | None = None,
-        review: Callable[[int], Awaitable[None]] | None = None,
+        review: Invite | None = None,
     ) -> Ending:
         """Send, wait until nothing more will happen by itself, and write every row as it stands.
 
         If it is cancelled, it still writes. `also` is given each result. With `review` it waits for
-        people too, and calls that once with the number of disputes. Otherwise `settling_steps` say
+        people too, and calls that once with what they are to do. Otherwise `settling_steps` say
         what to do about those.
         """
         batch = self.batch
         submissions = {batch.submission, *batch.named, *self.matches.unfinished}
         collector = Collector(self.client, batch, submissions, self._reporter)
-        tally = await collector.collect(partial(self.send, waits=True), also, review)
+        certify = partial(self._certify, review) if batch.plan.goal else None
+        tally = await collector.collect(partial(self.send, waits=True), also, review, certify)
+        standing = self._standing if certify else await self._standing_of_earlier_goal()
         if batch.plan.fresh and not tally.unfinished:
             await list_rows(self.client, batch, is_awaited=False)
         view = await self.client.submission(batch.submission).get()
-        lines = [*tally.summary(), *bill(view), *remarks.where_results_are(batch, tally)]
+        lines = [*tally.summary(), *bill(view), *standing.lines()]
+        lines += [*remarks.where_results_are(batch, tally), *self._review_steps]
+        if standing.claim:
+            lines += await save_certificate(self._certifier(), batch.plan.out)
         if tally.unfinished or tally.auditing:
             for stopped in collector.stopped:
                 lines += remarks.how_to_go_on(stopped, batch)
@@ -96,8 +118,28 @@ class Engine:
         elif batch.count < batch.rows:
             lines += projection(view, batch.rows)
             lines.append(remarks.after_a_trial(batch))
-        if tally.disputed:
+        if tally.disputed and (standing.is_done or not certify):
             if self._review_sheet:
                 settling_steps = [await self._review_sheet.write()]
             lines += remarks.how_to_settle(tally.disputed, settling_steps, batch)
-        return Ending(tally, view, lines)
+        return Ending(tally, view, standing, lines, has_goal=bool(certify))
+
+    def _certifier(self) -> Certifier:
+        return Certifier(self.client, self.batch.submission, list(self.batch.spool.ids()))
+
+    async def _certify(self, invite: Invite | None) -> None:
+        batch, plan = self.batch, self.batch.plan
+        assert plan.goal
+        sheet = ReviewFile(plan.review_sheet, batch.separator) if plan.review_sheet else None
+        self._standing, self._review_steps = await reach(
+            self._certifier(), plan.goal, self._reporter, sheet, invite
+        )
+
+    async def _standing_of_earlier_goal(self) -> Standing:
+        """A certificate still holds if nothing has changed."""
+        if self.batch.count <= MAX_ROWS:
+            with suppress(Invalid):
+                standing = await self._certifier().look()
+                if standing.is_done or standing.is_void:
+                    return standing
+        return Standing()

@@ -20,7 +20,7 @@ from bidproof.protocol.batch_rows import Digests, RowTask
 from bidproof.protocol.files import content_hash
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.schemas import check_output
-from bidproof.protocol.tasks import FINAL, SETTLED, Task
+from bidproof.protocol.tasks import DECIDED, FINAL, SETTLED, Task
 
 _FRESH_DIGITS = 12
 
@@ -80,7 +80,7 @@ class Matcher:
         for page in batch.entries():
             for tasks in (await self._tasks_of(page)).values():
                 latest = next((task for task in tasks if not task.superseded), None)
-                if latest and latest.basis == "decision" and not batch.plan.forget_decisions:
+                if latest and latest.basis in DECIDED and not batch.plan.forget_decisions:
                     continue
                 fresh = latest and latest.reuse and latest.reuse.fresh
                 last = last or (fresh if fresh and fresh.startswith(start) else None)
@@ -128,7 +128,7 @@ class Matcher:
         # A dispute counts as a failure if nobody disagreed, and it only went unchecked.
         is_unchecked = (task.status, task.failure_class) == ("disputed", "timeout")
         retries = batch.plan.retry_failed and (task.status == "failed" or is_unchecked)
-        is_decided = (task.status, task.basis) == ("accepted", "decision")
+        is_decided = task.status == "accepted" and task.basis in DECIDED
         matches.kept["retried" if retries else "decided" if is_decided else task.status] += 1
         if task.submission and (retries or task.status not in SETTLED):
             matches.unfinished[task.submission] += 1
@@ -185,11 +185,10 @@ class Matcher:
             self._states_expected(entry),
             self._matches.fresh,
             keeps_decisions=not self._batch.plan.forget_decisions,
+            reference=task.reference,
         )
         fitting = set()
-        decided = (
-            t for t in earlier if t.basis == "decision" and t.digests.schema != digests.schema
-        )
+        decided = (t for t in earlier if t.basis in DECIDED and t.digests.schema != digests.schema)
         async for view in as_they_stand(self._client, (each.id for each in decided)):
             with suppress(Invalid):
                 check_output(task.output_schema, view.output)

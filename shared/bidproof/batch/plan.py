@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bidproof.batch.result_files import check_folder
+from bidproof.batch.review_file import ReviewFile
+from bidproof.certificates.records import Goal
 from bidproof.errors import Invalid
 from bidproof.sheets.formats import is_folder
 from bidproof.sheets.results import STDOUT, check_destination
@@ -16,6 +18,7 @@ class Plan:
     out: str | None = None
     out_files: Path | None = None
     review_sheet: str | None = None
+    goal: Goal | None = None
     attach_from: tuple[Path, ...] = ()
     submission: str | None = None
     # Only those that were given. None lifts a limit.
@@ -33,18 +36,11 @@ class Plan:
         if self.out_files:
             check_folder(str(self.out_files))
         if self.review_sheet:
-            self._check_review_sheet(self.review_sheet, file)
+            ReviewFile(self.review_sheet).check(file, self.out)
         if file and is_folder(file):
             _check_outside(file, "--review-sheet", self.review_sheet)
             _check_outside(file, "--out", None if self.out == STDOUT else self.out)
             _check_outside(file, "--out-files", self.out_files)
-
-    def _check_review_sheet(self, sheet: str, file: str | None) -> None:
-        if Path(sheet).suffix.lower() not in (".csv", ".tsv"):
-            raise Invalid(f"--review-sheet {sheet}: the name must end in .csv or .tsv")
-        if self.out and Path(self.out).resolve() == Path(sheet).resolve():
-            raise Invalid(f"--review-sheet {sheet} is also --out; choose another name")
-        check_destination(sheet, file or "", "--review-sheet")
 
 
 def _check_outside(folder: str, option: str, destination: str | Path | None) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.certify.reach import goal_of
 from bidproof.batch.known_answers import KnownAnswers
 from bidproof.batch.plan import Plan
 from bidproof.batch.reporter import Reporter
@@ -64,6 +65,7 @@ def _plan_of(options: Mapping[str, Any]) -> Plan:
         out=str(out) if out else None,
         out_files=Path(out_files) if out_files else None,
         review_sheet=str(sheet) if (sheet := options.get("review_sheet")) else None,
+        goal=goal_of(options),
         attach_from=tuple(map(Path, options.get("attach_from") or ())),
         submission=options.get("submission"),
         limits=dict(options.get("limits") or {}),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from bidproof.batch.offers import Offers
 from bidproof.protocol.batch_rows import LOCAL_POOL, Digests, RowTask
-from bidproof.protocol.tasks import SETTLED
+from bidproof.protocol.tasks import DECIDED, SETTLED
 
 PRUNED = "their results were pruned"
 FRESH = "--fresh was given"
@@ -25,6 +25,7 @@ class Wanted:
     states_expected: bool
     fresh: str | None
     keeps_decisions: bool
+    reference: str | None = None
     # The tasks whose decided output meets the schema, where that has changed since.
     fitting_decisions: frozenset[str] = frozenset()
 
@@ -48,7 +49,7 @@ def choose(wanted: Wanted, earlier: Sequence[RowTask], offers: Offers) -> Choice
     for task, reason in zip(earlier, reasons, strict=True):
         if reason is None:
             return Choice(task)
-        if task.basis == "decision":
+        if task.basis in DECIDED:
             break  # what it overruled does not come back
     return Choice(earlier[0], reasons[0]) if earlier else Choice(None)
 
@@ -64,7 +65,7 @@ def _why_not(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
         return "what they ask, or a row that they need, has changed"
     if task.pruned:
         return PRUNED
-    if task.basis == "decision" and task.status == "accepted":
+    if task.basis in DECIDED and task.status == "accepted":
         if not wanted.keeps_decisions:
             return "--forget-decisions was given"
         if task.digests.schema == wanted.digests.schema or task.id in wanted.fitting_decisions:
@@ -74,6 +75,8 @@ def _why_not(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
     if task.digests.schema != wanted.digests.schema:
         return "the output schema has changed"
     for answerer in task.answerers:
+        if answerer.agent == wanted.reference:
+            return f"{answerer.agent} had worked on them, and is now the reference"
         if change := offers.change_of(wanted.capability, answerer, task.pool):
             return change
     if task.digests.policy != wanted.digests.policy:
@@ -104,7 +107,7 @@ def _why_try_again(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
         has_other_agents = bool(on_offer) and lineup != offers.lineup(
             wanted.capability, wanted.pool
         )
-    unheard = on_offer.keys() - {answerer.agent for answerer in task.answerers}
+    unheard = on_offer.keys() - {wanted.reference, *(each.agent for each in task.answerers)}
     if has_other_agents and (unheard or task.status == "failed"):
         return f"they were {task.status}, and the agents have changed"
     return None

@@ -1,5 +1,6 @@
 """A dispute as a row of a review sheet, and what a person's entry in that row decides."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from bidproof.protocol.json_values import canonical, sha256
 from bidproof.sheets.results import cell_text
 
 CHOICE, OWN_ANSWER, KEY = "your choice", "your own answer", "review key"
+# Begins the key of a row that a certificate asks about, and not that of a dispute.
+ROW_KEYS = "row/"
 _TOO_LARGE = "(too large for a sheet: see the console)"
 
 
@@ -43,17 +46,20 @@ class Filled:
 
     def response(self, dispute: Dispute) -> dict[str, Any]:
         """The fields of `respond`."""
-        if self.choice and self.own_answer:
-            raise Invalid(f"fill in {CHOICE!r} or {OWN_ANSWER!r}, not both")
-        if self.own_answer:
+        if not self.choice:
             return {"output": _short_answers(dispute).read(self.own_answer)}
         options = {str(n): result.option_id for n, result in enumerate(dispute.results, 1)}
         options |= {RETRY: RETRY, FAIL: FAIL}
-        if option := options.get(self.choice.casefold().removeprefix("answer").strip()):
-            return {"option_id": option}
+        return {"option_id": options[self.chosen(options)]}
+
+    def chosen(self, choices: Collection[str]) -> str:
+        if self.own_answer:
+            raise Invalid(f"fill in {CHOICE!r} or {OWN_ANSWER!r}, not both")
+        if (choice := self.choice.casefold().removeprefix("answer").strip()) in choices:
+            return choice
         raise Invalid(
             f"{CHOICE!r} is {shortened(self.choice, 40)!r}, but must be one of "
-            f"{', '.join(options)}. Write any other answer under {OWN_ANSWER!r}"
+            f"{', '.join(choices)}. Write any other answer under {OWN_ANSWER!r}"
         )
 
 
@@ -76,6 +82,10 @@ def row_of(place: str, input: Any, decision: str, dispute: Dispute) -> dict[str,
         elif not result.output_omitted and short.hides_something(output):
             in_full[f"answer {number} in full"] = output
     own |= {CHOICE: "", OWN_ANSWER: "", **in_full, "row": place, KEY: key_of(decision, dispute)}
+    return beside_input(input, own)
+
+
+def beside_input(input: Any, own: dict[str, Any]) -> dict[str, Any]:
     given = input if isinstance(input, dict) else {"input": input}
     return {f"input.{k}" if k.casefold() in own else k: v for k, v in given.items()} | own
 

@@ -1,23 +1,20 @@
 """Writes a batch's disputes to a sheet, and carries out what a person has filled in there."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from bidproof.batch.batch import Batch
 from bidproof.batch.current_results import as_they_stand
-from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, Filled, key_of, row_of
+from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Filled, key_of, row_of
+from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.spool import Entry
 from bidproof.client.client import Client
 from bidproof.common.text import counted
 from bidproof.decisions.views import Decision
 from bidproof.errors import Conflict, Invalid, NotFound, Unavailable
 from bidproof.protocol.views import TaskView
-from bidproof.sheets.formats import open_rows
-from bidproof.sheets.results import open_results
-from bidproof.sheets.rows import Hints, WrongEncoding
 
 _AT_ONCE = 100
 # The ledger and the decisions service hear from each other a moment after a change.
@@ -29,7 +26,7 @@ class ReviewSheet:
         self._client = client
         self._batch = batch
         self._path = path
-        self._separator = batch.separator
+        self._file = ReviewFile(path, batch.separator)
 
     async def carry_out(self) -> list[str]:
         """Settle the disputes that are filled in, and return what to tell. A fault settles none."""
@@ -56,40 +53,21 @@ class ReviewSheet:
 
     async def write(self) -> str:
         """List the open disputes, and return the step that settles them. Keeps what was typed."""
-        listed = {filled.key for _, _, filled in self._rows()}
-        still_open: set[str] = set()
-        with open_results(self._path, self._separator) as write:
+        with self._file.listing() as list_row:
             async for entry, decision in self._disputes():
                 assert decision.dispute
-                key = key_of(decision.id, decision.dispute)
-                if key not in listed and key not in still_open:
-                    place, input = self._batch.place(entry), entry.fields.get("input")
-                    write({"input": row_of(place, input, decision.id, decision.dispute)})
-                still_open.add(key)
-            for _, row, filled in self._rows():
-                if filled.key in still_open or not filled.is_blank:
-                    write({"input": row})
+                place, input = self._batch.place(entry), entry.fields.get("input")
+                row = row_of(place, input, decision.id, decision.dispute)
+                list_row(row[KEY], row)
         return (
             f"in {self._path}, put an answer's number, retry or fail under {CHOICE!r}, or fill in "
             f"{OWN_ANSWER!r}. Save it, and run the same command again"
         )
 
-    def _rows(self) -> Iterator[tuple[int, Any, Filled]]:
-        if not Path(self._path).exists():
-            return
-        try:
-            with open_rows(self._path, Hints()) as contents:
-                self._separator = contents.separator
-                for line, row in contents.rows:
-                    yield line, row, Filled.of(row)
-        except Invalid as error:
-            fault = "save it as CSV in UTF-8" if isinstance(error, WrongEncoding) else error
-            raise Invalid(f"{self._path}: {fault}") from None
-
     async def _entries(self) -> list[tuple[int, Decision, dict[str, Any]]]:
         entries: dict[str, tuple[int, Decision, dict[str, Any]]] = {}
-        for line, _, filled in self._rows():
-            if filled.is_blank:
+        for line, _, filled in self._file.rows():
+            if filled.is_blank or filled.key.startswith(ROW_KEYS):
                 continue
             try:
                 decision, response = await self._understand(filled)

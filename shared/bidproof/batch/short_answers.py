@@ -18,6 +18,10 @@ class ShortAnswers:
         self._schema = schema
         self._field = _only_field(given, compare)
 
+    @property
+    def has_field(self) -> bool:
+        return self._field is not None
+
     def shorten(self, output: Any) -> Any:
         return output if self._field is None else output[self._field]
 

@@ -76,7 +76,7 @@ class Client:
         self.operations = Operations(self._send)
         self.log = Log(self._send, self.campaigns, self.campaign)
         self.decisions = Decisions(self._send)
-        self.rows = Rows(self._send)
+        self.rows = Rows(self._send, name)
         self._watcher = Watcher(
             bus, name, role, lambda get: self._send("get", get, requests.GetReply)
         )

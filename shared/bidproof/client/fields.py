@@ -40,6 +40,8 @@ class TaskFields(TypedDict, total=False):
     """The only agent that may win it."""
     pool: str | None
     """Only agents of this pool see it."""
+    reference: str | None
+    """An agent that must neither run nor check it, since it is to review the batch."""
     reuse: Reuse | dict[str, Any] | None
     """Lets agents repeat answers that they have kept. Batches set it."""
     priority: int

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, overload
 
+from bidproof.certificates.certificate import Claim
+from bidproof.certificates.measurement import Measurement
 from bidproof.common.text import counted
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.views import Answer, TaskError
@@ -56,6 +58,10 @@ class Summary:
     is_complete: bool
     """Whether every row is accepted for good: when `bidproof run` exits with 0."""
     lines: Sequence[str]
+    certified: Claim | None = None
+    """What the certificate says, once `accuracy` is reached."""
+    measured: Measurement | None = None
+    """What the sample says, once `sample` is reviewed."""
 
     @property
     def total(self) -> int:

@@ -1,20 +1,34 @@
 """The requests by which a batch finds, retires and lists the tasks of its rows."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from itertools import count, islice
 from typing import Any
 
+from bidproof.client.certification import CertificationVerbs
 from bidproof.protocol import batch_rows
 from bidproof.protocol.batch_rows import Layout, RowList, RowTask, RowTasks
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
+from bidproof.protocol.requests import ListTasks, TaskPage
 
 
 class Rows:
     """For `bidproof.batch`, which is how users reach these."""
 
-    def __init__(self, send: Callable[..., Awaitable[Any]]) -> None:
+    def __init__(self, send: Callable[..., Awaitable[Any]], name: str) -> None:
         self._send = send
+        self._name = name
+
+    def certification(self, submission: str) -> CertificationVerbs:
+        return CertificationVerbs(self._send, submission)
 
     async def has_older(self) -> bool:
         reply: RowTasks = await self._send("row_tasks", batch_rows.FindRowTasks(rows=[]), RowTasks)
@@ -43,6 +57,19 @@ class Rows:
             if not (rows := await self._send("rows", query, RowList)).ids:
                 return
             yield rows
+
+    async def ids_of(self, submission: str) -> Sequence[str]:
+        """In its file's order or, if it is not one file, in the order of submitting."""
+        if listed := [id async for page in self.listed(submission) for id in page.ids]:
+            return listed
+        query: dict[str, Any] = {"submission": submission, "requester": self._name}
+        while True:
+            asked = ListTasks.from_python(query | {"limit": MAX_PAGE_ITEMS})
+            page: TaskPage = await self._send("tasks", asked, TaskPage)
+            listed += [task.id for task in page.tasks]
+            if page.next is None:
+                return listed[::-1]
+            query["before"] = page.next
 
     async def layout(self, submission: str) -> Layout:
         first: RowList = await self._send(

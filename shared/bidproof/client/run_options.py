@@ -52,6 +52,14 @@ class RunOptions(TypedDict, total=False):
     """Have the agents do all the work anew."""
     forget_decisions: bool | None
     """Do again the rows that people decided."""
+    accuracy: float | None
+    """Certify that at least this share of the rows is right, such as 0.95."""
+    sample: Count | None
+    """Only measure the accuracy, by reviewing this many rows."""
+    risk: float | None
+    """The chance that the certificate or the measurement is untrue. 0.05 by default."""
+    reference: str | None
+    """The agent that reviews for those, in place of a person. It does no other work."""
     review: bool | None
     """Wait while you settle disputes in the console."""
     review_sheet: str | Path | None

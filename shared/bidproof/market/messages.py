@@ -42,6 +42,7 @@ class Order(Internal):
     verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
     pool: str | None = None
     agent: str | None = None
+    reference: str | None = None
     priority: int = 0
     not_before: float = 0
     last_failure: str = ""
@@ -64,6 +65,11 @@ class Order(Internal):
     @property
     def scope(self) -> str:
         return scope_of(self.brief.capability, self.brief.requester)
+
+    @property
+    def audience(self) -> tuple[str | None, str | None]:
+        """Equal for orders that the same agents may see."""
+        return self.pool, self.reference
 
     def is_repeat(self, answer: "SignedAnswer") -> bool:
         """Whether it is an answer that the market has learned from before."""

@@ -47,7 +47,8 @@ def check_steps(verify: Verify) -> list[str]:
 
 def may_see(principal: Principal, order: Order) -> bool:
     registered = order.brief.capability in principal.capabilities
-    return registered and (order.pool is None or order.pool in principal.pools)
+    is_in_pool = order.pool is None or order.pool in principal.pools
+    return registered and is_in_pool and principal.name != order.reference
 
 
 def may_win(principal: Principal, order: Order) -> bool:
@@ -175,7 +176,9 @@ class Roster:
         )
         if sealed:
             return dearest_ordinary(prices)
-        return self._dearest((brief.capability, order.pool, brief.min_score, order.agent), prices)
+        return self._dearest(
+            (brief.capability, order.audience, brief.min_score, order.agent), prices
+        )
 
     def pay_for_check(self, order: Order, agent: OnlineAgent, method: str) -> int:
         """One that asks too much is still drawn, or low quotes could keep others out."""
@@ -190,11 +193,11 @@ class Roster:
             if may_see(other.principal, order)
             and (asked := _first_given(other.price_of(method), other.quote.price)) is not None
         )
-        return min(price, self._dearest((capability, order.pool, method), prices))
+        return min(price, self._dearest((capability, order.audience, method), prices))
 
     def eligible_verifiers(self, order: Order) -> dict[str, list[OnlineAgent]]:
         """The online agents that could verify a task, by owner."""
-        terms = (order.brief.capability, order.pool, order.brief.max_price, order.verify.method)
+        terms = (order.brief.capability, order.audience, order.brief.max_price, order.verify.method)
         if terms not in self._verifiers_by_terms:
             if len(self._verifiers_by_terms) > _TERMS_KEPT:
                 self._verifiers_by_terms.clear()

@@ -16,7 +16,7 @@ from bidproof.protocol.compare import same_answer
 from bidproof.protocol.files import FileRef, content_hash
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.keys import check_signature
-from bidproof.protocol.tasks import Terms, Verify
+from bidproof.protocol.tasks import CHOSEN, Terms, Verify
 from bidproof.protocol.work import Review, Signed
 
 
@@ -75,7 +75,7 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
             failures.append(f"the output is not the one that {result.record.agent} gave")
         if dossier.output_files != result.body.files:
             failures.append("the output's files are not those of the result")
-        is_chosen = entry.basis in ("decision", "known")
+        is_chosen = entry.basis in CHOSEN
         failures += _of_independence(votes if is_chosen else [result, *votes])
         if gap := _beyond_reach(entry):
             return failures, [gap]
@@ -150,6 +150,10 @@ def _beyond_reach(entry: TaskEntry) -> str | None:
         return "a person decided it, and a person's judgement cannot be recomputed"
     if entry.basis == "known":
         return "it is the requester's known answer, so there is no consensus to recompute"
+    if entry.basis == "review":
+        return "a reviewer said what is right, and that judgement cannot be recomputed"
+    if entry.basis == "certificate":
+        return "it rests on its batch's certificate, which is checked by itself"
     if entry.confidence is not None:
         return (
             f"its confidence of {entry.confidence:.4g} rests on the agents' reputations at the time"

@@ -83,6 +83,7 @@ class Retried(Message):
 class Get(StrictModel):
     ids: list[TaskName] = Field(max_length=MAX_PAGE_ITEMS)
     settled_only: bool = False
+    with_terms: bool = False
     find_stuck: bool = Field(False, description="Also ask the services what they have failed on")
 
 

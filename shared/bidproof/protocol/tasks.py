@@ -102,6 +102,11 @@ Moment = Annotated[
 ]
 
 
+# The bases of a result that a person or a reviewer gave, and of any that no vote chose.
+DECIDED = frozenset({"decision", "review"})
+CHOSEN = DECIDED | {"known", "certificate"}
+
+
 class Reuse(StrictModel):
     """Makes a task a row of a batch, so that an agent may repeat an answer that it has kept."""
 
@@ -123,6 +128,7 @@ class Terms(StrictModel):
     max_price: Credits | None = None
     agent: Name | None = None
     pool: Name | None = None
+    reference: Name | None = Field(None, description="An agent that is kept out, to review later")
     priority: int = Field(0, ge=-(10**9), le=10**9)
     timeout: Seconds = Field(600, gt=0)
     deadline: Moment | None = None

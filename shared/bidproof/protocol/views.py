@@ -39,6 +39,7 @@ class Answer(Message):
     output: Any
     files: dict[str, FileRef] = Field(default_factory=dict)
     result_hash: str
+    is_typed: bool = Field(False, description="No agent gave it as an answer to this task")
 
 
 class ResultReview(Message):
@@ -90,6 +91,8 @@ class TaskView(TaskSummary):
     answers: list[Answer] = Field(default_factory=list, description="Given where they differ")
     best_answer: Answer | None = Field(None, description="Of a dispute under `confidence`")
     unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
+    is_known: bool = Field(False, description="A known answer, person or reviewer bears it out")
+    terms: dict[str, Any] | None = Field(None, description="If they were asked for")
     baseline: str | None = None
     needs: list[str] = Field(default_factory=list)
     dependants: list[str] = Field(default_factory=list, description="The first 100 that need it")

@@ -177,9 +177,9 @@ class _Table:
         columns = self._columns.by_name()
         # Without the byte-order mark, Excel does not read UTF-8.
         writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=self._separator)
-        writer.writerow(map(_cell, columns))
+        writer.writerow(map(as_cell, columns))
         for parts in map(json.loads, held):
-            writer.writerow(_cell(column.cell(parts)) for column in columns.values())
+            writer.writerow(as_cell(column.cell(parts)) for column in columns.values())
 
     def save_parquet(self, held: IO[bytes], file: IO[bytes]) -> None:
         from bidproof.sheets.parquet import kinds_in, write_parquet
@@ -202,7 +202,7 @@ class _Table:
         write_parquet(file, kinds, groups())
 
 
-def _cell(value: Any) -> str:
+def as_cell(value: Any) -> str:
     """Text that a spreadsheet shows and never runs."""
     if value is None:
         return ""
@@ -212,4 +212,4 @@ def _cell(value: Any) -> str:
 
 def cell_text(cell: str) -> str:
     """The text of a cell that was written here, without the mark that keeps it from being run."""
-    return cell[1:] if _cell(cell[1:]) == cell else cell
+    return cell[1:] if as_cell(cell[1:]) == cell else cell

@@ -4,8 +4,8 @@ import pytest
 from support.shortcuts import agent_of
 
 from bidproof import Agent
+from bidproof.batch.ledger_results import write_results
 from bidproof.errors import Invalid
-from bidproof_gateway.console.spreadsheets import write_results
 
 UNCHECKED = {"method": "none"}
 
@@ -47,6 +47,6 @@ async def test_a_download_has_the_columns_of_the_latest_file(batches, market, tm
     ran = await batches.run(verify=UNCHECKED)
     assert "1 result reused" in ran.said
 
-    await write_results(market.client, ran.submission.name, tmp_path / "out.csv")
+    await write_results(market.client, ran.submission.name, str(tmp_path / "out.csv"))
 
     assert (tmp_path / "out.csv").read_text("utf-8-sig").startswith("n;note;text;output;")

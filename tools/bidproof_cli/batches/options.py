@@ -24,6 +24,21 @@ def _one_character(_: click.Context, __: click.Parameter, given: str | None) -> 
     return separator
 
 
+review_options = stacked(
+    click.option(
+        "--accuracy", type=float, metavar="0..1", help="Certify that this share of rows is right."
+    ),
+    click.option("--sample", type=int, metavar="N", help="Only measure accuracy, on N rows."),
+    click.option(
+        "--risk", type=float, metavar="0..0.5", help="That either is untrue.  [default: 0.05]"
+    ),
+    click.option("--reference", metavar="AGENT", help="It reviews, and is taken to be right."),
+    click.option("--review", is_flag=True, help="Wait while you review rows in the console."),
+    click.option(
+        "--review-sheet", metavar="FILE", help="Write rows to review to this CSV; read it back."
+    ),
+)
+
 # The FILE argument, and every option of `submit` but `--wait`.
 submit_options = stacked(
     click.argument("file"),
@@ -61,10 +76,7 @@ submit_options = stacked(
     ),
     click.option("--fresh", is_flag=True, help="Have the agents do all the work anew."),
     click.option("--forget-decisions", is_flag=True, help="Do again the rows that people decided."),
-    click.option("--review", is_flag=True, help="Wait while you settle disputes in the console."),
-    click.option(
-        "--review-sheet", metavar="FILE", help="Write disputes to this CSV, and read it back."
-    ),
+    review_options,
     click.option("--submission", metavar="NAME", help="Owns the limits.  [default: from FILE]"),
     click.option("--priority", type=int, metavar="N", help="Higher goes first.  [default: 0]"),
     click.option("--timeout", type=float, metavar="SECONDS", help="For one run.  [default: 600]"),

@@ -1,6 +1,6 @@
 """From a file of tasks to a file of results: what `submit` and `run` have in common."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -17,12 +17,10 @@ from bidproof.common.text import counted
 from bidproof.errors import BidproofError
 from bidproof.sheets.results import STDOUT, open_results
 from bidproof_cli.batches.options import as_python
+from bidproof_cli.common.any_market import Console
 from bidproof_cli.output.terminal import say
 
 EXIT_NOT_ALL_ACCEPTED = 1
-
-# Starts the console if need be, and returns the gateway's URL.
-Console = Callable[[], Awaitable[str]]
 
 
 def prepare(options: dict[str, Any], verify_defaults: dict[str, Any] | None = None) -> Batch:
@@ -34,7 +32,7 @@ async def write_results(
     engine: Engine, settling_steps: Sequence[str], console: Console | None
 ) -> int:
     """Do a batch that is prepared, and return the exit status. With `console`, people join in."""
-    review = console and partial(_invite, engine.client, console)
+    review = console and partial(invite, engine.client, console)
     with _resumable(engine.batch):
         ending = await engine.finish(settling_steps, review=review)
         say(*ending.lines)
@@ -68,10 +66,10 @@ def _resumable(batch: Batch) -> Iterator[None]:
         say(f"The market has {counted(batch.sent, 'task')} of this file; run again to resume.")
 
 
-async def _invite(client: Client, console: Console, disputed: int) -> None:
+async def invite(client: Client, console: Console, what: str) -> None:
     link = await login_link(client, await console())
     say(
-        f"Waiting for you to settle {counted(disputed, 'dispute')}. Ctrl-C writes the rest. Open",
+        f"Waiting for you to {what}. Ctrl-C stops, and keeps what you have done. Open",
         f"  {link}",
         f"The link works once, within {LINK_MINUTES} minutes; `bidproof console` prints another.",
     )

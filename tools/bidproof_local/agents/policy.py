@@ -39,6 +39,7 @@ def check_satisfiable(terms: Terms, agents: Sequence[LocalAgent]) -> None:
 
 def price_remarks(terms: Terms, agents: Sequence[LocalAgent]) -> list[str]:
     """Names the agents that ask more than the market pays without a `max_price`."""
+    agents = [agent for agent in agents if agent.name != terms.reference]
     prices = [(a, p) for a in agents if (p := a.prices.get(terms.capability)) is not None]
     most = dearest_ordinary((agent.owner, price) for agent, price in prices)
     return [
@@ -70,6 +71,14 @@ def _executors(terms: Terms, agents: Sequence[LocalAgent]) -> list[LocalAgent]:
     if not able:
         offered = ", ".join(sorted({name for agent in agents for name in agent.prices}))
         raise Invalid(f"no agent has a handler for {capability}; they offer {offered or 'nothing'}")
+
+    if terms.reference not in (None, *(agent.name for agent in able)):
+        names = ", ".join(agent.name for agent in able)
+        raise Invalid(
+            f"--reference is {terms.reference}, but the agents for {capability} are {names}"
+        )
+    if [agent.name for agent in able] == [terms.reference]:
+        raise Invalid(f"{terms.reference} only reviews, so {capability} needs other agents too")
 
     able = [agent for agent in able if _in_pool(terms, agent)]
     if not able:
@@ -104,7 +113,7 @@ def _can_verify(terms: Terms, agent: LocalAgent) -> bool:
 
 
 def _in_pool(terms: Terms, agent: LocalAgent) -> bool:
-    return terms.pool is None or terms.pool in agent.pools
+    return agent.name != terms.reference and (terms.pool is None or terms.pool in agent.pools)
 
 
 def _affordable(terms: Terms, price: int | None) -> bool:

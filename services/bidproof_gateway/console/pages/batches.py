@@ -14,6 +14,7 @@ from starlette.datastructures import UploadFile
 
 from bidproof.batch.bill import limits_given
 from bidproof.batch.engine import Engine
+from bidproof.batch.ledger_results import write_results
 from bidproof.errors import Invalid
 from bidproof.sheets.rows import Hints
 from bidproof.sheets.scratch import writing_scratch_files
@@ -105,7 +106,7 @@ async def results(visitor: Visiting, id: str, format: Literal["csv", "jsonl"] = 
     await visitor.client.submission(id).get()  # an unknown name is not an empty batch
     folder = TemporaryDirectory()
     path = Path(folder.name, f"results.{format}")
-    await spreadsheets.write_results(visitor.client, id, path)
+    await write_results(visitor.client, id, str(path))
     name = re.sub(r"\W+", "-", id)
     return FileResponse(
         path, filename=f"{name}-{path.name}", background=BackgroundTask(folder.cleanup)

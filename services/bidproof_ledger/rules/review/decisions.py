@@ -67,4 +67,5 @@ def _accept(state: LedgerState, step: Step, task: TaskRecord, decided: Decided) 
         chosen = next(answer for answer in given if answer.work == decided.work)
     rulings.accept(state, step, task, chosen, "decision")
     if decided.is_known_answer:
+        task.is_known = True
         rulings.teach(state, step, task, chosen.output)

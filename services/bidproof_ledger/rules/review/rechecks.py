@@ -1,7 +1,7 @@
 """When an agent is caught, what rested on it is checked again, and corrected if it was wrong."""
 
 from bidproof.market.messages import Caught, Outcome, scope_of
-from bidproof.protocol.tasks import SETTLED
+from bidproof.protocol.tasks import CHOSEN, SETTLED
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Correction, Suspicion, TaskRecord
 from bidproof_ledger.rules import log, notices
@@ -23,7 +23,7 @@ def open_audits(state: LedgerState, step: Step) -> None:
     if not page or state.suspicions.get(page.job.key) is not page.job:
         return
     for task in page.tasks:
-        rests_on_agents = task.status == "accepted" and task.basis not in ("decision", "known")
+        rests_on_agents = task.status == "accepted" and task.basis not in CHOSEN
         if rests_on_agents and task.paid and not (task.auditing or task.pruned):
             task.auditing = True
             state.changed(task)

@@ -102,6 +102,7 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         verify=terms.verify,
         pool=terms.pool,
         agent=terms.agent,
+        reference=terms.reference,
         priority=terms.priority,
         not_before=not_before,
         last_failure=task.last_failure,

@@ -31,7 +31,8 @@ Move = Literal[
 #
 # `retried` begins a new revision, which is `blocked` instead if the task has needs. It comes to an
 # unfinished task when a result that it needs is corrected, and to an accepted one that was pruned
-# and is submitted again. An accepted task is otherwise moved only by a recheck.
+# and is submitted again. An accepted task is otherwise moved only by a recheck, and a failed one
+# is accepted only by a review.
 _ANY_TIME: dict[Move, Status] = {"failed": "failed", "cancelled": "cancelled", "retried": "pending"}
 TRANSITIONS: dict[Status, dict[Move, Status]] = {
     "blocked": {"released": "pending", **_ANY_TIME},
@@ -51,7 +52,7 @@ TRANSITIONS: dict[Status, dict[Move, Status]] = {
     },
     "disputed": {"accepted": "accepted", **_ANY_TIME},
     "accepted": {"disputed": "disputed", "failed": "failed", "retried": "pending"},
-    "failed": {"retried": "pending"},
+    "failed": {"retried": "pending", "accepted": "accepted"},
     "cancelled": {"retried": "pending"},
 }
 

@@ -30,9 +30,7 @@ def accept(
 ) -> None:
     task.basis = basis
     payments.pay_for_acceptance(state, task, votes)
-    # Only what was accepted counts toward the quota, or any agent could fill it.
-    task.charged_bytes += task.output_bytes
-    state.usage_of(task.requester).stored_bytes += task.output_bytes
+    charge_output(state, task)
     baseline = baseline_name(task.id)
     _end(
         state, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes
@@ -40,6 +38,19 @@ def accept(
     activity.note(state, step, task.requester, "cost", task.cost)
     if state.principals[task.agent or ""].role == "agent":
         notices.notify_owner(state, step, task)
+
+
+def accept_unpaid(state: LedgerState, step: Step, task: TaskRecord) -> None:
+    """Give a task that has failed the result that it has adopted since."""
+    charge_output(state, task)
+    detail = {"agent": task.agent, "basis": task.basis, "baseline": baseline_name(task.id)}
+    _end(state, step, task, "accepted", **detail, votes=())
+
+
+def charge_output(state: LedgerState, task: TaskRecord) -> None:
+    """Only what was accepted counts toward the quota, or any agent could fill it."""
+    task.charged_bytes += task.output_bytes
+    state.usage_of(task.requester).stored_bytes += task.output_bytes
 
 
 def dispute(

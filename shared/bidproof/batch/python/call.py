@@ -93,8 +93,8 @@ class Call:
         self.screen.say(*results.summary.lines)
         return results
 
-    async def _invite(self, client: Client, console: Console | None, disputed: int) -> None:
-        waiting = f"Waiting for you to settle {counted(disputed, 'dispute')} in the console."
+    async def _invite(self, client: Client, console: Console | None, what: str) -> None:
+        waiting = f"Waiting for you in the console, to {what}."
         if console is None:
             self.screen.insist(f"{waiting} `bidproof console` prints a link to it.")
             return

@@ -41,7 +41,8 @@ def results_of(
         outputs = counted(counts["invalid"], "accepted output")
         lines.insert(1, printable(f"  {outputs} with the status invalid. First: {refused.message}"))
     is_complete = ending.is_complete and not counts["invalid"]
-    summary = Summary(dict(counts.most_common()), ending.submission, is_complete, lines)
+    accuracy = (ending.standing.claim, ending.standing.measurement)
+    summary = Summary(dict(counts.most_common()), ending.submission, is_complete, lines, *accuracy)
     keys = (batch.drafter.terms.get("output_schema") or {}).get("properties", {})
     return Results(rows, summary, ResultFrames(written, list(keys), frame, positions))
 

@@ -1,0 +1,132 @@
+"""Gives tasks the results that a reviewer names, or that a certificate lets stand."""
+
+from typing import Any, NamedTuple
+
+from bidproof.certificates.records import Review, with_review
+from bidproof.certificates.requests import LetStand, ReviewRows, Verdict
+from bidproof.errors import Conflict, Invalid, no_such_task
+from bidproof.market.messages import SignedAnswer
+from bidproof.protocol.json_values import checked
+from bidproof.protocol.replies import Done
+from bidproof.protocol.schemas import check_output
+from bidproof.runtime.core.step import Request, Step
+from bidproof_ledger.certificates.attempts import aimed, update
+from bidproof_ledger.rows import Correction, ReviewRow, TaskRecord
+from bidproof_ledger.rules import log
+from bidproof_ledger.rules.review import rulings
+from bidproof_ledger.rules.tasks import outcomes
+from bidproof_ledger.rules.tasks.lifecycle import record
+from bidproof_ledger.state import LedgerState
+
+
+class _Ruling(NamedTuple):
+    task: TaskRecord
+    by: str
+    output: Any
+    # The task's own answer that agrees with it, if there is one.
+    answer: SignedAnswer | None
+
+
+def on_review(state: LedgerState, step: Step, request: Request[ReviewRows]) -> Done:
+    submission, kept = aimed(state, request)
+    verdicts = {verdict.id: verdict for verdict in request.body.verdicts}.values()
+    checked_rulings = [_ruling(state, request.sender.name, verdict) for verdict in verdicts]
+    count, so_far = kept.reviews, kept.reviews_hash
+    for task, by, output, answer in checked_rulings:
+        was_known = task.is_known or task.terms.expected is not None
+        task.is_known = True
+        _make_result(state, step, task, answer or (by, output), "review")
+        if not was_known:
+            rulings.teach(state, step, task, output)
+        review = Review(task.id, by, task.result_hash or "")
+        state.reviews.add(ReviewRow(submission.key, count, *review))
+        count, so_far = count + 1, with_review(kept.salt, so_far, review)
+    update(state, submission, kept, reviews=count, reviews_hash=so_far)
+    return Done()
+
+
+def on_let_stand(state: LedgerState, step: Step, request: Request[LetStand]) -> Done:
+    submission, kept = aimed(state, request)
+    if not kept.attempts:
+        raise Conflict(f"no sample of {submission.name!r} has been drawn", reason="wrong_status")
+    chosen = []
+    for id, result_hash in request.body.result_hashes.items():
+        task = _settled(state, request.sender.name, id)
+        if task.status == "accepted" and task.result_hash == result_hash:
+            continue
+        answer = next((a for a in _answers(state, task) if a.result_hash == result_hash), None)
+        if answer is None or task.is_known:
+            raise Conflict(f"{id!r} has changed since it was frozen", reason="stale")
+        chosen.append((task, answer))
+    for task, answer in chosen:
+        _make_result(state, step, task, answer, "certificate")
+    return Done()
+
+
+def _ruling(state: LedgerState, requester: str, verdict: Verdict) -> _Ruling:
+    task, by, output = _settled(state, requester, verdict.id), requester, verdict.output
+    if verdict.reference_task:
+        other = _settled(state, requester, verdict.reference_task)
+        given = next((a for a in _answers(state, other) if a.work == other.work), None)
+        is_same_work = (other.input_hash, other.capability) == (task.input_hash, task.capability)
+        if not (given and given.kind == "result" and other.status == "accepted" and is_same_work):
+            raise Invalid(f"{other.id!r} holds no agent's result for the input of {task.id!r}")
+        by, output = given.agent, given.output
+    compare = task.terms.verify.compare
+    try:
+        checked(output, "the output")
+        compare.compared_part(output)
+        agreeing = [a for a in _answers(state, task) if compare.agree(output, a.output)]
+        if not agreeing:
+            check_output(task.terms.output_schema, output)
+    except Invalid as error:
+        raise Invalid(f"{task.id}: {error}", about=task.id) from None
+    agreeing.sort(key=lambda a: (a.result_hash != verdict.preferred, a.work != task.work))
+    return _Ruling(task, by, output, next(iter(agreeing), None))
+
+
+def _settled(state: LedgerState, requester: str, id: str) -> TaskRecord:
+    if not (task := state.by_id.get((requester, id))):
+        raise no_such_task(id)
+    if task.pruned:
+        raise Conflict(f"{id!r} was pruned", reason="pruned")
+    if task.auditing or task.status not in ("accepted", "disputed", "failed"):
+        status = "being checked again" if task.auditing else task.status
+        raise Conflict(f"{id!r} is {status}, so it cannot be reviewed now", reason="wrong_status")
+    return task
+
+
+def _answers(state: LedgerState, task: TaskRecord) -> list[SignedAnswer]:
+    return [a for a in state.fetched.answers.get(task.number, []) if a.kind != "review"]
+
+
+def _make_result(
+    state: LedgerState,
+    step: Step,
+    task: TaskRecord,
+    result: SignedAnswer | tuple[str, Any],
+    basis: str,
+) -> None:
+    """`result` is one of its answers, or else who gave which output.
+
+    Only a dispute is still to be paid for. A requester could otherwise take pay back at will.
+    """
+    is_kept = isinstance(result, SignedAnswer) and result.result_hash == task.result_hash
+    status, before = task.status, {"agent": task.agent, "result_hash": task.result_hash}
+    task.revision += status == "failed" or (status == "accepted" and not is_kept)
+    answer = result if isinstance(result, SignedAnswer) else rulings.typed(state, task, *result)
+    if status == "disputed":
+        rulings.accept(state, step, task, answer, basis)
+        return
+    votes = rulings.adopt(state, task, answer)
+    task.basis = basis
+    if status == "failed":
+        outcomes.accept_unpaid(state, step, task)
+    elif is_kept:
+        record(state, step, task, "confirmed", basis=basis)
+        log.append_task(state, step, "audit", task, votes)
+    else:
+        outcomes.charge_output(state, task)
+        record(state, step, task, "corrected", superseded=before, agent=task.agent, basis=basis)
+        state.corrections.put(Correction(task.number, changed=True))
+        task.baseline_at = log.append_task(state, step, "correction", task, votes) + 1

@@ -1,0 +1,21 @@
+-- A reviewer or a person has said that its result is right.
+ALTER TABLE tasks ADD COLUMN is_known boolean NOT NULL DEFAULT false;
+ALTER TABLE submissions ADD COLUMN certification json;
+
+-- The rows of an attempt, in their order. They hold hashes, and no content.
+CREATE TABLE frozen_rows (
+    submission text NOT NULL,
+    attempt int NOT NULL,
+    page int NOT NULL,
+    rows_json text NOT NULL,
+    PRIMARY KEY (submission, attempt, page)
+);
+
+CREATE TABLE reviews (
+    submission text NOT NULL,
+    place bigint NOT NULL,
+    task text NOT NULL,
+    reviewer text NOT NULL,
+    result_hash text NOT NULL,
+    PRIMARY KEY (submission, place)
+);

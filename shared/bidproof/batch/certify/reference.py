@@ -1,0 +1,119 @@
+"""Has one agent, whose answers are taken as right, review the rows that a certificate asks for."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from bidproof.batch.certify.certifier import Certifier
+from bidproof.batch.certify.questions import Question
+from bidproof.batch.certify.rows import Row
+from bidproof.batch.certify.standing import Standing
+from bidproof.batch.current_results import as_they_stand
+from bidproof.batch.reporter import Reporter
+from bidproof.certificates.requests import Verdict
+from bidproof.client.client import Client
+from bidproof.common.text import counted, printable, shortened
+from bidproof.errors import Conflict, Invalid
+from bidproof.protocol.batch_rows import LOCAL_POOL
+from bidproof.protocol.json_values import sha256
+from bidproof.protocol.views import CapabilityView, TaskView
+
+_POLL_SECONDS = 0.2
+_ABSENT_SECONDS = 30
+_KEPT_TERMS = ("capability", "needs", "parent", "objective", "files", "output_schema", "timeout")
+
+
+async def offers_of(client: Client, reference: str) -> dict[str, CapabilityView]:
+    """By capability. Empty if it is offline."""
+    agents = {agent.principal.name: agent for agent in await client.agents()}
+    if not (agent := agents.get(reference)):
+        raise Invalid(f"--reference is {reference}, but the agents are {', '.join(agents)}")
+    offers = agent.capabilities.items()
+    return {name: o for name, o in offers if agent.online and o.offered and o.price is not None}
+
+
+async def review_by_reference(certifier: Certifier, reference: str, reporter: Reporter) -> Standing:
+    """Go on until the goal is reached, or something is in the way."""
+    standing = await certifier.advance()
+    if standing.questions:
+        reporter.say(f"{reference} reviews: {standing.outlook()}")
+    while standing.questions:
+        obstacle = await _Round(certifier, reference, reporter).review(standing.questions)
+        standing = await certifier.advance()
+        if obstacle and not standing.is_done:
+            return replace(standing, obstacle=f"{obstacle}; {standing.outlook()}")
+    return standing
+
+
+class _Round:
+    def __init__(self, certifier: Certifier, reference: str, reporter: Reporter) -> None:
+        self._certifier = certifier
+        self._client = certifier.client
+        self._reference = reference
+        self._reporter = reporter
+
+    async def review(self, questions: Sequence[Question]) -> str | None:
+        """Returns why some are left unreviewed."""
+        offers, rows = await offers_of(self._client, self._reference), self._certifier.rows
+        if lacking := {rows[each.id].terms.capability for each in questions} - offers.keys():
+            return f"{self._reference} is not online with a handler for {min(lacking)}"
+        tasks = [self._task(rows[q.id], offers[rows[q.id].terms.capability]) for q in questions]
+        asked = {task["id"]: question for task, question in zip(tasks, questions, strict=True)}
+        for submitted in await self._client.submit_many(tasks):
+            if submitted.status in ("failed", "cancelled"):
+                await self._client.retry(submitted.id)
+        ended, obstacle = await self._wait(list(asked))
+        # They stay on the bill, but are no rows of the batch.
+        await self._client.rows.supersede(asked)
+        verdicts = [
+            Verdict(id=asked[id].id, reference_task=id, preferred=asked[id].preferred)
+            for id, task in ended.items()
+            if task.status == "accepted"
+        ]
+        with suppress(Conflict):  # a row is being checked again, which the next look tells
+            await self._certifier.review(verdicts)
+        if failed := [task for task in ended.values() if task.status != "accepted"]:
+            why = shortened(failed[0].error.message, 200) if failed[0].error else failed[0].status
+            return printable(
+                f"{self._reference} failed on {counted(len(failed), 'row')} ({why}). Try again, "
+                "or leave out --reference to review them yourself"
+            )
+        return obstacle
+
+    def _task(self, row: Row, offer: CapabilityView) -> dict[str, Any]:
+        terms, name = row.terms, self._reference
+        kept = {key: value for key, value in (row.task.terms or {}).items() if key in _KEPT_TERMS}
+        build = (offer.build or offer.version or "").partition(".")[0]
+        identity = [self._certifier.submission, row.id, name, build, offer.price]
+        compare = terms.verify.compare.model_dump(exclude_defaults=True)
+        return kept | {
+            "id": f"reference~{sha256(repr(identity).encode())[:20]}",
+            "input": row.task.input,
+            "submission": self._certifier.submission,
+            "agent": name,
+            "max_price": offer.price,
+            "pool": None if (terms.pool or "").startswith(LOCAL_POOL) else terms.pool,
+            "verify": {"method": "none", "compare": compare},
+            "reuse": {"row": (terms.reuse and terms.reuse.row) or row.id},
+        }
+
+    async def _wait(self, ids: list[str]) -> tuple[dict[str, TaskView], str | None]:
+        client, seen_at = self._client, time.monotonic()
+        ended: dict[str, TaskView] = {}
+        submission = client.submission(self._certifier.submission)
+        with self._reporter.meter("reviewed", len(ids)) as meter:
+            while True:
+                stopped = (await submission.get()).stopped
+                open_ids = [id for id in ids if id not in ended]
+                ended |= {t.id: t async for t in as_they_stand(client, iter(open_ids)) if t.settled}
+                meter.show(len(ended))
+                if len(ended) == len(ids) or stopped:
+                    return ended, None if len(ended) == len(ids) else stopped
+                if await offers_of(client, self._reference):
+                    seen_at = time.monotonic()
+                elif time.monotonic() - seen_at > _ABSENT_SECONDS:
+                    return ended, f"{self._reference} has gone offline"
+                await asyncio.sleep(_POLL_SECONDS * (1 + len(open_ids) / 200))

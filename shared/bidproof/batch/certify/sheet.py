@@ -1,0 +1,65 @@
+"""The rows that a certificate asks about, as a sheet for a person to fill in."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bidproof.batch.certify.certifier import Certifier
+from bidproof.batch.certify.questions import Question
+from bidproof.batch.certify.standing import Standing
+from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Filled, beside_input
+from bidproof.batch.review_file import ReviewFile
+from bidproof.certificates.requests import Verdict
+from bidproof.common.text import counted
+from bidproof.errors import Invalid
+from bidproof.protocol.json_values import canonical, sha256
+
+
+async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Standing, list[str]]:
+    """Use what is filled in, list the rows that are asked about next, and return what to tell."""
+    standing, used = await certifier.advance(), 0
+    while verdicts := list(_verdicts(file, standing.questions)):
+        await certifier.review(verdicts)
+        standing, used = await certifier.advance(), used + len(verdicts)
+    lines = [f"{file.path}: {counted(used, 'review')} taken"] * bool(used)
+    if standing.questions:
+        with file.listing() as list_row:
+            for question in standing.questions:
+                list_row(_key(question), _row(question))
+        lines.append(
+            f"{file.path} has {counted(len(standing.questions), 'row')} to review now. Put the "
+            f"right answer's number under {CHOICE!r}, or fill in {OWN_ANSWER!r}. Save it, and run "
+            "the same command again"
+        )
+    return standing, lines
+
+
+def _verdicts(file: ReviewFile, questions: Sequence[Question]) -> Iterator[Verdict]:
+    asked = {_key(question): question for question in questions}
+    outputs: dict[str, tuple[int, Any]] = {}
+    for line, _, filled in file.rows():
+        if filled.is_blank or not (question := asked.get(filled.key)):
+            continue
+        try:
+            output = _output(filled, question)
+            first, earlier = outputs.setdefault(filled.key, (line, output))
+            if earlier != output:
+                raise Invalid(f"line {first} gives the same row another answer")
+        except Invalid as error:
+            raise Invalid(f"{file.path}: line {line}: {error}") from None
+        yield question.verdict(output)
+
+
+def _output(filled: Filled, question: Question) -> Any:
+    choices = {str(number): output for number, output in enumerate(question.options, 1)}
+    return (
+        choices[filled.chosen(choices)] if filled.choice else question.short.read(filled.own_answer)
+    )
+
+
+def _key(question: Question) -> str:
+    return ROW_KEYS + sha256(canonical([question.id, question.input, question.shown]))[:16]
+
+
+def _row(question: Question) -> dict[str, Any]:
+    own = {f"answer {number}": shown for number, shown in enumerate(question.shown, 1)}
+    return beside_input(question.input, own | {CHOICE: "", OWN_ANSWER: "", KEY: _key(question)})

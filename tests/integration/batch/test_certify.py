@@ -1,0 +1,201 @@
+"""A batch is certified or measured, by a reference agent or by a person."""
+
+import csv
+import json
+
+import pytest
+from support import quiz
+from support.shortcuts import agent_of
+
+from bidproof import Conflict, Invalid, check_certificate, check_receipt
+from bidproof.batch.certify.certifier import Certifier
+from bidproof.certificates.records import Attempt, Goal
+
+ROWS = quiz.rows(120)
+BY_WISE = {"accuracy": 0.9, "reference": "wise"}
+
+
+@pytest.fixture
+async def four(batches):
+    await quiz.hire(batches, "a", "b", "c", "wise")
+    return batches
+
+
+def read(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def save(path, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+async def attempts(market, name):
+    kept = await market.client.rows.certification(name).get()
+    return [Attempt.from_json(logged.entry) for logged in kept.attempts]
+
+
+async def test_a_reference_certifies_a_file_that_an_outsider_can_check(four, market, tmp_path):
+    out, proof = tmp_path / "out.csv", tmp_path / "out.certificate.json"
+    ran = await four.run(ROWS, **BY_WISE, out=out)
+
+    assert set(ran.column("status")) == {"accepted"}
+    assert "Certified: at least 90% of the 120 rows" in ran.said
+    assert ran.calls["wise"] == ran.column("basis").count("review") < 100
+    assert "wise" not in {name for row in ran.rows for name in row["verifiers"]}
+    assert ran.submission.counts["accepted"] == 120
+    assert (await market.client.log.audit()).findings == []
+    key = await market.client.log.key()
+    for row in {row["basis"]: row for row in ran.rows}.values():
+        assert check_receipt(await market.client.log.receipt(row["id"]), key).failures == []
+    checked = check_certificate(proof.read_bytes(), key, out)
+    assert (checked.failures, checked.claim.reviewed) == ([], {"wise": ran.calls["wise"]})
+
+    for name in ("again.jsonl", "again.parquet"):
+        again = await four.run(out=tmp_path / name)
+        assert (again.calls, "Certified: " in again.said) == ({}, True)
+        assert check_certificate(proof.read_bytes(), key, tmp_path / name).failures == []
+
+    table = read(out)
+    edits = {
+        "does not cover 1 row": [table[0] | {"label": "other"}, *table[1:]],
+        "does not cover 2 rows": [table[0] | {"n": "1"}, table[1] | {"n": "0"}, *table[2:]],
+        "lack 1 certified row": table[1:],
+        "does not cover 1 row of the results, first at line 122": [*table, table[0]],
+    }
+    for failure, edited in edits.items():
+        save(tmp_path / "edited.csv", edited)
+        (found,) = check_certificate(proof.read_bytes(), key, tmp_path / "edited.csv").failures
+        assert failure in found
+
+
+async def test_no_part_of_a_certificate_can_be_changed_or_hidden(four, market, tmp_path):
+    out = tmp_path / "out.csv"
+    await four.run(ROWS, accuracy=0.8, reference="wise")
+    ran = await four.run(**BY_WISE, out=out)
+    first, second = await attempts(market, ran.submission.name)
+    assert first.risk + second.risk < 0.05
+    whole = json.loads(out.with_suffix(".certificate.json").read_text())
+    key = await market.client.log.key()
+
+    def failure(**changes):
+        return " ".join(check_certificate(json.dumps(whole | changes), key, out).failures)
+
+    last = whole["attempts"][1]
+    bolder = last | {"entry": last["entry"].replace('"accuracy":0.9', '"accuracy":0.99')}
+    changed = [whole["rows"][0] | {"output": {"label": "other"}}, *whole["rows"][1:]]
+    assert failure() == ""
+    assert "does not show each of them" in failure(attempts=whole["attempts"][1:])
+    assert "does not show each of them" in failure(attempts=whole["attempts"][:1])
+    assert "does not place an entry" in failure(attempts=[whole["attempts"][0], bolder])
+    assert "reviews are not the" in failure(reviews=whole["reviews"][1:])
+    assert "logged before the draw" in failure(frozen=whole["frozen"][::-1])
+    assert "not as frozen or reviewed" in failure(rows=changed)
+    assert "exactly the 120 rows" in failure(rows=whole["rows"][1:])
+
+
+async def test_agents_that_all_lie_alike_get_nothing_certified_unseen(batches, market):
+    await market.add_agents(agent_of(lambda job: {"label": "lie"}))
+    await quiz.hire(batches, "wise")
+
+    ran = await batches.run(quiz.rows(60), **BY_WISE)
+
+    assert "Certified: " in ran.said
+    assert quiz.wrong_rows(ran) <= 6
+    assert (await market.client.log.audit()).findings == []
+
+
+async def test_a_person_reviews_in_a_sheet_that_shows_no_lead(batches, market, tmp_path):
+    await quiz.hire(batches, "a", "b", "c")
+    sheet = tmp_path / "review.csv"
+    ran = await batches.run(ROWS, accuracy=0.9)
+    assert "Not certified yet: about" in ran.said
+    with pytest.raises(Conflict, match="has no certificate"):
+        await Certifier(market.client, ran.submission.name).certificate()
+
+    for _ in range(10):
+        ran = await batches.run(accuracy=0.9, review_sheet=sheet)
+        if "Certified: " in ran.said:
+            break
+        rows = read(sheet)
+        for row in rows:
+            options = [row[f"answer {n}"] for n in "1234"]
+            assert options == sorted(quiz.LABELS)
+            row["your choice"] = 1 + options.index(quiz.truth({"n": int(row["n"])}))
+        save(sheet, rows)
+
+    assert "Certified: " in ran.said
+    assert ran.column("basis").count("review") == len(read(sheet)) < 100
+    assert [each async for each in market.client.decisions.all(status="open")] == []
+
+
+async def test_a_change_voids_a_certificate_until_it_is_renewed(four, market):
+    name = (await four.run(ROWS, **BY_WISE)).submission.name
+
+    ran = await four.run([*ROWS, {"n": 500}], reference=None)
+
+    assert "The certificate is void" in ran.said
+    with pytest.raises(Conflict, match="void"):
+        await Certifier(market.client, name).certificate()
+    assert "Certified: at least 90% of the 121 rows" in (await four.run(**BY_WISE)).said
+    assert len(await attempts(market, name)) == 2
+
+
+async def test_a_sample_measures_the_results_and_each_agent_without_known_rows(four, market):
+    rows = [row | {"known": {"label": quiz.truth(row)}} for row in ROWS[:20]] + ROWS[20:]
+    options = {"sample": 100, "reference": "wise", "expected_column": "known"}
+    ran = await four.run(rows, **options)
+
+    measured = (await Certifier(market.client, ran.submission.name).look()).measurement
+    assert (ran.calls["wise"], measured.known) == (100, 20)
+    for agent in "abc":
+        right = sum(quiz.answer(agent, row) == quiz.truth(row) for row in ROWS[20:])
+        estimate = measured.agents[agent]
+        assert (estimate.right, estimate.low) == (right, pytest.approx(right / 100))
+    assert measured.coverage < 1
+    assert (await four.run(**options)).calls == {}
+
+
+async def test_failed_rows_get_the_reference_s_answer(batches, market):
+    def fragile(job):
+        return {"label": quiz.truth(job.input) if job.input["n"] else 1 / 0}
+
+    await market.add_agents(agent_of(fragile))
+    await quiz.hire(batches, "wise")
+
+    ran = await batches.run(quiz.rows(3), **BY_WISE, max_rounds=1)
+
+    assert (ran.rows[0]["output"], ran.rows[0]["basis"]) == ({"label": "billing"}, "review")
+    assert (await market.client.log.audit()).findings == []
+
+
+async def test_a_reference_that_fails_or_has_worked_certifies_nothing(batches, market):
+    await quiz.hire(batches, "a", "b", "c")
+    await market.add_agent(agent_of(lambda job: 1 / 0), "broken")
+
+    ran = await batches.run(quiz.rows(3), accuracy=0.9, reference="broken")
+
+    assert "Not certified yet: broken failed on 3 rows" in ran.said
+    certifier = Certifier(market.client, ran.submission.name)
+    await certifier.aim(Goal(accuracy=0.9, reference="a"))
+    with pytest.raises(Invalid, match="a has worked on these rows"):
+        await certifier.advance()
+    with pytest.raises(Invalid, match="--reference is nobody, but the agents are"):
+        await batches.run(accuracy=0.9, reference="nobody")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"accuracy": 95}, "must be a share, such as 0.95"),
+        ({"accuracy": 0}, "--accuracy"),
+        ({"accuracy": 0.9, "sample": 5}, "either --accuracy"),
+        ({"reference": "wise"}, "either --accuracy"),
+    ],
+)
+async def test_a_goal_that_makes_no_sense_is_refused(batches, options, message):
+    with pytest.raises(Invalid, match=message):
+        batches.read(ROWS, **options)
