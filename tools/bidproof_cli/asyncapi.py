@@ -37,7 +37,6 @@ TOLD: dict[str, Model] = {
     "refresh": Refresh,
     "notice": Notice,
     "consultation": Consultation,
-    "refresh": work.Refresh,
     "decision": Notification,
 }
 
