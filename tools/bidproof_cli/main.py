@@ -34,6 +34,7 @@ _SECTIONS = {
         "status": "Tell the whole story of a task.",
         "tasks": "List tasks, newest first.",
         "submissions": "List submissions, with what they have used.",
+        "report": "Report a submission's rows by basis, accuracy and cost.",
         "accounts": "Show balances.",
         "agents": "List agents, their offers and their records.",
         "notices": "Fetch the notices of your agents' accepted work.",

@@ -17,6 +17,7 @@ from bidproof.batch.collect import Collector
 from bidproof.batch.columns import check_columns
 from bidproof.batch.matching import Matcher, Matches
 from bidproof.batch.offers import Local, Offers
+from bidproof.batch.report import report_from, save_report
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.review_sheet import ReviewSheet
@@ -109,6 +110,10 @@ class Engine:
         view = await self.client.submission(batch.submission).get()
         lines = [*tally.summary(), *bill(view), *standing.lines()]
         lines += [*remarks.where_results_are(batch, tally), *self._review_steps]
+        if batch.plan.report:
+            lines.append(
+                save_report(report_from(tally.by_basis, standing, view), batch.plan.report)
+            )
         if standing.claim:
             lines += await save_certificate(self._certifier(), batch.plan.out)
         if tally.unfinished or tally.auditing:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bidproof.batch.report import check_report_file
 from bidproof.batch.result_files import check_folder
 from bidproof.batch.review_file import ReviewFile
 from bidproof.certificates.records import Goal
@@ -18,6 +19,7 @@ class Plan:
     out: str | None = None
     out_files: Path | None = None
     review_sheet: str | None = None
+    report: str | None = None
     goal: Goal | None = None
     attach_from: tuple[Path, ...] = ()
     submission: str | None = None
@@ -37,7 +39,10 @@ class Plan:
             check_folder(str(self.out_files))
         if self.review_sheet:
             ReviewFile(self.review_sheet).check(file, self.out)
+        if self.report:
+            check_report_file(self.report, file, self.out)
         if file and is_folder(file):
+            _check_outside(file, "--report", self.report)
             _check_outside(file, "--review-sheet", self.review_sheet)
             _check_outside(file, "--out", None if self.out == STDOUT else self.out)
             _check_outside(file, "--out-files", self.out_files)

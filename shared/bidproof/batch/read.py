@@ -65,6 +65,7 @@ def _plan_of(options: Mapping[str, Any]) -> Plan:
         out=str(out) if out else None,
         out_files=Path(out_files) if out_files else None,
         review_sheet=str(sheet) if (sheet := options.get("review_sheet")) else None,
+        report=str(report) if (report := options.get("report")) else None,
         goal=goal_of(options),
         attach_from=tuple(map(Path, options.get("attach_from") or ())),
         submission=options.get("submission"),

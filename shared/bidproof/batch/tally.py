@@ -10,12 +10,17 @@ _MAX_CAUSES_KEPT = 1000
 _MAX_CAUSES_SHOWN = 5
 
 
+def basis_of(view: TaskView) -> str:
+    """Why it was accepted, or else its status."""
+    return view.basis if view.status == "accepted" and view.basis else view.status
+
+
 class Tally:
     def __init__(self) -> None:
         self._statuses: Counter[str] = Counter()
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._unverified = 0
+        self.by_basis: Counter[str] = Counter()
         self._missed = 0
         self._first_miss = ""
         self._outvoted = 0
@@ -48,7 +53,7 @@ class Tally:
 
     def add(self, view: TaskView, place: str) -> None:
         self._statuses[view.status] += 1
-        self._unverified += view.basis == "unverified"
+        self.by_basis[basis_of(view)] += 1
         if view.basis == "known" and view.agent == view.requester:
             self._missed += 1
             self._first_miss = self._first_miss or place
@@ -79,8 +84,8 @@ class Tally:
 
     def summary(self) -> list[str]:
         accepted = f"{self._statuses['accepted']:,} of {counted(self.count, 'task')} accepted"
-        if self._unverified:
-            accepted += f" ({self._unverified:,} unverified)"
+        if unverified := self.by_basis["unverified"]:
+            accepted += f" ({unverified:,} unverified)"
         others = [f"{n:,} {status}" for status, n in self._statuses.items() if status != "accepted"]
         lines = [", ".join([accepted, *others])]
         shown = self._causes.most_common(_MAX_CAUSES_SHOWN)
@@ -89,6 +94,9 @@ class Tally:
             lines.append(f"    {'first at' if count > 1 else 'at'} {self._examples[cause]}")
         if rest := self.not_accepted - self.unfinished - sum(count for _, count in shown):
             lines.append(f"  {rest:,} more, each with its `error` in the results")
+        bases = [(b, n) for b, n in self.by_basis.most_common() if b not in self._statuses]
+        if len(bases) > 1:
+            lines.insert(1, "  by basis: " + ", ".join(f"{n:,} {basis}" for basis, n in bases))
         lines += self._known_answers()
         doubts = {
             "still being audited (`auditing` in the results)": self.auditing,

@@ -20,6 +20,8 @@ class RunOptions(TypedDict, total=False):
     """Also write the results here: .csv, .tsv, .parquet, or JSON Lines."""
     out_files: str | Path | None
     """Save the files of results in this folder."""
+    report: str | Path | None
+    """Write a report to hand on: a .html page, or .json."""
     attach_from: str | Path | Sequence[str | Path] | None
     """Let tasks attach these files, or those of these folders."""
     limit: Count | None

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 
 import pytest
 from support import quiz
@@ -9,6 +10,7 @@ from support.shortcuts import agent_of
 
 from bidproof import Conflict, Invalid, check_certificate, check_receipt
 from bidproof.batch.certify.certifier import Certifier
+from bidproof.batch.report import report_of
 from bidproof.certificates.records import Attempt, Goal
 
 ROWS = quiz.rows(120)
@@ -199,3 +201,21 @@ async def test_a_reference_that_fails_or_has_worked_certifies_nothing(batches, m
 async def test_a_goal_that_makes_no_sense_is_refused(batches, options, message):
     with pytest.raises(Invalid, match=message):
         batches.read(ROWS, **options)
+
+
+async def test_a_report_says_only_what_was_measured(four, market, tmp_path):
+    page, data = tmp_path / "report.html", tmp_path / "report.json"
+    named = {"submission": "<b>mine</b>", "reference": "wise", "sample": 10}
+    ran = await four.run(ROWS[:30], report=page)
+    assert "Accuracy not measured" in ran.said
+    assert "Accuracy not measured" in page.read_text()
+
+    ran = await four.run(ROWS[30:60], **named, report=data)
+    await four.run(**named, report=page)
+
+    report = json.loads(data.read_text())
+    assert report["by_basis"] == Counter(row["basis"] or row["status"] for row in ran.rows)
+    assert (report["certified"], report["measured"]["best_answers"]["sample"]) == (None, 10)
+    assert (await report_of(market.client, "<b>mine</b>")).model_dump(mode="json") == report
+    assert "<h1>&lt;b&gt;mine&lt;/b&gt;</h1>" in page.read_text()
+    assert str(ran.submission.runs) in page.read_text()

@@ -74,4 +74,5 @@ def test_every_kind_that_a_service_tells_is_in_the_document():
     tell = re.compile(r'step\.tell\(\s*[^,]+,\s*"(\w+)"')
     told = {kind for path in sources for kind in tell.findall(path.read_text())}
     work = {"award", "awards", "verification", "verifications"}  # `tell_work` derives these
-    assert told | work == {*asyncapi.TOLD}
+    # A query sends `refresh`, and has no step.
+    assert told | work | {"refresh"} == {*asyncapi.TOLD}

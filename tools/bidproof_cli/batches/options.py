@@ -46,6 +46,7 @@ submit_options = stacked(
     click.option(
         "--out", metavar="FILE", help="Write results here: .csv, .tsv, .parquet or JSON Lines."
     ),
+    click.option("--report", metavar="FILE", help="Write a report here: .html or .json."),
     click.option("--out-files", metavar="DIR", help="Save the files of results here."),
     click.option(
         "--attach-from",

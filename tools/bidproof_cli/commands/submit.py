@@ -15,7 +15,16 @@ from bidproof_gateway.address import find_url
 
 # Long enough to outlast a restart of the ledger.
 _PATIENCE_SECONDS = 60
-_NEED_RESULTS = ("out", "out_files", "limit", "review", "review_sheet", "accuracy", "sample")
+_NEED_RESULTS = (
+    "out",
+    "out_files",
+    "limit",
+    "review",
+    "review_sheet",
+    "accuracy",
+    "sample",
+    "report",
+)
 _SETTLING_STEPS = (
     "run this command again with --review, which prints a link to the console and waits for you",
     "or with --review-sheet review.csv, which writes them to a sheet for you to fill in",

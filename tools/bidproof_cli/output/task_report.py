@@ -168,6 +168,8 @@ def _headline(event: Event) -> str:
             return f"the answer of {detail['agent']} was accepted, as it is the known one (known)"
         case "accepted":
             return f"the result of {detail['agent']} was accepted ({_grounds(detail)})"
+        case "confirmed":
+            return "reviewed: the result stands"
         case "audited":
             return f"audited: the result stands ({_grounds(detail)})"
         case "corrected":

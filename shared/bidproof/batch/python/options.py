@@ -19,7 +19,7 @@ from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.results import STDOUT
 
 HINTS = get_type_hints(RunOptions, include_extras=True)
-_PATHS = ("out", "out_files", "review_sheet")
+_PATHS = ("out", "out_files", "review_sheet", "report")
 
 
 def checked_options(keywords: Mapping[str, Any], output: Any) -> dict[str, Any]:

@@ -1,0 +1,47 @@
+"""What a report says."""
+
+from collections import Counter
+
+from pydantic import Field
+
+from bidproof.batch.certify.certifier import Certifier
+from bidproof.batch.certify.standing import Standing
+from bidproof.batch.current_results import as_they_stand
+from bidproof.batch.tally import basis_of
+from bidproof.certificates.certificate import Claim
+from bidproof.certificates.measurement import Measurement
+from bidproof.client.client import Client
+from bidproof.protocol.base import Message
+from bidproof.protocol.submissions import SubmissionView
+
+
+class BatchReport(Message):
+    submission: str
+    rows: int
+    by_basis: dict[str, int] = Field(description="A row with no result counts under its status")
+    accuracy: list[str] = Field(description="In words")
+    certified: Claim | None
+    measured: Measurement | None
+    cost: SubmissionView
+
+
+def report_from(by_basis: Counter[str], standing: Standing, cost: SubmissionView) -> BatchReport:
+    return BatchReport(
+        submission=cost.name,
+        rows=by_basis.total(),
+        by_basis=dict(by_basis.most_common()),
+        accuracy=standing.lines(),
+        certified=standing.claim,
+        measured=standing.measurement,
+        cost=cost,
+    )
+
+
+async def report_of(client: Client, submission: str) -> BatchReport:
+    cost, ids = await client.submission(submission).get(), await client.rows.ids_of(submission)
+    by_basis: Counter[str] = Counter()
+    async for view in as_they_stand(client, iter(ids)):
+        by_basis[basis_of(view)] += 1
+    if unsubmitted := len(ids) - by_basis.total():
+        by_basis["unsubmitted"] = unsubmitted
+    return report_from(by_basis, await Certifier(client, submission, ids).look(), cost)
