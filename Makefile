@@ -33,6 +33,7 @@ bench: setup .venv/peers/installed
 bench-trust: setup .venv/crowd-kit/installed
 	$(BIN)/python tests/bench/trust/run.py --data "$${DATA:-../shared/data/crowd}" \
 		--crowd-kit .venv/crowd-kit/bin/python $${ONLY:+--only "$$ONLY"}
+	[ "$$ONLY" = simulated ] || $(BIN)/python tests/bench/trust/certify.py --data "$${DATA:-../shared/data}"
 
 # Measure how often colluders get a wrong result past the default vote.
 bench-collusion: setup

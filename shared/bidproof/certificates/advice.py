@@ -6,18 +6,20 @@ Advice only saves reviews. Whatever it says, `rule` keeps the certificate valid.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from math import sqrt
 
 from bidproof.certificates import rule
 from bidproof.certificates.forecast import Forecast, Plan
 from bidproof.certificates.guesses import Guess, guess
 
-_PILOT = 40
-_PILOT_SHARE = 0.06  # of a small file
-_RANDOM_SHARE = 0.4  # of the pilot; the rest are doubtful rows
+# The pilot is the least of a share of the rows, a multiple of their square root, and a number.
+_PILOT_SHARE, _PILOT_ROOTS, _MOST_PILOT = 0.08, 0.8, 80
+_RANDOM_IN_PILOT, _RANDOM_LATER = 0.6, 0.08
 # After the pilot, in multiples of it: a round is held with fewer truths than the first number, and
 # brings them to between the two. So it is never held twice.
-_ROUNDS = ((2, 6), (8, 30))
-_SURE_SHARE = 0.7  # of the rows that are not expected to stand: these are reviewed in any case
+_ROUNDS = ((2, 5), (6, 20))
+_SURE_SHARE = 0.6  # of the rows that are not expected to stand: these are reviewed in any case
+_TELLING_DOUBT = 0.2  # the truth of a safer row teaches too little
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,17 @@ class _Adviser:
         self._order = sorted(self._mixed, key=lambda row: round(guesses[row].doubt, 9))
         seen = [(one.doubt, one.label != truths[at]) for at, one in guesses.items() if at in truths]
         self._seen = len(seen)
+        self._doubtful = sum(guesses[row].doubt > _TELLING_DOUBT for row in self._order)
         self._forecast = Forecast([guesses[row].doubt for row in self._order], seen)
 
     def advise(self, accuracy: float, risk: float) -> Advice:
         plan = self._forecast.plan(rule.allowed_errors(len(self._best), accuracy), risk)
         lessons = self._lessons(plan)
-        # A row costs a review more for coming first only if it would have stood unsampled.
-        standing = self._order[: round(len(self._order) - plan.tail)]
-        extra = len(lessons.intersection(standing)) * (1 - plan.sample / max(len(self._order), 1))
-        reviews = len(self._unanswered) + max(round(plan.reviews + extra), len(lessons))
+        # A row that would have stood is reviewed if it is a lesson, or else if it is sampled.
+        standing = self._order[: len(self._order) - plan.tail]
+        spared = sum(row not in lessons for row in standing)
+        sampled = round(spared * plan.sample / max(len(self._order), 1))
+        reviews = len(self._unanswered) + len(self._order) - spared + sampled
         first = _mixed([*self._unanswered, *lessons], salt=b"first")
         return Advice(self._best, self._order, first, plan.sample, reviews)
 
@@ -80,22 +84,22 @@ class _Adviser:
         """The rows whose truths would improve the answers, the order and the plan."""
         if not plan.sample:
             return set()
-        pilot = min(_PILOT, round(_PILOT_SHARE * (self._seen + len(self._order))))
-        sure = round(_SURE_SHARE * plan.least_tail)
+        answered = self._seen + len(self._order)
+        pilot = round(min(_PILOT_SHARE * answered, _PILOT_ROOTS * sqrt(answered), _MOST_PILOT))
+        sure = min(round(_SURE_SHARE * plan.tail), self._doubtful)
         if self._seen < pilot:
-            wanted = pilot - self._seen
-            doubtful = self._among_last(max(sure, wanted), round(wanted * (1 - _RANDOM_SHARE)))
-            others = [row for row in self._mixed if row not in doubtful]
-            return doubtful.union(others[: wanted - len(doubtful)])
+            return self._pick(pilot - self._seen, _RANDOM_IN_PILOT, sure)
         for fewest, most in _ROUNDS:
             if self._seen < fewest * pilot <= self._seen + sure:
-                return self._among_last(sure, most * pilot - self._seen)
+                return self._pick(min(most * pilot - self._seen, sure), _RANDOM_LATER, sure)
         return set()
 
-    def _among_last(self, last: int, count: int) -> set[int]:
-        """Spread over the doubtful end, which teaches more than its very last rows do."""
-        doubtful = set(self._order[max(len(self._order) - last, 0) :])
-        return set([row for row in self._mixed if row in doubtful][:count])
+    def _pick(self, count: int, random_share: float, last: int) -> set[int]:
+        """Some rows from anywhere. The rest are spread over the doubtful end of the order."""
+        wanted = round(count * (1 - random_share))
+        end = set(self._order[len(self._order) - max(last, wanted) :])
+        doubtful = set([row for row in self._mixed if row in end][:wanted])
+        return doubtful.union([row for row in self._mixed if row not in doubtful][: count - wanted])
 
 
 def _best(

@@ -5,40 +5,39 @@ are averaged over scenarios, each weighted by how well it explains the truths se
 """
 
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 from math import erfc, exp, log, sqrt
-from operator import mul
 from typing import NamedTuple
 
 from bidproof.certificates import rule
 from bidproof.certificates.agent_errors import shares
 
-# The share of rows that are wrong however safe they look, and how usual each is.
-_FLOORS = {0: 3, 0.005: 2, 0.015: 2, 0.03: 2, 0.06: 2, 0.1: 1.5, 0.16: 0.7, 0.25: 0.3}
-_FLOORS |= {0.4: 0.1, 0.6: 0.05, 0.8: 0.03, 0.98: 0.03}
-_SHIFTS = (-4, -2.5, -1.5, -1, -0.6, -0.3, 0, 0.3, 0.6, 1, 1.5, 2.5)  # of the log odds of a doubt
-_SHIFT_SPREAD = 1.0
+# A scenario shifts the log odds of doubts, gives the low ones a slope, and sets a floor: the share
+# of rows that are wrong however safe they look. The numbers after the colons say how usual each is.
+_SLOPES = {0.25: 1, 0.45: 2, 0.7: 3, 1: 4, 1.4: 3, 2: 2, 3: 1}
+_SHIFTS = {-1.2: 0.5, -0.7: 1.5, -0.3: 3, 0: 4, 0.3: 3, 0.7: 1.5, 1.2: 0.5}
+_FLOORS = {0: 12, 0.01: 3, 0.03: 2, 0.06: 1.5, 0.1: 1, 0.16: 0.4, 0.25: 0.2, 0.5: 0.1, 0.98: 0.05}
+_SAFE_ODDS = -1.0  # the slope starts here, as doubtful rows say little about safe ones
+_NEGLIGIBLE = 1e-4
 _STRETCHES = 48
-_NEGLIGIBLE = 5e-4
-_GOING_WELL = 0.2  # the share of scenarios that go better still
+_STEPS_PER_FOLD = 40  # counts of errors are told apart to one part in so many
 
 
 class Plan(NamedTuple):
     sample: int
-    reviews: float  # the sample included
-    tail: float  # the doubtful rows that will not stand
-    least_tail: float  # the same, if things go well
+    tail: int  # the doubtful rows that are likely not to stand: the median over scenarios
 
 
 class _Scenario(NamedTuple):
-    floor: float
+    slope: float
     shift: float
+    floor: float
 
-    def wrong(self, doubt: float) -> float:
-        odds = exp(self.shift) * doubt
-        return max(self.floor, odds / (odds + 1 - doubt))
+    def wrong(self, log_odds: float) -> float:
+        bent = log_odds + self.shift + (self.slope - 1) * min(log_odds - _SAFE_ODDS, 0)
+        return max(self.floor, 1 / (1 + exp(-bent)))
 
 
 class Forecast:
@@ -47,30 +46,46 @@ class Forecast:
         self._rows = len(doubts)
         edges = sorted({self._rows * step // _STRETCHES for step in range(_STRETCHES + 1)})
         self._stretches = list(pairwise(edges))
-        means = [sum(doubts[start:end]) / (end - start) for start, end in self._stretches]
-        # For each scenario, the errors that lie before the middle of each stretch.
-        self._errors = []
+        odds = [_log_odds(sum(doubts[start:end]) / (end - start)) for start, end in self._stretches]
+        # Each scenario's weight, and the errors that it puts before the middle of each stretch.
+        self._scenarios: list[tuple[float, list[float]]] = []
         for scenario, weight in _weighted(seen):
             before, total = [], 0.0
-            for (start, end), doubt in zip(self._stretches, means, strict=True):
-                errors = (end - start) * scenario.wrong(doubt)
-                before.append(total + errors / 2)
+            for (start, end), log_odds in zip(self._stretches, odds, strict=True):
+                errors = (end - start) * scenario.wrong(log_odds)
+                before.append(exp(_rounded(log(total + errors / 2), _STEPS_PER_FOLD)))
                 total += errors
-            self._errors.append((weight, before))
+            self._scenarios.append((weight, before))
 
     def plan(self, allowed: int, risk: float) -> Plan:
-        """The one with the fewest expected reviews."""
-        unsampled = max(self._rows - allowed, 0)
-        best = Plan(0, unsampled, unsampled, unsampled)
+        """The sample that leads to the fewest reviews on average."""
+        at_stake = [max(end - max(start, allowed), 0) for start, end in self._stretches]
+        rows_behind: dict[float, float] = defaultdict(float)  # so many errors, over all scenarios
+        for weight, before in self._scenarios:
+            for rows, errors in zip(at_stake, before, strict=True):
+                rows_behind[errors] += weight * rows
+
+        def falls(sample: int, tolerated: int) -> dict[float, float]:
+            rate = sample / self._rows
+            return {errors: _chance_of_more(tolerated, errors * rate) for errors in rows_behind}
+
+        fewest: float = sum(at_stake)
+        best = None
         for sample, tolerated in self._samples(allowed, risk):
-            if sample >= best.reviews:
+            if sample >= fewest:
                 break
-            tails = self._tails(allowed, sample, tolerated)
-            tail = sum(rows * weight for rows, weight in tails)
-            reviews = sample + tail * (1 - sample / self._rows)
-            if reviews < best.reviews:
-                best = Plan(sample, reviews, tail, _quantile(tails, _GOING_WELL))
-        return best
+            chance = falls(sample, tolerated)
+            tail = sum(rows * chance[errors] for errors, rows in rows_behind.items())
+            if (reviews := sample + tail * (1 - sample / self._rows)) < fewest:
+                fewest, best = reviews, (sample, chance)
+        if best is None:
+            return Plan(0, sum(at_stake))
+        sample, chance = best
+        tails = [
+            (sum(rows * chance[errors] for rows, errors in zip(at_stake, before, strict=True)), w)
+            for w, before in self._scenarios
+        ]
+        return Plan(sample, round(_median(tails)))
 
     def _samples(self, allowed: int, risk: float) -> Iterator[tuple[int, int]]:
         """The smallest samples that tolerate ever more errors. Sizes between them gain nothing."""
@@ -83,30 +98,15 @@ class Forecast:
             yield bisect_left(range(self._rows), True, key=is_enough), tolerated
             tolerated += 1 + tolerated // 6
 
-    def _tails(self, allowed: int, sample: int, tolerated: int) -> list[tuple[float, float]]:
-        """For each scenario, the rows that are expected not to stand, and its weight."""
-        at_stake = [max(end - max(start, allowed), 0) for start, end in self._stretches]
-        rate = sample / self._rows
-        tails = []
-        for weight, before in self._errors:
-            chances = [_chance_of_more(tolerated, errors * rate) for errors in before]
-            tails.append((sum(map(mul, at_stake, chances)), weight))
-        return tails
-
-
-def _quantile(weighted: Sequence[tuple[float, float]], share: float) -> float:
-    values, weights = zip(*sorted(weighted), strict=True)
-    return float(values[bisect_left(list(accumulate(weights)), share)])
-
 
 def _weighted(seen: Sequence[tuple[float, bool]]) -> list[tuple[_Scenario, float]]:
-    outcomes = Counter((_rounded(doubt), is_wrong) for doubt, is_wrong in seen)
-    scenarios = [_Scenario(floor, shift) for floor in _FLOORS for shift in _SHIFTS]
+    outcomes = Counter((_rounded(_log_odds(doubt), 4), is_wrong) for doubt, is_wrong in seen)
+    scenarios = [_Scenario(*parts) for parts in product(_SLOPES, _SHIFTS, _FLOORS)]
     scores = []
     for scenario in scenarios:
-        score = log(_FLOORS[scenario.floor]) - (scenario.shift / _SHIFT_SPREAD) ** 2 / 2
-        for (doubt, is_wrong), count in outcomes.items():
-            wrong = scenario.wrong(doubt)
+        score = log(_SLOPES[scenario.slope] * _SHIFTS[scenario.shift] * _FLOORS[scenario.floor])
+        for (log_odds, is_wrong), count in outcomes.items():
+            wrong = scenario.wrong(log_odds)
             score += count * log(wrong if is_wrong else 1 - wrong)
         scores.append(score)
     kept = [pair for pair in zip(scenarios, shares(scores), strict=True) if pair[1] > _NEGLIGIBLE]
@@ -114,10 +114,18 @@ def _weighted(seen: Sequence[tuple[float, bool]]) -> list[tuple[_Scenario, float
     return [(scenario, weight / total) for scenario, weight in kept]
 
 
-def _rounded(doubt: float) -> float:
-    """To a quarter in log odds, and away from certainty."""
+def _log_odds(doubt: float) -> float:
     doubt = min(max(doubt, 1e-4), 1 - 1e-4)
-    return 1 / (1 + exp(-round(4 * log(doubt / (1 - doubt))) / 4))
+    return log(doubt / (1 - doubt))
+
+
+def _rounded(value: float, steps: int) -> float:
+    return round(value * steps) / steps
+
+
+def _median(weighted: Sequence[tuple[float, float]]) -> float:
+    values, weights = zip(*sorted(weighted), strict=True)
+    return float(values[bisect_left(list(accumulate(weights)), 0.5)])
 
 
 def _chance_of_more(count: int, mean: float) -> float:

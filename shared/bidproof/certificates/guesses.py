@@ -6,7 +6,7 @@ row's answers, so it does no harm that doubtful rows are reviewed more often tha
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import log1p, sqrt
 from typing import NamedTuple
 
@@ -15,14 +15,17 @@ from bidproof.certificates.agent_errors import Case, Scores, label_scores
 from bidproof.certificates.logit import Choice, Option, Prior
 
 _MOST_EXAMPLES = 1500  # more would cost time and teach little
-_DAMPING = 4.0  # log odds beyond this count less and less, as agents share mistakes
+_FEW_EXAMPLES, _FOLDS = 400, 4
+# Log odds beyond this count less and less, as agents share mistakes. A panel that answers every
+# row shares more of them than a crowd in which each row meets other agents.
+_PANEL_DAMPING, _CROWD_DAMPING = 1.5, 10.0
 _PRIORS = {
-    "agreement": Prior(0.8, 0.4),
-    "votes": Prior(0, 0.5),
+    "agreement": Prior(1, 0.2),
+    "votes": Prior(0, 0.3),
     "agent": Prior(0, 0.5),
     "label": Prior(0, 0.5),
-    "nobody": Prior(0, 1),
-    "unanimous": Prior(0, 0.7),
+    "nobody": Prior(0, 0.5),
+    "unanimous": Prior(0, 0.5),
 }
 
 
@@ -32,7 +35,7 @@ class Guess(NamedTuple):
 
 
 def guess(rows: Sequence[Mapping[str, str]], truths: Mapping[int, str]) -> dict[int, Guess]:
-    """For every row that has answers. A row with a truth is guessed like any other."""
+    """For every row that has answers. A row with a truth is guessed as if it had none."""
     case_of = {
         row: Case(tuple(sorted(answers.items())), truths.get(row))
         for row, answers in enumerate(rows)
@@ -40,38 +43,59 @@ def guess(rows: Sequence[Mapping[str, str]], truths: Mapping[int, str]) -> dict[
     }
     cases = Counter(case_of.values())
     scores = dict(zip(cases, label_scores(cases), strict=True))
-    features = _Features()
-    examples = [case for case in cases if case.truth is not None]
-    choices = []
-    for case in examples[:: len(examples) // _MOST_EXAMPLES + 1]:
-        labels = list(scores[case])
-        chosen = labels.index(case.truth if case.truth in labels else None)
-        choices.append(Choice(features.of(case, scores[case], learn=True), chosen, cases[case]))
-    weights = logit.fit(choices, features.priors)
-    guesses = {}
-    for case, score in scores.items():
-        chance = dict(zip(score, logit.chances(features.of(case, score), weights), strict=True))
-        best = max((label for _, label in case.answers), key=chance.__getitem__)
-        guesses[case] = Guess(best, 1 - chance[best])
-    return {row: guesses[case] for row, case in case_of.items()}
+    features = _Features(cases)
+    known = [row for row in case_of if row in truths]
+    examples = known[:: len(known) // _MOST_EXAMPLES + 1]
+    options = {case_of[row]: features.of(case_of[row], scores, learn=True) for row in examples}
+
+    def guessed(wanted: Sequence[int], taught_by: Iterable[int]) -> dict[int, Guess]:
+        choices = [
+            Choice(options[case], _place_of_truth(case, scores[case]), times)
+            for case, times in Counter(case_of[row] for row in taught_by).items()
+        ]
+        weights = logit.fit(choices, features.priors)
+        by_case = {}
+        for case in {case_of[row] for row in wanted}:
+            chances = logit.chances(features.of(case, scores), weights)
+            chance = dict(zip(scores[case], chances, strict=True))
+            best = max((label for _, label in case.answers), key=chance.__getitem__)
+            by_case[case] = Guess(best, 1 - chance[best])
+        return {row: by_case[case_of[row]] for row in wanted}
+
+    guesses = guessed(list(case_of), examples)
+    # A fit to few truths flatters itself on them, so each is guessed by a fit to the others.
+    if len(examples) <= _FEW_EXAMPLES:
+        for fold in range(_FOLDS):
+            others = [row for place, row in enumerate(examples) if place % _FOLDS != fold]
+            guesses.update(guessed(examples[fold::_FOLDS], others))
+    return guesses
+
+
+def _place_of_truth(case: Case, scores: Scores) -> int:
+    return list(scores).index(case.truth if case.truth in scores else None)
 
 
 class _Features:
     """Numbers the features. Agents and labels get their own once an example shows them."""
 
-    def __init__(self) -> None:
+    def __init__(self, cases: Mapping[Case, int]) -> None:
+        agents = {agent for case in cases for agent, _ in case.answers}
+        answers = sum(len(case.answers) * rows for case, rows in cases.items())
+        density = answers / max(len(agents) * sum(cases.values()), 1)
+        self._damping = _PANEL_DAMPING**density * _CROWD_DAMPING ** (1 - density)
         shared = ("agreement", "votes", "nobody", "unanimous")
         self._numbers = {(kind, ""): number for number, kind in enumerate(shared)}
         self.priors = [_PRIORS[kind] for kind in shared]
 
-    def of(self, case: Case, scores: Scores, learn: bool = False) -> list[Option]:
+    def of(self, case: Case, scored: Mapping[Case, Scores], learn: bool = False) -> list[Option]:
+        scores = scored[case]
         voters: dict[str, list[str]] = {}
         for agent, label in case.answers:
             voters.setdefault(label, []).append(agent)
         top, voice = max(scores.values()), 2 / sqrt(len(case.answers))
         options = []
         for option, score in scores.items():
-            values = [(("agreement", ""), -_DAMPING * log1p((top - score) / _DAMPING))]
+            values = [(("agreement", ""), -self._damping * log1p((top - score) / self._damping))]
             if option is not None:
                 values.append((("label", option), 1))
             if option is None or option not in voters:
