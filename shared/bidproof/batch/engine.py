@@ -22,7 +22,12 @@ from bidproof.batch.reporter import Reporter
 from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.review_sheet import ReviewSheet
 from bidproof.batch.send import precheck, send, set_limits
-from bidproof.batch.submission import list_rows, retire_old_tasks, settle_submission
+from bidproof.batch.submission import (
+    is_whole_submission,
+    list_rows,
+    retire_old_tasks,
+    settle_submission,
+)
 from bidproof.batch.tally import Tally
 from bidproof.certificates.records import MAX_ROWS
 from bidproof.client.client import Client
@@ -145,6 +150,6 @@ class Engine:
         if self.batch.count <= MAX_ROWS:
             with suppress(Invalid):
                 standing = await self._certifier().look()
-                if standing.is_done or standing.is_void:
+                if standing.is_done or (standing.is_void and is_whole_submission(self.batch)):
                     return standing
         return Standing()

@@ -39,6 +39,11 @@ class Plan:
             check_folder(str(self.out_files))
         if self.review_sheet:
             ReviewFile(self.review_sheet).check(file, self.out)
+        if self.trial_rows and self.goal and self.goal.accuracy:
+            raise Invalid(
+                "certifying a trial would use up the risk that the whole file needs. "
+                "Leave out --limit, or measure the trial with --sample"
+            )
         if self.report:
             check_report_file(self.report, file, self.out)
         if file and is_folder(file):

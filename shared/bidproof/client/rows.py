@@ -14,7 +14,7 @@ from typing import Any
 
 from bidproof.client.certification import CertificationVerbs
 from bidproof.protocol import batch_rows
-from bidproof.protocol.batch_rows import Layout, RowList, RowTask, RowTasks
+from bidproof.protocol.batch_rows import REFERENCE_TASK, Layout, RowList, RowTask, RowTasks
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
 from bidproof.protocol.requests import ListTasks, TaskPage
@@ -66,7 +66,7 @@ class Rows:
         while True:
             asked = ListTasks.from_python(query | {"limit": MAX_PAGE_ITEMS})
             page: TaskPage = await self._send("tasks", asked, TaskPage)
-            listed += [task.id for task in page.tasks]
+            listed += [task.id for task in page.tasks if not task.id.startswith(REFERENCE_TASK)]
             if page.next is None:
                 return listed[::-1]
             query["before"] = page.next

@@ -13,6 +13,8 @@ from bidproof.protocol.tasks import Reuse, Terms
 TAG_CHARS = 12
 # The failure class of a task that was cancelled because its row has changed or gone.
 SUPERSEDED = "superseded"
+# Begins the id of a task in which a reference agent reviews a row.
+REFERENCE_TASK = "reference~"
 # Of the pools that a local market makes up, each for one set of agents.
 LOCAL_POOL = "run-"
 

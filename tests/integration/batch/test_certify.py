@@ -193,6 +193,7 @@ async def test_a_reference_that_fails_or_has_worked_certifies_nothing(batches, m
     ("options", "message"),
     [
         ({"accuracy": 95}, "must be a share, such as 0.95"),
+        ({"accuracy": 0.9, "limit": 5}, "Leave out --limit"),
         ({"accuracy": 0}, "--accuracy"),
         ({"accuracy": 0.9, "sample": 5}, "either --accuracy"),
         ({"reference": "wise"}, "either --accuracy"),

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import httpx2 as httpx
 import openpyxl
+from support.batches import Batches
 from support.browser import login_link
 from support.shortcuts import UNCHECKED, agent_of, echo, run, saying
 
@@ -139,6 +140,25 @@ async def test_a_workbook_is_done_once_and_comes_back_in_order_with_no_formula(m
         results = await web.get("/console/batch/results", params={"id": name})
     rows = csv.DictReader(results.content.decode("utf-8-sig").splitlines())
     assert [row["output.text"] for row in rows] == ["'@SUM(A1)", *texts[1:]]
+
+
+async def test_an_upload_goes_on_with_a_batch_from_a_terminal_and_hands_it_back(market, tmp_path):
+    batches = Batches(market, tmp_path)
+    await batches.hire("a", "b", "c")
+    batches.file = tmp_path / "rows.csv"
+    batches.file.write_text("text,n\nx,1\ny,2\n")
+    first = await batches.run()
+    batches.file.write_text("text,n\nx,1\ny,2\nz,3\n")
+
+    async with signed_in(market, await market.start_gateway()) as web:
+        form = {"csrf": web.csrf, "capability": "work", "check": "recompute"}
+        file = {"file": ("copy.csv", batches.file.read_bytes())}
+        page = await web.post("/console/batches", data=form, files=file)
+    assert f"in {first.submission.name}: 1 new, 2 results reused" in page.text
+
+    again = await batches.run()
+    assert "0 new" in again.said
+    assert again.submission.runs == 9
 
 
 async def test_the_files_of_a_task_its_result_and_its_dispute_can_be_saved(market, tmp_path):

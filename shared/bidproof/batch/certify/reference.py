@@ -17,7 +17,7 @@ from bidproof.certificates.requests import Verdict
 from bidproof.client.client import Client
 from bidproof.common.text import counted, printable, shortened
 from bidproof.errors import Conflict, Invalid
-from bidproof.protocol.batch_rows import LOCAL_POOL
+from bidproof.protocol.batch_rows import LOCAL_POOL, REFERENCE_TASK
 from bidproof.protocol.json_values import sha256
 from bidproof.protocol.views import CapabilityView, TaskView
 
@@ -90,7 +90,7 @@ class _Round:
         identity = [self._certifier.submission, row.id, name, build, offer.price]
         compare = terms.verify.compare.model_dump(exclude_defaults=True)
         return kept | {
-            "id": f"reference~{sha256(repr(identity).encode())[:20]}",
+            "id": REFERENCE_TASK + sha256(repr(identity).encode())[:20],
             "input": row.task.input,
             "submission": self._certifier.submission,
             "agent": name,
