@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from bidproof.certificates.records import Review, with_review
-from bidproof.certificates.requests import LetStand, ReviewRows, Verdict
+from bidproof.certificates.records import RowReview, with_review
+from bidproof.certificates.requests import LetStand, ReviewRows, RowVerdict
 from bidproof.errors import Conflict, Invalid, no_such_task
 from bidproof.market.messages import SignedAnswer
 from bidproof.protocol.json_values import checked
@@ -38,7 +38,7 @@ def on_review(state: LedgerState, step: Step, request: Request[ReviewRows]) -> D
         _make_result(state, step, task, answer or (by, output), "review")
         if not was_known:
             rulings.teach(state, step, task, output)
-        review = Review(task.id, by, task.result_hash or "")
+        review = RowReview(task.id, by, task.result_hash or "")
         state.reviews.add(ReviewRow(submission.key, count, *review))
         count, so_far = count + 1, with_review(kept.salt, so_far, review)
     update(state, submission, kept, reviews=count, reviews_hash=so_far)
@@ -63,7 +63,7 @@ def on_let_stand(state: LedgerState, step: Step, request: Request[LetStand]) -> 
     return Done()
 
 
-def _ruling(state: LedgerState, requester: str, verdict: Verdict) -> _Ruling:
+def _ruling(state: LedgerState, requester: str, verdict: RowVerdict) -> _Ruling:
     task, by, output = _settled(state, requester, verdict.id), requester, verdict.output
     if verdict.reference_task:
         other = _settled(state, requester, verdict.reference_task)

@@ -9,7 +9,14 @@ from pydantic import ConfigDict, Field
 
 from bidproof.certificates import rule
 from bidproof.certificates.progress import progress_of
-from bidproof.certificates.records import Attempt, Closing, Frozen, Review, digest_of, with_review
+from bidproof.certificates.records import (
+    Attempt,
+    Closing,
+    Frozen,
+    RowReview,
+    digest_of,
+    with_review,
+)
 from bidproof.certificates.requests import Proofs, Proven
 from bidproof.errors import BidproofError, Invalid
 from bidproof.proofs import merkle
@@ -44,7 +51,7 @@ class Certificate(Proofs):
     format: Literal["bidproof-certificate/1"]
     salt: str
     frozen: list[Frozen] = Field(description="The rows of the last attempt that certifies")
-    reviews: list[Review] = Field(description="All of the batch's, in order")
+    reviews: list[RowReview] = Field(description="All of the batch's, in order")
     rows: list[Delivered] = Field(description="In the file's order")
 
 
@@ -98,7 +105,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.10g}%"
 
 
-def claim_of(entry: str, rows: list[Frozen], reviews: list[Review]) -> Claim:
+def claim_of(entry: str, rows: list[Frozen], reviews: list[RowReview]) -> Claim:
     """Of an attempt that is complete."""
     attempt, progress = Attempt.from_json(entry), progress_of(entry, rows, reviews)
     assert attempt.goal.accuracy is not None

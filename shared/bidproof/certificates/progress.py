@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bidproof.certificates import rule
-from bidproof.certificates.records import Attempt, Frozen, Review
+from bidproof.certificates.records import Attempt, Frozen, RowReview
 from bidproof.proofs.merkle import leaf_hash
 
 
@@ -20,7 +20,7 @@ class Progress:
     is_sampling: bool
 
 
-def progress_of(entry: str, rows: Sequence[Frozen], reviews: Sequence[Review]) -> Progress:
+def progress_of(entry: str, rows: Sequence[Frozen], reviews: Sequence[RowReview]) -> Progress:
     """`entry` is the attempt's, and `reviews` are all of the batch's."""
     attempt = Attempt.from_json(entry)
     since = reviews[attempt.reviews :]

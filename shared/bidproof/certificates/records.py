@@ -44,7 +44,7 @@ class Frozen(NamedTuple):
     was_accepted: bool
 
 
-class Review(NamedTuple):
+class RowReview(NamedTuple):
     id: str
     by: str
     result_hash: str
@@ -110,6 +110,6 @@ def digest_of(salt: str, rows: Iterable[Frozen]) -> str:
     return salted(salt, "frozen", to_json(list(rows)))
 
 
-def with_review(salt: str, so_far: str, review: Review) -> str:
+def with_review(salt: str, so_far: str, review: RowReview) -> str:
     """Extend the hash of a batch's reviews, which starts empty."""
     return salted(salt, "review", to_json([so_far, *review]))

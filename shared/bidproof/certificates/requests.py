@@ -4,7 +4,15 @@ from typing import Any
 
 from pydantic import Field
 
-from bidproof.certificates.records import MAX_ATTEMPTS, MAX_ROWS, Frozen, Goal, Logged, Plan, Review
+from bidproof.certificates.records import (
+    MAX_ATTEMPTS,
+    MAX_ROWS,
+    Frozen,
+    Goal,
+    Logged,
+    Plan,
+    RowReview,
+)
 from bidproof.protocol.base import Id, Message, StrictModel
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.requests import Position
@@ -41,7 +49,7 @@ class OpenAttempt(AskCertification):
     plan: Plan
 
 
-class Verdict(StrictModel):
+class RowVerdict(StrictModel):
     """What is right for a row: an output, or that of the reference agent's task."""
 
     id: Id
@@ -51,7 +59,7 @@ class Verdict(StrictModel):
 
 
 class ReviewRows(AskCertification):
-    verdicts: list[Verdict] = Field(max_length=MAX_RULINGS)
+    verdicts: list[RowVerdict] = Field(max_length=MAX_RULINGS)
 
 
 class LetStand(AskCertification):
@@ -65,7 +73,7 @@ class AskReviews(AskCertification):
 
 
 class ReviewPage(Message):
-    reviews: list[Review]
+    reviews: list[RowReview]
 
 
 class CloseAttempts(AskCertification):

@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any
 
 from bidproof.certificates import requests
-from bidproof.certificates.records import Certification, Frozen, Goal, Plan, Review
-from bidproof.certificates.requests import MAX_RULINGS, Proofs, Verdict
+from bidproof.certificates.records import Certification, Frozen, Goal, Plan, RowReview
+from bidproof.certificates.requests import MAX_RULINGS, Proofs, RowVerdict
 from bidproof.protocol.base import Message
 from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.protocol.replies import Done
@@ -55,8 +55,8 @@ class CertificationVerbs:
                 break
         return rows
 
-    async def reviews(self, total: int) -> list[Review]:
-        found: list[Review] = []
+    async def reviews(self, total: int) -> list[RowReview]:
+        found: list[RowReview] = []
         while len(found) < total:
             page = await self._ask(
                 "row_reviews", requests.AskReviews, requests.ReviewPage, start=len(found)
@@ -66,8 +66,8 @@ class CertificationVerbs:
             found += page.reviews
         return found[:total]
 
-    async def review(self, verdicts: Sequence[Verdict]) -> None:
-        page: list[Verdict] = []
+    async def review(self, verdicts: Sequence[RowVerdict]) -> None:
+        page: list[RowVerdict] = []
         size = 0
         for number, verdict in enumerate(verdicts, 1):
             page.append(verdict)

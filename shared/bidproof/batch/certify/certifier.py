@@ -20,10 +20,10 @@ from bidproof.certificates.records import (
     Frozen,
     Goal,
     Plan,
-    Review,
+    RowReview,
     digest_of,
 )
-from bidproof.certificates.requests import Verdict
+from bidproof.certificates.requests import RowVerdict
 from bidproof.client.client import Client
 from bidproof.common.text import counted
 from bidproof.errors import Conflict, Invalid, TooLarge
@@ -42,7 +42,7 @@ class _Drawn:
     entry: str
     attempt: Attempt
     rows: list[Frozen]
-    reviews: list[Review]
+    reviews: list[RowReview]
     progress: Progress
 
 
@@ -62,7 +62,7 @@ class Certifier:
     async def aim(self, goal: Goal) -> None:
         await self._verbs.aim(goal)
 
-    async def review(self, verdicts: Sequence[Verdict]) -> None:
+    async def review(self, verdicts: Sequence[RowVerdict]) -> None:
         await self._verbs.review(verdicts)
 
     async def has_changed(self) -> bool:
@@ -212,7 +212,7 @@ class Certifier:
                 wanted[frozen.id] = None
         known = [self.rows[id].task for id in wanted if self.rows[id].task.is_known]
         if known and acts:  # a person has settled them meanwhile, and is not asked again
-            await self.review([Verdict(id=t.id, output=t.output) for t in known])
+            await self.review([RowVerdict(id=t.id, output=t.output) for t in known])
             return None
         if wanted:
             expected = (attempt.likely_reviews - len(progress.reviewed)) * progress.is_sampling

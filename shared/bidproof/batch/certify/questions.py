@@ -6,7 +6,7 @@ from typing import Any
 
 from bidproof.batch.certify.rows import Row
 from bidproof.batch.short_answers import ShortAnswers
-from bidproof.certificates.requests import Verdict
+from bidproof.certificates.requests import RowVerdict
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.json_values import canonical
 
@@ -30,8 +30,8 @@ class Question:
     def shown(self) -> list[Any]:
         return list(map(self.short.shorten, self.options))
 
-    def verdict(self, output: Any) -> Verdict:
-        return Verdict(id=self.id, output=output, preferred=self.preferred)
+    def verdict(self, output: Any) -> RowVerdict:
+        return RowVerdict(id=self.id, output=output, preferred=self.preferred)
 
 
 class Questions:

@@ -13,7 +13,7 @@ from bidproof.batch.certify.rows import Row
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.reporter import Reporter
-from bidproof.certificates.requests import Verdict
+from bidproof.certificates.requests import RowVerdict
 from bidproof.client.client import Client
 from bidproof.common.text import counted, printable, shortened
 from bidproof.errors import Conflict, Invalid
@@ -69,7 +69,7 @@ class _Round:
         # They stay on the bill, but are no rows of the batch.
         await self._client.rows.supersede(asked)
         verdicts = [
-            Verdict(id=asked[id].id, reference_task=id, preferred=asked[id].preferred)
+            RowVerdict(id=asked[id].id, reference_task=id, preferred=asked[id].preferred)
             for id, task in ended.items()
             if task.status == "accepted"
         ]

@@ -8,7 +8,7 @@ from bidproof.batch.certify.questions import Question
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Filled, beside_input
 from bidproof.batch.review_file import ReviewFile
-from bidproof.certificates.requests import Verdict
+from bidproof.certificates.requests import RowVerdict
 from bidproof.common.text import counted
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical, sha256
@@ -33,7 +33,7 @@ async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Stand
     return standing, lines
 
 
-def _verdicts(file: ReviewFile, questions: Sequence[Question]) -> Iterator[Verdict]:
+def _verdicts(file: ReviewFile, questions: Sequence[Question]) -> Iterator[RowVerdict]:
     asked = {_key(question): question for question in questions}
     outputs: dict[str, tuple[int, Any]] = {}
     for line, _, filled in file.rows():
