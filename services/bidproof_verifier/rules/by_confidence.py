@@ -17,8 +17,9 @@ from bidproof_verifier.rules.shortage import (
     wait_for_absent,
     wait_for_verifiers,
 )
+from bidproof_verifier.rules.shortfall import explain
 from bidproof_verifier.state import Case, VerifierState
-from bidproof_verifier.trust import Accept, Ask
+from bidproof_verifier.trust import Accept, Ask, OutOfReach
 
 
 def weigh(state: VerifierState, step: Step, case: Case) -> None:
@@ -73,7 +74,8 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
         status = "rejected" if has_rivals else "disputed"
         conclude(state, step, case, status, message=UNEXPECTED, refuted=refuted)
     elif not (sure or (case.is_recheck and supporters[0] is case.result)):
-        short = f"the best answer has a probability of {confidence:.3f}, below {verify.confidence}"
+        assert isinstance(decision, OutOfReach) and verify.confidence
+        short = explain(decision, verify.confidence)
         failure_class = "timeout" if lacking else "verification_rejected"
         verdict = {"message": lacking or short, "failure_class": failure_class}
         _name_winner(state, step, case, supporters[0], "disputed", confidence=confidence, **verdict)

@@ -33,8 +33,30 @@ Why agreement proves less than it seems
 - Some tasks are hard for everyone. Once agents disagree, none is taken to err less than 4% of the
   time, and where they often disagree the joint evidence is scaled down.
 
-These corrections are not enough on real work: the manual's figures show the stated confidence to be
-too high.
+What comes of all this is an answer's *support* (`support`). Where most agents are correct programs,
+it is the confidence. On real judgement work it is far too high.
+
+Hard work (`fallibility`, `calibration`, `sway`, `prospects`)
+-------------------------------------------------------------
+A scope is hard while most of its agents err on more than 2% of their answers, and either known
+answers show it or even the best two agents on a task keep disagreeing. Liars among correct programs
+bring about neither. On hard work some tasks mislead everyone, and no pattern of agreement shows how
+many. Only known answers do.
+
+- Each known answer is scored as the model stood before it saw the truth. At each of 16 levels of
+  support, it counts whether the leader was right when the task first reached that level, which is
+  when a task would have stopped. The confidence is the best lower bound (Wilson's, at 1.7 standard
+  errors) among the levels reached, marked down for weak support and never above the support. With
+  no known answers it stays under 0.5, which is below any target.
+- Labels that were taken for slips count here as misses. A person's decisions count too. Disputes
+  are the doubtful tasks, so they count only at the levels that they reach, and tend to lower those.
+- Where majorities mislead, the leader is chosen by weights that are fitted to known answers for all
+  agents together, so that weak agents with one blind spot do not outvote a strong one.
+- No answer is bought that could neither bring the task to its target nor change its leader. A task
+  with a known answer goes on, to measure the higher levels. Its first answers, on which the lower
+  levels rest, were given before anyone could tell.
+
+The first tasks of a scope end before it can be seen to be hard, and are stated by their support.
 
 What a cheat can do for free
 ----------------------------
@@ -52,6 +74,7 @@ from bidproof_verifier.trust.values import (
     Ask,
     Decision,
     OutOfReach,
+    Reach,
     Reliability,
     Said,
     Witness,
@@ -63,6 +86,7 @@ __all__ = [
     "Ask",
     "Decision",
     "OutOfReach",
+    "Reach",
     "Reliability",
     "Said",
     "Trust",

@@ -7,12 +7,21 @@ known answers, so nothing that its tasks teach may weigh on another's.
 import json
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from math import log
 from random import Random
 
 from bidproof.protocol.tasks import Verify
 from bidproof.runtime.core.tables import Table
-from bidproof_verifier.trust import probability, rates, update
+from bidproof_verifier.trust import (
+    calibration,
+    probability,
+    prospects,
+    rates,
+    support,
+    sway,
+    update,
+)
 from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.scopes import ScopeStats
 from bidproof_verifier.trust.values import (
@@ -26,7 +35,6 @@ from bidproof_verifier.trust.values import (
 )
 
 RECHECK_HORIZON = 1000
-_ANSWERS_TO_STAND_ALONE = 15
 # Before a known answer that nobody gave is held against anyone.
 _OPINIONS_ON_A_SURPRISE = 3
 _LEAST_AUDIT_RATE = 0.05
@@ -41,12 +49,14 @@ class Trust:
         self.scopes: Table[str, ScopeStats] = Table("trust_fields", ScopeStats, "scope")
         self.records: Table[str, Record] = Table("trust_records", Record, "key")
         self._by_owner: dict[tuple[str, str], list[Record]] = {}
+        self._by_scope: dict[str, dict[str, Record]] = {}
         self._by_witness: dict[tuple[str, Witness], Record] = {}
 
     def restore(self) -> None:
-        self._by_owner, self._by_witness = {}, {}
+        self._by_owner, self._by_scope, self._by_witness = {}, {}, {}
         for record in self.records.values():
             self._by_owner.setdefault((record.scope, record.owner), []).append(record)
+            self._by_scope.setdefault(record.scope, {})[record.key] = record
 
     def decide(
         self,
@@ -72,17 +82,35 @@ class Trust:
         if not said:
             return Ask(self._draw(scope, said, unheard, random))
 
-        label, confidence = self._likeliest(scope, said)
-        if auctioned and unheard and self._is_new(scope, said[0].witness):
+        stats, target = self._stats(scope), verify.confidence
+        records = [self._record(scope, one.witness) for one in said]
+        lead = support.lead(stats, said, records)
+        if auctioned and unheard and support.is_new(stats, records[0]):
             # A new name and a low bid cost nothing, so those drawn must be enough without it.
-            drawn = self._likeliest(scope, said[1:]) if said[1:] else (None, 0)
-            confidence = min(confidence, drawn[1] if drawn[0] == label else 0)
-        is_sure = confidence >= verify.confidence
+            drawn = support.lead(stats, said[1:], records[1:]) if said[1:] else None
+            theirs = drawn.support if drawn and drawn.label == lead.label else 0
+            lead = lead._replace(support=min(lead.support, theirs))
+        confidence = stats.confidence(lead.support)
+        is_sure = confidence >= target
         is_surprise = truth is not None and all(one.label != truth for one in said)
         wanted = _OPINIONS_ON_A_SURPRISE if is_surprise else 1 + audit
-        if unheard and not (is_sure and len(heard) >= wanted):
+        if not unheard or len(heard) < wanted:
+            asks = bool(unheard)
+        elif not stats.is_hard or (len(heard) == 1 and not is_sure):
+            asks = not is_sure
+        elif truth is not None:
+            # Only known answers can show what more support than usual would be worth.
+            asks = lead.support < calibration.LEVELS[-1]
+        else:
+            asks = not is_sure and prospects.could_change(
+                stats, said, lead, unheard, verify, partial(self._record, scope)
+            )
+        if asks:
             return Ask(self._draw(scope, said, unheard, random))
-        return Accept(label, confidence) if is_sure else OutOfReach(label, confidence)
+        if is_sure:
+            return Accept(lead.label, confidence, lead.support)
+        reach = stats.calibration.reach(target) if stats.is_hard else None
+        return OutOfReach(lead.label, confidence, lead.support, reach)
 
     def doubts(self, scope: str, said: Sequence[Said], truth: str | None) -> bool:
         """Whether a known answer is taken for a slip: owners agree, and none of them gave it."""
@@ -100,6 +128,8 @@ class Trust:
             is_doubted = self.doubts(scope, said, truth)
             self.scopes.put(self._stats(scope)).count_known(excused=is_doubted)
             if is_doubted:
+                # It blames nobody, but on hard work this is just what a shared mistake looks like.
+                self._calibrate(scope, said, truth)
                 return []
         return self.relearn(scope, said, 0, truth)
 
@@ -114,7 +144,13 @@ class Trust:
             stats.count_answer(said[0].label, {})
             return []
         records = [self._enrolled(scope, one.witness) for one in said]
-        return update.take_in(stats, said, records, known, truth)
+        # A later round of a task with a known answer is no second test.
+        if truth is not None and known in (0, len(said)):
+            self._calibrate(scope, said, truth)
+            sway.fit(probability.beliefs(stats, said, records), said, records, truth)
+        caught = update.take_in(stats, said, records, known, truth)
+        stats.fallibility.review(self._by_scope[scope].values())
+        return caught
 
     def note(self, scope: str, witness: Witness, right: bool) -> None:
         """Take in a result that was judged by review."""
@@ -133,19 +169,11 @@ class Trust:
         right, wrong = self._record(scope, witness).counts(self._stats(scope).faith)
         return max(((right + 1) / (right + wrong + 1)) ** 3, 0.1)
 
-    def _likeliest(self, scope: str, said: Sequence[Said]) -> tuple[str, float]:
+    def _calibrate(self, scope: str, said: Sequence[Said], truth: str) -> None:
+        """Score what the model would have said, so call it before the truth reaches the records."""
         stats = self._stats(scope)
-        records = [self._record(scope, one.witness) for one in said]
-        beliefs = probability.beliefs(stats, said, records)
-        label = max((one.label for one in said), key=beliefs.__getitem__)
-        if len({one.witness.owner for one in said}) > 1:
-            return label, probability.tempered(stats, beliefs[label])
-        # A newcomer alone is below any target, however common its label.
-        return label, min(beliefs[label], 0.5 if self._is_new(scope, said[0].witness) else 1)
-
-    def _is_new(self, scope: str, witness: Witness) -> bool:
-        right, _ = self._record(scope, witness).evidence(self._stats(scope).faith)
-        return right < _ANSWERS_TO_STAND_ALONE
+        leads = support.leads(stats, said, [self._record(scope, one.witness) for one in said])
+        stats.calibration.count((lead.support, lead.label == truth) for lead in leads)
 
     def _draw(
         self, scope: str, said: Sequence[Said], unheard: Sequence[Witness], random: Random
@@ -194,7 +222,9 @@ class Trust:
                 retired = min(versions, key=lambda other: (other.is_bad(), other.answers))
                 relatives.remove(retired)
                 self.records.drop(retired.key)
+                del self._by_scope[scope][retired.key]
                 self._by_witness.clear()
             relatives.append(record)
+            self._by_scope.setdefault(scope, {})[record.key] = record
         self._by_witness[scope, witness] = record
         return self.records.put(record)

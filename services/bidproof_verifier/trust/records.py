@@ -20,10 +20,14 @@ class Record(Tally):
     has_been_trusted: bool = False
     # By peer: known answers that both gave, then those missed by this one, the peer, and both.
     peers: dict[str, list[float]] = field(default_factory=dict)
+    # What its answer adds to those of the others, in log odds, and how well that is known.
+    sway: float = 0.0
+    sway_precision: float = 0.0
 
     def disgrace(self) -> None:
         """What it earned says nothing of what it has become."""
         self.known_right = 0.0
+        self.sway, self.sway_precision = min(self.sway, 0.0), 0.0
         self.agreed_right = min(self.agreed_right, _RIGHT_LEFT_WHEN_CAUGHT)
         self.agreed_wrong += 1
         self.known, self.agreed = {}, {}

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from math import log
 
+from bidproof_verifier.trust.calibration import Calibration
+from bidproof_verifier.trust.fallibility import Fallibility
 from bidproof_verifier.trust.tallies import Tally
 
 MAX_LABELS = 16
@@ -36,6 +38,12 @@ class ScopeStats:
     # Known answers, and those of them that were taken for a mistake of the requester's.
     given: float = 0.0
     excused: float = 0.0
+    fallibility: Fallibility = field(default_factory=Fallibility)
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @property
+    def is_hard(self) -> bool:
+        return self.fallibility.is_hard
 
     @property
     def has_few_labels(self) -> bool:
@@ -69,13 +77,23 @@ class ScopeStats:
         """Whether so few known answers were contradicted that each could be a slip in a label."""
         return self.excused < 1 + _MOST_WRONG_LABELS * self.given
 
+    def confidence(self, support: float) -> float:
+        """On hard work, agreement is worth only what known answers have shown."""
+        return self.calibration.confidence(support) if self.is_hard else support
+
     def log_priors(self) -> dict[str, float]:
-        """Flattened, since the shares come from the model's own verdicts and would feed on them."""
-        total = sum(self.labels.values()) + 5 * len(self.labels)
-        power = 0.85 * max(self.faith, 0.2)
+        """Shares among the model's own verdicts are flattened, since they would feed on them.
+
+        Where agreement misleads, the shares among known answers take their place.
+        """
+        faith, labels = self.faith, self.labels
+        known = {label: sum(self.pool.known.get(label, {}).values()) for label in labels}
+        total = sum(labels.values()) + 5 * len(labels)
+        total_known = sum(known.values()) + 30 * len(labels)
         return {
-            label: power * log((count + 5) / total + _LEAST_LABEL_SHARE)
-            for label, count in self.labels.items()
+            label: 0.85 * faith * log((count + 5) / total + _LEAST_LABEL_SHARE)
+            + (1 - faith) * log((known[label] + 30) / total_known + _LEAST_LABEL_SHARE)
+            for label, count in labels.items()
         }
 
     def count_answer(self, label: str, beliefs: dict[str, float]) -> None:

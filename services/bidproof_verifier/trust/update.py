@@ -27,6 +27,8 @@ def take_in(
         beliefs = {truth: 1.0}
     else:
         beliefs = _beliefs_of_judges(stats, said, records) if contested else {said[0].label: 1.0}
+    if not known:
+        _compare_the_best(stats, said, records)
     caught = []
     for place, (one, record) in enumerate(zip(said, records, strict=True)):
         shown_wrong = beliefs.get(one.label, 0.0) <= 1 - _SHOWN
@@ -61,6 +63,14 @@ def take_in(
 def is_trusted(stats: ScopeStats, record: Record) -> bool:
     """Whether an error would be out of character."""
     return probability.error(stats, record) <= _TRUSTED_ERROR
+
+
+def _compare_the_best(stats: ScopeStats, said: Sequence[Said], records: Sequence[Record]) -> None:
+    """By their records before this task."""
+    best, *others = sorted(range(len(said)), key=lambda place: records[place].badness())
+    owner = said[best].witness.owner
+    if second := next((said[n] for n in others if said[n].witness.owner != owner), None):
+        stats.fallibility.count_pair(is_split=second.label != said[best].label)
 
 
 def _beliefs_of_judges(

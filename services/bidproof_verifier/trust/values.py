@@ -31,6 +31,18 @@ class Ask:
 class Accept:
     label: str
     confidence: float
+    # Before any allowance for shared mistakes. It ranks answers, and is no probability to state.
+    support: float
+
+
+class Reach(NamedTuple):
+    """Why few tasks of a scope, or none, can meet a target at present."""
+
+    # A confidence that is in reach, unless known answers have shown nothing yet.
+    best: float | None
+    known: int
+    # Known answers in all, unless the agents miss too many for any number to do.
+    needed: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +51,9 @@ class OutOfReach:
 
     label: str
     confidence: float
+    support: float
+    # None where other tasks can meet the target.
+    reach: Reach | None = None
 
 
 Decision = Ask | Accept | OutOfReach

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from bidproof.common.text import counted, printable, shortened
+from bidproof.protocol.reach import OUT_OF_REACH, reach_in
 from bidproof.protocol.views import TaskView
 
 # Messages may all differ, so only this many are told apart.
@@ -27,6 +28,8 @@ class Tally:
         self._flagged = 0
         self._contradictions = 0
         self._first_contradiction = ""
+        # What the last dispute says of the confidence, which earlier ones knew less about.
+        self._reach: str | None = None
         self.auditing = 0
         self.unfinished = 0
         self.files = 0
@@ -68,7 +71,10 @@ class Tally:
         cause, example = view.status, f"{place}, task {view.id}"
         if view.error:
             cause += f" ({view.error.failure_class})"
-            message = f": {shortened(view.error.message, 400)}"
+            if view.status == "disputed" and view.confidence:
+                self._reach = reach_in(view.error.message)
+            own_part = view.error.message.partition(f". {OUT_OF_REACH}")[0]
+            message = f": {shortened(own_part, 400)}"
             # Such messages differ only in who disagreed with whom.
             if (view.status, view.error.failure_class) == ("disputed", "verification_rejected"):
                 example += message
@@ -97,6 +103,7 @@ class Tally:
         bases = [(b, n) for b, n in self.by_basis.most_common() if b not in self._statuses]
         if len(bases) > 1:
             lines.insert(1, "  by basis: " + ", ".join(f"{n:,} {basis}" for basis, n in bases))
+        lines += [self._reach] if self._reach else []
         lines += self._known_answers()
         doubts = {
             "still being audited (`auditing` in the results)": self.auditing,

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from bidproof.batch.batch import Batch
 from bidproof.batch.bill import unfinished
 from bidproof.batch.current_results import find_submission
+from bidproof.batch.reach_watch import ReachWatch
 from bidproof.batch.reporter import Meter
 from bidproof.client.client import Client
 from bidproof.common.text import counted
@@ -40,6 +41,7 @@ class Watch:
         self._client = client
         self._batch = batch
         self._meter = meter
+        self._reach = ReachWatch(client, batch)
         self._polls: Counter[str] = Counter()
         self._patience = max(terms.verify.wait for terms in batch.demands)
         self._moved_at = time.monotonic()
@@ -64,6 +66,7 @@ class Watch:
                     # A resumed task counts toward the submission that it first came in.
                     if not reasons and awaited and awaited == self.awaited:
                         reasons = await self._why_it_waits(awaited)
+                    reasons = await self._reach.reasons(progress) + reasons
             except (TimeoutError, Unavailable):
                 reasons = [_SILENT]
             except BidproofError as error:

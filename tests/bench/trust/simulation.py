@@ -156,7 +156,7 @@ class ByConfidence(Market):
             self.ask(task, decision.witness)
 
     def remember(self, task, known=0):
-        for witness, label, _ in task.said[known:]:
+        for witness, label, *_ in task.said[known:]:
             if label == task.result and not task.is_known:
                 self.rested_on[witness].append(task)
         for witness, *_ in task.said:
@@ -199,5 +199,5 @@ class ByBoinc(Market):
             task.result = label if votes > 1 else None
         if task.is_known or len(task.said) > 1:
             valid = task.truth if task.is_known else task.result
-            for witness, label, _ in task.said:
+            for witness, label, *_ in task.said:
                 self.streaks[witness] = self.streaks[witness] + 1 if label == valid else 0

@@ -20,6 +20,8 @@ class Settled(NamedTuple):
     label: str
     is_accepted: bool
     confidence: float | None = None
+    # It ranks items better than the confidence, which rises as known answers come in.
+    support: float | None = None
 
 
 def by_confidence(
@@ -31,7 +33,8 @@ def by_confidence(
     while True:
         step = trust.decide(SCOPE, said, available, verify, random, audit=audit, truth=known)
         if not isinstance(step, Ask):
-            return Settled(said, step.label, isinstance(step, Accept), step.confidence)
+            is_accepted = isinstance(step, Accept)
+            return Settled(said, step.label, is_accepted, step.confidence, step.support)
         if not said:
             audit = trust.wants_audit(SCOPE, step.witness, random)
         available.remove(step.witness)
