@@ -1,7 +1,8 @@
-"""The targets and the calibration on recorded answers."""
+"""The targets for accuracy and cost on recorded answers."""
 
 import json
 import subprocess
+from functools import cache
 from pathlib import Path
 from statistics import mean
 
@@ -13,10 +14,7 @@ from bidproof_cli.replay.recordings import read_answers, read_truths
 NEAR_DAWID_SKENE = ("rte", "sentiment", "temp", "product")
 ABOVE_MAJORITY = ("duck", "web")
 JUDGES = {"llmbar_hard": 0.78, "judgebench": 0.70}
-HEADER = (
-    *("Set", "Majority", "Dawid-Skene", "Accuracy", "Target", "Answers used"),
-    *("Disputed", "Accepted", "Stated", "Right"),
-)
+HEADER = ("Set", "Majority", "Dawid-Skene", "Accuracy", "Target", "Answers used")
 
 
 def rows(folders, seeds, crowd_kit_python):
@@ -25,8 +23,7 @@ def rows(folders, seeds, crowd_kit_python):
     shares = {}
     for folder in folders:
         name, baseline = folder.name, baselines[folder.name]
-        answers = read_answers(str(folder / "answers.csv"), Hints())
-        truths = read_truths(str(folder / "truth.csv"), Hints())
+        answers, truths = read(folder)
         known = 0.2 if name in JUDGES else 0.05
         reports = [play(answers, truths, policy_of("{}"), known, seed) for seed in seeds]
         accuracy = mean(report.accuracy for report in reports)
@@ -39,13 +36,17 @@ def rows(folders, seeds, crowd_kit_python):
             f"{accuracy:.3f}",
             "-" if least is None else f"{least:.3f} {verdict(accuracy >= least)}",
             f"{shares[name]:.0%}",
-            f"{mean(report.disputed / report.scored for report in reports):.0%}",
-            *_calibration(reports),
         )
     if shares.keys() >= set(NEAR_DAWID_SKENE):
         share = mean(shares[name] for name in NEAR_DAWID_SKENE)
         target = f"50% {verdict(share <= 0.5)}"
-        yield (", ".join(NEAR_DAWID_SKENE), "", "", "", target, f"{share:.0%}", "", "", "", "")
+        yield (", ".join(NEAR_DAWID_SKENE), "", "", "", target, f"{share:.0%}")
+
+
+@cache
+def read(folder):
+    answers = read_answers(str(folder / "answers.csv"), Hints())
+    return answers, read_truths(str(folder / "truth.csv"), Hints())
 
 
 def verdict(is_met):
@@ -56,14 +57,3 @@ def _target(name, baseline):
     if name in NEAR_DAWID_SKENE:
         return baseline["dawid_skene"] - 0.01
     return baseline["majority"] if name in ABOVE_MAJORITY else JUDGES.get(name)
-
-
-def _calibration(reports):
-    """Over the accepted items of all seeds: their number, stated confidence and accuracy."""
-    counted = [(one.scored - one.disputed, one) for one in reports if one.scored > one.disputed]
-    total = sum(count for count, _ in counted)
-    if not total:
-        return "0", "-", "-"
-    stated = sum(count * one.accepted_confidence for count, one in counted) / total
-    right = sum(count * one.accepted_accuracy for count, one in counted) / total
-    return f"{total:,}", f"{stated:.3f}", f"{right:.3f}"
