@@ -9,7 +9,7 @@ from hashlib import sha256
 from math import sqrt
 
 from bidproof.certificates import rule
-from bidproof.certificates.forecast import Forecast, Plan
+from bidproof.certificates.forecast import AttemptPlan, Forecast
 from bidproof.certificates.guesses import Guess, guess
 
 # The pilot is the least of a share of the rows, a multiple of their square root, and a number.
@@ -80,7 +80,7 @@ class _Adviser:
         first = _mixed([*self._unanswered, *lessons], salt=b"first")
         return Advice(self._best, self._order, first, plan.sample, reviews)
 
-    def _lessons(self, plan: Plan) -> set[int]:
+    def _lessons(self, plan: AttemptPlan) -> set[int]:
         """The rows whose truths would improve the answers, the order and the plan."""
         if not plan.sample:
             return set()

@@ -25,7 +25,7 @@ _STRETCHES = 48
 _STEPS_PER_FOLD = 40  # counts of errors are told apart to one part in so many
 
 
-class Plan(NamedTuple):
+class AttemptPlan(NamedTuple):
     sample: int
     tail: int  # the doubtful rows that are likely not to stand: the median over scenarios
 
@@ -57,7 +57,7 @@ class Forecast:
                 total += errors
             self._scenarios.append((weight, before))
 
-    def plan(self, allowed: int, risk: float) -> Plan:
+    def plan(self, allowed: int, risk: float) -> AttemptPlan:
         """The sample that leads to the fewest reviews on average."""
         at_stake = [max(end - max(start, allowed), 0) for start, end in self._stretches]
         rows_behind: dict[float, float] = defaultdict(float)  # so many errors, over all scenarios
@@ -79,13 +79,13 @@ class Forecast:
             if (reviews := sample + tail * (1 - sample / self._rows)) < fewest:
                 fewest, best = reviews, (sample, chance)
         if best is None:
-            return Plan(0, sum(at_stake))
+            return AttemptPlan(0, sum(at_stake))
         sample, chance = best
         tails = [
             (sum(rows * chance[errors] for rows, errors in zip(at_stake, before, strict=True)), w)
             for w, before in self._scenarios
         ]
-        return Plan(sample, round(_median(tails)))
+        return AttemptPlan(sample, round(_median(tails)))
 
     def _samples(self, allowed: int, risk: float) -> Iterator[tuple[int, int]]:
         """The smallest samples that tolerate ever more errors. Sizes between them gain nothing."""

@@ -50,7 +50,7 @@ class RowReview(NamedTuple):
     result_hash: str
 
 
-class Plan(Message):
+class AttemptPlan(Message):
     """The first `frozen` rows are drawn from. The others are taken as right."""
 
     goal: Goal
@@ -61,7 +61,7 @@ class Plan(Message):
     digest: Id = Field(description="Of the rows, in their order")
 
 
-class Attempt(Plan):
+class Attempt(AttemptPlan):
     """An entry of the log. Its hash seeds the draw, and no requester can foresee its `nonce`."""
 
     kind: str

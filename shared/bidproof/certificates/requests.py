@@ -7,10 +7,10 @@ from pydantic import Field
 from bidproof.certificates.records import (
     MAX_ATTEMPTS,
     MAX_ROWS,
+    AttemptPlan,
     Frozen,
     Goal,
     Logged,
-    Plan,
     RowReview,
 )
 from bidproof.protocol.base import Id, Message, StrictModel
@@ -46,7 +46,7 @@ class FrozenPage(Message):
 
 class OpenAttempt(AskCertification):
     number: int = Field(ge=1, le=MAX_ATTEMPTS)
-    plan: Plan
+    plan: AttemptPlan
 
 
 class RowVerdict(StrictModel):

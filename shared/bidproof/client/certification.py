@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from bidproof.certificates import requests
-from bidproof.certificates.records import Certification, Frozen, Goal, Plan, RowReview
+from bidproof.certificates.records import AttemptPlan, Certification, Frozen, Goal, RowReview
 from bidproof.certificates.requests import MAX_RULINGS, Proofs, RowVerdict
 from bidproof.protocol.base import Message
 from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
@@ -39,7 +39,7 @@ class CertificationVerbs:
                 page = reply.left_out
         return [found[id] for id in ids if id in found]
 
-    async def open_attempt(self, number: int, plan: Plan, rows: Sequence[Frozen]) -> None:
+    async def open_attempt(self, number: int, plan: AttemptPlan, rows: Sequence[Frozen]) -> None:
         for page, start in enumerate(range(0, len(rows), MAX_PAGE_ITEMS)):
             own = list(rows[start : start + MAX_PAGE_ITEMS])
             await self._ask("freeze", requests.Freeze, Done, attempt=number, page=page, rows=own)

@@ -12,6 +12,7 @@ from bidproof import Conflict, Invalid, check_certificate, check_receipt
 from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.report import report_of
 from bidproof.certificates.records import Attempt, Goal
+from bidproof.certificates.requests import RowVerdict
 
 ROWS = quiz.rows(120)
 BY_WISE = {"accuracy": 0.9, "reference": "wise"}
@@ -220,3 +221,49 @@ async def test_a_report_says_only_what_was_measured(four, market, tmp_path):
     assert (await report_of(market.client, "<b>mine</b>")).model_dump(mode="json") == report
     assert "<h1>&lt;b&gt;mine&lt;/b&gt;</h1>" in page.read_text()
     assert str(ran.submission.runs) in page.read_text()
+
+
+async def test_agents_that_earned_trust_and_share_a_blind_spot_are_certified_truly(batches, market):
+    def blind(job):
+        return {"label": quiz.truth(job.input) if job.input["n"] % 5 else "lie"}
+
+    await market.add_agents(agent_of(blind))
+    await quiz.hire(batches, "wise")
+
+    ran = await batches.run(ROWS, **BY_WISE, risk=0.001, verify={"confidence": 0.9})
+
+    assert "Certified: " in ran.said
+    assert quiz.wrong_rows(ran) <= 12
+    assert (await market.client.log.audit()).findings == []
+
+
+async def test_a_budget_stops_the_reference_and_a_higher_one_resumes_it(four, market):
+    rows = quiz.rows(20)
+    stopped = await four.run(rows, **BY_WISE, limits={"budget": 1200})
+    assert "Not certified yet" in stopped.said
+    assert "budget" in stopped.said.partition("Not certified yet")[2]
+    await market.kill_service("ledger")
+    market.start_service("ledger")
+
+    ran = await four.run(**BY_WISE, limits={"budget": None})
+
+    assert "Certified: " in ran.said
+    assert ran.submission.agents["wise"].runs == ran.column("basis").count("review")
+    assert ran.submission.counts == {**dict.fromkeys(ran.submission.counts, 0), "accepted": 20}
+
+
+async def test_a_later_correction_renews_the_certificate_with_no_new_draw(four, market, tmp_path):
+    out, key = tmp_path / "out.csv", await market.client.log.key()
+    ran = await four.run(ROWS, **BY_WISE, out=out)
+    old = out.with_suffix(".certificate.json").read_bytes()
+    row = next(row for row in ran.rows if row["basis"] == "consensus")
+    certifier = Certifier(market.client, ran.submission.name)
+
+    await certifier.review([RowVerdict(id=row["id"], output={"label": "mine"})])
+    await four.run(out=out)
+
+    task = await market.client.get(row["id"])
+    assert (task.revision, task.basis, task.cost) == (2, "review", row["cost"])
+    assert not check_certificate(old, key, out)
+    checked = check_certificate(out.with_suffix(".certificate.json").read_bytes(), key, out)
+    assert (checked.claim.attempts, checked.claim.reviewed["admin"]) == (1, 1)

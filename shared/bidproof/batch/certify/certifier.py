@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -16,10 +17,10 @@ from bidproof.certificates.records import (
     MAX_ATTEMPTS,
     MAX_ROWS,
     Attempt,
+    AttemptPlan,
     Certification,
     Frozen,
     Goal,
-    Plan,
     RowReview,
     digest_of,
 )
@@ -35,6 +36,8 @@ _LADDER = (0.999, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 _LOWER_TARGETS = 2
 # Each freezes, or carries out something, and then looks again.
 _MOST_STEPS = 10
+# Rechecks are waited for as long as one ends every minute.
+_POLL_SECONDS, _IDLE_POLLS = 0.5, 120
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,20 @@ class Certifier:
             if standing := await self._step(acts=True):
                 return standing
         raise Conflict(f"the results of {self.submission} keep changing; try again", reason="stale")
+
+    async def advance_after_rechecks(self) -> Standing:
+        """A review may show a trusted agent wrong, whose other results are then checked again."""
+        submission, least, idle = self.client.submission(self.submission), MAX_ROWS, 0
+        while idle < _IDLE_POLLS:
+            view = await submission.get()
+            if view.stopped or not view.audits:
+                with suppress(Conflict):  # some have just begun
+                    standing = await self.advance()
+                    if view.stopped or not standing.obstacle or not (await submission.get()).audits:
+                        return standing
+            least, idle = min(least, view.audits), 0 if view.audits < least else idle + 1
+            await asyncio.sleep(_POLL_SECONDS)
+        return await self.advance()
 
     async def certificate(self) -> Certificate:
         """Raises `Conflict` unless the batch is certified as its results now stand."""
@@ -184,7 +201,7 @@ class Certifier:
         frozen = [rows[n].frozen(_to_deliver(rows[n], best[n])) for n in order]
         for row in (rows[n] for n in sorted(set(range(len(rows))) - set(order))):
             frozen.append(row.frozen(row.current) if row.current else _without_answer(row))
-        plan = Plan(
+        plan = AttemptPlan(
             goal=goal,
             rows=len(rows),
             frozen=len(order),

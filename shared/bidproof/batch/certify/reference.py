@@ -42,7 +42,7 @@ async def review_by_reference(certifier: Certifier, reference: str, reporter: Re
         reporter.say(f"{reference} reviews: {standing.outlook()}")
     while standing.questions:
         obstacle = await _Round(certifier, reference, reporter).review(standing.questions)
-        standing = await certifier.advance()
+        standing = await certifier.advance_after_rechecks()
         if obstacle and not standing.is_done:
             return replace(standing, obstacle=f"{obstacle}; {standing.outlook()}")
     return standing

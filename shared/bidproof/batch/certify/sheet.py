@@ -19,7 +19,7 @@ async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Stand
     standing, used = await certifier.advance(), 0
     while verdicts := list(_verdicts(file, standing.questions)):
         await certifier.review(verdicts)
-        standing, used = await certifier.advance(), used + len(verdicts)
+        standing, used = await certifier.advance_after_rechecks(), used + len(verdicts)
     lines = [f"{file.path}: {counted(used, 'review')} taken"] * bool(used)
     if standing.questions:
         with file.listing() as list_row:
