@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from bidproof.client.client import Client
 from bidproof.protocol.replies import Refusal
 from bidproof_gateway import api, console, errors
+from bidproof_gateway.certifying.desks import Desks
 from bidproof_gateway.guard import Guard
 
 
@@ -36,6 +37,7 @@ def create_app(gateway: Client) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.gateway = gateway
+    app.state.desks = Desks()
     errors.install(app)
     for router in api.ROUTERS:
         app.routes.extend(router.routes)  # as they are: `include_router` would build them anew

@@ -1,4 +1,4 @@
-"""A task's files as downloads, for the API and the console alike."""
+"""Downloads, for the API and the console alike."""
 
 import base64
 from collections.abc import AsyncIterator
@@ -21,6 +21,14 @@ def files_of(task: TaskView) -> list[tuple[str, FileRef]]:
     return [named for files in listings for named in files.items()]
 
 
+def attachment(body: bytes, name: str, media_type: str = "application/json") -> Response:
+    return Response(body, headers={"Content-Disposition": _saved_as(name)}, media_type=media_type)
+
+
+def _saved_as(name: str) -> str:
+    return f"attachment; filename*=UTF-8''{quote(name, safe='')}"
+
+
 def download(client: Client, id: str, name: str, file: FileRef) -> Response:
     async def chunks() -> AsyncIterator[bytes]:
         for offset in range(0, file.size, FILE_CHUNK_BYTES):
@@ -28,7 +36,7 @@ def download(client: Client, id: str, name: str, file: FileRef) -> Response:
 
     headers = {
         # An agent chose the name and the content, so a browser may only save it.
-        "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
+        "Content-Disposition": _saved_as(name),
         "Content-Length": str(file.size),
         "ETag": f'"{file.sha256}"',
     }

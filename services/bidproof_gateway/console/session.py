@@ -81,6 +81,11 @@ class Visitor:
         return {path: name for path, (name, roles) in _SECTIONS.items() if role in roles}
 
     @property
+    def is_refresh(self) -> bool:
+        """Whether the page's script asks, and not a person."""
+        return "bidproof-refresh" in self.request.headers
+
+    @property
     def csrf(self) -> str:
         return hmac.new(self.token.encode(), b"csrf", "sha256").hexdigest()
 
@@ -90,7 +95,7 @@ class Visitor:
     async def page(self, template: str, **values: Any) -> Response:
         # Notes are for the page that a person sees, not for its refreshes.
         cookie = Cookie(self.request, "notes")
-        notes = "" if "bidproof-refresh" in self.request.headers else unquote(cookie.read())
+        notes = "" if self.is_refresh else unquote(cookie.read())
         shared = {"visitor": self, "attention": await self._attention()}
         response = render(template, **shared, notes=notes.splitlines(), **values)
         if notes:

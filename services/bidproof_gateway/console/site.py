@@ -11,6 +11,7 @@ from bidproof.errors import BidproofError, NotFound
 from bidproof_gateway.console import assets
 from bidproof_gateway.console.html import redirect, render
 from bidproof_gateway.console.pages import (
+    accuracy,
     agents,
     batches,
     campaigns,
@@ -40,7 +41,8 @@ _TITLES = {
 def install(app: FastAPI) -> None:
     site = FastAPI(openapi_url=None, redirect_slashes=False)
     site.state = app.state
-    for page in (agents, batches, campaigns, decision, inbox, log, login, overview, tasks):
+    pages = (accuracy, agents, batches, campaigns, decision, inbox, log, login, overview, tasks)
+    for page in pages:
         site.include_router(page.router)
     site.add_api_route("/assets/{version}/{name}", _asset)
     for kind in (BidproofError, RequestValidationError, HTTPException):

@@ -32,7 +32,8 @@ async def write_results(
     engine: Engine, settling_steps: Sequence[str], console: Console | None
 ) -> int:
     """Do a batch that is prepared, and return the exit status. With `console`, people join in."""
-    review = console and partial(invite, engine.client, console)
+    reviewed = engine.batch.submission if engine.batch.plan.goal else None
+    review = console and partial(invite, engine.client, console, reviewed)
     with _resumable(engine.batch):
         ending = await engine.finish(settling_steps, review=review)
         say(*ending.lines)
@@ -66,8 +67,8 @@ def _resumable(batch: Batch) -> Iterator[None]:
         say(f"The market has {counted(batch.sent, 'task')} of this file; run again to resume.")
 
 
-async def invite(client: Client, console: Console, what: str) -> None:
-    link = await login_link(client, await console())
+async def invite(client: Client, console: Console, reviewed: str | None, what: str) -> None:
+    link = await login_link(client, await console(), review=reviewed)
     say(
         f"Waiting for you to {what}. Ctrl-C stops, and keeps what you have done. Open",
         f"  {link}",

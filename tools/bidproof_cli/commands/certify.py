@@ -48,7 +48,7 @@ def certify(
 
     async def do(client: Client, console: Console) -> bool:
         certifier = Certifier(client, submission)
-        to_console = partial(invite, client, console) if options["review"] else None
+        to_console = partial(invite, client, console, submission) if options["review"] else None
         standing, steps = await reach(certifier, goal, Terminal(), sheet, to_console)
         say(*standing.lines(), *steps)
         if out:

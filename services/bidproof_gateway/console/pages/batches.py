@@ -20,6 +20,7 @@ from bidproof.sheets.rows import Hints
 from bidproof.sheets.scratch import writing_scratch_files
 from bidproof_gateway.console import spreadsheets
 from bidproof_gateway.console.html import redirect
+from bidproof_gateway.console.pages.accuracy import standing_of
 from bidproof_gateway.console.session import Post, Posting, Visiting
 
 router = APIRouter()
@@ -78,7 +79,10 @@ async def batch(visitor: Visiting, id: str) -> Response:
     )
     found = await client.look_up([task.id for task in latest.tasks])
     rows = [found.tasks[task.id] for task in reversed(latest.tasks) if task.id in found.tasks]
-    return await visitor.page("batch", batch=view, waiting=progress.waiting, rows=rows)
+    standing = await standing_of(visitor, id) if view.requester == client.name else None
+    return await visitor.page(
+        "batch", batch=view, waiting=progress.waiting, rows=rows, standing=standing
+    )
 
 
 @router.post("/batch")

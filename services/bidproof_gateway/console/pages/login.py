@@ -11,12 +11,12 @@ router = APIRouter()
 
 
 @router.get("/login")
-async def login(request: Request, token: str) -> Response:
+async def login(request: Request, token: str, review: str = "") -> Response:
     try:
         session = await gateway_of(request).tokens.redeem(token)
     except (Unauthorized, Forbidden):
         raise Unauthorized("this link has been used, or has expired") from None
-    response = redirect()
+    response = redirect("batch/review", id=review) if review else redirect()
     Cookie(request, "session").write(response, session)
     return response
 

@@ -77,7 +77,7 @@ class Call:
     async def finish(self, engine: Engine, console: Console | None = None) -> Results[Any]:
         batch = engine.batch
         written: list[Result] = []
-        review = self.options.get("review") and partial(self._invite, engine.client, console)
+        review = self.options.get("review") and partial(self._invite, engine, console)
         try:
             ending = await engine.finish(
                 _SETTLING_STEPS, also=written.append, review=review or None
@@ -93,13 +93,14 @@ class Call:
         self.screen.say(*results.summary.lines)
         return results
 
-    async def _invite(self, client: Client, console: Console | None, what: str) -> None:
+    async def _invite(self, engine: Engine, console: Console | None, what: str) -> None:
         waiting = f"Waiting for you in the console, to {what}."
         if console is None:
             self.screen.insist(f"{waiting} `bidproof console` prints a link to it.")
             return
+        reviewed = engine.batch.submission if engine.batch.plan.goal else None
         self.screen.insist(
             f"{waiting} Open",
-            f"  {await login_link(client, await console())}",
+            f"  {await login_link(engine.client, await console(), review=reviewed)}",
             f"The link works once, within {LINK_MINUTES} minutes.",
         )
