@@ -19,6 +19,7 @@ _FEW_EXAMPLES, _FOLDS = 400, 4
 # Log odds beyond this count less and less, as agents share mistakes. A panel that answers every
 # row shares more of them than a crowd in which each row meets other agents.
 _PANEL_DAMPING, _CROWD_DAMPING = 1.5, 10.0
+_PANEL_VOTES = 1.0  # for the same reason, a plain count of its votes takes over half the say
 _PRIORS = {
     "agreement": Prior(1, 0.2),
     "votes": Prior(0, 0.3),
@@ -85,7 +86,10 @@ class _Features:
         self._damping = _PANEL_DAMPING**density * _CROWD_DAMPING ** (1 - density)
         shared = ("agreement", "votes", "nobody", "unanimous")
         self._numbers = {(kind, ""): number for number, kind in enumerate(shared)}
-        self.priors = [_PRIORS[kind] for kind in shared]
+        moved = {"agreement": -_PANEL_VOTES * density / 2, "votes": _PANEL_VOTES * density}
+        self.priors = [
+            Prior(_PRIORS[kind].mean + moved.get(kind, 0), _PRIORS[kind].spread) for kind in shared
+        ]
 
     def of(self, case: Case, scored: Mapping[Case, Scores], learn: bool = False) -> list[Option]:
         scores = scored[case]

@@ -26,7 +26,7 @@ TO_BEAT = {
 ACCURACIES = {"rte": 0.95, "sentiment": 0.95, "temp": 0.95}
 HEADER = (
     *("Set", "Rows", "Accuracy", "Reviews", "By votes", "Target", "Delivered"),
-    *("Untrue", "Worst order", "Colluders", "Risk", "Forecast", "After pilot"),
+    *("Untrue", "Worst order", "Colluders", "Exact", "Forecast", "After pilot"),
 )
 
 
@@ -71,6 +71,8 @@ def measure(folder, shuffles, draws):
         sum(outcome.errors_left > frozen[0].allowed for outcome in some)
         for some in (outcomes, drawn(list(map(worst, frozen)), draws), drawn([colluded], draws))
     ]
+    exact = max(map(chance_untrue, [*frozen, colluded]))
+    is_met = exact <= rule.RISK and max(untrue) <= most_untrue(draws)
     return reviews, (
         folder.name,
         f"{len(items):,}",
@@ -80,7 +82,7 @@ def measure(folder, shuffles, draws):
         target(reviews, 1.05 * min(to_beat)) if to_beat else "-",
         f"{1 - mean(outcome.errors_left for outcome in outcomes) / len(items):.3f}",
         *(f"{count / draws:.1%}" for count in untrue),
-        "met" if max(untrue) <= most_untrue(draws) else "MISSED",
+        f"{exact:.1%} {'met' if is_met else 'MISSED'}",
         f"{frozen[0].forecasts[0]:,}",
         span([one.forecasts[:2][-1] for one in frozen]),
     )
@@ -122,6 +124,13 @@ def with_colluders(rows, truths, accuracy):
     for row in lies:
         said[row] = labels[labels.index(truths[row]) - 1]
     return [dict.fromkeys(row, label) for row, label in zip(rows, said, strict=True)]
+
+
+def chance_untrue(frozen):
+    """Over all possible draws. It depends on the number of errors, and not on their order."""
+    missed = frozen.allowed + 1
+    found = min(frozen.tolerated, sum(frozen.is_wrong) - missed)
+    return rule.chance_of_at_most(found, len(frozen.is_wrong), missed + found, frozen.sample)
 
 
 def most_untrue(draws):
