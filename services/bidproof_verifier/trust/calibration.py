@@ -16,12 +16,15 @@ _SUPPORT_POWER = 0.3
 _UNANCHORED = 0.5
 # A target that fewer tasks than this can meet is called out of reach.
 _SHARE_IN_REACH = 0.2
+_LEAST_WORTH_NAMING = 0.6
 _KEPT_PER_KNOWN_ANSWER = 0.9995
 _MOST_KNOWN_ANSWERS = 1 / (1 - _KEPT_PER_KNOWN_ANSWER)
 
 
 @dataclass(slots=True)
 class Calibration:
+    # Known answers: all that there were, and their faded count.
+    given: int = 0
     known: float = 0.0
     # By level: known answers whose support came to reach it, and those whose leader was then wrong.
     reached: list[float] = field(default_factory=list)
@@ -33,6 +36,7 @@ class Calibration:
         A task stops at the first answer that is enough, so each level is scored at that moment.
         """
         kept = _KEPT_PER_KNOWN_ANSWER
+        self.given += 1
         self.known = self.known * kept + 1
         self.reached = [count * kept for count in self.reached]
         self.missed = [count * kept for count in self.missed]
@@ -60,13 +64,15 @@ class Calibration:
         """None while the target is in reach."""
         if (best := self.best(_SHARE_IN_REACH)) >= target:
             return None
-        return Reach(best if best > _UNANCHORED else None, round(self.known), self._needed(target))
+        return Reach(
+            best if best >= _LEAST_WORTH_NAMING else None, self.given, self._needed(target)
+        )
 
     def _needed(self, target: float) -> int | None:
         """How many known answers would show the target, if further ones go as these have."""
         if self.known < _fewest(0, min(target, 0.9)) or not self.reached:
             # Too few to go by, so this is what it takes if the agents miss none.
-            return max(_fewest(0, target), round(self.known) + 1)
+            return max(_fewest(0, target), self.given + 1)
         needs = [
             round(_fewest(missed / reached, target / share) * self.known / reached)
             for support, reached, missed in zip(LEVELS, self.reached, self.missed, strict=False)
@@ -75,7 +81,7 @@ class Calibration:
             and (share := support**_SUPPORT_POWER) * (1 - missed / reached) > target
         ]
         least = min(needs, default=_MOST_KNOWN_ANSWERS)
-        return max(int(least), round(self.known) + 1) if least < _MOST_KNOWN_ANSWERS else None
+        return max(int(least), self.given + 1) if least < _MOST_KNOWN_ANSWERS else None
 
 
 def _lower_bound(count: float, missed: float) -> float:
