@@ -62,8 +62,10 @@ async def running(
     """Yield the gateway's URL once it takes requests. Port 0 is any free one."""
     async with AsyncExitStack() as closing:
         gateway = await _connected(closing, nats_url, creds, patience)
+        app = create_app(gateway)
+        closing.push_async_callback(app.state.desks.close)
         config = uvicorn.Config(
-            create_app(gateway),
+            app,
             lifespan="off",
             ws="none",
             log_config=None,

@@ -2,6 +2,7 @@
 
 from bidproof_gateway.api import (
     campaigns,
+    certification,
     consultations,
     decisions,
     events,
@@ -17,6 +18,7 @@ ROUTERS = [
     files.router,
     events.router,
     submissions.router,
+    certification.router,
     market.router,
     campaigns.router,
     decisions.router,

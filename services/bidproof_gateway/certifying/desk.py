@@ -5,20 +5,25 @@ out of date, so any replica can serve any request.
 """
 
 import asyncio
-import re
 import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import structlog
+
 from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.certify.questions import Question
+from bidproof.batch.certify.reference import offers_of, review_by_reference
 from bidproof.batch.certify.standing import Standing
-from bidproof.certificates.records import Certification
+from bidproof.batch.reporter import Reporter
+from bidproof.certificates.records import Certification, Goal
 from bidproof.client.client import Client
-from bidproof.errors import Conflict, Invalid, TooLarge
+from bidproof.common.logs import origin
+from bidproof.errors import BidproofError, Conflict, Invalid, TooLarge
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.limits import MIB
+from bidproof_gateway.certifying.words import without_flags
 
 _MAX_QUESTIONS = 500
 _MAX_QUESTION_BYTES = 2 * MIB
@@ -26,11 +31,8 @@ _MAX_ANSWERED = 100
 # A batch that keeps changing is left alone for this many times as long as it took to load.
 _REST_FACTOR = 10
 _MAX_AGE_SECONDS = 30
-_FLAG = re.compile(r"--(accuracy|sample|risk|reference)\b")
 
-
-def without_flags(message: str) -> str:
-    return _FLAG.sub(r"`\1`", message)
+log = structlog.get_logger()
 
 
 class Desk:
@@ -44,19 +46,60 @@ class Desk:
         self._kept: Certification | None = None
         self._activity: object = None
         self._rests_until = self._expires = 0.0
+        self._work: asyncio.Task[None] | None = None
+        # Why the reference stopped short of the goal.
+        self._setback: str | None = None
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self._work and not self._work.done())
+
+    async def aim(self, client: Client, goal: Goal) -> None:
+        verbs = client.rows.certification(self.submission)
+        if goal.reference:
+            try:
+                await offers_of(client, goal.reference)
+            except Invalid as error:
+                raise Invalid(without_flags(str(error))) from None
+        if (await verbs.get()).goal != goal:
+            self._check_idle()
+            await verbs.aim(goal)
+            self._setback = None
+
+    def hand_to_reference(self, client: Client, reference: str) -> None:
+        """Have it review in the background, unless it is doing so."""
+        if not self.is_working:
+            self._setback = None
+            self._work = asyncio.create_task(self._work_with(client, reference))
+
+    async def close(self) -> None:
+        if self._work:
+            self._work.cancel()
+            await asyncio.wait([self._work])
 
     async def look(self, client: Client, *, is_poll: bool = False) -> Standing:
         """Changes nothing. Only a poll is told from memory that the goal is reached."""
         async with self._lock:
-            return await self._look(client, is_poll=is_poll)
+            if self.is_working:
+                goal = (await client.rows.certification(self.submission).get()).goal
+                if self.is_working:
+                    return Standing(goal, obstacle="the reference agent is reviewing")
+            standing = await self._look(client, is_poll=is_poll)
+            if self._setback and not standing.is_done:
+                return replace(standing, obstacle=self._setback)
+            return standing
 
     async def advance(self, client: Client) -> Standing:
         async with self._lock:
+            self._check_idle()
+            self._setback = None
             return await self._load(client, acts=True)
 
     async def review(self, client: Client, outputs: Mapping[str, Any]) -> Standing:
         """Record the right output of each row, and go on if no question is left."""
         async with self._lock:
+            self._check_idle()
+            self._setback = None
             standing = await self._look(client, is_poll=True)
             asked = self.answered | {question.id: question for question in standing.questions}
             if unasked := sorted(outputs.keys() - asked.keys()):
@@ -77,6 +120,24 @@ class Desk:
             if self._standing.questions:
                 return self._standing
             return await self._load(client, acts=True)
+
+    def _check_idle(self) -> None:
+        if self.is_working:
+            raise Conflict(
+                f"the reference agent is reviewing {self.submission!r}; wait, or pause the batch",
+                reason="wrong_status",
+            )
+
+    async def _work_with(self, client: Client, reference: str) -> None:
+        certifier = Certifier(client, self.submission)
+        try:
+            obstacle = (await review_by_reference(certifier, reference, Reporter())).obstacle
+        except BidproofError as error:
+            obstacle = str(error)
+        except Exception as error:
+            log.error("reference_failed", error=origin(error))
+            obstacle = "the gateway could not go on; see its log"
+        self._kept, self._setback = None, obstacle and without_flags(obstacle)
 
     async def _look(self, client: Client, *, is_poll: bool) -> Standing:
         verbs = client.rows.certification(self.submission)

@@ -1,26 +1,41 @@
 """The desks that were used last."""
 
-from collections import OrderedDict
-
 from fastapi import Request
 
 from bidproof.client.client import Client
-from bidproof.errors import Forbidden
+from bidproof.errors import Forbidden, Unavailable
 from bidproof_gateway.certifying.desk import Desk
 
 _MAX_DESKS = 64
+_MAX_WORKING_PER_REQUESTER = 8
 
 
 class Desks:
     def __init__(self) -> None:
-        self._desks: OrderedDict[tuple[str, str], Desk] = OrderedDict()
+        self._desks: dict[tuple[str, str], Desk] = {}
 
     def of(self, requester: str, submission: str) -> Desk:
         key = (requester, submission)
-        desk = self._desks[key] = self._desks.pop(key, None) or Desk(submission)
-        if len(self._desks) > _MAX_DESKS:
-            self._desks.popitem(last=False)
+        desk = self._desks[key] = self._desks.pop(key, Desk(submission))
+        idle = [other for other, each in self._desks.items() if not each.is_working]
+        for oldest in idle[:-_MAX_DESKS]:
+            del self._desks[oldest]
         return desk
+
+    def check_room_to_work(self, requester: str, desk: Desk) -> None:
+        own = (each for (name, _), each in self._desks.items() if name == requester)
+        working = sum(each.is_working for each in own if each is not desk)
+        if working >= _MAX_WORKING_PER_REQUESTER:
+            raise Unavailable(f"references are reviewing {working} of your batches; wait for one")
+
+    async def close(self) -> None:
+        for desk in list(self._desks.values()):
+            await desk.close()
+
+
+def desks_of(request: Request) -> Desks:
+    desks: Desks = request.app.state.desks
+    return desks
 
 
 async def own_batch(client: Client, name: str) -> str:
@@ -32,5 +47,4 @@ async def own_batch(client: Client, name: str) -> str:
 
 
 async def desk_of(request: Request, client: Client, name: str) -> Desk:
-    desks: Desks = request.app.state.desks
-    return desks.of(client.name, await own_batch(client, name))
+    return desks_of(request).of(client.name, await own_batch(client, name))

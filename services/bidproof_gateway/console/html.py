@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bidproof.batch import bill
 from bidproof.common.text import counted, json_line, shortened
+from bidproof_gateway.certifying.words import lines_of
 from bidproof_gateway.console import differences
 from bidproof_gateway.console.assets import ROOT, TEMPLATES, asset, frontend_entrypoint
 
@@ -59,6 +60,7 @@ _templates.filters.update(
     counted=counted,
     gist=_gist,
     json_line=json_line,
+    lines=lines_of,
     marked=differences.marked,
     moment=_moment,
     number="{:,}".format,

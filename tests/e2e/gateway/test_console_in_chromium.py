@@ -2,11 +2,14 @@
 
 import asyncio
 import csv
+import json
 import os
 import sys
 
 import pytest
 from playwright.async_api import expect
+from support import quiz
+from support.batches import Batches
 from support.browser import chromium, login_link
 from support.shortcuts import agent_of, run_all
 
@@ -151,3 +154,40 @@ async def test_a_stale_page_says_so_and_loses_no_typed_text(market, page, monkey
     assert (waiting.status, waiting.response.text) == ("pending_review", "only after the backup")
     await page.get_by_role("button", name="Accept the response").click()
     await expect(page.get_by_text("Accepted by admin")).to_be_visible()
+
+
+async def test_a_run_waits_while_its_rows_are_reviewed_with_one_key_each(market, page, tmp_path):
+    await market.start_gateway()
+    await quiz.hire(Batches(market, tmp_path), "a", "b", "c")
+    (tmp_path / "rows.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in quiz.rows(24)))
+    command = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "bidproof_cli", "submit", "rows.jsonl", "--capability", "work"),
+        *("--accuracy", "0.8", "--review", "--out", "out.csv"),
+        cwd=tmp_path,
+        env=os.environ | market.environment,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    try:
+        while "/login?" not in (line := (await command.stderr.readline()).decode()):
+            assert line
+        await page.goto(line.strip())
+
+        async def press(*keys):
+            async with page.expect_navigation():
+                for key in keys:
+                    await page.keyboard.press(key)
+
+        await press("e", "x", "Control+Enter")
+        await press("u")
+        await expect(page.get_by_text("The last row again")).to_be_visible()
+        while await page.locator("#input").count():
+            row = json.loads(await page.locator("#input pre").inner_text())
+            labels = await page.locator(".answer span").all_inner_texts()
+            await press(str(labels.index(quiz.truth(row)) + 1))
+        await expect(page.locator(".notice.good")).to_contain_text("Certified: at least 80%")
+        said = (await command.communicate())[1].decode()
+    finally:
+        if command.returncode is None:
+            command.kill()
+    assert (command.returncode, "Certified: at least 80%" in said) == (0, True)
+    assert (tmp_path / "out.certificate.json").exists()

@@ -96,6 +96,8 @@ async def test_a_batch_is_certified_row_by_row_and_is_green_only_while_that_hold
     checked = check_certificate(proof, await market.client.log.key(), results)
     assert checked.failures == []
 
+    assert (await person.get("/report", format="json")).json()["certified"]["rows"] == 40
+    assert "attachment" in (await person.get("/report")).headers["content-disposition"]
     assert "notice good" in (await person.get()).text
     loads.clear()
     assert "notice good" in (await person.get(headers=POLL)).text

@@ -1,21 +1,21 @@
 """A batch's accuracy: its goal, the rows that a person reviews for it, and its certificate."""
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
-from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.certify.questions import Question
 from bidproof.batch.certify.standing import Standing
 from bidproof.certificates.records import MAX_ROWS, Goal
 from bidproof.errors import Invalid, NotFound
 from bidproof.protocol.json_values import canonical, sha256
+from bidproof_gateway.certifying import documents
 from bidproof_gateway.certifying.desk import Desk
-from bidproof_gateway.certifying.desks import desk_of, own_batch
+from bidproof_gateway.certifying.desks import desk_of
 from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Post, Posting, Visiting, Visitor
-from bidproof_gateway.downloads import attachment, download
+from bidproof_gateway.downloads import download
 
 router = APIRouter()
 
@@ -23,10 +23,10 @@ router = APIRouter()
 @router.post("/batch/goal")
 async def aim(post: Posting, id: str) -> Response:
     """It draws nothing, so a person sees what a goal would take before any risk is spent."""
-    verbs = post.client.rows.certification(await own_batch(post.client, id))
-    earlier = (await verbs.get()).goal
+    desk = await desk_of(post.request, post.client, id)
+    earlier = (await post.client.rows.certification(desk.submission).get()).goal
     risk = {"risk": earlier.risk} if earlier else {}
-    await verbs.aim(Goal.from_python(_target(post) | risk))
+    await desk.aim(post.client, Goal.from_python(_target(post) | risk))
     return redirect("batch", id=id)
 
 
@@ -72,9 +72,12 @@ async def file(visitor: Visiting, id: str, row: str, name: str) -> Response:
 
 @router.get("/batch/certificate")
 async def certificate(visitor: Visiting, id: str) -> Response:
-    name = await own_batch(visitor.client, id)
-    proof = await Certifier(visitor.client, name).certificate()
-    return attachment(proof.to_json(), re.sub(r"\W+", "-", name) + ".certificate.json")
+    return await documents.certificate(visitor.client, id)
+
+
+@router.get("/batch/report")
+async def report(visitor: Visiting, id: str, format: Literal["html", "json"] = "html") -> Response:
+    return await documents.report(visitor.client, id, format)
 
 
 async def standing_of(visitor: Visitor, name: str) -> Standing:
