@@ -2,8 +2,10 @@ BIN := .venv/bin
 
 .PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test test-quick lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
 
-# Watch a cheap liar win a task and get caught. Takes COMPANIES=<table> and SYMBOL=<symbol>.
+# Certify 1,000 labels. Then watch a cheap liar win a task and get caught, which takes
+# COMPANIES=<table> and SYMBOL=<symbol>.
 demo: setup
+	@$(BIN)/python examples/certified_labels/demo.py
 	@$(BIN)/python examples/due_diligence/demo.py \
 		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"}
 

@@ -44,9 +44,8 @@ def anchors(page):
         seen[slug] += 1
 
 
-def run_command_in(page):
-    [command] = re.findall(r"```sh\n(bidproof run .*?)```", (ROOT / page).read_text(), re.DOTALL)
-    return command
+def run_commands_in(page):
+    return re.findall(r"```sh\n(bidproof run .*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 @pytest.mark.parametrize("page", all_pages())
@@ -68,8 +67,11 @@ def test_the_readme_is_under_800_words():
     assert len((ROOT / "README.md").read_text().split()) < 800
 
 
-def test_the_readmes_job_is_the_one_that_the_suite_runs_from_its_example():
-    assert run_command_in("README.md") == run_command_in("examples/classify_tickets/README.md")
+def test_the_readmes_jobs_are_those_that_the_suite_runs_from_their_examples():
+    assert run_commands_in("README.md") == [
+        *run_commands_in("examples/certified_labels/README.md"),
+        *run_commands_in("examples/classify_tickets/README.md"),
+    ]
 
 
 def test_the_page_of_errors_lists_every_reason():
