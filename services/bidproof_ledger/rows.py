@@ -20,6 +20,9 @@ from bidproof.protocol.submissions import Limits
 from bidproof.protocol.tasks import Status, Terms
 from bidproof.protocol.views import TaskError
 
+# Begins the work id of an output that a person or a reviewer gave, which nobody is paid for.
+TYPED_WORK = "decision:"
+
 
 @lru_cache(maxsize=256)
 def parse_terms(terms_json: str) -> Terms:
@@ -318,6 +321,7 @@ class ReviewRow:
     place: int
     task: str
     reviewer: str
+    input_hash: str
     result_hash: str
 
 

@@ -38,7 +38,7 @@ def on_review(state: LedgerState, step: Step, request: Request[ReviewRows]) -> D
         _make_result(state, step, task, answer or (by, output), "review")
         if not was_known:
             rulings.teach(state, step, task, output)
-        review = RowReview(task.id, by, task.result_hash or "")
+        review = RowReview(task.id, by, task.input_hash, task.result_hash or "")
         state.reviews.add(ReviewRow(submission.key, count, *review))
         count, so_far = count + 1, with_review(kept.salt, so_far, review)
     update(state, submission, kept, reviews=count, reviews_hash=so_far)

@@ -16,6 +16,7 @@ CREATE TABLE reviews (
     place bigint NOT NULL,
     task text NOT NULL,
     reviewer text NOT NULL,
+    input_hash text NOT NULL,
     result_hash text NOT NULL,
     PRIMARY KEY (submission, place)
 );

@@ -365,5 +365,5 @@ SELECT rows_json FROM frozen_rows WHERE submission = $1 AND attempt = $2 AND pag
 
 -- name: reviews
 -- The next reviews of a submission's rows.
-SELECT task, reviewer, result_hash FROM reviews
+SELECT task, reviewer, input_hash, result_hash FROM reviews
 WHERE submission = $1 AND place >= $2 ORDER BY place LIMIT $3

@@ -130,6 +130,11 @@ class Batch:
         self.rows = self.count
         if self.plan.goal and min(self.plan.trial_rows or self.rows, self.rows) > MAX_ROWS:
             raise Invalid(f"accuracy is measured on at most {MAX_ROWS:,} rows; split the file")
+        if self.plan.goal and self.repeats:
+            raise Invalid(
+                "some rows repeat the id of an earlier one, which would skew the accuracy. "
+                "Remove them, or give each its own id"
+            )
         self.submission = self.plan.submission or submission_name(self.label, self.origin)
         self._order(dependants)
         if self.plan.trial_rows and self.plan.trial_rows < self.rows:

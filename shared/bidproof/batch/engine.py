@@ -29,7 +29,7 @@ from bidproof.batch.submission import (
     settle_submission,
 )
 from bidproof.batch.tally import Tally
-from bidproof.certificates.records import MAX_ROWS
+from bidproof.certificates.records import MAX_ROWS, Goal
 from bidproof.client.client import Client
 from bidproof.errors import Invalid
 from bidproof.protocol.submissions import SubmissionView
@@ -43,11 +43,11 @@ class Ending:
     standing: Standing
     # What became of the rows, what that cost, and what is needed to go on.
     lines: Sequence[str]
-    has_goal: bool
+    goal: Goal | None
 
     @property
     def is_complete(self) -> bool:
-        if self.has_goal and not self.standing.is_done:
+        if self.goal and not self.standing.meets(self.goal):
             return False
         return not (self.tally.not_accepted or self.tally.auditing)
 
@@ -132,7 +132,7 @@ class Engine:
             if self._review_sheet:
                 settling_steps = [await self._review_sheet.write()]
             lines += remarks.how_to_settle(tally.disputed, settling_steps, batch)
-        return Ending(tally, view, standing, lines, has_goal=bool(certify))
+        return Ending(tally, view, standing, lines, batch.plan.goal)
 
     def _certifier(self) -> Certifier:
         return Certifier(self.client, self.batch.submission, list(self.batch.spool.ids()))

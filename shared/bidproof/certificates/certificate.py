@@ -75,12 +75,14 @@ class Claim(Message):
     def lines(self) -> list[str]:
         reviewers = ", ".join(f"{count:,} by {name}" for name, count in self.reviewed.items())
         known = f"; {self.known:,} taken as known" * bool(self.known)
+        draw = f"drew {self.sample:,} rows at random, and found {self.sample_errors:,} wrong"
+        if not self.sample:
+            draw = "needed no sample, since even all the unreviewed rows may be wrong"
         return [
             f"at least {percent(self.accuracy)} of the {self.rows:,} rows of {self.submission} "
             f"are right, at a risk of {percent(self.risk)}",
             f"  Reviewed: {reviewers or 'none'}{known}; {self.unreviewed:,} stand unreviewed",
-            f"  Attempt {self.attempts} drew {self.sample:,} rows at random, and found "
-            f"{self.sample_errors:,} wrong",
+            f"  Attempt {self.attempts} {draw}",
         ]
 
 
@@ -193,9 +195,13 @@ def _of_rows(certificate: Certificate, proven: Proven, attempt: Attempt) -> Iter
         yield "its answers and their order are not those that were logged before the draw"
         return
     ids = sorted(row.id for row in frozen)
-    if len(set(ids)) != attempt.rows or ids != sorted(row.id for row in certificate.rows):
+    is_each_once = len(set(ids)) == len(ids) == attempt.rows
+    if not is_each_once or ids != sorted(row.id for row in certificate.rows):
         yield f"it does not deliver exactly the {attempt.rows:,} rows that were frozen"
         return
+    inputs = {row.id: row.input_hash for row in frozen}
+    if any(inputs.get(each.id, each.input_hash) != each.input_hash for each in certificate.reviews):
+        yield "a row was reviewed with another input than the one that was frozen"
     progress = progress_of(proven.entry, frozen, certificate.reviews)
     if missing := progress.to_review:
         yield f"the draw calls for {len(missing):,} more reviews, such as of {missing[0].id}"

@@ -33,6 +33,12 @@ class Goal(StrictModel):
     def only_measures(self) -> bool:
         return self.accuracy is None
 
+    def covers(self, wanted: "Goal") -> bool:
+        """Whether reaching this one reaches that one too."""
+        is_as_high = (self.accuracy or 0) >= (wanted.accuracy or 0)
+        is_as_large = (self.sample or 0) >= (wanted.sample or 0)
+        return is_as_high and is_as_large and self.risk <= wanted.risk
+
 
 class Frozen(NamedTuple):
     """A row as it was before the draw, and the answer that it is to have."""
@@ -47,6 +53,7 @@ class Frozen(NamedTuple):
 class RowReview(NamedTuple):
     id: str
     by: str
+    input_hash: str
     result_hash: str
 
 

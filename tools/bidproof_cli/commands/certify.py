@@ -55,6 +55,6 @@ def certify(
             await write_results(client, submission, out)
         if standing.claim:
             say(*await save_certificate(certifier, out))
-        return standing.is_done
+        return standing.meets(goal)
 
     sys.exit(0 if with_any_market(do, targets, copies) else EXIT_NOT_REACHED)

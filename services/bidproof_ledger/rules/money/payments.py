@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from bidproof.market.messages import SignedAnswer, Vote
-from bidproof_ledger.rows import AccountRow, TaskRecord, Transfer
+from bidproof_ledger.rows import TYPED_WORK, AccountRow, TaskRecord, Transfer
 from bidproof_ledger.state import LedgerState
 
 
 def pay_for_acceptance(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
     assert task.work and task.agent
-    if state.principals[task.agent].role == "agent":  # and not a person who typed the output
+    if not task.work.startswith(TYPED_WORK):
         _settle(state, task, task.work, task.agent, task.price, matched=True)
     pay_for_matching(state, task, votes)
     task.counted = []

@@ -15,6 +15,12 @@ from bidproof_ledger.rules.review import disputes, rulings
 from bidproof_ledger.rules.tasks import outcomes
 from bidproof_ledger.state import LedgerState
 
+# Delivered as it is, it would put an output of another shape among the results.
+_OTHER_SHAPE = (
+    "its known answer and the agents' outputs are not both objects. Write it as JSON, or name the "
+    'one part that it gives, as in --verify \'{"compare": {"only": ["/label"]}}\''
+)
+
 
 def deliver(state: LedgerState, step: Step, task: TaskRecord) -> None:
     """Accept an agent's answer that matches it, or else the known answer itself.
@@ -23,6 +29,10 @@ def deliver(state: LedgerState, step: Step, task: TaskRecord) -> None:
     """
     terms, given = task.terms, state.fetched.answers.get(task.number, [])
     latest = disputes.latest(given)
+    is_object = isinstance(terms.expected, dict)
+    if latest and all(isinstance(answer.output, dict) != is_object for answer in latest):
+        outcomes.fail(state, step, task, "invalid_output", _OTHER_SHAPE)
+        return
     right = (a for a in latest if terms.verify.compare.agree(terms.expected, a.output))
     chosen = next(right, None) or rulings.typed(
         state, task, task.requester, whole_output(terms, [answer.output for answer in latest])

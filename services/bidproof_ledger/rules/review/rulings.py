@@ -9,7 +9,7 @@ from bidproof.market.messages import SignedAnswer, Vote
 from bidproof.protocol.compare import same_answer
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows import TYPED_WORK, TaskRecord
 from bidproof_ledger.rules.review import disputes
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
 from bidproof_ledger.state import LedgerState
@@ -55,7 +55,7 @@ def teach(state: LedgerState, step: Step, task: TaskRecord, right: Any) -> None:
 
 def typed(state: LedgerState, task: TaskRecord, by: str, output: Any) -> SignedAnswer:
     """An output that no agent gave, in the shape of an answer. Only the log vouches for it."""
-    work = f"decision:{task.revision}"
+    work = f"{TYPED_WORK}{task.revision}"
     body = {
         "kind": "decision",
         "deployment": state.deployment,

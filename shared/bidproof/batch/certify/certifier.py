@@ -27,7 +27,7 @@ from bidproof.certificates.records import (
 from bidproof.certificates.requests import RowVerdict
 from bidproof.client.client import Client
 from bidproof.common.text import counted
-from bidproof.errors import Conflict, Invalid, TooLarge
+from bidproof.errors import Conflict, Invalid
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.tasks import Terms
 from bidproof.protocol.views import TaskView
@@ -139,14 +139,14 @@ class Certifier:
             await self._verbs.close()
         if standing and was_certified and not standing.claim:
             last = kept.attempts_like(goal)[-1][1]
-            return replace(standing, is_void=_covers(last.goal, goal))
+            return replace(standing, is_void=last.goal.covers(goal))
         return standing
 
     async def _load(self, reference: str | None) -> str | None:
         """Returns what stands in the way, if anything does."""
         ids = list(dict.fromkeys(self._ids or await self.client.rows.ids_of(self.submission)))
         if len(ids) > MAX_ROWS:
-            raise TooLarge(f"accuracy is measured on at most {MAX_ROWS:,} rows; split the file")
+            return f"accuracy is measured on at most {MAX_ROWS:,} rows; split the file"
         tasks = await self._verbs.tasks(ids)
         if not tasks or len(tasks) < len(ids):
             return "not every row has been submitted"
@@ -174,7 +174,7 @@ class Certifier:
                     goal.accuracy,
                     goal.sample,
                 )
-                if _covers(attempt.goal, goal) and (is_same or not progress.to_review):
+                if attempt.goal.covers(goal) and (is_same or not progress.to_review):
                     return _Drawn(logged.entry, attempt, rows, reviews, progress)
         return None
 
@@ -197,7 +197,8 @@ class Certifier:
                 first = {rows[n].id: None for n in advised.review_first}
                 return await self._asking(goal, first, likely, risk)
         if not acts:
-            return Standing(goal, likely_reviews=likely, lower=await self._lower(goal, risk))
+            lower, is_guess = await self._lower(goal, risk), bool(goal.accuracy and not truths)
+            return Standing(goal, likely_reviews=likely, lower=lower, is_guess=is_guess)
         frozen = [rows[n].frozen(_to_deliver(rows[n], best[n])) for n in order]
         for row in (rows[n] for n in sorted(set(range(len(rows))) - set(order))):
             frozen.append(row.frozen(row.current) if row.current else _without_answer(row))
@@ -256,8 +257,11 @@ class Certifier:
         asked = [questions.about(self.rows[id], wanted[id]) for id in sorted(wanted)]
         likely = max(likely, len(asked))
         lower = {} if goal.reference else await self._lower(goal, next_risk)
+        is_guess = bool(goal.accuracy) and not any(row.task.is_known for row in self.rows.values())
         fewer = {accuracy: count for accuracy, count in lower.items() if count < likely}
-        return Standing(goal, questions=asked, likely_reviews=likely, lower=fewer)
+        return Standing(
+            goal, questions=asked, likely_reviews=likely, lower=fewer, is_guess=is_guess
+        )
 
     async def _lower(self, goal: Goal, risk: float) -> dict[float, int]:
         targets = [each for each in _LADDER if each < (goal.accuracy or 0)][:_LOWER_TARGETS]
@@ -281,7 +285,7 @@ def _obstacle(tasks: Sequence[TaskView]) -> str | None:
     if any(each.files for task in tasks for each in task.answers) or any(
         task.output_files for task in tasks
     ):
-        raise Invalid("the accuracy of outputs that carry files cannot be measured")
+        return "the accuracy of outputs that carry files cannot be measured"
     counts = {
         "pruned": sum(task.pruned for task in tasks),
         "cancelled": sum(task.status == "cancelled" for task in tasks),
@@ -289,12 +293,6 @@ def _obstacle(tasks: Sequence[TaskView]) -> str | None:
     }
     found = [f"{counted(count, 'row')} {what}" for what, count in counts.items() if count]
     return ", ".join(found) or None
-
-
-def _covers(attempted: Goal, wanted: Goal) -> bool:
-    is_as_high = (attempted.accuracy or 0) >= (wanted.accuracy or 0)
-    is_as_large = (attempted.sample or 0) >= (wanted.sample or 0)
-    return is_as_high and is_as_large and attempted.risk <= wanted.risk
 
 
 def _to_deliver(row: Row, best: str | None) -> str:

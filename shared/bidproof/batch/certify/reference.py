@@ -23,6 +23,7 @@ from bidproof.protocol.views import CapabilityView, TaskView
 
 _POLL_SECONDS = 0.2
 _ABSENT_SECONDS = 30
+_TRIES = 3
 _KEPT_TERMS = ("capability", "needs", "parent", "objective", "files", "output_schema", "timeout")
 
 
@@ -37,12 +38,17 @@ async def offers_of(client: Client, reference: str) -> dict[str, CapabilityView]
 
 async def review_by_reference(certifier: Certifier, reference: str, reporter: Reporter) -> Standing:
     """Go on until the goal is reached, or something is in the way."""
-    standing = await certifier.advance()
+    standing, tries = await certifier.advance(), 0
     if standing.questions:
         reporter.say(f"{reference} reviews: {standing.outlook()}")
-    while standing.questions:
+    while standing.questions and standing.goal and standing.goal.reference == reference:
+        asked = [question.id for question in standing.questions]
         obstacle = await _Round(certifier, reference, reporter).review(standing.questions)
         standing = await certifier.advance_after_rechecks()
+        is_stuck = asked == [question.id for question in standing.questions]
+        tries = tries + 1 if is_stuck else 0
+        if tries == _TRIES:
+            obstacle = obstacle or f"the market does not take the answers of {reference}"
         if obstacle and not standing.is_done:
             return replace(standing, obstacle=f"{obstacle}; {standing.outlook()}")
     return standing

@@ -25,6 +25,8 @@ class Standing:
     likely_reviews: int = 0
     # By a lower accuracy, the reviews that it would likely take.
     lower: dict[float, int] = field(default_factory=dict)
+    # No review has shown yet how good the agents are.
+    is_guess: bool = False
     # Why it cannot go on, if that is not for lack of reviews.
     obstacle: str | None = None
     # It was certified, and results have changed since.
@@ -33,6 +35,10 @@ class Standing:
     @property
     def is_done(self) -> bool:
         return bool(self.claim or self.measurement)
+
+    def meets(self, wanted: Goal) -> bool:
+        """Someone may have set another goal meanwhile."""
+        return self.is_done and self.goal is not None and self.goal.covers(wanted)
 
     def lines(self) -> list[str]:
         if done := self.claim or self.measurement:
@@ -50,4 +56,5 @@ class Standing:
         if self.goal and self.goal.accuracy:
             text += f" for {percent(self.goal.accuracy)}"
         lower = [f"{count:,} for {percent(accuracy)}" for accuracy, count in self.lower.items()]
-        return f"{text} ({', '.join(lower)})" if lower else text
+        text += f" ({', '.join(lower)})" * bool(lower)
+        return text + ", which is only a guess until the first are in" * self.is_guess
