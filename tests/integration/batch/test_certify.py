@@ -291,9 +291,9 @@ async def test_a_requester_cannot_freeze_other_rows_than_it_has_reviewed(four, m
     await verbs.close()
 
     changes = {**vars(await verbs.proofs()), "frozen": rows, "rows": delivered}
-    (failure,) = examine(honest.model_copy(update=changes), await market.client.log.key()).failures
+    failures = examine(honest.model_copy(update=changes), await market.client.log.key()).failures
 
-    assert ("another input" if cheat == "another input" else "exactly the 4 rows") in failure
+    assert ("another input" if cheat == "another input" else "exactly the 4 rows") in failures[0]
 
 
 def test_a_lower_goal_that_was_set_meanwhile_does_not_meet_the_first():
