@@ -38,7 +38,7 @@ it is the confidence. On real judgement work it is far too high.
 
 Hard work (`fallibility`, `calibration`, `sway`, `prospects`)
 -------------------------------------------------------------
-A scope is hard while most of its agents err on more than 2% of their answers, and either known
+A scope is hard while most of its agents err on more than 3% of their answers, and either known
 answers show it or even the best two agents on a task keep disagreeing. Liars among correct programs
 bring about neither. On hard work some tasks mislead everyone, and no pattern of agreement shows how
 many. Only known answers do.
@@ -57,6 +57,8 @@ many. Only known answers do.
   levels rest, were given before anyone could tell.
 
 The first tasks of a scope end before it can be seen to be hard, and are stated by their support.
+The opposite error costs only disputes: colluders that outvote honest agents early on, or a run of
+slips, can make a scope look hard for some hundreds of tasks.
 
 What a cheat can do for free
 ----------------------------

@@ -12,9 +12,9 @@ from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.values import Said
 
 # What the records' own verdict, and each agent's vote, count for before anything is fitted.
-_BELIEF_WEIGHT = 0.1
-_VOTE_WEIGHT = 0.15
-_PRIOR_PRECISION = 7.0
+_BELIEF_WEIGHT = 0.07
+_VOTE_WEIGHT = 0.12
+_PRIOR_PRECISION = 10.0
 # So that a sway can still follow an agent that changes.
 _MOST_PRECISION = 50.0
 _LEAST_BELIEF = 1e-9

@@ -49,13 +49,12 @@ def best_rows(folders, seeds):
         reports = _reports(folder, CONFIDENCES[-1], seeds)
         accuracy = mean(report.accuracy for report in reports)
         majority = mean(right for _, right in _margins(answers, truths))
-        marks = [
-            (worker, label == truths[item])
-            for item in answers.keys() & truths.keys()
-            for worker, label in answers[item].items()
-        ]
-        given, right = Counter(w for w, _ in marks), Counter(w for w, is_right in marks if is_right)
-        single = max(right[worker] / count for worker, count in given.items())
+        scored = answers.keys() & truths.keys()
+        right = Counter(
+            who for item in scored for who, label in answers[item].items() if label == truths[item]
+        )
+        # An item that a model left blank counts against it.
+        single = max(right.values()) / len(scored)
         least = max(majority, single) - SLACK
         yield (
             folder.name,
