@@ -31,7 +31,7 @@ bench: setup .venv/peers/installed
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
 
-# Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded or simulated.
+# Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded, confidence or simulated.
 bench-trust: setup .venv/crowd-kit/installed
 	$(BIN)/python tests/bench/trust/run.py --data "$${DATA:-../shared/data/crowd}" \
 		--crowd-kit .venv/crowd-kit/bin/python $${ONLY:+--only "$$ONLY"}

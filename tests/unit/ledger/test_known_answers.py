@@ -20,7 +20,7 @@ def result(script, id):
 
 
 @pytest.mark.parametrize("verify", POLICIES)
-@pytest.mark.parametrize("mine", ["mine", False])
+@pytest.mark.parametrize("mine", [{"answer": "mine"}, {}])
 def test_one_that_no_agent_gave_is_delivered_after_one_unpaid_round(script, verify, mine):
     script.hire(*"abcde")
 
@@ -64,7 +64,7 @@ def test_paying_an_outvoted_agent_stays_within_the_budget(script):
 
 def test_a_dependant_runs_on_it(script):
     script.hire(*"abc")
-    script.submit("t", expected="mine")
+    script.submit("t", expected={"answer": "mine"})
 
     script.complete("next", needs=["t"])
 
@@ -75,7 +75,7 @@ def test_the_miss_is_learned_once(script):
     script.hire("runner", price=1, lies=True)
     script.hire("one", "two", lies=True)
 
-    script.complete("t", expected="mine")
+    script.complete("t", expected={"answer": "mine"})
 
     record = script.record("runner")
     assert (record.accepted, record.rejected) == (0, 1)

@@ -70,7 +70,7 @@ def test_a_restart_asks_no_second_verifier_while_one_is_at_work(script):
 def test_no_confidence_outweighs_a_known_answer(script):
     script.hire(*"abcd")
 
-    script.start("t", expected="something else", max_rounds=1, verify=SURE)
+    script.start("t", expected={"answer": "something else"}, max_rounds=1, verify=SURE)
 
     assert (script.task("t")["basis"], script.task("t")["agent"]) == ("known", "admin")
 

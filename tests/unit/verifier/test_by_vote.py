@@ -69,7 +69,7 @@ def test_a_result_that_differs_from_the_known_answer_is_not_accepted_though_all_
     script.hire("one", "two", "three")
 
     script.start("right", expected=truth("right"))
-    script.start("wrong", expected="something else")
+    script.start("wrong", expected=truth("something else"))
 
     assert script.statuses("right", "wrong") == ["accepted", "accepted"]
     assert [script.task(id)["basis"] for id in ("right", "wrong")] == ["consensus", "known"]

@@ -45,6 +45,6 @@ def test_a_known_answer_that_all_agents_contradict_is_not_held_against_them(scri
     script.hire("runner", price=1)
     script.hire("one", "two")
 
-    script.start("t", expected="a slip")
+    script.start("t", expected={"answer": "a slip"})
 
     assert (script.task("t")["basis"], counts(script, "runner")) == ("known", (0, 0))
