@@ -60,3 +60,8 @@ def find_url() -> str:
         return url.rstrip("/")
     noted = url_file(DeploymentDir.from_environment())
     return noted.read_text().strip() if noted.exists() else Address.from_environment().url
+
+
+async def running_console() -> str:
+    """The `Console` of a market whose gateway runs already."""
+    return find_url()

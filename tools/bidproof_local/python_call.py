@@ -16,7 +16,7 @@ from bidproof.client.results import Results
 from bidproof.client.run_options import RunOptions
 from bidproof.errors import BidproofError, SetupError, Unavailable
 from bidproof.transport.settings import DeploymentDir
-from bidproof_gateway.address import find_url
+from bidproof_gateway.address import running_console
 from bidproof_local import sharing
 from bidproof_local.agents.given import Given
 from bidproof_local.agents.targets import Lineup
@@ -113,7 +113,7 @@ async def _with_agents(
         else prepared_as_guest(batch, lineup, residents, call.screen)
     ) as (market, engine):
         given.keep_names()
-        console = market.start_gateway if residents is None else _running_console
+        console = market.start_gateway if residents is None else running_console
         return await market.while_healthy(call.finish(engine, console))
 
 
@@ -124,12 +124,8 @@ async def _with_the_markets_agents(call: Call, batch: Batch) -> Results[Any]:
             is_connected = True
             engine = Engine(client, batch, call.screen)
             await engine.prepare()
-            return await call.finish(engine, _running_console)
+            return await call.finish(engine, running_console)
     except (SetupError, Unavailable) as error:
         if not is_connected and not os.environ.get("BIDPROOF_NATS_URL"):
             error.add_note("Pass agents=, and the call starts a market of its own")
         raise
-
-
-async def _running_console() -> str:
-    return find_url()

@@ -132,9 +132,6 @@ class Spool:
         )
         return (id for (id,) in self._rows(query, (submission, restored)))
 
-    def with_given_ids(self) -> Iterator[Entry]:
-        return self._select("WHERE given_id IS NOT NULL AND NOT is_repeat")
-
     def without_needs(self) -> Iterator[Entry]:
         return self._select("WHERE NOT has_needs AND NOT is_repeat ORDER BY entries.rowid")
 

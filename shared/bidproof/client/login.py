@@ -1,10 +1,14 @@
 """A link that signs one browser in to the console."""
 
+from collections.abc import Awaitable, Callable
 from urllib.parse import urlencode
 
 from bidproof.client.client import Client
 
 LINK_MINUTES = 10
+
+# Starts the console if need be, and returns the gateway's URL.
+Console = Callable[[], Awaitable[str]]
 
 
 async def login_link(

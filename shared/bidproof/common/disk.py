@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from bidproof.errors import SetupError
+
 
 def names_a_descriptor(path: Path) -> bool:
     """Whether a path that exists, such as /dev/stdout, stands for something already open."""
@@ -35,6 +37,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def save_file(path: Path, content: bytes) -> None:
+    """Replace a file whole, or say why it cannot be written."""
+    try:
+        with replacing(path) as file:
+            file.write(content)
+    except OSError as error:
+        raise SetupError(f"cannot write {path}: {why_unwritten(path, error)}") from None
 
 
 def _copy_permissions(old: Path, new: Path) -> None:

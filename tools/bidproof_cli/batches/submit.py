@@ -12,12 +12,11 @@ from bidproof.batch.read import read_batch
 from bidproof.batch.remarks import how_to_go_on
 from bidproof.batch.terminal import Terminal
 from bidproof.client.client import Client
-from bidproof.client.login import LINK_MINUTES, login_link
+from bidproof.client.login import LINK_MINUTES, Console, login_link
 from bidproof.common.text import counted
 from bidproof.errors import BidproofError
 from bidproof.sheets.results import STDOUT, open_results
 from bidproof_cli.batches.options import as_python
-from bidproof_cli.common.any_market import Console
 from bidproof_cli.output.terminal import say
 
 EXIT_NOT_ALL_ACCEPTED = 1

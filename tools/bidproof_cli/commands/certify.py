@@ -12,11 +12,12 @@ from bidproof.batch.ledger_results import write_results
 from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.terminal import Terminal
 from bidproof.client.client import Client
+from bidproof.client.login import Console
 from bidproof.errors import Invalid
 from bidproof.sheets.results import check_destination
 from bidproof_cli.batches.options import review_options
 from bidproof_cli.batches.submit import invite
-from bidproof_cli.common.any_market import Console, with_any_market
+from bidproof_cli.common.any_market import with_any_market
 from bidproof_cli.common.foreground import agent_options
 from bidproof_cli.output.terminal import say
 

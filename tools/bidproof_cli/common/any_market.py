@@ -3,32 +3,27 @@
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 from bidproof.client.client import Client
+from bidproof.client.login import Console
 from bidproof.common import logs
 from bidproof.errors import Invalid
 from bidproof.transport.settings import DeploymentDir
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.foreground import quoting_logs, until_signalled
 from bidproof_cli.output.terminal import say
-from bidproof_gateway.address import find_url
+from bidproof_gateway.address import running_console
 from bidproof_local.agents.targets import line_up
 from bidproof_local.market import LocalMarket, is_stopped
 
 T = TypeVar("T")
 
-# Starts the console if need be, and returns the gateway's URL.
-Console = Callable[[], Awaitable[str]]
 
 # Long enough to outlast a restart of the ledger.
 _PATIENCE_SECONDS = 60
-
-
-async def running_console() -> str:
-    return find_url()
 
 
 def with_any_market(

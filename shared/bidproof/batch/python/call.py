@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from bidproof.batch.python.progress import Screen
 from bidproof.batch.python.wording import plain_error
 from bidproof.batch.read import read_batch
 from bidproof.client.client import Client
-from bidproof.client.login import LINK_MINUTES, login_link
+from bidproof.client.login import LINK_MINUTES, Console, login_link
 from bidproof.client.results import Results
 from bidproof.common.text import counted
 from bidproof.errors import BidproofError, Invalid
@@ -27,9 +27,6 @@ _SETTLING_STEPS = (
     "make this call again with review=True, which waits while you settle them in the console",
     'or with review_sheet="review.csv", which writes them to a sheet for you to fill in',
 )
-
-# Starts the console if need be, and returns the gateway's URL.
-Console = Callable[[], Awaitable[str]]
 
 
 def as_raised(error: BidproofError, rows: Any) -> BidproofError:

@@ -6,8 +6,8 @@ from pathlib import Path
 from bidproof.batch.bill import agent_table, used
 from bidproof.batch.report.facts import BatchReport
 from bidproof.certificates.certificate import NOT_PROVEN, percent
-from bidproof.common.disk import replacing, why_unwritten
-from bidproof.errors import Invalid, SetupError
+from bidproof.common.disk import save_file
+from bidproof.errors import Invalid
 from bidproof.sheets.results import check_destination
 
 _MEANINGS = {
@@ -35,11 +35,7 @@ def save_report(report: BatchReport, name: str) -> str:
     path = Path(name)
     is_page = path.suffix.lower() == ".html"
     text = report_page(report) if is_page else report.model_dump_json(indent=2)
-    try:
-        with replacing(path) as file:
-            file.write(f"{text}\n".encode())
-    except OSError as error:
-        raise SetupError(f"cannot write {path}: {why_unwritten(path, error)}") from None
+    save_file(path, f"{text}\n".encode())
     return f"The report is in {path}"
 
 
