@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from bidproof.batch.batch import Batch
-from bidproof.batch.certify.reach import Invite
+from bidproof.batch.certify.reach import Invite, Reached
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.result_files import folder_name, save_files
@@ -63,11 +63,12 @@ class Collector:
         send: Callable[[], Awaitable[None]],
         also: Write | None,
         review: Invite | None,
-        certify: Callable[[], Awaitable[None]] | None,
-    ) -> Tally:
+        certify: Callable[[], Awaitable[Reached]] | None,
+    ) -> tuple[Tally, Reached | None]:
         """With `certify`, that is what settles disputes, and people review for it."""
         out = self._batch.plan.out
         interruption: asyncio.CancelledError | None = None
+        reached = None
         with open_results(out, self._batch.separator) if out else nullcontext() as write:
             self._writers = list(filter(None, [write, also]))
             try:
@@ -77,7 +78,7 @@ class Collector:
                     if review and not certify:
                         await self._wait_for_people(review)
                 if certify:
-                    await certify()
+                    reached = await certify()
             except asyncio.CancelledError as cancelled:
                 if MARKET_FAILED in cancelled.args:
                     raise  # and the earlier file stays
@@ -90,7 +91,7 @@ class Collector:
             written = [f"The results so far are in {out}"] if out not in (None, STDOUT) else []
             self._reporter.say(*self._tally.summary(), *written)
             raise interruption
-        return self._tally
+        return self._tally, reached
 
     async def _wait(self) -> None:
         await _first_to_end(self._follow(), self._watch.until_stopped())

@@ -10,7 +10,7 @@ from bidproof.batch.batch import Batch
 from bidproof.batch.bill import bill, projection
 from bidproof.batch.certify.certificate_file import save_certificate
 from bidproof.batch.certify.certifier import Certifier
-from bidproof.batch.certify.reach import Invite, reach
+from bidproof.batch.certify.reach import Invite, Reached, reach
 from bidproof.batch.certify.reference import offers_of
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.collect import Collector
@@ -29,7 +29,7 @@ from bidproof.batch.submission import (
     settle_submission,
 )
 from bidproof.batch.tally import Tally
-from bidproof.certificates.records import MAX_ROWS, Goal
+from bidproof.certificates.records import Goal
 from bidproof.client.client import Client
 from bidproof.errors import Invalid
 from bidproof.protocol.submissions import SubmissionView
@@ -61,8 +61,6 @@ class Engine:
         self._reporter = reporter
         sheet = batch.plan.review_sheet
         self._review_sheet = ReviewSheet(client, batch, sheet) if sheet else None
-        self._standing = Standing()
-        self._review_steps: list[str] = []
         self.matches = Matches()
 
     async def prepare(self, local: Local | None = None) -> None:
@@ -107,14 +105,16 @@ class Engine:
         batch = self.batch
         submissions = {batch.submission, *batch.named, *self.matches.unfinished}
         collector = Collector(self.client, batch, submissions, self._reporter)
-        certify = partial(self._certify, review) if batch.plan.goal else None
-        tally = await collector.collect(partial(self.send, waits=True), also, review, certify)
-        standing = self._standing if certify else await self._standing_of_earlier_goal()
+        goal = batch.plan.goal
+        certify = partial(self._certify, goal, review) if goal else None
+        send = partial(self.send, waits=True)
+        tally, reached = await collector.collect(send, also, review, certify)
+        standing, review_steps = reached or (await self._standing_of_earlier_goal(), [])
         if batch.plan.fresh and not tally.unfinished:
             await list_rows(self.client, batch, is_awaited=False)
         view = await self.client.submission(batch.submission).get()
         lines = [*tally.summary(), *bill(view), *standing.lines()]
-        lines += [*remarks.where_results_are(batch, tally), *self._review_steps]
+        lines += [*remarks.where_results_are(batch, tally), *review_steps]
         if batch.plan.report:
             lines.append(
                 save_report(report_from(tally.by_basis, standing, view), batch.plan.report)
@@ -132,23 +132,20 @@ class Engine:
             if self._review_sheet:
                 settling_steps = [await self._review_sheet.write()]
             lines += remarks.how_to_settle(tally.disputed, settling_steps, batch)
-        return Ending(tally, view, standing, lines, batch.plan.goal)
+        return Ending(tally, view, standing, lines, goal)
 
     def _certifier(self) -> Certifier:
         return Certifier(self.client, self.batch.submission, list(self.batch.spool.ids()))
 
-    async def _certify(self, invite: Invite | None) -> None:
+    async def _certify(self, goal: Goal, invite: Invite | None) -> Reached:
         batch, plan = self.batch, self.batch.plan
-        assert plan.goal
         sheet = ReviewFile(plan.review_sheet, batch.separator) if plan.review_sheet else None
-        self._standing, self._review_steps = await reach(
-            self._certifier(), plan.goal, self._reporter, sheet, invite
-        )
+        return await reach(self._certifier(), goal, self._reporter, sheet, invite)
 
     async def _standing_of_earlier_goal(self) -> Standing:
         """A certificate still holds if nothing has changed."""
-        if self.batch.count <= MAX_ROWS:
-            with suppress(Invalid):
+        with suppress(Invalid):
+            if (await self.client.rows.certification(self.batch.submission).get()).goal:
                 standing = await self._certifier().look()
                 if standing.is_done or (standing.is_void and is_whole_submission(self.batch)):
                     return standing

@@ -1,11 +1,11 @@
 """Outputs as a person reads and types them: `billing` for `{"label": "billing", "why": "..."}`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 from bidproof.errors import Invalid
 from bidproof.protocol.compare import Compare
+from bidproof.protocol.partial_outputs import whole_output
 from bidproof.protocol.schemas import Schema, check_output
 from bidproof.sheets.json_rows import parse_json
 
@@ -15,6 +15,7 @@ class ShortAnswers:
 
     def __init__(self, given: Sequence[Any], compare: Compare, schema: Schema | None) -> None:
         self._given = given
+        self._compare = compare
         self._schema = schema
         self._field = _only_field(given, compare)
 
@@ -47,12 +48,7 @@ class ShortAnswers:
     def lengthen(self, value: Any) -> Any:
         if self._field is None:
             return value
-        with suppress(Invalid):
-            check_output(self._schema, {self._field: value})
-            return {self._field: value}
-        # An agent's explanation was written for another answer.
-        blank = {key: "" for key, other in self._given[0].items() if isinstance(other, str)}
-        return blank | {self._field: value}
+        return whole_output({self._field: value}, self._given, self._compare, self._schema)
 
 
 def _only_field(given: Sequence[Any], compare: Compare) -> str | None:

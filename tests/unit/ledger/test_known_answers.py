@@ -5,9 +5,6 @@ import json
 import pytest
 from simulation.agents import truth
 
-from bidproof.protocol.tasks import Terms
-from bidproof_ledger.rules.review.known_answers import whole_output
-
 POLICIES = [{}, {"on_dispute": "fail"}, {"method": "both"}, {"confidence": 0.9}]
 
 
@@ -79,29 +76,3 @@ def test_the_miss_is_learned_once(script):
 
     record = script.record("runner")
     assert (record.accepted, record.rejected) == (0, 1)
-
-
-GIVEN = {"label": "theirs", "why": "it is theirs", "score": 0.7}
-
-
-@pytest.mark.parametrize(
-    ("schema", "rest"),
-    [
-        (None, {}),
-        ({"required": ["label"]}, {}),
-        ({"required": ["label", "why"]}, {"why": ""}),
-        ({"required": ["why", "score"]}, {"why": "", "score": 0.7}),
-        (
-            {"required": ["why"], "properties": {"why": {"minLength": 1}}},
-            {"why": "it is theirs", "score": 0.7},
-        ),
-        ({"properties": {"label": {"enum": ["theirs"]}}}, {}),
-    ],
-)
-def test_a_compared_part_is_completed_only_as_far_as_the_schema_demands(schema, rest):
-    verify = {"compare": {"only": ["/label"]}}
-    terms = {"capability": "work", "expected": {"label": "mine"}, "verify": verify}
-
-    output = whole_output(Terms.from_python(terms | {"output_schema": schema}), [GIVEN])
-
-    assert output == {"label": "mine"} | rest

@@ -1,12 +1,10 @@
 """A task with a known answer is never disputed: the requester's own answer is right."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from bidproof.errors import Invalid
-from bidproof.market.messages import Outcome
-from bidproof.protocol.schemas import check_output
+from bidproof.market.messages import Outcome, SignedAnswer
+from bidproof.protocol.partial_outputs import whole_output
 from bidproof.protocol.tasks import Terms
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
@@ -35,7 +33,7 @@ def deliver(state: LedgerState, step: Step, task: TaskRecord) -> None:
         return
     right = (a for a in latest if terms.verify.compare.agree(terms.expected, a.output))
     chosen = next(right, None) or rulings.typed(
-        state, task, task.requester, whole_output(terms, [answer.output for answer in latest])
+        state, task, task.requester, _known_output(terms, latest)
     )
     # Or the auctioneer would be told that the round's result was the one accepted.
     outcomes.leave_market(state, step, task)
@@ -50,37 +48,9 @@ def overruled_the_rest(task: TaskRecord, outcome: Outcome) -> bool:
     return task.terms.expected is not None and outcome.confidence == 1 and is_outnumbered
 
 
-def whole_output(terms: Terms, given: list[Any]) -> Any:
-    """The known answer, with the parts that the schema demands and that are not compared."""
-    for output in _completions(terms.expected, given):
-        with suppress(Invalid):
-            if terms.verify.compare.agree(terms.expected, output):
-                check_output(terms.output_schema, output)
-                return output
-    return terms.expected
-
-
-def _completions(known: Any, given: list[Any]) -> Iterator[Any]:
-    """Those that take least from an agent come first, as it wrote its parts for another answer."""
-    yield known
-    for other in given[:1]:
-        yield _filled(known, _blank(other, keeps_the_rest=False))
-        yield _filled(known, _blank(other, keeps_the_rest=True))
-        yield _filled(known, other)
-
-
-def _filled(known: Any, other: Any) -> Any:
-    if not (isinstance(known, dict) and isinstance(other, dict)):
-        return known
-    return other | {key: _filled(part, other.get(key)) for key, part in known.items()}
-
-
-def _blank(value: Any, *, keeps_the_rest: bool) -> Any:
-    """With its texts and lists emptied. Numbers and the like have no blank, so they go or stay."""
-    if isinstance(value, dict):
-        return {
-            key: _blank(part, keeps_the_rest=keeps_the_rest)
-            for key, part in value.items()
-            if keeps_the_rest or isinstance(part, str | list | dict)
-        }
-    return type(value)() if isinstance(value, str | list) else value
+def _known_output(terms: Terms, given: list[SignedAnswer]) -> Any:
+    outputs = [answer.output for answer in given]
+    try:
+        return whole_output(terms.expected, outputs, terms.verify.compare, terms.output_schema)
+    except Invalid:
+        return terms.expected

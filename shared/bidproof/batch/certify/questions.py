@@ -1,12 +1,14 @@
 """A row as a reviewer sees it: with no sign of who said what, or of why it is asked about."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from bidproof.batch.certify.rows import Row
 from bidproof.batch.short_answers import ShortAnswers
 from bidproof.certificates.requests import RowVerdict
+from bidproof.errors import Invalid
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.json_values import canonical
 
@@ -53,7 +55,8 @@ class Questions:
         given = [*options.values(), *(self._examples.values() if self._is_closed else ())]
         short = ShortAnswers(given or like, compare, terms.output_schema)
         if self._is_closed and (short.has_field or not (compare.only or compare.ignore)):
-            others = self._examples.items()
-            options = {label: short.lengthen(short.shorten(o)) for label, o in others} | options
+            for label in self._examples.keys() - options.keys():
+                with suppress(Invalid):  # the schema ties it to another part, so it must be typed
+                    options[label] = short.lengthen(short.shorten(self._examples[label]))
         ordered = sorted(options.values(), key=lambda o: canonical(short.shorten(o)).lower())
         return Question(row.id, row.task.input, row.task.files, ordered, short, preferred)

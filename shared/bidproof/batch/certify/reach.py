@@ -16,6 +16,8 @@ from bidproof.errors import Invalid, Unavailable
 
 # Is given what a person is asked to do, such as "settle 3 disputes".
 Invite = Callable[[str], Awaitable[None]]
+# Where it ends, and what else to tell.
+Reached = tuple[Standing, list[str]]
 
 _POLL_SECONDS = 1
 _HOW_TO_REVIEW = (
@@ -45,8 +47,8 @@ async def reach(
     reporter: Reporter,
     sheet: ReviewFile | None = None,
     invite: Invite | None = None,
-) -> tuple[Standing, list[str]]:
-    """Returns where it ends, and what else to tell. With `invite` it waits for the console."""
+) -> Reached:
+    """With `invite` it waits for the console."""
     await certifier.aim(goal)
     if goal.reference:
         return await review_by_reference(certifier, goal.reference, reporter), []
