@@ -12,6 +12,7 @@ from bidproof.batch.certify.certificate_file import save_certificate
 from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.certify.reach import Invite, Reached, reach
 from bidproof.batch.certify.reference import offers_of
+from bidproof.batch.certify.sheet import take_reviews
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.collect import Collector
 from bidproof.batch.columns import check_columns
@@ -61,6 +62,7 @@ class Engine:
         self._reporter = reporter
         sheet = batch.plan.review_sheet
         self._review_sheet = ReviewSheet(client, batch, sheet) if sheet else None
+        self._review_file = ReviewFile(sheet, batch.separator) if sheet else None
         self.matches = Matches()
 
     async def prepare(self, local: Local | None = None) -> None:
@@ -74,6 +76,8 @@ class Engine:
             await offers_of(client, batch.plan.goal.reference)  # which refuses an unknown name
         if self._review_sheet:  # first, so that its decisions outlive whatever else has changed
             say(*await self._review_sheet.carry_out())
+        if self._review_file and not batch.plan.forget_decisions:
+            say(*await take_reviews(Certifier(client, batch.submission), self._review_file))
         with self._reporter.meter("compared", batch.count - batch.repeats) as meter:
             self.matches = await Matcher(client, batch, offers).match(meter)
         await precheck(client, batch)
@@ -138,9 +142,7 @@ class Engine:
         return Certifier(self.client, self.batch.submission, list(self.batch.spool.ids()))
 
     async def _certify(self, goal: Goal, invite: Invite | None) -> Reached:
-        batch, plan = self.batch, self.batch.plan
-        sheet = ReviewFile(plan.review_sheet, batch.separator) if plan.review_sheet else None
-        return await reach(self._certifier(), goal, self._reporter, sheet, invite)
+        return await reach(self._certifier(), goal, self._reporter, self._review_file, invite)
 
     async def _standing_of_earlier_goal(self) -> Standing:
         """A certificate still holds if nothing has changed."""

@@ -23,6 +23,10 @@ class ShortAnswers:
     def has_field(self) -> bool:
         return self._field is not None
 
+    def fits(self, output: Any) -> bool:
+        """Whether it has the shape of those given."""
+        return self._field is None or (isinstance(output, dict) and self._field in output)
+
     def shorten(self, output: Any) -> Any:
         return output if self._field is None else output[self._field]
 

@@ -53,7 +53,7 @@ class Watch:
         self._polls.clear()
         left = self._batch.count
         while True:
-            awaited = self.awaited
+            awaited, left_before = self.awaited, left
             await asyncio.sleep(POLL_SECONDS)
             try:
                 async with asyncio.timeout(_SILENCE_SECONDS):
@@ -66,6 +66,8 @@ class Watch:
                     # A resumed task counts toward the submission that it first came in.
                     if not reasons and awaited and awaited == self.awaited:
                         reasons = await self._why_it_waits(awaited)
+                    if left < left_before:  # nobody wonders about a batch that is moving
+                        reasons = [reason for reason in reasons if reason.kind != "routine"]
                     reasons = await self._reach.reasons(progress) + reasons
             except (TimeoutError, Unavailable):
                 reasons = [_SILENT]

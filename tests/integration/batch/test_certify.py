@@ -141,6 +141,19 @@ async def test_a_person_reviews_in_a_sheet_that_shows_no_lead(batches, market, t
     assert [each async for each in market.client.decisions.all(status="open")] == []
 
 
+async def test_what_is_filled_in_outlives_an_edit_of_the_agents(batches, tmp_path):
+    await batches.hire("a", "b", "c")
+    sheet = tmp_path / "review.csv"
+    await batches.run(list(range(100, 130)), accuracy=0.9, review_sheet=sheet)
+    filled = [row | {"your own answer": "mine"} for row in read(sheet)]
+    save(sheet, filled)
+
+    await batches.hire("a", "b", "c", prompt="{}!")
+    ran = await batches.run(accuracy=0.9, review_sheet=sheet)
+
+    assert ran.column("output").count("mine") == len(filled) > 0
+
+
 async def test_a_change_voids_a_certificate_until_it_is_renewed(four, market):
     name = (await four.run(ROWS, **BY_WISE)).submission.name
 

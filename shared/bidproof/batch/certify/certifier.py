@@ -12,6 +12,7 @@ from bidproof.batch.certify.standing import Standing
 from bidproof.certificates import advice, rule
 from bidproof.certificates.certificate import FORMAT, Certificate, Delivered, claim_of
 from bidproof.certificates.measurement import measure
+from bidproof.certificates.outlook import reviews_left
 from bidproof.certificates.progress import Progress, progress_of
 from bidproof.certificates.records import (
     MAX_ATTEMPTS,
@@ -233,7 +234,7 @@ class Certifier:
             await self.review([RowVerdict(id=t.id, output=t.output) for t in known])
             return None
         if wanted:
-            expected = (attempt.likely_reviews - len(progress.reviewed)) * progress.is_sampling
+            expected = reviews_left(attempt, drawn.rows, progress)
             risk = rule.share_of_risk(goal.risk, kept.risk_spent(goal))
             return await self._asking(goal, wanted, expected, risk)
         if to_stand and acts:

@@ -10,8 +10,21 @@ from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Fille
 from bidproof.batch.review_file import ReviewFile
 from bidproof.certificates.requests import RowVerdict
 from bidproof.common.text import counted
-from bidproof.errors import Invalid
+from bidproof.errors import Invalid, NotFound
 from bidproof.protocol.json_values import canonical, sha256
+
+
+async def take_reviews(certifier: Certifier, file: ReviewFile) -> list[str]:
+    """Use what is filled in before an edit replaces its rows. Returns what to tell."""
+    if all(filled.is_blank or not filled.key.startswith(ROW_KEYS) for *_, filled in file.rows()):
+        return []
+    try:
+        standing = await certifier.look()
+    except NotFound:  # the file has been renamed, and is not matched to its batch yet
+        return []
+    if verdicts := list(_verdicts(file, standing.questions)):
+        await certifier.review(verdicts)
+    return _taken(file, len(verdicts))
 
 
 async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Standing, list[str]]:
@@ -20,7 +33,7 @@ async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Stand
     while verdicts := list(_verdicts(file, standing.questions)):
         await certifier.review(verdicts)
         standing, used = await certifier.advance_after_rechecks(), used + len(verdicts)
-    lines = [f"{file.path}: {counted(used, 'review')} taken"] * bool(used)
+    lines = _taken(file, used)
     if standing.questions:
         with file.listing() as list_row:
             for question in standing.questions:
@@ -31,6 +44,10 @@ async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Stand
             "the same command again"
         )
     return standing, lines
+
+
+def _taken(file: ReviewFile, count: int) -> list[str]:
+    return [f"{file.path}: {counted(count, 'review')} taken"] * bool(count)
 
 
 def _verdicts(file: ReviewFile, questions: Sequence[Question]) -> Iterator[RowVerdict]:
