@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-from bidproof.errors import NotFound
+from bidproof.errors import NotFound, TooLarge
 from bidproof.protocol import batch_rows
 from bidproof.protocol.batch_rows import Digests, RowList, RowTask, RowTasks
 from bidproof.protocol.replies import Done
@@ -18,6 +18,8 @@ from bidproof_ledger.state import LedgerState
 
 # A person's decision is never replaced, so it is among the latest.
 _TASKS_PER_ROW = 8
+# What even an empty page takes.
+_PAGE_BYTES = 512
 
 
 async def find(reader: Reader[LedgerState], request: Request[batch_rows.FindRowTasks]) -> RowTasks:
@@ -54,7 +56,16 @@ async def keep_list(reader: Reader[LedgerState], request: Request[batch_rows.Lis
     if not await reader.fetch(SQL["submissions_by_key"], [key]):
         raise NotFound(f"there is no submission {page.submission!r}")
     layout = page.layout.model_dump_json()
-    await reader.fetch(WRITES["keep_row_list"], key, page.page, page.ids, layout)
+    requester, limit = request.sender.name, reader.state.tuning.max_stored_bytes
+    size = _PAGE_BYTES + len(to_json(page.ids)) + len(layout.encode())
+    ((others,),) = await reader.fetch(SQL["bytes_beside_row_list"], requester, key, page.page)
+    if others + size > limit:
+        raise TooLarge(
+            f"{requester} would pass its limit of {limit:,} bytes of files and row lists; "
+            "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES",
+            reason="quota",
+        )
+    await reader.fetch(WRITES["keep_row_list"], key, page.page, page.ids, layout, size)
     return Done()
 
 

@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 from bidproof.certificates.records import Certification
 from bidproof.market.dispute_messages import Decided
 from bidproof.market.messages import Earlier
-from bidproof.proofs.entries import WinningBid
+from bidproof.proofs.entries import Citation, WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.json_values import sha256
@@ -40,6 +40,10 @@ def lane_of(requester: str, terms_json: str) -> str:
 
 def submission_key(requester: str, submission: str | None) -> str:
     return f"{requester}/{submission or ''}"
+
+
+def frozen_key(submission: str, attempt: int, page: int) -> str:
+    return f"{submission}/{attempt}/{page}"
 
 
 def overflow_key(requester: str) -> str:
@@ -133,6 +137,7 @@ class TaskRecord:
     decided_revision: int = 0  # whose dispute a person has settled
     places: int = 0  # that it takes in its lane's window
     rule: int | None = None  # the voting rule of the outcome at hand
+    cites: Citation | None = None  # for the outcome at hand
     moved_at: float | None = None
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
@@ -313,6 +318,12 @@ class Submission:
     @property
     def unpriced_runs(self) -> int:
         return sum(costs.ever.unpriced_runs for costs in self.costs.values())
+
+
+@dataclass(slots=True)
+class FrozenRows:
+    key: str
+    rows_json: str
 
 
 @dataclass(slots=True)

@@ -130,6 +130,7 @@ class LedgerState(State):
         self.notices = _on_demand("notices", rows.KeptNotice, "number")
         self.reliance = _on_demand("reliance", rows.Reliance, "key")
         self.activity = _on_demand("activity", rows.ActivityRow, "key")
+        self.frozen_rows = _on_demand("frozen_rows", rows.FrozenRows, "key")
         self.campaigns = Campaigns()
 
         self.this_minute: dict[str, rows.ActivityRow] = {}
@@ -144,6 +145,8 @@ class LedgerState(State):
         self.by_id: dict[TaskId, TaskRecord] = {}
         # Tasks whose checks wait for a limit to allow more.
         self.wanting: dict[int, TaskRecord] = {}
+        # Those for whom all the rows of an attempt are being read.
+        self.scrutinised: set[str] = set()
         self.fetched = Fetched()
         self._visiting: list[TaskRecord] = []
 
@@ -265,6 +268,7 @@ class LedgerState(State):
             self.notices,
             self.reliance,
             self.activity,
+            self.frozen_rows,
         ):
             table.clear()
         if len(self.submissions) > len(self.lanes) + _SUBMISSIONS_KEPT:

@@ -58,6 +58,8 @@ _STAND_INS = {
     SQL["answers_to_recheck"]: f"""{_PAIRS}
         SELECT answers.* FROM pairs JOIN answers ON task = one AND place >= other
         ORDER BY at, place""",
+    SQL["tasks_to_freeze"]: """
+        SELECT * FROM specs JOIN tasks USING (number) WHERE requester = $1 AND id = ANY($2)""",
     SQL["prunable"]: SQL["prunable"].replace("SELECT FROM", "SELECT 1 FROM").replace("octet_", ""),
     WRITES["expose_needs"]: WRITES["expose_needs"].replace("ON CONFLICT", "AND true ON CONFLICT"),
 }

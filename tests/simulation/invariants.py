@@ -55,7 +55,7 @@ class Invariants:
                 self._decided.add(event.task)
             elif event.type == "disputed":
                 assert book.tasks[event.task].terms.expected is None, f"it was known: {event}"
-            elif event.type == "corrected":
+            elif event.type == "corrected" and event.detail["basis"] != "review":
                 assert event.task not in self._decided, f"agents overruled a person: {event}"
             elif event.type in ("cancelled", "failed", "retried"):
                 self._interrupted.add(book.submission_of(book.tasks[event.task]).key)

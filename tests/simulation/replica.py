@@ -1,5 +1,10 @@
 """One service: its real rules, prefetch and storage, in a loop that can crash and freeze."""
 
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from bidproof.errors import BidproofError
+from bidproof.protocol.replies import Refusal
 from bidproof.runtime.core.engine import (
     TICK_SECONDS,
     Confirmed,
@@ -12,6 +17,10 @@ from bidproof.runtime.core.step import Request
 from simulation.database import Database, finish
 
 _MOST_IDLE_STEPS = 2000
+
+
+async def _in_this_thread(function, *arguments):
+    return function(*arguments)
 
 
 class Replica:
@@ -37,10 +46,31 @@ class Replica:
         if principal and principal.revoked:
             self._world.unanswered.pop(reply_to, None)  # it is cut off, and stops repeating
         elif principal:
-            model = self.service.rules.commands[verb].model
-            self._deliver(
-                PrincipalCommand(verb, Request(principal, model.from_json(body), body), reply_to)
-            )
+            command = self.service.rules.commands[verb]
+            request = Request(principal, command.model.from_json(body), body)
+            arrival = PrincipalCommand(verb, request, reply_to)
+            if command.prepare and self.service.name == "ledger":  # the others ask over the bus
+                self._prepare(command, arrival)
+            else:
+                self._deliver(arrival)
+
+    def query(self, sender, verb, body):
+        request = Request(self.state.principals[sender], body)
+        return finish(self.service.queries[verb].answer(self._reader(), request))
+
+    def _prepare(self, command, arrival):
+        """Other requests may come between the reading and the rule."""
+        try:
+            with patch("asyncio.to_thread", _in_this_thread):
+                arrival.request.prepared = finish(command.prepare(self._reader(), arrival.request))
+        except BidproofError as error:
+            self._network.carry(self._world.answer, arrival.reply_to, Refusal.of(error))
+        else:
+            self._network.carry(self._deliver, arrival)
+
+    def _reader(self):
+        database = self.database
+        return SimpleNamespace(state=self.state, storage=database.storage, fetch=database.fetch)
 
     def receive(self, peer, parcel):
         for number, line in enumerate(parcel.body.split(b"\n"), parcel.first):

@@ -1,12 +1,15 @@
 """One run: a cast and a storm drawn from the seed, then calm, then the checks."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from unittest.mock import patch
 
+from bidproof.certificates.records import Goal
+from bidproof.errors import Conflict
 from bidproof_ledger.prefetch import background
 from simulation import invariants
 from simulation.agents import Agent, Habits, Ring, truth
 from simulation.arbiter import Arbiter
+from simulation.certifier import Certifier
 from simulation.network import LONGEST_DELAY_SECONDS
 from simulation.requester import CONFIDENT, Requester
 from simulation.world import World
@@ -62,6 +65,39 @@ def _play(world):
     for replica in world.replicas.values():
         replica.check_saved()
     invariants.check_outcome(world, requesters)
+    if random.random() < 0.5:
+        _certify(world, random.choice(requesters))
+
+
+def _certify(world, requester):
+    """In a second storm, since a review moves results without moving pay."""
+    random, network = world.random, world.network
+    certifier = Certifier(world, requester.name, requester.submission)
+    ids = [id for id, task in certifier.tasks().items() if _may_be_certified(task)]
+    if not (rows := [certifier.row(id) for id in random.sample(ids, len(ids))]):
+        return
+    network.is_stormy = True
+    # A repeat that comes late may overtake a request, and a recheck may hold up a row.
+    with suppress(Conflict):
+        goal = Goal(accuracy=random.choice([0.3, 0.7]), risk=0.5)
+        certifier.open(goal, rows, sample=random.randint(0, len(rows) // 2))
+        certifier.review_all_that_is_asked()
+        reviewed = certifier.progress().reviewed
+        certifier.let_stand(r for r in rows if r.id not in reviewed and r.result_hash != "none")
+    network.is_stormy = False
+    network.run_for(2 * LONGEST_DELAY_SECONDS)
+    for replica in world.replicas.values():
+        replica.check_saved()
+    assert certifier.findings() == []
+    tasks = certifier.tasks()
+    for row in rows:
+        task = tasks[row.id]
+        is_frozen = task["result_hash"] == row.result_hash
+        assert is_frozen or task["basis"] != "certificate", f"{row.id} stands as it was not frozen"
+
+
+def _may_be_certified(task):
+    return task["status"] != "cancelled" and not task["has_dependants"]
 
 
 def hire(world, name, owner, habits, **terms):

@@ -93,7 +93,7 @@ class World:
         for parcel in effects.parcels:
             carry(self.replicas[parcel.peer].receive, service, parcel)
         for ticket, reply in effects.replies:
-            carry(self._answer, ticket, reply)
+            carry(self.answer, ticket, reply)
         for subject, message in effects.step.published:
             match subject.removeprefix(f"{subjects.ROOT}.").split("."):
                 case ["to", name, kind] if name in self.agents:
@@ -105,6 +105,6 @@ class World:
         for replica in self.replicas.values():
             replica.database.close()
 
-    def _answer(self, ticket, reply):
+    def answer(self, ticket, reply):
         if then := self.unanswered.pop(ticket, None):
             then(reply)

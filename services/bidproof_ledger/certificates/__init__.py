@@ -1,5 +1,6 @@
 """The ledger's part in certifying a batch.
 
-It numbers the attempts, shares the risk among them, seeds each draw, and keeps every review. The
-requester's program chooses the answers and their order, and `bidproof check` repeats the rest.
+The requester's program chooses the answers and their order, and is trusted with nothing else. The
+ledger holds the frozen rows to their tasks, shares the risk among the attempts, seeds each draw,
+keeps every review, and repeats the rule before it lets any row stand.
 """

@@ -1,52 +1,46 @@
-"""Reads a submission's certification, and keeps the rows of its attempts."""
+"""Reads a submission's certification, the rows of its attempts, and its reviews."""
 
 from typing import Any
 
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from bidproof.certificates import requests
-from bidproof.certificates.records import Certification, Logged
+from bidproof.certificates.records import Certification, Frozen, Logged, RowReview
 from bidproof.errors import Conflict, NotFound
 from bidproof.proofs import merkle
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
-from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
+from bidproof_ledger.certificates.access import batches_meant
 from bidproof_ledger.proofs.checkpoints import hashes_of, latest_checkpoint
-from bidproof_ledger.rows import submission_key
+from bidproof_ledger.rows import Submission, frozen_key, submission_key
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.sql.writes import WRITES
 from bidproof_ledger.state import LedgerState
 
 
 async def certification(reader: Reader[LedgerState], request: Request[Any]) -> Certification:
-    if not (found := await reader.fetch(SQL["submissions_by_key"], [_key(request)])):
-        raise NotFound(f"there is no submission {request.body.submission!r}")
-    return Certification.from_json(found[0]["certification"] or "{}")
-
-
-async def freeze(reader: Reader[LedgerState], request: Request[requests.Freeze]) -> Done:
-    page = request.body
-    if page.attempt != len((await certification(reader, request)).attempts) + 1:
-        raise Conflict(f"someone else has begun to certify {page.submission!r}", reason="stale")
-    rows = to_json(page.rows).decode()
-    await reader.fetch(WRITES["keep_frozen_rows"], _key(request), page.attempt, page.page, rows)
-    return Done()
+    return (await stored(reader, request))[1]
 
 
 async def frozen(
     reader: Reader[LedgerState], request: Request[requests.AskFrozen]
 ) -> requests.FrozenPage:
-    asked = request.body
-    pages = await reader.fetch(SQL["frozen_rows"], _key(request), asked.attempt, asked.page)
-    return requests.FrozenPage(rows=from_json(pages[0][0]) if pages else [])
+    (submission, _), asked = await stored(reader, request), request.body
+    rows = await frozen_page(reader, submission, asked.attempt, asked.page)
+    return requests.FrozenPage(rows=rows)
 
 
 async def reviews(
     reader: Reader[LedgerState], request: Request[requests.AskReviews]
 ) -> requests.ReviewPage:
-    rows = await reader.fetch(SQL["reviews"], _key(request), request.body.start, MAX_PAGE_ITEMS)
-    return requests.ReviewPage(reviews=list(map(tuple, rows)))
+    submission, _ = await stored(reader, request)
+    return requests.ReviewPage(reviews=await review_page(reader, submission, request.body.start))
+
+
+async def rows_digest(reader: Reader[LedgerState], request: Request[Any]) -> requests.RowsDigest:
+    submission, _ = await stored(reader, request)
+    ((digest,),) = await reader.fetch(SQL["digest_of_rows"], submission.requester, submission.name)
+    return requests.RowsDigest(digest=digest)
 
 
 async def proofs(reader: Reader[LedgerState], request: Request[Any]) -> requests.Proofs:
@@ -63,5 +57,25 @@ async def proofs(reader: Reader[LedgerState], request: Request[Any]) -> requests
     return requests.Proofs(attempts=attempts, closing=await proven(kept.closing), checkpoint=note)
 
 
-def _key(request: Request[Any]) -> str:
-    return submission_key(request.sender.name, request.body.submission)
+async def stored(
+    reader: Reader[LedgerState], request: Request[Any]
+) -> tuple[Submission, Certification]:
+    for meaning in batches_meant(request.sender, request.body):
+        for row in await reader.fetch(SQL["submissions_by_key"], [submission_key(*meaning)]):
+            submission = Submission(**reader.storage.fields("submissions", row))
+            return submission, submission.certification or Certification()
+    raise NotFound(f"there is no submission {request.body.submission!r}")
+
+
+async def frozen_page(
+    reader: Reader[LedgerState], submission: Submission, attempt: int, page: int
+) -> list[Frozen]:
+    found = await reader.fetch(SQL["frozen_rows"], [frozen_key(submission.key, attempt, page)])
+    return [Frozen(*row) for each in found for row in from_json(each["rows_json"])]
+
+
+async def review_page(
+    reader: Reader[LedgerState], submission: Submission, start: int
+) -> list[RowReview]:
+    rows = await reader.fetch(SQL["reviews"], submission.key, start, MAX_PAGE_ITEMS)
+    return [RowReview(*row) for row in rows]

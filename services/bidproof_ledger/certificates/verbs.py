@@ -3,12 +3,18 @@
 from bidproof.certificates import requests
 from bidproof.runtime.core.step import REQUESTERS, Command
 from bidproof.runtime.definition import Query
-from bidproof_ledger.certificates import attempts, queries, results
+from bidproof_ledger.certificates import attempts, queries, results, scrutiny
 from bidproof_ledger.state import LedgerState
 
 COMMANDS: dict[str, Command[LedgerState]] = {
     "aim": Command(requests.Aim, attempts.on_aim, REQUESTERS),
-    "open_attempt": Command(requests.OpenAttempt, attempts.on_open, REQUESTERS),
+    "freeze": Command(requests.Freeze, attempts.on_freeze, REQUESTERS),
+    "open_attempt": Command(
+        requests.OpenAttempt, attempts.on_open, REQUESTERS, prepare=scrutiny.examine_rows
+    ),
+    "conclude_attempt": Command(
+        requests.Conclude, attempts.on_conclude, REQUESTERS, prepare=scrutiny.work_out_conclusion
+    ),
     "close_attempts": Command(requests.CloseAttempts, attempts.on_close, REQUESTERS),
     "review_rows": Command(requests.ReviewRows, results.on_review, REQUESTERS),
     "let_stand": Command(requests.LetStand, results.on_let_stand, REQUESTERS),
@@ -16,7 +22,7 @@ COMMANDS: dict[str, Command[LedgerState]] = {
 
 QUERIES: dict[str, Query[LedgerState]] = {
     "certification": Query(requests.AskCertification, queries.certification, REQUESTERS),
-    "freeze": Query(requests.Freeze, queries.freeze, REQUESTERS),
+    "rows_digest": Query(requests.AskCertification, queries.rows_digest, REQUESTERS),
     "frozen": Query(requests.AskFrozen, queries.frozen, REQUESTERS),
     "row_reviews": Query(requests.AskReviews, queries.reviews, REQUESTERS),
     "attempt_proofs": Query(requests.AskCertification, queries.proofs, REQUESTERS),

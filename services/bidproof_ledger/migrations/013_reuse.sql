@@ -12,8 +12,22 @@ CREATE TABLE row_lists (
     page int NOT NULL,
     ids text[] NOT NULL,
     layout json NOT NULL,
+    size int NOT NULL,
     PRIMARY KEY (submission, page)
 );
+
+-- They count toward their requester's quota of files.
+CREATE FUNCTION count_row_list() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+BEGIN
+    INSERT INTO upload_totals VALUES (
+        split_part(coalesce(NEW.submission, OLD.submission), '/', 1),
+        coalesce(NEW.size, 0) - coalesce(OLD.size, 0)
+    ) ON CONFLICT (principal) DO UPDATE SET size = upload_totals.size + excluded.size;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER count_row_list AFTER INSERT OR UPDATE OR DELETE ON row_lists
+    FOR EACH ROW EXECUTE FUNCTION count_row_list();
 
 -- 0.1.0 made a row's id of all its terms and agents, or of its place in an upload. Such a task is
 -- found by its input, and by how many rows with that input came before it.

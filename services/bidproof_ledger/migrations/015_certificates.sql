@@ -4,11 +4,8 @@ ALTER TABLE submissions ADD COLUMN certification json;
 
 -- The rows of an attempt, in their order. They hold hashes, and no content.
 CREATE TABLE frozen_rows (
-    submission text NOT NULL,
-    attempt int NOT NULL,
-    page int NOT NULL,
-    rows_json text NOT NULL,
-    PRIMARY KEY (submission, attempt, page)
+    key text PRIMARY KEY,  -- submission/attempt/page
+    rows_json text NOT NULL
 );
 
 CREATE TABLE reviews (

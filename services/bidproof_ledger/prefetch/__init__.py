@@ -15,6 +15,7 @@ from bidproof.protocol.submissions import Steer
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.postgres.storage import Storage
 from bidproof_ledger.campaigns import prefetch as campaigns
+from bidproof_ledger.certificates.access import batches_meant
 from bidproof_ledger.prefetch.background import (
     log_has_lost_entries,
     read_background_work,
@@ -22,7 +23,7 @@ from bidproof_ledger.prefetch.background import (
     read_prunable,
 )
 from bidproof_ledger.prefetch.tasks import Loader
-from bidproof_ledger.rows import submission_key
+from bidproof_ledger.rows import frozen_key, submission_key
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, TaskId, meanings
@@ -37,6 +38,7 @@ class _Wanted:
     with_answers: set[int] = field(default_factory=set)
     prunes: list[Prune] = field(default_factory=list)
     submissions: set[str] = field(default_factory=set)
+    frozen: set[str] = field(default_factory=set)
     uploads: set[tuple[str, str]] = field(default_factory=set)  # principal and hash
     notices: list[tuple[str, int]] = field(default_factory=list)  # owner and count
 
@@ -71,6 +73,8 @@ async def prefetch(
     await read_background_work(loader, now)
     wanted.submissions |= {task.submission_key for task in loader.touched}
     await _read_submissions(loader, wanted.submissions)
+    if wanted.frozen:
+        await storage.read(state.frozen_rows, SQL["frozen_rows"], wanted.frozen)
     for owner, count in wanted.notices:
         await storage.read(state.notices, SQL["oldest_notices"], owner, count)
     if wanted.uploads:
@@ -82,13 +86,8 @@ async def prefetch(
 def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
     sender = request.sender
     if isinstance(request.body, AskCertification):
-        wanted.submissions.add(submission_key(sender.name, request.body.submission))
+        _note_certification(wanted, request)
     match request.body:
-        case ReviewRows(verdicts=verdicts):
-            ids = [id for each in verdicts for id in (each.id, each.reference_task) if id]
-            wanted.reviewed |= {(sender.name, id) for id in ids}
-        case LetStand(result_hashes=result_hashes):
-            wanted.reviewed |= {(sender.name, id) for id in result_hashes}
         case Submit(tasks=tasks):
             wanted.tasks |= {(sender.name, id) for task in tasks for id in (task.id, *task.needs)}
             replaced = (task.reuse.replaces for task in tasks if task.reuse)
@@ -109,6 +108,18 @@ def _note_request(wanted: _Wanted, request: Request[Any]) -> None:
             wanted.submissions.add(submission_key(sender.name, name))
         case FetchNotices(received=received):
             wanted.notices.append((sender.owner, len(received) + NOTICES_PER_PAGE))
+
+
+def _note_certification(wanted: _Wanted, request: Request[Any]) -> None:
+    for requester, name in batches_meant(request.sender, request.body):
+        wanted.submissions.add(key := submission_key(requester, name))
+        match request.body:
+            case ReviewRows(verdicts=verdicts):
+                ids = [id for each in verdicts for id in (each.id, each.reference_task) if id]
+                wanted.reviewed |= {(requester, id) for id in ids}
+            case LetStand(attempt=attempt, page=page, result_hashes=result_hashes):
+                wanted.reviewed |= {(requester, id) for id in result_hashes}
+                wanted.frozen.add(frozen_key(key, attempt, page))
 
 
 def _note_message(wanted: _Wanted, state: LedgerState, message: Message) -> None:

@@ -53,6 +53,7 @@ async def books(reader: Reader[LedgerState], request: Request[messages.AskBooks]
     found = await reader.fetch(SQL["unlogged"], after, until := after + _TASKS_PER_PAGE)
     if not after:
         found += await reader.fetch(SQL["unbalanced"])
+        found += await reader.fetch(SQL["unlogged_certification"])
     return messages.Books(
         checkpoint=(await sign(reader, rows[0]))[1],
         principals=principals,

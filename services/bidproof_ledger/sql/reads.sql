@@ -359,9 +359,61 @@ SELECT 1 FROM older_rows WHERE requester = $1 LIMIT 1
 -- One page of the tasks that stand for a submission's rows.
 SELECT ids, layout::text FROM row_lists WHERE submission = $1 AND page = $2
 
+-- name: bytes_beside_row_list
+-- Of a requester's files and row lists, but for one list's pages from $3 on.
+SELECT coalesce((SELECT size FROM upload_totals WHERE principal = $1), 0) - coalesce(sum(size), 0)
+FROM row_lists WHERE submission = $2 AND page >= $3
+
 -- name: frozen_rows
--- One page of the rows of an attempt to certify a submission.
-SELECT rows_json FROM frozen_rows WHERE submission = $1 AND attempt = $2 AND page = $3
+-- These pages of the rows of attempts to certify.
+SELECT * FROM frozen_rows WHERE key = ANY($1)
+
+-- name: tasks_to_freeze
+-- What is true of these tasks of a requester's.
+SELECT specs.*, revision, status, result_hash, is_known FROM unnest($2::text[]) AS wanted (id)
+CROSS JOIN LATERAL (
+    SELECT number, id, submission, input_hash, terms_json FROM specs
+    WHERE specs.requester = $1 AND specs.id = wanted.id OFFSET 0
+) specs
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET 0) tasks
+
+-- name: digest_of_rows
+-- A hash of how the rows of a submission stand: those listed, or else its own tasks.
+WITH listed AS (
+    SELECT id FROM row_lists, unnest(ids) AS id WHERE submission = $1 || '/' || $2
+), numbers AS (
+    SELECT (SELECT number FROM specs WHERE requester = $1 AND specs.id = listed.id) FROM listed
+    UNION ALL
+    SELECT number FROM specs
+    WHERE requester = $1 AND submission = $2 AND NOT EXISTS (SELECT FROM listed)
+)
+SELECT count(*) || '/' || coalesce(sum(hashtextextended((
+    SELECT (number, revision, status, basis, result_hash, is_known, auditing, pruned, superseded)::text
+    FROM tasks WHERE tasks.number = numbers.number
+), 0)), 0) FROM numbers
+
+-- name: unlogged_certification
+-- Submissions that keep an attempt, a review or a conclusion that the log does not have.
+SELECT format('the certification of %s is not as the log has it', key) FROM submissions
+WHERE certification IS NOT NULL AND (
+    EXISTS (
+        SELECT FROM (
+            SELECT json_array_elements(certification -> 'attempts') AS kept
+            UNION ALL SELECT certification -> part FROM unnest('{closing,tally,conclusion}'::text[]) part
+        ) cited
+        WHERE kept IS NOT NULL AND NOT EXISTS (
+            SELECT FROM log WHERE index = (kept ->> 'index')::bigint AND entry = kept ->> 'entry'
+                AND entry::json ->> 'requester' = requester AND entry::json ->> 'submission' = name
+        )
+    )
+    OR (certification ->> 'reviews', certification ->> 'reviews_hash') IS DISTINCT FROM (
+        (certification #>> '{tally,entry}')::json ->> 'reviews',
+        (certification #>> '{tally,entry}')::json ->> 'reviews_hash'
+    )
+    OR coalesce((certification ->> 'reviews')::bigint, 0)
+        <> (SELECT count(*) FROM reviews WHERE submission = key)
+)
+LIMIT 100
 
 -- name: reviews
 -- The next reviews of a submission's rows.

@@ -62,11 +62,6 @@ SELECT (SELECT sha256 FROM dropped) AS dropped, (SELECT max(sha256) FROM page) A
 -- name: keep_row_list
 -- Stores one page of a submission's rows, and drops those after it.
 WITH later AS (DELETE FROM row_lists WHERE submission = $1 AND page > $2)
-INSERT INTO row_lists VALUES ($1, $2, $3, $4::text::json)
-ON CONFLICT (submission, page) DO UPDATE SET ids = excluded.ids, layout = excluded.layout
-
--- name: keep_frozen_rows
--- Stores one page of an attempt's rows, and drops those after it.
-WITH later AS (DELETE FROM frozen_rows WHERE submission = $1 AND attempt = $2 AND page > $3)
-INSERT INTO frozen_rows VALUES ($1, $2, $3, $4)
-ON CONFLICT (submission, attempt, page) DO UPDATE SET rows_json = excluded.rows_json
+INSERT INTO row_lists VALUES ($1, $2, $3, $4::text::json, $5)
+ON CONFLICT (submission, page) DO UPDATE
+SET ids = excluded.ids, layout = excluded.layout, size = excluded.size

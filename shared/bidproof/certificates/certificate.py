@@ -18,6 +18,7 @@ from bidproof.certificates.records import (
     with_review,
 )
 from bidproof.certificates.requests import Proofs, Proven
+from bidproof.common.text import printable
 from bidproof.errors import BidproofError, Invalid
 from bidproof.proofs import merkle
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
@@ -30,7 +31,7 @@ FORMAT = "bidproof-certificate/1"
 NOT_PROVEN = (
     "that the reviewer, and the answers taken as known, are right",
     "that the operator of the market, who holds the key, drew fairly",
-    "that the same rows were not also tried as another batch, or attempted again since",
+    "that the same rows were not also tried as another batch, or attempted or reviewed since",
 )
 
 
@@ -71,6 +72,8 @@ class Claim(Message):
     )
     known: int = Field(description="Rows that were taken as right with no review in this batch")
     unreviewed: int
+    loosely_compared: int = Field(0, description="Rows whose outputs need not match exactly")
+    compare: dict[str, Any] | None = Field(None, description="Their setting, if they share one")
 
     def lines(self) -> list[str]:
         reviewers = ", ".join(f"{count:,} by {name}" for name, count in self.reviewed.items())
@@ -78,11 +81,14 @@ class Claim(Message):
         draw = f"drew {self.sample:,} rows at random, and found {self.sample_errors:,} wrong"
         if not self.sample:
             draw = "needed no sample, since even all the unreviewed rows may be wrong"
+        setting = canonical(self.compare).decode() if self.compare else "settings of their own"
+        loosely = f"  On {self.loosely_compared:,} rows, right means alike under {setting}"
         return [
             f"at least {percent(self.accuracy)} of the {self.rows:,} rows of {self.submission} "
             f"are right, at a risk of {percent(self.risk)}",
             f"  Reviewed: {reviewers or 'none'}{known}; {self.unreviewed:,} stand unreviewed",
             f"  Attempt {self.attempts} {draw}",
+            *[printable(loosely)] * bool(self.loosely_compared),
         ]
 
 
@@ -133,6 +139,8 @@ def claim_of(entry: str, rows: list[Frozen], reviews: list[RowReview]) -> Claim:
         reviewed=reviewed,
         known=known,
         unreviewed=attempt.rows - known - sum(reviewed.values()),
+        loosely_compared=attempt.loosely_compared,
+        compare=attempt.compare,
     )
 
 

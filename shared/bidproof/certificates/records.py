@@ -1,7 +1,7 @@
 """What the ledger keeps and logs of a batch's certification."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 from pydantic_core import to_json
@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from bidproof.certificates.rule import RISK
 from bidproof.proofs.entries import salted
 from bidproof.protocol.base import Id, Message, Name, StrictModel
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
 
 # A certificate holds every row, and is read whole.
 MAX_ROWS = 200_000
@@ -78,6 +79,27 @@ class Attempt(AttemptPlan):
     risk: float = Field(description="Its share")
     reviews: int = Field(description="How many came before it")
     nonce: str
+    loosely_compared: int = Field(0, description="Rows whose outputs need not match exactly")
+    compare: dict[str, Any] | None = Field(None, description="Their setting, if they share one")
+
+
+class Conclusion(Message):
+    """An entry of the log: an attempt has all of its reviews, and its first rows stand."""
+
+    requester: str
+    submission: str
+    attempt: int
+    reviews: int
+    standing: int
+
+
+class ReviewTally(Message):
+    """An entry of the log, which covers all of a batch's reviews so far."""
+
+    requester: str
+    submission: str
+    reviews: int
+    reviews_hash: str
 
 
 class Closing(Message):
@@ -96,6 +118,12 @@ class Logged(Message):
     entry: str = Field(description="Byte for byte")
 
 
+class StagedPage(NamedTuple):
+    hash: str
+    rows: int
+    bytes: int
+
+
 class Certification(Message):
     goal: Goal | None = None
     salt: str = ""
@@ -103,6 +131,12 @@ class Certification(Message):
     reviews: int = 0
     reviews_hash: str = ""
     closing: Logged | None = None
+    tally: Logged | None = None
+    conclusion: Logged | None = None
+    staged: list[StagedPage] = Field(default_factory=list, description="For the next attempt")
+
+    def last_certifying(self) -> tuple[Logged, Attempt] | None:
+        return next(reversed(self.attempts_like(Goal(accuracy=1))), None)
 
     def attempts_like(self, goal: Goal) -> list[tuple[Logged, Attempt]]:
         """Those that share a risk: all that certify, or all that only measure."""
@@ -113,8 +147,17 @@ class Certification(Message):
         return sum(attempt.risk for _, attempt in self.attempts_like(goal))
 
 
-def digest_of(salt: str, rows: Iterable[Frozen]) -> str:
-    return salted(salt, "frozen", to_json(list(rows)))
+def page_hash(salt: str, rows: Sequence[Frozen]) -> str:
+    return salted(salt, "page", to_json(list(rows)))
+
+
+def digest_of_pages(salt: str, hashes: Iterable[str]) -> str:
+    return salted(salt, "frozen", to_json(list(hashes)))
+
+
+def digest_of(salt: str, rows: Sequence[Frozen]) -> str:
+    pages = (rows[start : start + MAX_PAGE_ITEMS] for start in range(0, len(rows), MAX_PAGE_ITEMS))
+    return digest_of_pages(salt, (page_hash(salt, page) for page in pages))
 
 
 def with_review(salt: str, so_far: str, review: RowReview) -> str:

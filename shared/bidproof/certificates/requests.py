@@ -13,7 +13,7 @@ from bidproof.certificates.records import (
     Logged,
     RowReview,
 )
-from bidproof.protocol.base import Id, Message, StrictModel
+from bidproof.protocol.base import Id, Message, Name, StrictModel
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.requests import Position
 
@@ -23,6 +23,7 @@ MAX_RULINGS = 100
 
 class AskCertification(StrictModel):
     submission: Id
+    requester: Name | None = Field(None, description="Whose it is. Only an admin may name another")
 
 
 class Aim(AskCertification):
@@ -37,7 +38,7 @@ class AskFrozen(AskCertification):
 class Freeze(AskFrozen):
     """Stores a page of the rows of the next attempt, and drops all later ones."""
 
-    rows: list[Frozen] = Field(max_length=MAX_PAGE_ITEMS)
+    rows: list[Frozen] = Field(min_length=1, max_length=MAX_PAGE_ITEMS)
 
 
 class FrozenPage(Message):
@@ -62,8 +63,12 @@ class ReviewRows(AskCertification):
     verdicts: list[RowVerdict] = Field(max_length=MAX_RULINGS)
 
 
-class LetStand(AskCertification):
-    """Makes the answers that an attempt lets stand their tasks' results."""
+class Conclude(AskCertification):
+    """Has the ledger repeat the rule for the last attempt, and log how many rows stand."""
+
+
+class LetStand(AskFrozen):
+    """Gives rows of one page, which the conclusion lets stand, their frozen answers."""
 
     result_hashes: dict[Id, Id] = Field(max_length=MAX_RULINGS, description="By task")
 
@@ -74,6 +79,10 @@ class AskReviews(AskCertification):
 
 class ReviewPage(Message):
     reviews: list[RowReview]
+
+
+class RowsDigest(Message):
+    digest: str = Field(description="It changes whenever a row of the submission does")
 
 
 class CloseAttempts(AskCertification):

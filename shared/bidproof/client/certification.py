@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import count
+from math import ceil
 from typing import Any
 
 from bidproof.certificates import requests
 from bidproof.certificates.records import AttemptPlan, Certification, Frozen, Goal, RowReview
 from bidproof.certificates.requests import MAX_RULINGS, Proofs, RowVerdict
+from bidproof.errors import Conflict
 from bidproof.protocol.base import Message
 from bidproof.protocol.limits import MAX_PAGE_ITEMS, MIB
 from bidproof.protocol.replies import Done
@@ -15,9 +17,11 @@ from bidproof.protocol.views import TaskView
 
 
 class CertificationVerbs:
-    def __init__(self, send: Callable[..., Awaitable[Any]], submission: str) -> None:
+    def __init__(
+        self, send: Callable[..., Awaitable[Any]], submission: str, requester: str | None = None
+    ) -> None:
         self._send = send
-        self._submission = submission
+        self._batch = {"submission": submission, "requester": requester}
 
     async def get(self) -> Certification:
         found: Certification = await self._ask(
@@ -48,12 +52,23 @@ class CertificationVerbs:
     async def frozen(self, attempt: int) -> list[Frozen]:
         rows: list[Frozen] = []
         for page in count():
-            place = {"attempt": attempt, "page": page}
-            reply = await self._ask("frozen", requests.AskFrozen, requests.FrozenPage, **place)
-            rows += reply.rows
-            if len(reply.rows) < MAX_PAGE_ITEMS:
+            rows += (own := await self.frozen_page(attempt, page))
+            if len(own) < MAX_PAGE_ITEMS:
                 break
         return rows
+
+    async def frozen_page(self, attempt: int, page: int) -> list[Frozen]:
+        place = {"attempt": attempt, "page": page}
+        reply: requests.FrozenPage = await self._ask(
+            "frozen", requests.AskFrozen, requests.FrozenPage, **place
+        )
+        return reply.rows
+
+    async def rows_digest(self) -> str:
+        reply: requests.RowsDigest = await self._ask(
+            "rows_digest", requests.AskCertification, requests.RowsDigest
+        )
+        return reply.digest
 
     async def reviews(self, total: int) -> list[RowReview]:
         found: list[RowReview] = []
@@ -77,10 +92,19 @@ class CertificationVerbs:
                 page, size = [], 0
 
     async def let_stand(self, result_hashes: Mapping[str, str]) -> None:
-        pairs = list(result_hashes.items())
-        for start in range(0, len(pairs), MAX_RULINGS):
-            page = dict(pairs[start : start + MAX_RULINGS])
-            await self._ask("let_stand", requests.LetStand, Done, result_hashes=page)
+        """Raises unless the ledger, by repeating the rule, finds that they stand."""
+        await self._ask("conclude_attempt", requests.Conclude, Done)
+        last = (await self.get()).last_certifying()
+        assert last
+        attempt, left = last[1].number, dict(result_hashes)
+        for page in range(ceil(last[1].rows / MAX_PAGE_ITEMS)):
+            rows = await self.frozen_page(attempt, page)
+            pairs = [(row.id, left.pop(row.id)) for row in rows if row.id in left]
+            for start in range(0, len(pairs), MAX_RULINGS):
+                own = {"page": page, "result_hashes": dict(pairs[start : start + MAX_RULINGS])}
+                await self._ask("let_stand", requests.LetStand, Done, attempt=attempt, **own)
+        if left:
+            raise Conflict(f"{min(left)!r} is no row of the last attempt", reason="stale")
 
     async def close(self) -> None:
         await self._ask("close_attempts", requests.CloseAttempts, Done)
@@ -92,5 +116,5 @@ class CertificationVerbs:
     async def _ask(
         self, verb: str, model: type[Message], reply: type[Message], **fields: Any
     ) -> Any:
-        request = model.from_python({"submission": self._submission, **fields})
+        request = model.from_python(self._batch | fields)
         return await self._send(verb, request, reply)

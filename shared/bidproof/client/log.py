@@ -6,6 +6,7 @@ from typing import Any
 from bidproof.campaigns.evidence import EMPTY_DIGEST, SnapshotHead, extend, head_of
 from bidproof.campaigns.requests import CampaignView
 from bidproof.client.campaigns import Campaign, Evidence
+from bidproof.client.certificate_audit import CertificateAuditor
 from bidproof.errors import Invalid, NotFound
 from bidproof.proofs import merkle, messages
 from bidproof.proofs.audit import Audit, Auditor
@@ -102,11 +103,14 @@ class Log:
         snapshots_before = await self._snapshots()
         books = first = await self._send("books", messages.AskBooks(), messages.Books)
         auditor = Auditor(verifier, first.checkpoint, earlier)
+        certificates = CertificateAuditor(self._send, auditor)
         query = messages.AskEntries(start=0, end=auditor.audit.size)
         while page := (await self._send("entries", query, messages.EntryPage)).entries:
             for stored in page:
                 auditor.take(stored)
+                await certificates.take(stored)
             query = query.model_copy(update={"start": page[-1].index + 1})
+        await certificates.finish()
         await self._audit_evidence(auditor, snapshots_before)
         while True:
             for discrepancy in books.discrepancies:

@@ -21,6 +21,15 @@ class WinningBid(Message):
     bidders: int
 
 
+class Citation(Message):
+    """What gave a task its result: a batch's review, or a frozen row of one of its attempts."""
+
+    submission: str
+    place: int = Field(description="Among the reviews, or the attempt's rows")
+    reviewer: str | None = None
+    attempt: int | None = None
+
+
 class TaskEntry(Message):
     kind: str
     at: datetime
@@ -41,6 +50,7 @@ class TaskEntry(Message):
     input_hash: str
     output_hash: str | None = None
     answers_hash: str
+    cites: Citation | None = None
 
 
 class SignedRecord(Message):

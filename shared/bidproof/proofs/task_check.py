@@ -151,9 +151,12 @@ def _beyond_reach(entry: TaskEntry) -> str | None:
     if entry.basis == "known":
         return "it is the requester's known answer, so there is no consensus to recompute"
     if entry.basis == "review":
-        return "a reviewer said what is right, and that judgement cannot be recomputed"
+        who = (entry.cites and entry.cites.reviewer) or "a reviewer"
+        return f"{who} said what is right, and that judgement cannot be recomputed"
     if entry.basis == "certificate":
-        return "it rests on its batch's certificate, which is checked by itself"
+        cites = entry.cites
+        which = f"attempt {cites.attempt} to certify {cites.submission}" if cites else "its batch"
+        return f"it rests on {which}, whose certificate is checked by itself"
     if entry.confidence is not None:
         return (
             f"its confidence of {entry.confidence:.4g} rests on the agents' reputations at the time"

@@ -12,11 +12,8 @@ from bidproof import Conflict, Invalid, check_certificate, check_receipt
 from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.report import report_of
-from bidproof.certificates.certificate import examine
-from bidproof.certificates.records import Attempt, AttemptPlan, Goal, digest_of
+from bidproof.certificates.records import Attempt, Goal
 from bidproof.certificates.requests import RowVerdict
-from bidproof.protocol.files import content_hash
-from bidproof.protocol.json_values import canonical
 
 ROWS = quiz.rows(120)
 # However unlucky the draw, as many rows stand as may be wrong.
@@ -286,29 +283,6 @@ async def test_a_later_correction_renews_the_certificate_with_no_new_draw(four, 
     assert not check_certificate(old, key, out)
     checked = check_certificate(out.with_suffix(".certificate.json").read_bytes(), key, out)
     assert (checked.claim.attempts, checked.claim.reviewed["admin"]) == (1, 1)
-
-
-@pytest.mark.parametrize("cheat", ["another input", "a second copy"])
-async def test_a_requester_cannot_freeze_other_rows_than_it_has_reviewed(four, market, cheat):
-    name = (await four.run(ROWS[:4], accuracy=1, reference="wise")).submission.name
-    honest = await Certifier(market.client, name).certificate()
-    verbs, first = market.client.rows.certification(name), honest.rows[0]
-    forged = first.model_copy(update={"input": {"n": -1}})
-    frozen = next(row for row in honest.frozen if row.id == first.id)
-    swapped = frozen._replace(input_hash=content_hash(canonical(forged.input), {}))
-    rows, delivered = [*honest.frozen, swapped], [*honest.rows, forged]
-    if cheat == "another input":
-        rows.remove(frozen)
-        delivered.remove(first)
-    counts = {"rows": 4, "frozen": 0, "sample": 0, "likely_reviews": 0}
-    plan = AttemptPlan(goal=Goal(accuracy=1), digest=digest_of(honest.salt, rows), **counts)
-    await verbs.open_attempt(2, plan, rows)
-    await verbs.close()
-
-    changes = {**vars(await verbs.proofs()), "frozen": rows, "rows": delivered}
-    failures = examine(honest.model_copy(update=changes), await market.client.log.key()).failures
-
-    assert ("another input" if cheat == "another input" else "exactly the 4 rows") in failures[0]
 
 
 def test_a_lower_goal_that_was_set_meanwhile_does_not_meet_the_first():

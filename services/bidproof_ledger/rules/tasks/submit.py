@@ -81,16 +81,21 @@ def check_fit(
             )
 
 
+def check_room(state: LedgerState, requester: str, more_bytes: int) -> None:
+    usage, limit = state.usage.get(requester) or Usage(requester), state.tuning.max_stored_bytes
+    if usage.stored_bytes + more_bytes > limit:
+        raise TooLarge(
+            f"{requester} would pass its limit of {limit:,} stored bytes; "
+            "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES",
+            reason="quota",
+        )
+
+
 def check_limits(state: LedgerState, requester: str, tasks: int, input_bytes: int) -> None:
     usage, limits = state.usage.get(requester) or Usage(requester), state.tuning
     if not tasks:
         return
-    if usage.stored_bytes + input_bytes > limits.max_stored_bytes:
-        raise TooLarge(
-            f"{requester} would pass its limit of {limits.max_stored_bytes:,} stored bytes; "
-            "an admin can prune old tasks, or raise BIDPROOF_MAX_STORED_BYTES",
-            reason="quota",
-        )
+    check_room(state, requester, input_bytes)
     if usage.open_tasks + tasks > limits.max_open_tasks:
         # Room comes as tasks finish, so the client backs off and tries again.
         refusal = TooLarge if tasks > limits.max_open_tasks else Unavailable
