@@ -45,6 +45,7 @@ class Desk:
         # What `_standing` was worked out from. None if it must be worked out again.
         self._kept: Certification | None = None
         self._activity: object = None
+        self._rows_digest = ""
         self._rests_until = self._expires = 0.0
         self._work: asyncio.Task[None] | None = None
         # Why the reference stopped short of the goal.
@@ -155,8 +156,11 @@ class Desk:
         return await self._load(client, acts=False)
 
     async def _still_holds(self, client: Client) -> bool:
+        if self._standing.is_done:  # which must be true, however lately it was worked out
+            verbs = client.rows.certification(self.submission)
+            return await verbs.rows_digest() == self._rows_digest
         now = time.monotonic()
-        if now < self._rests_until and not self._standing.is_done:
+        if now < self._rests_until:
             return True
         return now < self._expires and await self._activity_of(client) == self._activity
 
@@ -170,6 +174,7 @@ class Desk:
         verbs = client.rows.certification(self.submission)
         # Read first, so that whatever changes meanwhile is noticed the next time.
         activity, kept = await self._activity_of(client), await verbs.get()
+        self._rows_digest = await verbs.rows_digest()
         try:
             standing = await (certifier.advance() if acts else certifier.look())
         except (Invalid, TooLarge) as error:

@@ -10,6 +10,8 @@ from support.batches import Batches
 
 from bidproof import check_certificate
 from bidproof.batch.certify.certifier import Certifier
+from bidproof.certificates.records import Goal
+from bidproof.certificates.requests import RowVerdict
 from bidproof.client.login import login_link
 
 POLL = {"bidproof-refresh": "1"}
@@ -102,6 +104,15 @@ async def test_a_batch_is_certified_row_by_row_and_is_green_only_while_that_hold
     loads.clear()
     assert "notice good" in (await person.get(headers=POLL)).text
     assert loads == []
+
+    # No count changes, and the batch is not told.
+    ids = await market.client.rows.ids_of(person.name)
+    await market.client.submit("work", submission="other")
+    other = Certifier(market.client, "other")
+    await other.aim(Goal(sample=1))
+    await other.review([RowVerdict(id=ids[0], output={"label": "mine"})])
+    assert "notice good" not in (await person.get(headers=POLL)).text
+    assert "notice good" in (await person.post("/advance")).text
 
     assert (await batches.run(quiz.rows(41))).submission.name == person.name
     page = await person.get(headers=POLL)
