@@ -11,10 +11,11 @@ from bidproof.protocol.batch_rows import Digests, RowList, RowTask, RowTasks
 from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
+from bidproof_ledger.queries.lookup import submission_row
 from bidproof_ledger.rows import parse_terms, submission_key
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
-from bidproof_ledger.state import LedgerState
+from bidproof_ledger.state import LedgerState, meanings
 
 # A person's decision is never replaced, so it is among the latest.
 _TASKS_PER_ROW = 8
@@ -43,8 +44,8 @@ async def find(reader: Reader[LedgerState], request: Request[batch_rows.FindRowT
 
 
 async def read_list(reader: Reader[LedgerState], request: Request[batch_rows.AskRows]) -> RowList:
-    key = submission_key(request.sender.name, request.body.submission)
-    pages = await reader.fetch(SQL["row_list"], key, request.body.page)
+    row = await submission_row(reader, meanings(request.sender, request.body.submission))
+    pages = row and await reader.fetch(SQL["row_list"], row["key"], request.body.page)
     if not pages:
         return RowList(ids=[])
     return RowList(ids=pages[0]["ids"], layout=from_json(pages[0]["layout"]))

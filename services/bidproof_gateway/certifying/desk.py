@@ -1,4 +1,4 @@
-"""One requester's work on one batch's accuracy.
+"""One principal's work on one batch's accuracy.
 
 The ledger has all the state. This only remembers the last look at it, and notices when that is
 out of date, so any replica can serve any request.
@@ -20,7 +20,7 @@ from bidproof.batch.reporter import Reporter
 from bidproof.certificates.records import Certification, Goal
 from bidproof.client.client import Client
 from bidproof.common.logs import origin
-from bidproof.errors import BidproofError, Conflict, Invalid, TooLarge
+from bidproof.errors import BidproofError, Conflict, Forbidden, Invalid, TooLarge
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.limits import MIB
 from bidproof_gateway.certifying.words import without_flags
@@ -36,8 +36,10 @@ log = structlog.get_logger()
 
 
 class Desk:
-    def __init__(self, submission: str) -> None:
-        self.submission = submission
+    def __init__(self, prefix: str, name: str) -> None:
+        # What comes before the names of the batch and its tasks, if they are another requester's.
+        self.prefix = prefix
+        self.submission = prefix + name
         # Oldest first. Each may be reviewed again, to take back a slip.
         self.answered: dict[str, Question] = {}
         self._lock = asyncio.Lock()
@@ -69,6 +71,8 @@ class Desk:
 
     def hand_to_reference(self, client: Client, reference: str) -> None:
         """Have it review in the background, unless it is doing so."""
+        if self.prefix:
+            raise Forbidden(f"only {self.prefix[:-1]}, who pays, can set a reference to work")
         if not self.is_working:
             self._setback = None
             self._work = asyncio.create_task(self._work_with(client, reference))

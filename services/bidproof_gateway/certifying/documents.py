@@ -10,13 +10,11 @@ from bidproof.batch.certify.standing import Standing
 from bidproof.batch.report import report_of, report_page
 from bidproof.client.client import Client
 from bidproof.errors import Conflict
-from bidproof_gateway.certifying.desks import own_batch
 from bidproof_gateway.certifying.words import lines_of
 from bidproof_gateway.downloads import attachment
 
 
 async def certificate(client: Client, name: str) -> Response:
-    name = await own_batch(client, name)
     if not (await client.rows.certification(name).get()).goal:
         raise Conflict(f"{name} has no certificate. {lines_of(Standing())[0]}", reason="unfinished")
     proof = await Certifier(client, name).certificate()
@@ -24,7 +22,7 @@ async def certificate(client: Client, name: str) -> Response:
 
 
 async def report(client: Client, name: str, format: Literal["json", "html"]) -> Response:
-    facts = await report_of(client, await own_batch(client, name))
+    facts = await report_of(client, name)
     file_name = f"{_stem(facts.submission)}.report.{format}"
     if format == "json":
         return attachment(facts.to_json(), file_name)

@@ -17,7 +17,7 @@ from bidproof.certificates.records import (
 )
 from bidproof.certificates.requests import Aim, CloseAttempts, Conclude, Freeze, OpenAttempt
 from bidproof.certificates.rule import share_of_risk
-from bidproof.errors import Conflict, Invalid
+from bidproof.errors import Conflict, Forbidden, Invalid
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request, Step
@@ -38,6 +38,8 @@ class Examined(NamedTuple):
 
 def on_aim(state: LedgerState, step: Step, request: Request[Aim]) -> Done:
     submission = submission_of(state, request)
+    if request.body.goal.reference and submission.requester != request.sender.name:
+        raise Forbidden(f"only {submission.requester}, who pays, can set a reference to work")
     kept = submission.certification or Certification(salt=f"{step.random.getrandbits(128):032x}")
     update(state, submission, kept, goal=request.body.goal)
     return Done()

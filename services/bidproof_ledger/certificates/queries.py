@@ -13,7 +13,8 @@ from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.certificates.access import batches_meant
 from bidproof_ledger.proofs.checkpoints import hashes_of, latest_checkpoint
-from bidproof_ledger.rows import Submission, frozen_key, submission_key
+from bidproof_ledger.queries.lookup import submission_row
+from bidproof_ledger.rows import Submission, frozen_key
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState
 
@@ -60,11 +61,10 @@ async def proofs(reader: Reader[LedgerState], request: Request[Any]) -> requests
 async def stored(
     reader: Reader[LedgerState], request: Request[Any]
 ) -> tuple[Submission, Certification]:
-    for meaning in batches_meant(request.sender, request.body):
-        for row in await reader.fetch(SQL["submissions_by_key"], [submission_key(*meaning)]):
-            submission = Submission(**reader.storage.fields("submissions", row))
-            return submission, submission.certification or Certification()
-    raise NotFound(f"there is no submission {request.body.submission!r}")
+    if not (row := await submission_row(reader, batches_meant(request.sender, request.body))):
+        raise NotFound(f"there is no submission {request.body.submission!r}")
+    submission = Submission(**reader.storage.fields("submissions", row))
+    return submission, submission.certification or Certification()
 
 
 async def frozen_page(

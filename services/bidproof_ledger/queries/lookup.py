@@ -9,6 +9,7 @@ from bidproof.errors import Forbidden, no_such_task
 from bidproof.market.dispute_messages import WhoWorkedOn, Workers
 from bidproof.protocol.principals import Principal
 from bidproof.runtime.definition import Reader
+from bidproof_ledger.rows import submission_key
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, meanings
 
@@ -44,6 +45,14 @@ async def head(reader: Reader[LedgerState], sender: Principal, name: str) -> Any
     if row := (await heads(reader, sender, [name])).get(name):
         return row
     raise no_such_task(name)
+
+
+async def submission_row(reader: Reader[LedgerState], meant: list[tuple[str, str]]) -> Any:
+    """The first of these that exists, by requester and name. Or None."""
+    for requester, name in meant:
+        if rows := await reader.fetch(SQL["submissions_by_key"], [submission_key(requester, name)]):
+            return rows[0]
+    return None
 
 
 async def who_worked_on(reader: Reader[LedgerState], question: WhoWorkedOn) -> Workers:

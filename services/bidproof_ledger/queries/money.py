@@ -1,5 +1,7 @@
 """Submissions with what they have used, and accounts."""
 
+from typing import Any
+
 from bidproof.errors import NotFound
 from bidproof.protocol import requests
 from bidproof.protocol.money import BILLION
@@ -8,11 +10,12 @@ from bidproof.protocol.views import Account
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.queries.agent_shares import shares
-from bidproof_ledger.rows import Submission, submission_key
+from bidproof_ledger.queries.lookup import submission_row
+from bidproof_ledger.rows import Submission
 from bidproof_ledger.rules.money import claims
 from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
+from bidproof_ledger.state import LedgerState, meanings
 
 _SUBMISSIONS_PER_PAGE = 100
 
@@ -20,18 +23,18 @@ _SUBMISSIONS_PER_PAGE = 100
 async def submission(
     reader: Reader[LedgerState], request: Request[requests.OneSubmission]
 ) -> SubmissionView:
-    key = submission_key(request.sender.name, request.body.submission)
-    found = await _views(reader, "submissions_by_key", [key])
-    if not found:
-        raise NotFound(f"there is no submission {request.body.submission!r}")
-    return found[0]
+    name = request.body.submission
+    if not (row := await submission_row(reader, meanings(request.sender, name))):
+        raise NotFound(f"there is no submission {name!r}")
+    return _view(reader, row)
 
 
 async def submissions(
     reader: Reader[LedgerState], request: Request[requests.ListSubmissions]
 ) -> requests.SubmissionPage:
     page = (request.sender.name, request.body.after or "", _SUBMISSIONS_PER_PAGE)
-    return requests.SubmissionPage(submissions=await _views(reader, "submissions_after", *page))
+    rows = await reader.fetch(SQL["submissions_after"], *page)
+    return requests.SubmissionPage(submissions=[_view(reader, row) for row in rows])
 
 
 async def accounts(
@@ -56,16 +59,9 @@ def out_of_budget(state: LedgerState, number: int) -> str | None:
     return obstacle(state.submission_of(task), *task.wanted) if task and task.wanted else None
 
 
-async def _views(
-    reader: Reader[LedgerState], query: str, *arguments: object
-) -> list[SubmissionView]:
-    rows = await reader.fetch(SQL[query], *arguments)
-    return [
-        view_of(
-            reader.state, Submission(**reader.storage.fields("submissions", row)), row["changing"]
-        )
-        for row in rows
-    ]
+def _view(reader: Reader[LedgerState], row: Any) -> SubmissionView:
+    stored = Submission(**reader.storage.fields("submissions", row))
+    return view_of(reader.state, stored, row["changing"])
 
 
 def view_of(state: LedgerState, stored: Submission, changing: bool) -> SubmissionView:

@@ -9,15 +9,18 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from contextlib import suppress
 from itertools import count, islice
 from typing import Any
 
 from bidproof.client.certification import CertificationVerbs
+from bidproof.errors import NotFound
 from bidproof.protocol import batch_rows
 from bidproof.protocol.batch_rows import REFERENCE_TASK, Layout, RowList, RowTask, RowTasks
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
-from bidproof.protocol.requests import ListTasks, TaskPage
+from bidproof.protocol.requests import ListTasks, OneSubmission, TaskPage
+from bidproof.protocol.submissions import SubmissionView
 
 
 class Rows:
@@ -59,10 +62,23 @@ class Rows:
             yield rows
 
     async def ids_of(self, submission: str) -> Sequence[str]:
-        """In its file's order or, if it is not one file, in the order of submitting."""
-        if listed := [id async for page in self.listed(submission) for id in page.ids]:
-            return listed
-        query: dict[str, Any] = {"submission": submission, "requester": self._name}
+        """In its file's order or, if it is not one file, in the order of submitting.
+
+        An admin may name another's as `requester/name`, and gets its tasks named that way too.
+        """
+        requester, name = self._name, submission
+        if "/" in submission:
+            with suppress(NotFound):
+                asked = OneSubmission.from_python({"submission": submission})
+                view: SubmissionView = await self._send("submission", asked, SubmissionView)
+                requester, name = view.requester, view.name
+        ids = [id async for page in self.listed(submission) for id in page.ids]
+        ids = ids or list(await self._submitted_in(requester, name))
+        return ids if requester == self._name else [f"{requester}/{id}" for id in ids]
+
+    async def _submitted_in(self, requester: str, submission: str) -> Sequence[str]:
+        listed = []
+        query: dict[str, Any] = {"submission": submission, "requester": requester}
         while True:
             asked = ListTasks.from_python(query | {"limit": MAX_PAGE_ITEMS})
             page: TaskPage = await self._send("tasks", asked, TaskPage)

@@ -87,3 +87,27 @@ async def test_a_reference_reviews_in_the_background_and_once(http, market, tmp_
     certified = (await once_idle(http))["certified"]
     assert (certified["rows"], certified["reviewed"]) == (30, {"wise": len(hired.calls)})
     assert await failures_of_certificate(http, market, tmp_path) == []
+
+
+async def test_an_admin_reviews_for_a_requester_and_the_certificate_says_so(market, tmp_path):
+    await quiz.hire(Batches(market, tmp_path), "wise")
+    ada = await market.add_client("ada")
+    terms = {"id": "row", "submission": "quiz", "verify": {"method": "none"}}
+    for client, n in ((ada, 1), (market.client, 2)):  # one name, for two batches and two tasks
+        await client.submit("work", {"n": n}, **terms)
+        await client.wait("row", timeout=60)
+    goal = "/api/submissions/ada%2Fquiz/certification"
+
+    async with gateway(market) as http:
+        refused = await http.put(goal, json={"accuracy": 1, "reference": "wise"})
+        assert refusal(refused) == (403, "forbidden")
+        ok(await http.put(goal, json={"accuracy": 1}))
+        (asked,) = ok(await http.post(f"{goal}/advance"))["questions"]
+        reviews = {"reviews": [{"id": asked["id"], "output": {"label": "mine"}}]}
+        certified = ok(await http.post(f"{goal}/reviews", json=reviews))["certified"]
+        stranger = await headers_of(market, "bob")
+        assert refusal(await http.get(goal, headers=stranger)) == (404, "not_found")
+
+    assert (asked["input"], certified["reviewed"]) == ({"n": 1}, {"admin": 1})
+    assert (await ada.get("row")).output == {"label": "mine"}
+    assert (await market.client.get("row")).basis == "unverified"

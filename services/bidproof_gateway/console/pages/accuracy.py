@@ -39,6 +39,7 @@ async def review(visitor: Visiting, id: str, again: bool = False) -> Response:
     return await visitor.page(
         "review",
         name=desk.submission,
+        is_own=not desk.prefix,
         standing=standing,
         question=question,
         row=question and _key(question),
@@ -64,10 +65,11 @@ async def advance(post: Posting, id: str) -> Response:
 
 @router.get("/batch/review/file")
 async def file(visitor: Visiting, id: str, row: str, name: str) -> Response:
-    question = await _asked(visitor, await desk_of(visitor.request, visitor.client, id), row)
+    desk = await desk_of(visitor.request, visitor.client, id)
+    question = await _asked(visitor, desk, row)
     if not question or name not in question.files:
         raise NotFound("no row to review has such a file")
-    return download(visitor.client, question.id, name, question.files[name])
+    return download(visitor.client, desk.prefix + question.id, name, question.files[name])
 
 
 @router.get("/batch/certificate")

@@ -77,9 +77,11 @@ async def batch(visitor: Visiting, id: str) -> Response:
         client.progress(id),
         client.task_page(submission=id, requester=client.name, limit=_SHOWN_ROWS),
     )
+    if view.requester != client.name:  # an admin may review it, but not steer it
+        return redirect("batch/review", id=id)
     found = await client.look_up([task.id for task in latest.tasks])
     rows = [found.tasks[task.id] for task in reversed(latest.tasks) if task.id in found.tasks]
-    standing = await standing_of(visitor, id) if view.requester == client.name else None
+    standing = await standing_of(visitor, id)
     return await visitor.page(
         "batch", batch=view, waiting=progress.waiting, rows=rows, standing=standing
     )
