@@ -1,9 +1,19 @@
+import gc
+
 import pytest
 from hypothesis import settings
 from support.unsaved_rows import UnsavedRows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# As in the services' own processes. At the default, a tenth of the tests' time went to collections.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """The modules and the tests live as long as the process, so no collection need look at them."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

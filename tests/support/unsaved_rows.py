@@ -26,7 +26,8 @@ class UnsavedRows:
 
         async def saving(storage, stores):
             for table in _tables(stores):
-                self._compare(table)
+                if table:
+                    self._compare(table)
             await save(storage, stores)
 
         def remembering(table, row):

@@ -70,7 +70,8 @@ def _adapter(field_type: Any) -> TypeAdapter[Any]:
     return TypeAdapter(field_type)
 
 
-def _field_types(row_type: Any) -> dict[str, Any]:
+@cache
+def _field_types(row_type: Any) -> Mapping[str, Any]:
     if is_dataclass(row_type):
         return get_type_hints(row_type)
     return {name: field.annotation for name, field in row_type.model_fields.items()}
