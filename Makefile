@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test test-quick lint lock asyncapi setup setup-node setup-compose setup-pgbouncer up down simulate
+.PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test test-quick lint lock asyncapi setup setup-tests setup-node setup-compose setup-pgbouncer up down simulate
 
 # Certify 1,000 labels. Then watch a cheap liar win a task and get caught, which takes
 # COMPANIES=<table> and SYMBOL=<symbol>.
@@ -10,9 +10,10 @@ demo: setup
 		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"}
 
 # The tests start hundreds of processes, each of which might otherwise compile the sources anew.
-test: setup-node setup-compose setup-pgbouncer
+# There are more workers than CI has cores, since many tests wait for a lease or a timeout.
+test: setup-tests
 	@$(BIN)/python -m compileall -q shared services tools
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 # The tests that need no server and start no process, and ten storms. They take under a minute.
 test-quick: setup
@@ -86,6 +87,9 @@ fixtures: setup
 
 setup:
 	@scripts/setup
+
+setup-tests:
+	@scripts/setup tests
 
 setup-node: setup
 	@scripts/setup node
