@@ -22,7 +22,8 @@ class Columns:
 
     def __init__(self, store: Table[Any, Any] | Journal[Any], sql_types: Mapping[str, str]) -> None:
         table, key = store.name, store.key if isinstance(store, Table) else None
-        field_types = _field_types(store.row_type)
+        row_type: type = store.row_type
+        field_types = _field_types(row_type)
         self._mapped = [name for name in sql_types if name in field_types or name == key]
         self._json = {
             name: _adapter(field_types[name]) for name in self._mapped if sql_types[name] == "json"
