@@ -8,7 +8,7 @@ from functools import partial
 from bidproof.batch import remarks
 from bidproof.batch.batch import Batch
 from bidproof.batch.bill import bill, projection
-from bidproof.batch.certify.certificate_file import save_certificate
+from bidproof.batch.certify.certificate_file import outdated_certificate, save_certificate
 from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.certify.reach import Invite, Reached, reach
 from bidproof.batch.certify.reference import offers_of
@@ -123,8 +123,10 @@ class Engine:
             lines.append(
                 save_report(report_from(tally.by_basis, standing, view), batch.plan.report)
             )
-        if standing.claim:
+        if standing.claim or standing.earlier_claim:
             lines += await save_certificate(self._certifier(), batch.plan.out)
+        else:
+            lines += outdated_certificate(batch.plan.out)
         if tally.unfinished or tally.auditing:
             for stopped in collector.stopped:
                 lines += remarks.how_to_go_on(stopped, batch)

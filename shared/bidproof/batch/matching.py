@@ -187,13 +187,22 @@ class Matcher:
             keeps_decisions=not self._batch.plan.forget_decisions,
             reference=task.reference,
         )
-        fitting = set()
-        decided = (t for t in earlier if t.basis in DECIDED and t.digests.schema != digests.schema)
-        async for view in as_they_stand(self._client, (each.id for each in decided)):
+        decided = [each for each in earlier if each.basis in DECIDED]
+        reshaped = {each.id for each in decided if each.digests.schema != digests.schema}
+        doubted = {each.id for each in decided if task.expected not in (None, each.expected)}
+        if not (reshaped or doubted):
+            return wanted
+        fitting, overruled = set(), set(doubted)
+        async for view in as_they_stand(self._client, iter(reshaped | doubted)):
             with suppress(Invalid):
                 check_output(task.output_schema, view.output)
                 fitting.add(view.id)
-        return replace(wanted, fitting_decisions=frozenset(fitting)) if fitting else wanted
+            with suppress(Invalid):
+                if view.id in doubted and task.verify.compare.agree(task.expected, view.output):
+                    overruled.remove(view.id)
+        return replace(
+            wanted, fitting_decisions=frozenset(fitting), overruled_decisions=frozenset(overruled)
+        )
 
     def _digests_of(self, task: Task) -> Digests:
         """Most rows share their terms."""

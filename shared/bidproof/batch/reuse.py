@@ -28,6 +28,8 @@ class Wanted:
     reference: str | None = None
     # The tasks whose decided output meets the schema, where that has changed since.
     fitting_decisions: frozenset[str] = frozenset()
+    # The tasks whose decided output differs from a known answer that was given since.
+    overruled_decisions: frozenset[str] = frozenset()
 
 
 class Choice(NamedTuple):
@@ -68,6 +70,8 @@ def _why_not(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
     if task.basis in DECIDED and task.status == "accepted":
         if not wanted.keeps_decisions:
             return "--forget-decisions was given"
+        if task.id in wanted.overruled_decisions:
+            return _NEW_KNOWN_ANSWER
         if task.digests.schema == wanted.digests.schema or task.id in wanted.fitting_decisions:
             return None
     if wanted.fresh and wanted.fresh != (task.reuse and task.reuse.fresh):

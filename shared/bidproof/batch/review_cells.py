@@ -55,8 +55,10 @@ class Filled:
     def chosen(self, choices: Collection[str]) -> str:
         if self.own_answer:
             raise Invalid(f"fill in {CHOICE!r} or {OWN_ANSWER!r}, not both")
-        if (choice := self.choice.casefold().removeprefix("answer").strip()) in choices:
-            return choice
+        typed = self.choice.casefold()
+        for choice in (typed, typed.removeprefix("answer").strip()):
+            if choice in choices:
+                return choice
         raise Invalid(
             f"{CHOICE!r} is {shortened(self.choice, 40)!r}, but must be one of "
             f"{', '.join(choices)}. Write any other answer under {OWN_ANSWER!r}"

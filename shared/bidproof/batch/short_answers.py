@@ -1,8 +1,10 @@
 """Outputs as a person reads and types them: `billing` for `{"label": "billing", "why": "..."}`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from bidproof.batch.labels import meant_label
 from bidproof.errors import Invalid
 from bidproof.protocol.compare import Compare
 from bidproof.protocol.partial_outputs import whole_output
@@ -11,9 +13,20 @@ from bidproof.sheets.json_rows import parse_json
 
 
 class ShortAnswers:
-    """`given` are agents' outputs for the same kind of task, which show what one looks like."""
+    """`given` are agents' outputs for the same kind of task, which show what one looks like.
 
-    def __init__(self, given: Sequence[Any], compare: Compare, schema: Schema | None) -> None:
+    With `are_all` they hold every label that the batch has.
+    """
+
+    def __init__(
+        self,
+        given: Sequence[Any],
+        compare: Compare,
+        schema: Schema | None,
+        *,
+        are_all: bool = False,
+    ) -> None:
+        self._are_all = are_all
         self._given = given
         self._compare = compare
         self._schema = schema
@@ -45,9 +58,17 @@ class ShortAnswers:
         if self._field is not None and isinstance(parsed, dict) and self._field in parsed:
             output = parsed
         else:
-            output = self.lengthen(typed if are_text and all(are_text) else parsed)
+            output = self.lengthen(self._text(typed) if are_text and all(are_text) else parsed)
         check_output(self._schema, output)
         return output
+
+    def _text(self, typed: str) -> str:
+        labels = list(map(self.shorten, self._given)) if self._are_all else []
+        with suppress(LookupError, TypeError):
+            schema: Any = self._schema
+            labels = (schema if self._field is None else schema["properties"][self._field])["enum"]
+        texts = {label for label in labels if isinstance(label, str)}
+        return meant_label(typed, texts) if texts else typed
 
     def lengthen(self, value: Any) -> Any:
         if self._field is None:

@@ -118,6 +118,11 @@ class Spool:
         query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM matches)"
         return [id for (id,) in self._rows(query, (json.dumps(list(ids)),))]
 
+    def untouched(self, ids: Iterable[str]) -> list[str]:
+        """Those that no row is matched with, or was before."""
+        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT id FROM changes)"
+        return [id for (id,) in self._rows(query, (json.dumps(self.unmatched(ids)),))]
+
     def note_change(self, id: str, submission: str | None, *, is_restored: bool = False) -> None:
         """An earlier task that no longer stands for its row, or does so again."""
         with using_scratch_databases():

@@ -1,5 +1,8 @@
 """Which submission a batch belongs to, and which of that submission's tasks no longer count."""
 
+from collections.abc import Iterable
+from itertools import chain
+
 from bidproof.batch.batch import Batch
 from bidproof.batch.current_results import as_they_stand, find_submission
 from bidproof.batch.ids import submission_name
@@ -45,13 +48,28 @@ async def retire_old_tasks(client: Client, batch: Batch) -> None:
 
 async def list_rows(client: Client, batch: Batch, *, is_awaited: bool) -> None:
     """Tell the ledger which tasks stand for the rows, for a download or the next edit."""
-    if not is_whole_submission(batch):
-        return
+    ids: Iterable[str] = batch.spool.ids()
+    if is_partial := not is_whole_submission(batch):
+        pages = [page async for page in client.rows.listed(batch.submission)]
+        if pages and not (pages[0].layout.is_partial or batch.plan.submission):
+            return  # a trial of a file that is listed whole
+        # The list is all that ties a reused task to a submission that it did not come in.
+        ids = chain(*(batch.spool.untouched(page.ids) for page in pages), ids)
     names = next(iter(batch.columns.values()), [])[:MAX_PAGE_ITEMS]
-    # A column that is left out takes its place from the rows that have it.
-    columns = [name for name in names if 0 < len(name) <= MAX_ID_CHARS and "\0" not in name]
-    layout = Layout(separator=batch.separator, columns=columns, is_awaited=is_awaited)
-    await client.rows.list(batch.submission, batch.spool.ids(), layout)
+    known = batch.drafter.known.column
+    layout = Layout(
+        separator=batch.separator,
+        # A column that is left out takes its place from the rows that have it.
+        columns=list(filter(_is_storable, names)),
+        is_awaited=is_awaited and not is_partial,
+        is_partial=is_partial,
+        known_column=known if known and _is_storable(known) else None,
+    )
+    await client.rows.list(batch.submission, ids, layout)
+
+
+def _is_storable(column: str) -> bool:
+    return 0 < len(column) <= MAX_ID_CHARS and "\0" not in column
 
 
 def is_whole_submission(batch: Batch) -> bool:

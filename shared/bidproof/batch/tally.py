@@ -124,7 +124,7 @@ class Tally:
             )
         if self._outvoted:
             lines.append(
-                f"Too few agents gave {counted(self._outvoted, 'known answer')} to pass the check. "
-                "Their answer stands there (basis `known`)"
+                f"On {counted(self._outvoted, 'row')} the agent that gave your known answer was "
+                "outvoted or alone. Yours stands there (basis `known`)"
             )
         return lines

@@ -34,6 +34,8 @@ class Estimate(Message):
         return self.right / self.sample
 
     def __str__(self) -> str:
+        if self.sample == self.rows:
+            return f"{self.share:.1%} ({self.right:,} of all {self.rows:,})"
         # Rounded outward.
         low, high = int(self.low * 1000) / 10, -int(-self.high * 1000 // 1) / 10
         return f"{self.share:.1%} ({low:g}% to {high:g}%; {self.right:,} of {self.sample:,})"
@@ -58,11 +60,11 @@ class Measurement(Message):
     def lines(self) -> list[str]:
         if not self.best_answers:
             return ["there is no row to measure: each is known, or has no answer"]
-        known = f"; {counted(self.known, 'known row')} left out" * bool(self.known)
+        known = f"; {self.known:,} known or reviewed before are left out" * bool(self.known)
         lines = [
             f"accepted results are right in {self.accepted or 'no sampled row'}",
-            f"  They cover {self.coverage:.1%} of the rows{known}. "
-            f"Each range holds at a risk of {percent(self.risk)}",
+            f"  That is before the sample was corrected, when they covered {self.coverage:.1%} of "
+            f"the rows{known}. Each range holds at a risk of {percent(self.risk)}",
         ]
         if self.best_answers != self.accepted:
             lines.append(f"  With the best answer for every dispute: {self.best_answers}")

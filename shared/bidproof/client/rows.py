@@ -72,8 +72,11 @@ class Rows:
                 asked = OneSubmission.from_python({"submission": submission})
                 view: SubmissionView = await self._send("submission", asked, SubmissionView)
                 requester, name = view.requester, view.name
-        ids = [id async for page in self.listed(submission) for id in page.ids]
-        ids = ids or list(await self._submitted_in(requester, name))
+        pages = [page async for page in self.listed(submission)]
+        ids = [id for page in pages for id in page.ids]
+        if not pages or pages[0].layout.is_partial:
+            listed = set(ids)
+            ids += [id for id in await self._submitted_in(requester, name) if id not in listed]
         return ids if requester == self._name else [f"{requester}/{id}" for id in ids]
 
     async def _submitted_in(self, requester: str, submission: str) -> Sequence[str]:

@@ -116,6 +116,8 @@ class Layout(Message):
     separator: str = Field(",", pattern=r"^[^\x00]$")
     columns: list[Id] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
     is_awaited: bool = Field(False, description="A fresh run has yet to write its results")
+    is_partial: bool = Field(False, description="The submission's other tasks count as rows too")
+    known_column: Id | None = Field(None, description="The one that held known answers")
 
 
 class RowList(Message):

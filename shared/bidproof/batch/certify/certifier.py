@@ -35,6 +35,7 @@ from bidproof.protocol.views import TaskView
 
 _LADDER = (0.999, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 _LOWER_TARGETS = 2
+_ANY_TARGET = Goal(accuracy=1)
 # Each freezes, or carries out something, and then looks again.
 _MOST_STEPS = 10
 # Rechecks are waited for as long as one ends every minute.
@@ -69,6 +70,11 @@ class Certifier:
     async def review(self, verdicts: Sequence[RowVerdict]) -> None:
         await self._verbs.review(verdicts)
 
+    async def last_reviewed_by(self, reviewer: str) -> list[str]:
+        """Of the rows at the last look."""
+        last = {each.id: each.by for each in await self._verbs.reviews(self._seen.reviews)}
+        return [id for id, by in last.items() if by == reviewer and id in self.rows]
+
     async def has_changed(self) -> bool:
         """Whether an attempt has begun or ended since the last look, or its reviews are in."""
         kept, seen = await self._verbs.get(), self._seen
@@ -78,7 +84,11 @@ class Certifier:
 
     async def look(self) -> Standing:
         """Where it stands. This changes nothing, and so draws no sample."""
-        return await self._step(acts=False) or Standing()
+        standing = await self._step(acts=False) or Standing()
+        if standing.goal and standing.goal.only_measures and self._seen.attempts_like(_ANY_TARGET):
+            certified = await self._step(acts=False, wants_claim=True)
+            return replace(standing, earlier_claim=certified.claim if certified else None)
+        return standing
 
     async def advance(self) -> Standing:
         """Freeze and draw once it is time, and at the end give each row its answer."""
@@ -126,7 +136,7 @@ class Certifier:
         kept = self._seen = await self._verbs.get()
         if not (goal := kept.goal):
             return Standing()
-        if wants_claim and (certifying := kept.attempts_like(Goal(accuracy=1))):
+        if wants_claim and (certifying := kept.attempts_like(_ANY_TARGET)):
             goal = certifying[-1][1].goal
         was_certified = bool(kept.closing) and not goal.only_measures
         if obstacle := await self._load(goal.reference if acts else None):
@@ -136,6 +146,8 @@ class Certifier:
             standing = await self._go_on(drawn, goal, kept, acts=acts)
         else:
             standing = await self._begin(goal, kept, acts=acts)
+        if standing and len(kept.attempts_like(goal)) > bool(drawn) and not goal.only_measures:
+            standing = replace(standing, is_later_attempt=True)
         if standing and standing.claim and acts:
             await self._verbs.close()
         if standing and was_certified and not standing.claim:

@@ -8,14 +8,15 @@ from dataclasses import replace
 from typing import Any
 
 from bidproof.batch.certify.certifier import Certifier
-from bidproof.batch.certify.questions import Question
+from bidproof.batch.certify.questions import Question, Questions
+from bidproof.batch.certify.reference_faults import faults_of
 from bidproof.batch.certify.rows import Row
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.reporter import Reporter
 from bidproof.certificates.requests import RowVerdict
 from bidproof.client.client import Client
-from bidproof.common.text import counted, printable, shortened
+from bidproof.common.text import counted, printable
 from bidproof.errors import Conflict, Invalid
 from bidproof.protocol.batch_rows import LOCAL_POOL, REFERENCE_TASK
 from bidproof.protocol.json_values import sha256
@@ -24,6 +25,8 @@ from bidproof.protocol.views import CapabilityView, TaskView
 _POLL_SECONDS = 0.2
 _ABSENT_SECONDS = 30
 _TRIES = 3
+# It is dear, and nobody else could take a round that it loses.
+_MOST_ROUNDS = 2
 _KEPT_TERMS = ("capability", "needs", "parent", "objective", "files", "output_schema", "timeout")
 
 
@@ -37,32 +40,70 @@ async def offers_of(client: Client, reference: str) -> dict[str, CapabilityView]
 
 
 async def review_by_reference(certifier: Certifier, reference: str, reporter: Reporter) -> Standing:
-    """Go on until the goal is reached, or something is in the way."""
-    standing, tries = await certifier.advance(), 0
+    """Go on until the goal is reached, or something is in the way.
+
+    If that is rows which it fails on, they are the `questions` of what is returned.
+    """
+    reviewer = _Reviewer(certifier, reference, reporter)
+    standing = await certifier.advance()
+    if outdated := [] if standing.obstacle else await reviewer.outdated():
+        reporter.say(
+            f"{reference} has changed, so it reviews {counted(len(outdated), 'row')} again"
+        )
+        if obstacle := await reviewer.review(outdated) or reviewer.failure:
+            return Standing(standing.goal, obstacle=obstacle)
+        standing = await certifier.advance_after_rechecks()
     if standing.questions:
         reporter.say(f"{reference} reviews: {standing.outlook()}")
+    tries = 0
     while standing.questions and standing.goal and standing.goal.reference == reference:
-        asked = [question.id for question in standing.questions]
-        obstacle = await _Round(certifier, reference, reporter).review(standing.questions)
+        asked = [each for each in standing.questions if each.id not in reviewer.failed]
+        if not asked:
+            return replace(standing, obstacle=f"{reviewer.failure}; {standing.outlook()}")
+        obstacle = await reviewer.review(asked)
         standing = await certifier.advance_after_rechecks()
-        is_stuck = asked == [question.id for question in standing.questions]
+        is_stuck = [each.id for each in asked] == [each.id for each in standing.questions]
         tries = tries + 1 if is_stuck else 0
         if tries == _TRIES:
             obstacle = obstacle or f"the market does not take the answers of {reference}"
         if obstacle and not standing.is_done:
-            return replace(standing, obstacle=f"{obstacle}; {standing.outlook()}")
+            return replace(standing, questions=[], obstacle=f"{obstacle}; {standing.outlook()}")
     return standing
 
 
-class _Round:
+class _Reviewer:
     def __init__(self, certifier: Certifier, reference: str, reporter: Reporter) -> None:
+        # By row, why it gave no usable answer.
+        self.failed: dict[str, str] = {}
         self._certifier = certifier
         self._client = certifier.client
         self._reference = reference
         self._reporter = reporter
 
+    @property
+    def failure(self) -> str | None:
+        for id, why in self.failed.items():
+            rows = counted(len(self.failed), "row")
+            return printable(f"{self._reference} failed on {rows}, such as {id} ({why})")
+        return None
+
+    async def outdated(self) -> list[Question]:
+        """The rows that it reviewed before it was edited."""
+        offers, rows = await offers_of(self._client, self._reference), self._certifier.rows
+        reviewed = (rows[id] for id in await self._certifier.last_reviewed_by(self._reference))
+        by_task = {
+            self._task(row, offers[row.terms.capability])["id"]: row
+            for row in reviewed
+            if row.terms.capability in offers
+        }
+        async for task in as_they_stand(self._client, iter(list(by_task))):
+            if task.status == "accepted":
+                del by_task[task.id]
+        questions = Questions(list(rows.values())) if by_task else None
+        return [questions.about(row, None) for row in by_task.values() if questions]
+
     async def review(self, questions: Sequence[Question]) -> str | None:
-        """Returns why some are left unreviewed."""
+        """Returns why it cannot go on with other rows."""
         offers, rows = await offers_of(self._client, self._reference), self._certifier.rows
         if lacking := {rows[each.id].terms.capability for each in questions} - offers.keys():
             return f"{self._reference} is not online with a handler for {min(lacking)}"
@@ -74,19 +115,15 @@ class _Round:
         ended, obstacle = await self._wait(list(asked))
         # They stay on the bill, but are no rows of the batch.
         await self._client.rows.supersede(asked)
+        faults = faults_of({asked[id].id: task for id, task in ended.items()}, rows)
+        self.failed |= faults
         verdicts = [
             RowVerdict(id=asked[id].id, reference_task=id, preferred=asked[id].preferred)
-            for id, task in ended.items()
-            if task.status == "accepted"
+            for id in ended
+            if asked[id].id not in faults
         ]
         with suppress(Conflict):  # a row is being checked again, which the next look tells
             await self._certifier.review(verdicts)
-        if failed := [task for task in ended.values() if task.status != "accepted"]:
-            why = shortened(failed[0].error.message, 200) if failed[0].error else failed[0].status
-            return printable(
-                f"{self._reference} failed on {counted(len(failed), 'row')} ({why}). Try again, "
-                "or leave out --reference to review them yourself"
-            )
         return obstacle
 
     def _task(self, row: Row, offer: CapabilityView) -> dict[str, Any]:
@@ -101,6 +138,7 @@ class _Round:
             "submission": self._certifier.submission,
             "agent": name,
             "max_price": offer.price,
+            "max_rounds": min(terms.max_rounds, _MOST_ROUNDS),
             "pool": None if (terms.pool or "").startswith(LOCAL_POOL) else terms.pool,
             "verify": {"method": "none", "compare": compare},
             "reuse": {"row": (terms.reuse and terms.reuse.row) or row.id},

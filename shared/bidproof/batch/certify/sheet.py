@@ -33,17 +33,21 @@ async def review_by_sheet(certifier: Certifier, file: ReviewFile) -> tuple[Stand
     while verdicts := list(_verdicts(file, standing.questions)):
         await certifier.review(verdicts)
         standing, used = await certifier.advance_after_rechecks(), used + len(verdicts)
-    lines = _taken(file, used)
-    if standing.questions:
-        with file.listing() as list_row:
-            for question in standing.questions:
-                list_row(_key(question), _row(question))
-        lines.append(
-            f"{file.path} has {counted(len(standing.questions), 'row')} to review now. Put the "
-            f"right answer's number under {CHOICE!r}, or fill in {OWN_ANSWER!r}. Save it, and run "
-            "the same command again"
-        )
-    return standing, lines
+    return standing, _taken(file, used) + list_questions(file, standing.questions)
+
+
+def list_questions(file: ReviewFile, questions: Sequence[Question]) -> list[str]:
+    """Returns what to tell."""
+    if not questions:
+        return []
+    with file.listing() as list_row:
+        for question in questions:
+            list_row(_key(question), _row(question))
+    return [
+        f"{file.path} has {counted(len(questions), 'row')} to review now. Put the right answer's "
+        f"number under {CHOICE!r}, or fill in {OWN_ANSWER!r}. Save it, and run the same "
+        "command again"
+    ]
 
 
 def _taken(file: ReviewFile, count: int) -> list[str]:
@@ -68,9 +72,12 @@ def _verdicts(file: ReviewFile, questions: Sequence[Question]) -> Iterator[RowVe
 
 def _output(filled: Filled, question: Question) -> Any:
     choices = {str(number): output for number, output in enumerate(question.options, 1)}
-    return (
-        choices[filled.chosen(choices)] if filled.choice else question.short.read(filled.own_answer)
-    )
+    for number, shown in zip(list(choices), question.shown, strict=True):
+        if isinstance(shown, str):
+            choices.setdefault(shown.casefold(), choices[number])
+    if filled.choice:
+        return choices[filled.chosen(choices)]
+    return question.short.read(filled.own_answer)
 
 
 def _key(question: Question) -> str:

@@ -1,6 +1,6 @@
 """Where a batch's certification stands."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bidproof.batch.certify.questions import Question
 from bidproof.certificates.certificate import Claim, percent
@@ -12,6 +12,10 @@ NOT_MEASURED = (
     "Accuracy not measured: agreement is not truth. --sample 100 measures it, and "
     "--accuracy 0.95 certifies it"
 )
+_LATER_ATTEMPT = (
+    ". The rows or the target have changed since the last draw, so this is a new attempt, "
+    "which has less of the risk to use"
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Standing:
     # One of these is set once the goal is reached.
     claim: Claim | None = None
     measurement: Measurement | None = None
+    # It still holds, and the goal since is only to measure.
+    earlier_claim: Claim | None = None
     # To be reviewed next, in any order. More may follow.
     questions: list[Question] = field(default_factory=list)
     likely_reviews: int = 0
@@ -31,6 +37,7 @@ class Standing:
     obstacle: str | None = None
     # It was certified, and results have changed since.
     is_void: bool = False
+    is_later_attempt: bool = False
 
     @property
     def is_done(self) -> bool:
@@ -41,6 +48,9 @@ class Standing:
         return self.is_done and self.goal is not None and self.goal.covers(wanted)
 
     def lines(self) -> list[str]:
+        if self.earlier_claim:
+            now = replace(self, earlier_claim=None)
+            return [*Standing(claim=self.earlier_claim).lines(), *now.lines()]
         if done := self.claim or self.measurement:
             first, *rest = done.lines()
             return [f"{'Certified' if self.claim else 'Measured'}: {first}", *rest]
@@ -57,4 +67,5 @@ class Standing:
             text += f" for {percent(self.goal.accuracy)}"
         lower = [f"{count:,} for {percent(accuracy)}" for accuracy, count in self.lower.items()]
         text += f" ({', '.join(lower)})" * bool(lower)
-        return text + ", which is only a guess until the first are in" * self.is_guess
+        text += ", which is only a guess until the first are in" * self.is_guess
+        return text + _LATER_ATTEMPT * self.is_later_attempt

@@ -31,7 +31,7 @@ def report_from(by_basis: Counter[str], standing: Standing, cost: SubmissionView
         rows=by_basis.total(),
         by_basis=dict(by_basis.most_common()),
         accuracy=standing.lines(),
-        certified=standing.claim,
+        certified=standing.claim or standing.earlier_claim,
         measured=standing.measurement,
         cost=cost,
     )

@@ -1,5 +1,6 @@
 """A report as JSON, or as one page that needs no other file."""
 
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 
@@ -17,9 +18,10 @@ _MEANINGS = {
     "certificate": "the best answer, which the certificate lets stand",
     "review": "checked by the reviewer",
     "decision": "a person settled a dispute",
-    "known": "a known answer that the agents missed",
+    "known": "a known answer that the agents missed or outvoted",
     "unverified": "not checked",
 }
+_ONCE_VOID = {"certificate": "the best answer, which a certificate that no longer holds let stand"}
 
 
 def check_report_file(path: str, tasks: str | None, out: str | None) -> None:
@@ -52,7 +54,8 @@ def report_page(report: BatchReport) -> str:
     return template.render(
         report=report,
         estimates=estimates,
-        meanings=_MEANINGS,
+        today=datetime.now(UTC).date(),
+        meanings=_MEANINGS | ({} if report.certified else _ONCE_VOID),
         not_proven=NOT_PROVEN,
         used=used(report.cost),
         agents=agent_table(report.cost),
