@@ -18,7 +18,7 @@ from bidproof.certificates.records import (
     with_review,
 )
 from bidproof.certificates.requests import Proofs, Proven
-from bidproof.common.text import printable
+from bidproof.common.text import counted, printable
 from bidproof.errors import BidproofError, Invalid
 from bidproof.proofs import merkle
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
@@ -64,7 +64,7 @@ class Claim(Message):
     risk: float
     rows: int
     allowed_errors: int
-    attempts: int
+    attempts: int = Field(description="Measurements among them")
     sample: int
     sample_errors: int
     reviewed: dict[str, int] = Field(
@@ -77,15 +77,19 @@ class Claim(Message):
 
     def lines(self) -> list[str]:
         reviewers = ", ".join(f"{count:,} by {name}" for name, count in self.reviewed.items())
-        known = f"; {self.known:,} taken as known" * bool(self.known)
-        draw = f"drew {self.sample:,} rows at random, and found {self.sample_errors:,} wrong"
+        known = f"; {self.known:,} known, or reviewed in another batch" * bool(self.known)
+        draw = (
+            f"drew {counted(self.sample, 'row')} at random, and found {self.sample_errors:,} wrong"
+        )
+        if self.sample_errors:
+            draw += ". Those were corrected, and only rows that are safe enough stand"
         if not self.sample:
             draw = "needed no sample, since even all the unreviewed rows may be wrong"
         setting = canonical(self.compare).decode() if self.compare else "settings of their own"
         loosely = f"  On {self.loosely_compared:,} rows, right means alike under {setting}"
         return [
-            f"at least {percent(self.accuracy)} of the {self.rows:,} rows of {self.submission} "
-            f"are right, at a risk of {percent(self.risk)}",
+            f"at least {percent(self.accuracy)} of the {counted(self.rows, 'row')} of "
+            f"{self.submission} are right, at a risk of {percent(self.risk)}",
             f"  Reviewed: {reviewers or 'none'}{known}; {self.unreviewed:,} stand unreviewed",
             f"  Attempt {self.attempts} {draw}",
             *[printable(loosely)] * bool(self.loosely_compared),
@@ -191,7 +195,7 @@ def _of_counts(
     shown = [(a.kind, a.requester, a.submission, a.number) for _, a in attempts]
     whose = ("attempt", closing.requester, closing.submission)
     if closing.kind != "closing" or shown != [(*whose, n + 1) for n in range(closing.attempts)]:
-        yield f"the log counts {closing.attempts} attempts, and it does not show each of them"
+        yield f"the log counts {counted(closing.attempts, 'attempt')}, and it does not show each"
     reviews, salt = certificate.reviews, certificate.salt
     if reduce(lambda h, review: with_review(salt, h, review), reviews, "") != closing.reviews_hash:
         yield f"its {len(reviews):,} reviews are not the {closing.reviews:,} that the log has"

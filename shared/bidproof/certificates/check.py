@@ -3,14 +3,16 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import eq
+from os import PathLike
 from pathlib import Path
 from typing import Any, TextIO
 
 from bidproof.certificates.certificate import Certificate, CheckedCertificate, examine
 from bidproof.certificates.records import Attempt
-from bidproof.common.text import counted
+from bidproof.common.text import counted, shortened
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical
 from bidproof.sheets.formats import open_rows
@@ -28,15 +30,18 @@ _MAX_CELL_CHARS = 2**31 - 1
 
 
 def check_certificate(
-    certificate: Certificate | str | bytes, key: str, results: str | Path
+    certificate: Certificate | Mapping[str, Any] | Path | str | bytes, key: str, results: str | Path
 ) -> CheckedCertificate:
     """Repeat a certificate's draw and arithmetic, and compare its rows with the file `results`.
 
+    The certificate is given as its file, its text or its parsed JSON.
     It needs no server. `key` is what `bidproof key` prints: get it from a source that you trust.
     A bad certificate raises nothing: the result is false, and lists the `failures`. Raises
     `Invalid` if `key` is malformed or the file cannot be read.
     """
-    checked = examine(certificate, key)
+    if not isinstance(results, str | PathLike):
+        raise Invalid(f"results must be the path of a file, not a {type(results).__name__}")
+    checked = examine(_content(certificate), key)
     if checked.ok and checked.certificate:
         known = _known(checked.certificate)
         parts = [
@@ -63,6 +68,19 @@ def differences(certified: Sequence[Parts], results: Path) -> list[str]:
         raise Invalid(f"{results}: {error}") from None
 
 
+def _content(
+    given: Certificate | Mapping[str, Any] | Path | str | bytes,
+) -> Certificate | str | bytes:
+    if isinstance(given, Mapping):
+        return canonical(dict(given), "the certificate")
+    if isinstance(given, Path) or (isinstance(given, str) and given.lower().endswith(".json")):
+        try:
+            return Path(given).read_bytes()
+        except OSError as error:
+            raise Invalid(f"{given} cannot be read: {error.strerror}") from None
+    return given
+
+
 def _known(certificate: Certificate) -> set[str]:
     """The rows whose answers the user may have given with the file."""
     attempts = (Attempt.from_json(each.entry) for each in certificate.attempts)
@@ -71,20 +89,34 @@ def _known(certificate: Certificate) -> set[str]:
     return {row.id for row in certificate.frozen[last.frozen :]} - reviewed
 
 
-def _of_rows(left: Counter[Any], rows: Iterator[Row], read: Callable[[Any], Any]) -> Iterator[str]:
-    strangers = []
+def _of_rows(
+    left: Counter[Any], rows: Iterator[Row], read: Callable[[Any], Any], names: Sequence[str] = ()
+) -> Iterator[str]:
+    """`read` gives the cells under `names`, if there are any."""
+    strangers: list[int] = []
+    first: Any = None
     for line, row in rows:
         if left[found := read(row)] > 0:
             left[found] -= 1
         else:
+            first = first if strangers else found
             strangers.append(line)
     if strangers:
         yield (
             f"the certificate does not cover {counted(len(strangers), 'row')} of the results, "
-            f"first at line {strangers[0]}"
+            f"first at line {strangers[0]}{_difference(names, first, +left)}"
         )
     elif left.total():
         yield f"the results lack {counted(left.total(), 'certified row')}"
+
+
+def _difference(names: Sequence[str], found: Any, missing: Collection[Any]) -> str:
+    """From the certified row that is most like it."""
+    if not (names and missing):
+        return ""
+    nearest = max(missing, key=lambda due: sum(map(eq, due, found)))
+    name, due, cell = next(c for c in zip(names, nearest, found, strict=True) if c[1] != c[2])
+    return f", where {name!r} is {shortened(cell, 60)!r} and not {shortened(due, 60)!r}"
 
 
 def _of_table(certified: Sequence[Parts], contents: Contents) -> Iterator[str]:
@@ -125,7 +157,7 @@ def _of_table(certified: Sequence[Parts], contents: Contents) -> Iterator[str]:
                     )
             yield Row(line, row)
 
-    yield from _of_rows(Counter(map(due, certified)), watched(), found)
+    yield from _of_rows(Counter(map(due, certified)), watched(), found, list(spellings))
     yield from contradictions
 
 
@@ -203,7 +235,7 @@ def _open(path: Path, certified: Sequence[Parts]) -> Iterator[Contents]:
     except OSError as error:
         raise Invalid(f"cannot be read: {error.strerror}") from None
     except UnicodeError:
-        raise Invalid("this is not UTF-8 text") from None
+        raise Invalid("this is not UTF-8 text; save it as CSV in UTF-8") from None
     except csv.Error as error:
         raise Invalid(f"this is not valid CSV: {error}") from None
 

@@ -74,7 +74,7 @@ async def test_a_reference_certifies_a_file_that_an_outsider_can_check(four, mar
     }
     for failure, edited in edits.items():
         save(tmp_path / "edited.csv", edited)
-        (found,) = check_certificate(proof.read_bytes(), key, tmp_path / "edited.csv").failures
+        (found,) = check_certificate(proof, key, tmp_path / "edited.csv").failures
         assert failure in found
 
 

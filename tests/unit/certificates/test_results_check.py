@@ -117,3 +117,11 @@ def test_a_damaged_table_is_refused_by_name(tmp_path, content):
 
     with pytest.raises(Invalid, match=r"out\.csv: "):
         differences(certified([({"n": "1"}, "yes")]), path)
+
+
+def test_a_changed_cell_is_named_with_both_values(tmp_path):
+    path = table(tmp_path / "out.csv", ["n", "label", "why"], [1, "bug", "a"], [2, "Idea", "b"])
+
+    (failure,) = differences(certified(LABELS), path)
+
+    assert failure.endswith("line 3, where 'label' is 'Idea' and not 'idea'")

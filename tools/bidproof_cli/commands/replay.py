@@ -32,7 +32,7 @@ from bidproof_cli.replay.recordings import read_answers, read_truths
     "--risk",
     default=RISK,
     show_default=True,
-    metavar="0..1",
+    metavar="0..0.5",
     help="The chance that the certificate may be untrue.",
 )
 @click.option(
@@ -82,8 +82,8 @@ def _check_target(accuracy: float | None, risk: float) -> None:
             raise Invalid("--risk belongs to a certificate; add a target, such as --accuracy 0.95")
     elif not 0 < accuracy <= 1:
         raise Invalid(f"--accuracy is {accuracy}, but must be above 0 and at most 1, such as 0.95")
-    elif not 0 < risk < 1:
-        raise Invalid(f"--risk is {risk}, but must be between 0 and 1, such as 0.05")
+    elif not 0 < risk <= 0.5:
+        raise Invalid(f"--risk is {risk}, but must be above 0 and at most 0.5, such as 0.05")
     elif _is_given("verify"):
         raise Invalid("--accuracy uses every recorded answer, so leave out --verify")
 
