@@ -66,3 +66,11 @@ async def test_row_lists_count_toward_the_quota_until_they_are_replaced(market):
     await rows.list("a", ids[:1], Layout())
     await rows.list("b", ids, Layout())
     assert await rows.ids_of("b") == ids
+
+
+async def test_an_admin_sees_another_s_batch_but_cannot_steer_it(market, shell):
+    ada = await market.add_client("ada")
+    await ada.submit("work", submission="s")
+
+    assert (await market.client.submission("ada/s").get()).requester == "ada"
+    assert "only ada can change it" in await shell.says("pause", "ada/s", status=2)
