@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 import pytest
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome")
+# Without a graphics card, Chromium would otherwise emulate one.
+_OPTIONS = ["--disable-quic", "--disable-gpu"]
 
 
 @asynccontextmanager
@@ -22,7 +24,7 @@ async def chromium():
 
     expect.set_options(timeout=30_000)
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+        browser = await playwright.chromium.launch(executable_path=path, args=_OPTIONS)
         try:
             yield browser
         finally:

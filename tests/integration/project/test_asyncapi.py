@@ -38,6 +38,8 @@ def test_the_official_parser_reads_every_operation():
 
 def test_the_official_parser_refuses_a_broken_document(tmp_path):
     broken = json.loads(PUBLISHED.read_text())
+    # One channel will do, and the parser takes seconds over them all.
+    broken |= {"channels": {"from_offer": broken["channels"]["from_offer"]}, "operations": {}}
     del broken["components"]["schemas"]["Offer"]
     (tmp_path / "broken.json").write_text(json.dumps(broken))
     parsed = parse(tmp_path / "broken.json")
