@@ -22,7 +22,8 @@ async def scratch_database(postgres: Postgres, *, migrated: bool = True) -> Asyn
         await _make_template(postgres)
     name = f"market_{uuid.uuid4().hex}"
     template = _MIGRATED if migrated else "template1"
-    await execute(postgres.url, f"CREATE DATABASE {name} TEMPLATE {template}")
+    # By default, each page would also pass through the buffers and the write-ahead log.
+    await execute(postgres.url, f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
     try:
         yield postgres.url_of(name)
     finally:
