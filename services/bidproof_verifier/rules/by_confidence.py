@@ -53,7 +53,7 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
 
     label, confidence, sure = decision.label, decision.confidence, isinstance(decision, Accept)
     lacking = None
-    is_short = not sure and _lacks_verifiers(state, case)
+    is_short = not sure and _lacks_verifiers(state, case, can_draw=bool(available))
     if is_short and not (lacking := wait_for_verifiers(state, step, case)):
         return
     # A known answer never spares a check, so that no agent can tell such a task by who is asked.
@@ -73,7 +73,7 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
             note_result(state, case, accepted=False)
         status = "rejected" if has_rivals else "disputed"
         conclude(state, step, case, status, message=UNEXPECTED, refuted=refuted)
-    elif not (sure or (case.is_recheck and supporters[0] is case.result)):
+    elif not (sure or _may_stand(state, case, supporters[0])):
         assert isinstance(decision, OutOfReach) and verify.confidence
         short = explain(decision, verify.confidence)
         failure_class = "timeout" if lacking else "verification_rejected"
@@ -88,11 +88,16 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
         )
 
 
-def _lacks_verifiers(state: VerifierState, case: Case) -> bool:
-    """Whether nobody has checked it, or all agree and only an agent that is away is missing."""
+def _may_stand(state: VerifierState, case: Case, leader: SignedAnswer) -> bool:
+    """A rechecked result that still leads does, unless agreement has been shown to prove little."""
+    return case.is_recheck and leader is case.result and not state.trust.is_hard(case.order.scope)
+
+
+def _lacks_verifiers(state: VerifierState, case: Case, *, can_draw: bool) -> bool:
+    """Whether nobody can check it, or all agree and only an agent that is away is missing."""
     answers = case.answers
     if len(answers) == 1:
-        return True
+        return not can_draw
     if may_end_for_lack(case) or len(answers) > case.order.verify.max_verifiers:
         return False
     case.missed.update(absent_verifiers(state, case))

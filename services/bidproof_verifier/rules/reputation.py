@@ -46,6 +46,7 @@ def learn(state: VerifierState, step: Step, case: Case) -> None:
     lesson = _lesson(step, case, old + new, len(old))
     if truth := known_label(case, heard):
         _take_in(state, step, lesson, truth)
+        _recheck_the_overrated(state, step, lesson.scope)
     else:
         state.lessons.add(case.number, lesson)
 
@@ -60,6 +61,7 @@ def learn_what_is_due(state: VerifierState, step: Step) -> None:
 
     for lesson in state.lessons.due(is_under_way):
         _take_in(state, step, lesson)
+        _recheck_the_overrated(state, step, lesson.scope)
 
 
 def on_taught(state: VerifierState, step: Step, taught: Taught) -> None:
@@ -70,6 +72,8 @@ def on_taught(state: VerifierState, step: Step, taught: Taught) -> None:
     heard = testimony(case)
     said = [each for _, each in heard]
     _take_in(state, step, _lesson(step, case, said, len(said)), known_label(case, heard))
+    # No recheck follows from this: it would change a batch under the review that certifies it.
+    state.trust.overrated(case.order.scope)
 
 
 def _lesson(step: Step, case: Case, said: list[Said], seen_before: int) -> Lesson:
@@ -85,13 +89,22 @@ def _take_in(state: VerifierState, step: Step, lesson: Lesson, truth: str | None
         caught = state.trust.learn(scope, said, truth)
     for one in said:
         state.unpublished[one.witness.agent, scope] = None
-    capability, requester = scope.split("/")
     for witness in caught:
-        message = Caught(
-            agent=witness.agent, capability=capability, requester=requester, horizon=RECHECK_HORIZON
-        )
-        step.send("ledger", message)
+        _ask_for_rechecks(step, scope, witness.agent)
         step.log("warning", "agent_caught", agent=witness.agent, task=lesson.task)
+
+
+def _recheck_the_overrated(state: VerifierState, step: Step, scope: str) -> None:
+    for agent in state.trust.overrated(scope):
+        _ask_for_rechecks(step, scope, agent)
+
+
+def _ask_for_rechecks(step: Step, scope: str, agent: str) -> None:
+    capability, requester = scope.split("/")
+    step.send(
+        "ledger",
+        Caught(agent=agent, capability=capability, requester=requester, horizon=RECHECK_HORIZON),
+    )
 
 
 def publish_results(state: VerifierState, step: Step) -> None:

@@ -38,8 +38,9 @@ it is the confidence. On real judgement work it is far too high.
 
 Hard work (`fallibility`, `calibration`, `sway`, `prospects`)
 -------------------------------------------------------------
-A scope is hard while most of its agents err on more than 3% of their answers, and either known
-answers show it or even the best two agents on a task keep disagreeing. Liars among correct programs
+A scope is hard while most of its agents miss over 3% of its known answers. It is also hard while
+even the best two agents on a task keep disagreeing, there are clearly more errors than slips of
+1.2% explain, and either most agents err on 3% or nearly all on 0.4%. Liars among correct programs
 bring about neither. On hard work some tasks mislead everyone, and no pattern of agreement shows how
 many. Only known answers do.
 
@@ -51,14 +52,17 @@ many. Only known answers do.
 - Labels that were taken for slips count here as misses. A person's decisions count too. Disputes
   are the doubtful tasks, so they count only at the levels that they reach, and tend to lower those.
 - Where majorities mislead, the leader is chosen by weights that are fitted to known answers for all
-  agents together, so that weak agents with one blind spot do not outvote a strong one.
+  agents together, so that weak agents with one blind spot do not outvote a strong one. The fit
+  starts from each agent's accuracy on known answers, and favours labels that are common there.
 - No answer is bought that could neither bring the task to its target nor change its leader. A task
   with a known answer goes on, to measure the higher levels. Its first answers, on which the lower
   levels rest, were given before anyone could tell.
 
-The first tasks of a scope end before it can be seen to be hard, and are stated by their support.
-The opposite error costs only disputes: colluders that outvote honest agents early on, or a run of
-slips, can make a scope look hard for some hundreds of tasks.
+The first tasks of a scope end before it can be seen to be hard, and are stated by their support,
+since correct programs could earn nothing otherwise. So its first 1,000 tasks are a trial. A split
+between the best two then has every result checked for a while. If the scope turns hard, all that
+was accepted is decided again, and disputed where known answers do not bear it out. The opposite
+error costs only disputes: colluders that outvote honest agents early on can make a scope look hard.
 
 What a cheat can do for free
 ----------------------------

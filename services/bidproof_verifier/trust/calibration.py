@@ -12,7 +12,7 @@ LEVELS = tuple(1 / (1 + exp(-step / 2)) for step in range(1, 17))
 # Standard errors by which a measured accuracy is lowered.
 _CAUTION = 1.7
 # A level holds answers of more and less support. This marks the weaker ones down.
-_SUPPORT_POWER = 0.3
+_SUPPORT_POWER = 0.15
 _UNANCHORED = 0.5
 # A target that fewer tasks than this can meet is called out of reach.
 _SHARE_IN_REACH = 0.2

@@ -22,6 +22,7 @@ from bidproof_verifier.trust import (
     sway,
     update,
 )
+from bidproof_verifier.trust.fallibility import TASKS_ON_TRIAL
 from bidproof_verifier.trust.records import Record
 from bidproof_verifier.trust.scopes import ScopeStats
 from bidproof_verifier.trust.values import (
@@ -39,6 +40,7 @@ RECHECK_HORIZON = 1000
 _OPINIONS_ON_A_SURPRISE = 3
 _LEAST_AUDIT_RATE = 0.05
 _AUDITS_PER_RECORD = 8
+_SOME_FAITH = 0.5
 _MAX_VERSIONS = 4
 # Of the likeliest agent's chance to be drawn, so that the worst can still earn their way back.
 _LEAST_DRAW_SHARE = 0.02
@@ -96,7 +98,8 @@ class Trust:
         wanted = _OPINIONS_ON_A_SURPRISE if is_surprise else 1 + audit
         if not unheard or len(heard) < wanted:
             asks = bool(unheard)
-        elif not stats.is_hard or (len(heard) == 1 and not is_sure):
+        elif not stats.is_hard or (len(heard) == 1 and not is_sure and stats.faith > _SOME_FAITH):
+            # On hard work too, a second answer teaches for as long as agreement is worth something.
             asks = not is_sure
         elif truth is not None:
             # Only known answers can show what more support than usual would be worth.
@@ -119,8 +122,27 @@ class Trust:
         return is_contradicted and self._stats(scope).may_excuse
 
     def wants_audit(self, scope: str, witness: Witness, random: Random) -> bool:
-        right, _ = self._record(scope, witness).counts(self._stats(scope).faith)
-        return random.random() < max(_AUDITS_PER_RECORD / (right + 1), _LEAST_AUDIT_RATE)
+        stats = self._stats(scope)
+        right, _ = self._record(scope, witness).counts(stats.faith)
+        rate = max(_AUDITS_PER_RECORD / (right + 1), _LEAST_AUDIT_RATE)
+        return random.random() < rate or stats.fallibility.is_in_doubt
+
+    def is_hard(self, scope: str) -> bool:
+        return self._stats(scope).is_hard
+
+    def overrated(self, scope: str) -> list[str]:
+        """Call it after each lesson. The agents whose agreement was taken at its word in error.
+
+        That is all of them, once, when a scope turns out to be hard. After a long calm it is
+        likelier that the work has changed, and what was accepted stands.
+        """
+        stats = self._stats(scope)
+        if not (stats.is_hard and (calm_tasks := stats.fallibility.calm_tasks)):
+            return []
+        self.scopes.put(stats).fallibility.calm_tasks = 0
+        if calm_tasks > TASKS_ON_TRIAL:
+            return []
+        return sorted({record.agent for record in self._by_scope[scope].values()})
 
     def learn(self, scope: str, said: Sequence[Said], truth: str | None = None) -> list[Witness]:
         """Take in a task that has ended, and return the trusted agents that it shows wrong."""
@@ -130,6 +152,7 @@ class Trust:
             if is_doubted:
                 # It blames nobody, but on hard work this is just what a shared mistake looks like.
                 self._calibrate(scope, said, truth)
+                self._stats(scope).fallibility.count_answers(len(said), len(said))
                 return []
         return self.relearn(scope, said, 0, truth)
 
@@ -140,6 +163,7 @@ class Trust:
         if not said or (truth is None and known >= len(said)):
             return []
         stats = self.scopes.put(self._stats(scope))
+        stats.fallibility.calm_tasks += not (known or stats.is_hard)
         if truth is None and len(said) == 1:
             stats.count_answer(said[0].label, {})
             return []
@@ -147,7 +171,7 @@ class Trust:
         # A later round of a task with a known answer is no second test.
         if truth is not None and known in (0, len(said)):
             self._calibrate(scope, said, truth)
-            sway.fit(probability.beliefs(stats, said, records), said, records, truth)
+            sway.fit(stats, probability.beliefs(stats, said, records), said, records, truth)
         caught = update.take_in(stats, said, records, known, truth)
         stats.fallibility.review(self._by_scope[scope].values())
         return caught

@@ -38,5 +38,5 @@ def could_change(
     best = nsmallest(room, unheard, key=lambda other: probability.error(stats, record_of(other)))
     if is_in_reach and stats.confidence(lead_if(best, lead.label).support) >= verify.confidence:
         return True
-    helpful = [witness for witness in best if sway.vote(record_of(witness)) > 0]
+    helpful = [witness for witness in best if sway.vote(stats, record_of(witness)) > 0]
     return is_open and lead_if(helpful, lead.rival).label != lead.label

@@ -81,13 +81,17 @@ class ScopeStats:
         """On hard work, agreement is worth only what known answers have shown."""
         return self.calibration.confidence(support) if self.is_hard else support
 
+    def times_known(self, label: str) -> float:
+        """How many answers were given to tasks that are known to have this label."""
+        return sum(self.pool.known.get(label, {}).values())
+
     def log_priors(self) -> dict[str, float]:
         """Shares among the model's own verdicts are flattened, since they would feed on them.
 
         Where agreement misleads, the shares among known answers take their place.
         """
         faith, labels = self.faith, self.labels
-        known = {label: sum(self.pool.known.get(label, {}).values()) for label in labels}
+        known = {label: self.times_known(label) for label in labels}
         total = sum(labels.values()) + 5 * len(labels)
         total_known = sum(known.values()) + 30 * len(labels)
         return {

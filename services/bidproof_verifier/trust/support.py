@@ -29,7 +29,7 @@ def is_new(stats: ScopeStats, record: Record) -> bool:
 
 def lead(stats: ScopeStats, said: Sequence[Said], records: Sequence[Record]) -> Lead:
     beliefs = probability.beliefs(stats, said, records)
-    scores = sway.scores(beliefs, said, records, stats.faith if stats.is_hard else 1.0)
+    scores = sway.scores(stats, beliefs, said, records, stats.faith if stats.is_hard else 1.0)
     label, *others = sorted(scores, key=scores.__getitem__, reverse=True)
     belief = beliefs.pop(label)
     rival = others[0] if others else max(beliefs, key=beliefs.__getitem__, default=_ANY_OTHER)

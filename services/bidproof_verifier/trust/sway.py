@@ -9,39 +9,65 @@ from collections.abc import Mapping, Sequence
 from math import exp, log
 
 from bidproof_verifier.trust.records import Record
+from bidproof_verifier.trust.scopes import ScopeStats
 from bidproof_verifier.trust.values import Said
 
 # What the records' own verdict, and each agent's vote, count for before anything is fitted.
 _BELIEF_WEIGHT = 0.07
 _VOTE_WEIGHT = 0.12
-_PRIOR_PRECISION = 10.0
+# Beliefs count echoes as witnesses, which drowns out how common each label is. This restores it.
+_COMMONNESS_WEIGHT = 0.35
+_PRIOR_TIMES = 150
+# Few known answers are contested, so the fit starts from how much better than usual an agent does.
+_SKILL_WEIGHT = 0.6
+_PRIOR_ANSWERS = 20
+_PRIOR_PRECISION = 40.0
 # So that a sway can still follow an agent that changes.
 _MOST_PRECISION = 50.0
+# The loss of faith in agreement at which the fitted weights alone decide.
+_DOUBT_TO_FIT = 0.25
 _LEAST_BELIEF = 1e-9
 
 
-def vote(record: Record) -> float:
+def vote(stats: ScopeStats, record: Record) -> float:
     """Below zero for an agent whose answer is a sign that the others' is right."""
-    return _VOTE_WEIGHT + record.sway
+    pool = stats.pool
+    usual = (pool.known_right + 1) / (pool.known_right + pool.known_wrong + 2)
+    right = record.known_right / usual + _PRIOR_ANSWERS
+    wrong = record.known_wrong / (1 - usual) + _PRIOR_ANSWERS
+    return _VOTE_WEIGHT + _SKILL_WEIGHT * log(right / wrong) + record.sway
 
 
 def scores(
-    beliefs: Mapping[str, float], said: Sequence[Said], records: Sequence[Record], faith: float
+    stats: ScopeStats,
+    beliefs: Mapping[str, float],
+    said: Sequence[Said],
+    records: Sequence[Record],
+    faith: float,
 ) -> dict[str, float]:
     """By label given. With full faith in agreement, these are the logarithms of the beliefs."""
-    fitted = min(1.5 * (1 - faith), 1.0)
+    fitted = min((1 - faith) / _DOUBT_TO_FIT, 1.0)
     weight = 1 - fitted * (1 - _BELIEF_WEIGHT)
     by_label = {one.label: weight * log(beliefs[one.label] + _LEAST_BELIEF) for one in said}
+    if fitted and stats.has_few_labels and by_label.keys() <= stats.labels.keys():
+        for label in by_label:
+            by_label[label] += (
+                fitted * _COMMONNESS_WEIGHT * log(stats.times_known(label) + _PRIOR_TIMES)
+            )
     for one, record in zip(said, records, strict=True):
-        by_label[one.label] += fitted * vote(record)
+        by_label[one.label] += fitted * vote(stats, record)
     return by_label
 
 
 def fit(
-    beliefs: Mapping[str, float], said: Sequence[Said], records: Sequence[Record], truth: str
+    stats: ScopeStats,
+    beliefs: Mapping[str, float],
+    said: Sequence[Said],
+    records: Sequence[Record],
+    truth: str,
 ) -> None:
     """One Newton step for each agent, damped since all of them take it at once."""
-    by_label = scores(beliefs, said, records, faith=0.0)
+    by_label = scores(stats, beliefs, said, records, faith=0.0)
     if len(by_label) < 2 or truth not in by_label:
         return
     top = max(by_label.values())

@@ -50,6 +50,7 @@ def take_in(
     best = max(beliefs, key=beliefs.__getitem__)
     if not known:
         stats.count_answer(best, beliefs)
+        stats.fallibility.count_answers(len(said), sum(one.label != best for one in said))
         if len(said) > 1:
             stats.count_comparison(contested=contested)
     if (contested or truth is not None) and beliefs[best] >= _SHOWN:

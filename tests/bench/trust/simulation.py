@@ -131,8 +131,12 @@ class ByConfidence(Market):
         self.settle(task, audit)
         caught = self.trust.learn(CAPABILITY, task.said, task.truth if task.is_known else None)
         self.remember(task)
+        if self.trust.overrated(CAPABILITY):
+            caught += self.agents
         while caught:
             for earlier in self.rested_on.pop(caught.pop(), ()):
+                if earlier.result is None:
+                    continue
                 known = len(earlier.said)
                 self.settle(earlier, audit=False)
                 caught += self.trust.relearn(CAPABILITY, earlier.said, known)

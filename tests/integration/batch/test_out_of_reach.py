@@ -18,7 +18,8 @@ async def test_agents_that_often_err_make_a_batch_ask_for_known_answers(
         async def handler(job):
             if job.input == "held":
                 return await gate(job)
-            return f"not {job.input}" if job.input % 4 == turn else job.input
+            errs = job.input >= 10 and job.input % 4 == turn
+            return f"not {job.input}" if errs else job.input
 
         return agent_of(handler)
 
@@ -33,4 +34,7 @@ async def test_agents_that_often_err_make_a_batch_ask_for_known_answers(
     assert not running.done()
     gate.open()
 
-    assert "Give them with --expected-column" in (await running).said
+    said = (await running).said
+    assert "Give them with --expected-column" in said
+    # The first rows, on which all agreed, were accepted and then withdrawn.
+    assert "0 of 101 tasks accepted" in said

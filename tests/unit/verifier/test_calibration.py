@@ -56,9 +56,32 @@ def test_a_target_in_reach_is_met_on_most_rows(traps, confidence, labels):
 
 @pytest.mark.parametrize("known", [0, 0.1])
 @pytest.mark.parametrize(("traps", "confidence"), [(0.04, 0.99), (0.12, 0.95), (0.25, 0.9)])
-def test_a_target_that_shared_errors_rule_out_is_soon_refused(traps, confidence, known):
-    report = play(*judged(600, traps), Verify(confidence=confidence), known, 0)
-    assert report.scored - report.disputed < 100
+def test_no_row_keeps_a_confidence_that_shared_errors_rule_out(traps, confidence, known):
+    report = play(*judged(300, traps), Verify(confidence=confidence), known, 0)
+    assert report.disputed == report.scored
+
+
+@pytest.mark.parametrize("errors", [(0.035, 0.035, 0.035), (0.02, 0.02, 0.2)])
+def test_models_that_are_nearly_alike_are_not_taken_for_correct_programs(errors):
+    report = play(*judged(700, 0.2, errors), Verify(confidence=0.9), 0, 0)
+    assert report.disputed == report.scored
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_slips_are_not_taken_for_hard_work(seed):
+    answers, truths = judged(700, 0, [0.01] * 5, labels=10**6, seed=seed)
+    report = play(answers, truths, Verify(confidence=0.99), 0, seed)
+    assert report.disputed < 0.05 * report.scored
+
+
+@pytest.mark.parametrize(("calm_tasks", "rechecked"), [(50, list("abcde")), (1001, [])])
+def test_work_that_turns_out_hard_is_rechecked_once_unless_it_was_long_calm(calm_tasks, rechecked):
+    trust, overrated = Trust(), []
+    for recorded in [dict.fromkeys("abcde", "1")] * calm_tasks + [*judged(200, 0)[0].values()]:
+        trust.learn(SCOPE, said_by(recorded))
+        overrated += trust.overrated(SCOPE)
+    assert trust.is_hard(SCOPE)
+    assert overrated == rechecked
 
 
 def test_agents_that_always_agree_are_bounded_by_the_known_answers_that_they_miss():
@@ -110,7 +133,10 @@ def test_weak_agents_with_one_blind_spot_do_not_outvote_a_strong_one():
         if random.random() < 0.35:
             recorded |= dict.fromkeys("bcd", str((int(truths[row]) + 1) % 5))
     strong = mean(answers[row]["a"] == truths[row] for row in answers)
-    assert play(answers, truths, Verify(confidence=0.99), 0.1, 0).accuracy > strong - 0.03
+    report = play(answers, truths, Verify(confidence=0.99), 0.1, 0)
+    assert report.accuracy > strong - 0.03
+    # Nor are they asked once it has answered.
+    assert report.answers_used < 2 * report.items
 
 
 def test_the_confidence_rises_with_the_support_and_never_passes_it():

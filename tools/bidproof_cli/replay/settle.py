@@ -1,7 +1,7 @@
 """Settles one recorded item, by either of the verifier's rules."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import chain, islice
 from operator import eq
 from random import Random
@@ -25,10 +25,17 @@ class Settled(NamedTuple):
 
 
 def by_confidence(
-    trust: Trust, recorded: Mapping[str, str], verify: Verify, random: Random, known: str | None
+    trust: Trust,
+    recorded: Mapping[str, str],
+    verify: Verify,
+    random: Random,
+    known: str | None,
+    earlier: Sequence[Said] = (),
 ) -> Settled:
-    available = _witnesses(recorded)
-    said: list[Said] = []
+    """For a recheck, `earlier` holds the answers that were bought before."""
+    said = list(earlier)
+    heard = {one.witness for one in said}
+    available = [witness for witness in _witnesses(recorded) if witness not in heard]
     audit = False
     while True:
         step = trust.decide(SCOPE, said, available, verify, random, audit=audit, truth=known)
