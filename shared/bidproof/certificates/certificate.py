@@ -195,7 +195,7 @@ def _of_counts(
     shown = [(a.kind, a.requester, a.submission, a.number) for _, a in attempts]
     whose = ("attempt", closing.requester, closing.submission)
     if closing.kind != "closing" or shown != [(*whose, n + 1) for n in range(closing.attempts)]:
-        yield f"the log counts {counted(closing.attempts, 'attempt')}, and it does not show each"
+        yield f"the log counts {counted(closing.attempts, 'attempt')}, but it shows others"
     reviews, salt = certificate.reviews, certificate.salt
     if reduce(lambda h, review: with_review(salt, h, review), reviews, "") != closing.reviews_hash:
         yield f"its {len(reviews):,} reviews are not the {closing.reviews:,} that the log has"

@@ -233,7 +233,7 @@ class Shown(Internal):
 
 
 class Caught(Internal):
-    """Verifier to ledger: this agent was trusted, and has been shown wrong."""
+    """Verifier to ledger: this agent was trusted and is shown wrong, or its work proves hard."""
 
     agent: str
     capability: str
