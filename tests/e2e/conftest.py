@@ -85,14 +85,26 @@ class Command:
 
     def children(self):
         """Its processes, by the names that their logs have."""
-        named = {}
-        for child in psutil.Process(self.process.pid).children():
-            with suppress(psutil.Error):
-                named |= {Path(log.path).stem: child for log in child.open_files() if log.fd == 2}
-        return named
+        named = _by_log(psutil.Process(self.process.pid))
+        for server in self.fork_servers().values():
+            named |= _by_log(server)
+        return {name: child for name, child in named.items() if not name.endswith(".forks")}
+
+    def fork_servers(self):
+        named = _by_log(psutil.Process(self.process.pid))
+        return {name: child for name, child in named.items() if name.endswith(".forks")}
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+
+def _by_log(parent):
+    named = {}
+    with suppress(psutil.Error):
+        for child in parent.children():
+            with suppress(psutil.Error):
+                named |= {Path(log.path).stem: child for log in child.open_files() if log.fd == 2}
+    return named
 
 
 class User:

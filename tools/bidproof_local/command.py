@@ -1,24 +1,16 @@
 """A service or an agent of the local market: a `bidproof` command in a process of its own."""
 
 import asyncio
-import os
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from bidproof.client.client import Client
 from bidproof.errors import BidproofError
-from bidproof_local.process import Process
+from bidproof_local.forks.client import ForkServer
+from bidproof_local.process import PYTHON, Process, inherited_environment
 
 _ANSWER_SECONDS = 2
-# Inherited, these would point a child at another market or hand it another's secrets or port.
-_NOT_INHERITED = (
-    "BIDPROOF_NATS_URL",
-    "BIDPROOF_CREDS",
-    "BIDPROOF_DATABASE_URL",
-    "BIDPROOF_HEALTH_ADDRESS",
-)
 
 
 class Command(Process):
@@ -26,17 +18,25 @@ class Command(Process):
     stop_seconds = 3
 
     def __init__(
-        self, name: str, log: Path, arguments: Sequence[str | Path], settings: Mapping[str, str]
+        self,
+        name: str,
+        log: Path,
+        arguments: Sequence[str | Path],
+        settings: Mapping[str, str],
+        forks: ForkServer | None = None,
     ) -> None:
         super().__init__(name, log)
-        self._arguments = arguments
-        inherited = {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
-        self._environment = {**inherited, **settings}
+        self._argv = ["bidproof_cli", *arguments]
+        self._settings = settings
+        self._forks = forks
 
     async def start(self) -> None:
-        # -P: no file in the user's folder may stand in for a module. -u: prints reach the log.
-        python = [sys.executable, "-P", "-u"]
-        self._spawn([*python, "-m", "bidproof_cli", *self._arguments], env=self._environment)
+        if self._forks:
+            with self._open_log() as log:
+                self._child = await self._forks.fork(self.name, self._argv, self._settings, log)
+        else:
+            environment = {**inherited_environment(), **self._settings}
+            self._spawn([*PYTHON, "-m", *self._argv], env=environment)
 
 
 class AgentCommand(Command):
@@ -47,8 +47,9 @@ class AgentCommand(Command):
         arguments: Sequence[str | Path],
         settings: Mapping[str, str],
         admin: Client,
+        forks: ForkServer | None,
     ) -> None:
-        super().__init__(name, log, ["agent", *arguments], settings)
+        super().__init__(name, log, ["agent", *arguments], settings, forks)
         self._admin = admin
 
     async def is_online(self) -> bool | None:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +21,7 @@ from bidproof_local.agents.in_process import InProcess
 from bidproof_local.agents.targets import LocalAgent
 from bidproof_local.command import AgentCommand, Command
 from bidproof_local.disk_space import check_room, watching_room
+from bidproof_local.forks.client import ForkServer, forking
 from bidproof_local.nats_server import NatsServer
 from bidproof_local.ports import free_port
 from bidproof_local.postgres import Postgres
@@ -31,13 +32,21 @@ from bidproof_local.supervisor import Supervisor
 T = TypeVar("T")
 
 _READY_SECONDS = 120
+_SERVICE_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.serve", "bidproof.runtime.replica")
+# No more than `bidproof agent` imports, since a build notes the packages that a handler imports.
+_AGENT_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.agent")
 
 
 class LocalMarket:
     """Open one with `LocalMarket.running`."""
 
     def __init__(
-        self, home: DeploymentDir, supervisor: Supervisor, nats_url: str, admin: Client
+        self,
+        home: DeploymentDir,
+        supervisor: Supervisor,
+        nats_url: str,
+        admin: Client,
+        service_forks: ForkServer | None = None,
     ) -> None:
         self.admin = admin
         self.nats_url = nats_url
@@ -45,6 +54,7 @@ class LocalMarket:
         self.failures = supervisor.failures
         self._home = home
         self._supervisor = supervisor
+        self._service_forks = service_forks
         self._in_process: list[InProcess] = []
         self._settings = {"BIDPROOF_DIR": str(home.path), "BIDPROOF_NATS_URL": nats_url}
 
@@ -61,12 +71,17 @@ class LocalMarket:
                 deployment.upgrade(home)
             else:
                 deployment.init(home)
-            async with Supervisor(report) as supervisor, watching_room(home, supervisor.failures):
+            async with (
+                _forking_services(home) as service_forks,
+                _forking_agents(home, agents) as agent_forks,
+                Supervisor(report) as supervisor,
+                watching_room(home, supervisor.failures),
+            ):
                 nats_url, database_url = await _start_servers(home, supervisor)
                 async with Client.connect(nats_url, home.admin_creds) as admin:
-                    market = cls(home, supervisor, nats_url, admin)
+                    market = cls(home, supervisor, nats_url, admin, service_forks)
                     await market.while_healthy(market._start_services(database_url))
-                    async with market._with_agents(agents):
+                    async with market._with_agents(agents, agent_forks):
                         yield market
 
     @classmethod
@@ -79,10 +94,11 @@ class LocalMarket:
         with sole_guest(home):
             async with (
                 Client.connect(nats_url, home.admin_creds) as admin,
+                _forking_agents(home, agents) as agent_forks,
                 Supervisor(report) as supervisor,
             ):
                 market = cls(home, supervisor, nats_url, admin)
-                async with market._with_agents(agents):
+                async with market._with_agents(agents, agent_forks):
                     yield market
 
     async def while_healthy(self, work: Coroutine[Any, Any, T]) -> T:
@@ -121,19 +137,21 @@ class LocalMarket:
             await _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
 
     @asynccontextmanager
-    async def _with_agents(self, agents: Sequence[LocalAgent]) -> AsyncIterator[None]:
+    async def _with_agents(
+        self, agents: Sequence[LocalAgent], forks: ForkServer | None
+    ) -> AsyncIterator[None]:
         try:
-            await self.while_healthy(self._start_agents(agents))
+            await self.while_healthy(self._start_agents(agents, forks))
             yield
         finally:
             await asyncio.gather(*(agent.stop() for agent in self._in_process))
 
-    async def _start_agents(self, agents: Sequence[LocalAgent]) -> None:
+    async def _start_agents(self, agents: Sequence[LocalAgent], forks: ForkServer | None) -> None:
         processes = []
         for agent in agents:
             creds = await self.enroll(agent)
             if isinstance(agent.target, Path):
-                processes.append(self._agent_command(agent, agent.target, creds))
+                processes.append(self._agent_command(agent, agent.target, creds, forks))
             else:
                 self._in_process.append(
                     InProcess(agent.name, agent.target, self.nats_url, creds, self.failures)
@@ -159,14 +177,17 @@ class LocalMarket:
         )
         return creds
 
-    def _agent_command(self, agent: LocalAgent, file: Path, creds: Path) -> Command:
+    def _agent_command(
+        self, agent: LocalAgent, file: Path, creds: Path, forks: ForkServer | None
+    ) -> Command:
         settings = self._settings | {"BIDPROOF_CREDS": str(creds)}
         table = ["--table", agent.in_place_of] if agent.in_place_of else []
         log = self.logs / f"{agent.name}.log"
-        return AgentCommand(agent.name, log, [file, *table], settings, self.admin)
+        return AgentCommand(agent.name, log, [file, *table], settings, self.admin, forks)
 
     def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
-        return Command(name, self.logs / f"{name}.log", arguments, settings | self._settings)
+        log = self.logs / f"{name}.log"
+        return Command(name, log, arguments, settings | self._settings, self._service_forks)
 
 
 def is_stopped(home: DeploymentDir) -> bool:
@@ -197,6 +218,17 @@ def _sole_use(home: DeploymentDir) -> Iterator[None]:
         lock.truncate(0)
         print(os.getpid(), end="", file=lock, flush=True)
         yield
+
+
+def _forking_services(home: DeploymentDir) -> AbstractAsyncContextManager[ForkServer | None]:
+    return forking("services", home.path / "logs", _SERVICE_MODULES, children=len(SERVICES))
+
+
+def _forking_agents(
+    home: DeploymentDir, agents: Sequence[LocalAgent]
+) -> AbstractAsyncContextManager[ForkServer | None]:
+    children = sum(isinstance(agent.target, Path) for agent in agents)
+    return forking("agents", home.path / "logs", _AGENT_MODULES, children=children)
 
 
 async def _start_servers(home: DeploymentDir, supervisor: Supervisor) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """A child process that writes to a log file, and does not outlive its parent."""
 
 import asyncio
-import ctypes
 import fcntl
 import os
 import signal
@@ -12,10 +11,11 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Protocol
 
 from bidproof.errors import SetupError
 from bidproof.protocol.limits import MIB
+from bidproof_local.orphans import bound_to_parent
 
 _POLL_SECONDS = 0.005
 _START_SECONDS = 120
@@ -23,7 +23,25 @@ _LEFTOVER_SECONDS = 30
 _MAX_LOG_BYTES = 16 * MIB
 _TAIL_BYTES = 4000
 _TAIL_LINES = 12
-_PR_SET_PDEATHSIG = 1
+
+# -P: no file in the user's folder may stand in for a module. -u: prints reach the log.
+PYTHON = (sys.executable, "-P", "-u")
+# Inherited, these would point a child at another market or hand it another's secrets or port.
+_NOT_INHERITED = (
+    "BIDPROOF_NATS_URL",
+    "BIDPROOF_CREDS",
+    "BIDPROOF_DATABASE_URL",
+    "BIDPROOF_HEALTH_ADDRESS",
+)
+
+
+class Child(Protocol):
+    pid: int
+    returncode: int | None
+
+    def poll(self) -> int | None: ...
+
+    def send_signal(self, number: int, /) -> None: ...
 
 
 class Process(ABC):
@@ -37,7 +55,7 @@ class Process(ABC):
     def __init__(self, name: str, log: Path) -> None:
         self.name = name
         self.log = log
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
         self._log_start = 0
 
     @abstractmethod
@@ -83,12 +101,16 @@ class Process(ABC):
             error.add_note(f"{self.name} | {line}")
         return error
 
-    def _spawn(self, argv: Sequence[str | Path], **options: Any) -> None:
+    def _open_log(self) -> BinaryIO:
         self.log.parent.mkdir(0o700, parents=True, exist_ok=True)
         if self.log.exists() and self.log.stat().st_size > _MAX_LOG_BYTES:
             self.log.replace(self.log.with_suffix(".old"))
-        with self.log.open("ab") as log:
-            self._log_start = log.tell()
+        log = self.log.open("ab")
+        self._log_start = log.tell()
+        return log
+
+    def _spawn(self, argv: Sequence[str | Path], **options: Any) -> None:
+        with self._open_log() as log:
             self._child = subprocess.Popen(
                 argv,
                 stdin=subprocess.DEVNULL,
@@ -96,7 +118,7 @@ class Process(ABC):
                 stderr=log,
                 # Ctrl-C then reaches only the parent, which stops its children in order.
                 start_new_session=True,
-                preexec_fn=_bound_to_parent(self.orphan_signal),
+                preexec_fn=bound_to_parent(self.orphan_signal),
                 **options,
             )
 
@@ -116,6 +138,10 @@ class Process(ABC):
     def _signal(self, number: signal.Signals) -> None:
         if self._child and self.running:
             self._child.send_signal(number)
+
+
+def inherited_environment() -> dict[str, str]:
+    return {key: value for key, value in os.environ.items() if key not in _NOT_INHERITED}
 
 
 @asynccontextmanager
@@ -150,21 +176,3 @@ async def _until(condition: Callable[[], bool], seconds: float) -> bool:
             return False
         await asyncio.sleep(_POLL_SECONDS)
     return True
-
-
-def _bound_to_parent(orphan_signal: signal.Signals) -> Callable[[], None] | None:
-    """What a new child runs so that Linux signals it when the thread that started it ends."""
-    if sys.platform != "linux":
-        return None
-    prctl = ctypes.CDLL(None).prctl
-    parent = os.getpid()
-
-    def bind() -> None:
-        # Until exec, the parent's handler would swallow the signal.
-        if orphan_signal != signal.SIGKILL:
-            signal.signal(orphan_signal, signal.SIG_DFL)
-        prctl(_PR_SET_PDEATHSIG, int(orphan_signal))
-        if os.getppid() != parent:
-            os._exit(1)
-
-    return bind

@@ -23,8 +23,17 @@ def parts_of(market):
     dev = psutil.Process(market.dev.pid)
     yield "dev", dev
     for child in dev.children():
-        words = child.cmdline()
-        yield "agents" if "agent" in words else words[-1] if "serve" in words else "NATS", child
+        if "bidproof_local.forks.server" not in child.cmdline():
+            yield _part_of(child), child
+            continue
+        yield "dev", child
+        for fork in child.children():
+            yield fork.name() if fork.name() in (*SERVICES, "gateway") else "agents", fork
+
+
+def _part_of(process):
+    words = process.cmdline()
+    return "agents" if "agent" in words else words[-1] if "serve" in words else "NATS"
 
 
 async def cpu_seconds(market, postgres):

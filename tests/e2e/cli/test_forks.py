@@ -1,0 +1,77 @@
+"""On Linux, a local market forks its services and agents. Nothing else may differ for that."""
+
+import json
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere nothing is forked")
+
+# As it is loaded, it notes what its process is like.
+WITNESS = """
+import json, os, random, signal, sys
+from pathlib import Path
+
+import psutil
+
+from doubler import agent
+
+if creds := os.environ.get("BIDPROOF_CREDS"):
+    seen = {
+        "environment": dict(os.environ),
+        "random": random.random(),
+        "alike": {
+            "modules": sorted(name for name in sys.modules if "." not in name),
+            "main": [sys.modules["__main__"].__spec__.name, *sys.argv],
+            "path": sys.path,
+            "signals": [str(signal.getsignal(number)) for number in signal.valid_signals()],
+            "wakeup": signal.set_wakeup_fd(-1),
+            "descriptors": psutil.Process().num_fds(),
+            "leads": os.getsid(0) == os.getpid(),
+        },
+    }
+    Path(f"{Path(creds).stem}.json").write_text(json.dumps(seen))
+    print("loaded", Path(creds).stem)
+"""
+
+
+def test_a_forked_agent_is_like_any_other_and_has_only_its_own_secrets(user):
+    user.write("witness.py", WITNESS)
+
+    def seen_by(copies):
+        dev = user.bidproof("dev", "--agents", "witness.py", "--copies", str(copies)).ready()
+        assert ("agents.forks" in dev.fork_servers()) == (copies > 1)
+        dev.process.terminate()
+        dev.exits(0)
+        notes = sorted(user.folder.glob("witness-*.json"))
+        return [json.loads(note.read_text()) for note in notes]
+
+    [plain], [first, second] = seen_by(1), seen_by(2)
+
+    own = {"bidproof_local", "ctypes", "_ctypes", "pkgutil"}
+    for each in (plain, first, second):
+        each["alike"]["modules"] = set(each["alike"]["modules"]) - own
+    assert first["alike"] == second["alike"] == plain["alike"]
+    assert first["environment"] == plain["environment"]
+    assert "BIDPROOF_DATABASE_URL" not in first["environment"]
+    assert second["environment"]["BIDPROOF_CREDS"].endswith("witness-2.creds")
+    assert first["random"] != second["random"]
+    assert "loaded witness-2" in (user.home / "logs/witness-2.log").read_text()
+
+
+def test_the_children_of_a_killed_fork_server_end_and_are_started_again(user):
+    dev = user.bidproof("dev", "--agents", "doubler.py").ready()
+    first = dev.children()
+    forks = [fork for server in dev.fork_servers().values() for fork in server.children()]
+    assert {fork.name() for fork in forks} == set(first) - {"postgres", "nats-server"}
+
+    for server in dev.fork_servers().values():
+        server.kill()
+    dev.until(lambda: not user.alive(forks) and set(dev.children()) == set(first))
+    user.write_rows("row.jsonl", [{"n": 21}])
+    submit = user.bidproof("submit", "row.jsonl", "--capability", "double", "--wait")
+    assert submit.exits(0).lines[0]["output"] == 42
+
+    everything = dev.descendants()
+    dev.process.kill()
+    user.until(lambda: not user.alive(everything))
