@@ -2,6 +2,7 @@ import gc
 
 import pytest
 from hypothesis import settings
+from support.known_types import remember_types
 from support.unsaved_rows import UnsavedRows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -14,6 +15,13 @@ gc.set_threshold(50_000)
 def pytest_collection_finish():
     """The modules and the tests live as long as the process, so no collection need look at them."""
     gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def known_types():
+    with pytest.MonkeyPatch.context() as patch:
+        remember_types(patch)
+        yield
 
 
 @pytest.fixture(autouse=True)
