@@ -125,3 +125,15 @@ class Failure(BidproofError):
         super().__init__(message)
         self.failure_class = failure_class
         self.retry_after = None if retry_after is None else min(max(retry_after, 0), MAX_SECONDS)
+
+
+class CannotDo(Failure):
+    """Raise this in a handler or reviewer when this agent can never do this task.
+
+    The input may be too long for its model, or a file may be of a kind that it cannot read. The
+    agent is not asked about the task again. Other agents are, and the task fails with this message
+    once none is left. `failure_class` is as for `Failure`.
+    """
+
+    def __init__(self, message: str = "", failure_class: FailureClass = "execution_error") -> None:
+        super().__init__(message, failure_class)
