@@ -94,8 +94,8 @@ async def test_no_part_of_a_certificate_can_be_changed_or_hidden(four, market, t
     bolder = last | {"entry": last["entry"].replace('"accuracy":0.9', '"accuracy":0.99')}
     changed = [whole["rows"][0] | {"output": {"label": "other"}}, *whole["rows"][1:]]
     assert failure() == ""
-    assert "does not show each of them" in failure(attempts=whole["attempts"][1:])
-    assert "does not show each of them" in failure(attempts=whole["attempts"][:1])
+    assert "but it shows others" in failure(attempts=whole["attempts"][1:])
+    assert "but it shows others" in failure(attempts=whole["attempts"][:1])
     assert "does not place an entry" in failure(attempts=[whole["attempts"][0], bolder])
     assert "reviews are not the" in failure(reviews=whole["reviews"][1:])
     assert "logged before the draw" in failure(frozen=whole["frozen"][::-1])
