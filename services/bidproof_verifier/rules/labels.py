@@ -44,8 +44,7 @@ def known_label(case: Case, heard: list[tuple[SignedAnswer, Said]]) -> str | Non
 
 
 def _label(case: Case, answer: SignedAnswer) -> str:
-    compare = case.order.verify.compare
-    if compare.only or compare.ignore or compare.fold_text:
+    if not case.order.verify.compare.takes_outputs_as_given:
         return _digest(case, answer.output, answer.files)
     return answer.result_hash[:_LABEL_CHARS]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from bidproof.common.text import counted, shortened
 from bidproof.errors import Invalid
+from bidproof.protocol.pointers import EVERY_ITEM, keys_of
 from bidproof.protocol.tasks import Verify
 from bidproof.sheets.json_rows import parse_json
 
@@ -56,6 +57,7 @@ class KnownAnswers:
             return None
         compare = Verify.from_python(terms.get("verify", {})).compare
         pointer = compare.only[0] if len(compare.only) == 1 else ""
+        pointer = "" if EVERY_ITEM in keys_of(pointer) else pointer
         wanted = _kind_in_schema(terms.get("output_schema"), pointer)
         value = cell
         if from_table or (self._reading and isinstance(cell, str)):
@@ -65,7 +67,7 @@ class KnownAnswers:
             with suppress(Invalid):
                 compare.compared_part(value)
                 return value  # the whole output, which holds the part
-        in_parts = not pointer and (compare.only or compare.ignore)
+        in_parts = not pointer and compare.leaves_parts_out
         if in_parts and not isinstance(value, dict | list):
             wanted = "an object"
         if wanted and wanted != (kind := _KINDS.get(type(value), "null")):
@@ -74,7 +76,7 @@ class KnownAnswers:
                 f"{pointer or 'the output'} is {wanted}. Write it as JSON, or name the one part "
                 'that it gives, as in --verify \'{"compare": {"only": ["/label"]}}\''
             )
-        for key in reversed(_keys(pointer)):
+        for key in reversed(keys_of(pointer)):
             value = {key: value}
         return value
 
@@ -119,14 +121,10 @@ class KnownAnswers:
             )
 
 
-def _keys(pointer: str) -> list[str]:
-    return [token.replace("~1", "/").replace("~0", "~") for token in pointer.split("/")[1:]]
-
-
 def _kind_in_schema(schema: Any, pointer: str) -> str | None:
     """The kind of value that a schema plainly demands at a pointer, if it does."""
     with suppress(LookupError, TypeError):
-        for key in _keys(pointer):
+        for key in keys_of(pointer):
             schema = schema["properties"][key]
         if "type" in schema:
             return _SCHEMA_KINDS[schema["type"]]

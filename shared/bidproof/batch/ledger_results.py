@@ -8,8 +8,8 @@ from typing import Any
 
 from bidproof.batch.current_results import as_they_stand
 from bidproof.client.client import Client
-from bidproof.protocol.compare import Compare
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
+from bidproof.protocol.pointers import EVERY_ITEM, part_at
 from bidproof.protocol.tasks import Terms
 from bidproof.sheets.results import is_table, open_results, outcome_of
 
@@ -42,7 +42,6 @@ async def _known_cells(client: Client, submission: str, ids: Sequence[str]) -> d
         for task in chain(*(await client.rows.tasks_of(names)).values()):
             if task.id in terms and task.expected is not None:
                 only = terms[task.id].verify.compare.only
-                is_part = len(only) == 1
-                cell = Compare(only=only).compared_part(task.expected) if is_part else task.expected
-                cells[task.id] = cell[0] if is_part else cell
+                pointer = only[0] if len(only) == 1 and EVERY_ITEM not in only[0] else ""
+                cells[task.id] = part_at(task.expected, pointer)
     return cells

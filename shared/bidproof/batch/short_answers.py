@@ -8,6 +8,7 @@ from bidproof.batch.labels import meant_label
 from bidproof.errors import Invalid
 from bidproof.protocol.compare import Compare
 from bidproof.protocol.partial_outputs import whole_output
+from bidproof.protocol.pointers import child_pointer
 from bidproof.protocol.schemas import Schema, check_output
 from bidproof.sheets.json_rows import parse_json
 
@@ -81,7 +82,7 @@ def _only_field(given: Sequence[Any], compare: Compare) -> str | None:
     if not given or not all(isinstance(output, dict) for output in given):
         return None
     fields = {field for output in given for field in output}
-    pointers = {field: "/" + field.replace("~", "~0").replace("/", "~1") for field in fields}
+    pointers = {field: child_pointer("", field) for field in fields}
     if compare.only:
         fields = {field for field in fields if [pointers[field]] == list(compare.only)}
     else:

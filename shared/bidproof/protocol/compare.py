@@ -1,8 +1,7 @@
 """When two outputs count as the same answer."""
 
-import copy
-from contextlib import suppress
 from fractions import Fraction
+from operator import not_
 from typing import Annotated, Any, Protocol, Self
 
 from pydantic import Field, model_validator
@@ -10,8 +9,13 @@ from pydantic import Field, model_validator
 from bidproof.errors import Invalid
 from bidproof.protocol.base import Id, StrictModel
 from bidproof.protocol.json_values import canonical
+from bidproof.protocol.limits import MAX_ID_CHARS
+from bidproof.protocol.pointers import part_at
+from bidproof.protocol.selection import Selection, select
 
 Tolerance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+# The empty pointer names the whole output.
+_ListPointer = Annotated[str, Field(max_length=MAX_ID_CHARS, pattern=r"^[^\x00]*$")]
 
 
 class _Answer(Protocol):
@@ -27,44 +31,61 @@ class Compare(StrictModel):
 
     only: list[Id] = Field(default_factory=list, max_length=100)
     ignore: list[Id] = Field(default_factory=list, max_length=100)
+    # This and `by_field` are left out unless they are set, as a client of 0.1.0 would refuse them.
+    unordered: list[_ListPointer] = Field(default_factory=list, max_length=100, exclude_if=not_)
     abs_tol: Tolerance = 0
     rel_tol: Tolerance = 0
     fold_text: bool = False
+    by_field: bool = Field(False, exclude_if=not_, description="Vote on each field by itself")
 
     @model_validator(mode="after")
     def _check_pointers(self) -> Self:
         if self.only and self.ignore:
             raise ValueError("give `only` or `ignore`, not both")
-        for pointer in (*self.only, *self.ignore):
+        for pointer in (*self.only, *self.ignore, *filter(None, self.unordered)):
             if not pointer.startswith("/"):
                 raise ValueError(f"{pointer!r} is not a JSON pointer; write '/{pointer}'")
         return self
 
+    @property
+    def selection(self) -> Selection:
+        # People write the whole output as "/" too, and a list has no key that this could name.
+        unordered = tuple("" if pointer == "/" else pointer for pointer in self.unordered)
+        return select(tuple(self.only), tuple(self.ignore), unordered, self.fold_text)
+
+    @property
+    def leaves_parts_out(self) -> bool:
+        return bool(self.only or self.ignore)
+
+    @property
+    def takes_outputs_as_given(self) -> bool:
+        return not (self.leaves_parts_out or self.unordered or self.fold_text)
+
     def compared_part(self, output: Any) -> Any:
         """The part of an output that is voted on. An output that lacks it is invalid."""
-        if self.only:
-            output = [_required(output, pointer) for pointer in self.only]
-        elif self.ignore:
-            output = _without(output, self.ignore)
-        return _folded(output) if self.fold_text else output
+        if self.takes_outputs_as_given:
+            return output
+        reduced = self.selection.reduced(output)
+        return [_required(reduced, pointer) for pointer in self.only] if self.only else reduced
 
     def agree(self, left: Any, right: Any) -> bool:
         left, right = self.compared_part(left), self.compared_part(right)
         if self.only:
-            return all(map(self._match, left, right))
-        return self._match(left, right)
+            return all(map(self.match, left, right))
+        return self.match(left, right)
 
     def unverified(self, output: Any) -> list[str]:
         """Pointers to the parts of an output that nobody voted on."""
-        return _outside(output, "", self.only) if self.only else list(self.ignore)
+        return list(dict.fromkeys(self.selection.skipped_parts(output)))
 
-    def _match(self, left: Any, right: Any) -> bool:
+    def match(self, left: Any, right: Any) -> bool:
+        """Of two parts that are reduced already."""
         if not (self.abs_tol or self.rel_tol):
             return canonical(left) == canonical(right)
         if isinstance(left, dict) and isinstance(right, dict):
-            return left.keys() == right.keys() and all(self._match(left[k], right[k]) for k in left)
+            return left.keys() == right.keys() and all(self.match(left[k], right[k]) for k in left)
         if isinstance(left, list) and isinstance(right, list):
-            return len(left) == len(right) and all(map(self._match, left, right))
+            return len(left) == len(right) and all(map(self.match, left, right))
         if type(left) in (int, float) and type(right) in (int, float):
             # Fractions of the digits as written: 1.1 is within 0.1 of 1, and no integer rounds.
             a, b, abs_tol, rel_tol = (
@@ -82,62 +103,8 @@ def same_answer(compare: Compare, one: _Answer, other: _Answer) -> bool:
     return one.files == other.files and compare.agree(one.output, other.output)
 
 
-def _locate(value: Any, pointer: str) -> tuple[Any, Any]:
-    """The container that holds what a pointer names, and its key there."""
-    container: Any = [value]
-    key: int | str = 0
-    for token in pointer.split("/")[1:]:
-        container = container[key]
-        key = token.replace("~1", "/").replace("~0", "~")
-        if isinstance(container, list) and token.isdecimal() and int(token) < len(container):
-            key = int(token)
-        elif not (isinstance(container, dict) and key in container):
-            raise LookupError(pointer)
-    return container, key
-
-
 def _required(output: Any, pointer: str) -> Any:
     try:
-        container, key = _locate(output, pointer)
+        return part_at(output, pointer)
     except LookupError:
         raise Invalid(f"the output has no {pointer}, which compare.only names") from None
-    return container[key]
-
-
-def _without(output: Any, pointers: list[str]) -> Any:
-    output = copy.deepcopy(output)
-    for pointer in pointers:
-        with suppress(LookupError):
-            container, key = _locate(output, pointer)
-            if isinstance(container, dict):
-                del container[key]
-            else:
-                container[key] = None  # removing it would shift what later pointers name
-    return output
-
-
-def _outside(value: Any, path: str, only: list[str]) -> list[str]:
-    if path in only:
-        return []
-    if not any(pointer.startswith(f"{path}/") for pointer in only):
-        return [path]
-    children = value.items() if isinstance(value, dict) else enumerate(value)
-    return [
-        pointer
-        for key, child in children
-        for pointer in _outside(child, f"{path}/{_token(str(key))}", only)
-    ]
-
-
-def _token(key: str) -> str:
-    return key.replace("~", "~0").replace("/", "~1")
-
-
-def _folded(value: Any) -> Any:
-    if isinstance(value, str):
-        return " ".join(value.casefold().split())
-    if isinstance(value, dict):
-        return {key: _folded(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_folded(item) for item in value]
-    return value

@@ -17,6 +17,7 @@ from bidproof.protocol.files import Files
 from bidproof.protocol.json_values import canonical, checked, sha256
 from bidproof.protocol.limits import KIB, MAX_EXPECTED_BYTES, MAX_NEEDS
 from bidproof.protocol.output_classes import as_schema
+from bidproof.protocol.pointer_fit import check_pointers
 from bidproof.protocol.publishable import publishable
 from bidproof.protocol.schemas import Schema, check_schema
 
@@ -54,6 +55,11 @@ class Verify(StrictModel):
     def _check_counts(self) -> Self:
         if self.confidence and self.method != "recompute":
             raise ValueError(f"confidence needs the method recompute, not {self.method}")
+        if self.compare.by_field and (self.confidence or self.method != "recompute"):
+            raise ValueError(
+                "compare.by_field is a vote among recomputed answers, so it goes with neither "
+                "confidence nor another method. --accuracy certifies its results"
+            )
         if self.max_verifiers < self.min_verifiers and not self.confidence:
             raise ValueError(
                 f"min_verifiers is {self.min_verifiers}, so max_verifiers "
@@ -176,6 +182,12 @@ class Task(Terms):
     @model_validator(mode="after")
     def _check_input(self) -> Self:
         self.canonical_input  # noqa: B018 - spelling it is the check
+        return self
+
+    @model_validator(mode="after")
+    def _check_pointers(self) -> Self:
+        if self.output_schema is not None:
+            check_pointers(self.verify.compare, self.output_schema)
         return self
 
     @model_validator(mode="after")

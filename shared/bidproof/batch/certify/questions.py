@@ -65,7 +65,7 @@ class Questions:
         like = [self._any[terms.capability]] if terms.capability in self._any else []
         given = [*options.values(), *(self._examples.values() if self._is_closed else ())]
         short = ShortAnswers(given or like, compare, terms.output_schema, are_all=self._is_closed)
-        if short.has_field or not (compare.only or compare.ignore):
+        if short.has_field or not compare.leaves_parts_out:
             wanted = len(self._examples) if self._is_closed else self._least
             for label in self._examples if self._is_closed else self._decoys_for(row):
                 if len(options) < wanted and label not in options:
