@@ -70,7 +70,7 @@ def test_random_schemas_of_every_draft_are_judged_as_jsonschema_rs_judges_them()
     verdicts = set()
     for seed in range(300):
         schema = random_schema(random := Random(seed))
-        library = jsonschema_rs.validator_for(schema)
+        library = jsonschema_rs.validator_for(schema, validate_formats=True)
         for value in (random_value(random) for _ in range(20)):
             verdicts.add(verdict := meets(schema, value))
             assert verdict == library.is_valid(value), (seed, value)

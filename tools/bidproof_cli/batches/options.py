@@ -1,5 +1,6 @@
 """The options that `submit` and `run` share."""
 
+from difflib import get_close_matches
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from bidproof.batch.bill import limits_given
 from bidproof.batch.known_answers import READINGS
 from bidproof.errors import Invalid
 from bidproof.protocol.limits import MIB
+from bidproof.protocol.schemas import formats as schema_formats
 from bidproof.sheets.formats import FORMATS
 from bidproof.sheets.json_rows import parse_json
 from bidproof.sheets.results import STDOUT
@@ -130,4 +132,8 @@ def _schema(given: str) -> Any:
             raise Invalid('must be an object, such as {"type": "string"}')
     except Invalid as error:
         raise Invalid(f"--output-schema: {error}") from None
+    for name in schema_formats.unknown_formats(schema):
+        close = get_close_matches(name, schema_formats.FORMATS, 1)
+        meant = f"; did you mean {close[0]!r}?" if close else ""
+        click.echo(f"--output-schema: the format {name!r} is not enforced{meant}", err=True)
     return schema

@@ -14,6 +14,7 @@ from bidproof.protocol.schemas import patterns
 from bidproof.protocol.schemas.bounds import Steps
 from bidproof.protocol.schemas.drafts import METASCHEMAS
 from bidproof.protocol.schemas.faults import Check, Fault, Refuse, shown
+from bidproof.protocol.schemas.formats import FORMATS
 from bidproof.protocol.schemas.graph import EXACT_BELOW, Node
 
 TYPES: dict[type, tuple[str, ...]] = {
@@ -59,7 +60,9 @@ def assertions(node: Node, kind: type) -> Iterator[Check]:
         if "pattern" in keywords:
             yield _pattern(keywords["pattern"])
         if node.asserts_format:
-            yield from _format(node)
+            yield from _format(keywords.get("format"))
+            if node.draft <= 7:
+                yield from _format_of_old_draft(node)
     elif kind is list and keywords.get("uniqueItems"):
         yield _unique
     elif kind is dict:
@@ -176,7 +179,21 @@ def _pattern(pattern: str) -> Check:
     return lambda text, steps: None if patterns.matches(pattern, text, steps) else ((), text, wrong)
 
 
-def _format(node: Node) -> Iterator[Check]:
+def _format(name: Any) -> Iterator[Check]:
+    if name not in FORMATS:
+        return
+    holds, example = FORMATS[name]
+    wrong = f"is not a valid {name}; write it like {example}"
+
+    def check(text: str, steps: Steps) -> Fault | None:
+        steps.spend(6 + len(text) // 2)
+        return None if holds(text) else ((), text, wrong)
+
+    yield check
+
+
+def _format_of_old_draft(node: Node) -> Iterator[Check]:
+    """These drafts define what is asserted, so they are held to the letter as well."""
     names = ("format", "contentEncoding", "contentMediaType")
     wanted = {name: given for name in names if isinstance(given := node.keywords.get(name), str)}
     if not wanted:
@@ -184,9 +201,11 @@ def _format(node: Node) -> Iterator[Check]:
     schema = {"$schema": METASCHEMAS[node.draft], **wanted}
     is_valid = jsonschema_rs.validator_for(schema, validate_formats=True).is_valid
     wrong = "is not valid as " + " and ".join(map(shown, wanted.values()))
+    # Reading a regular expression can take time in step with the square of its length.
+    is_regex = wanted.get("format") == "regex"
 
     def check(text: str, steps: Steps) -> Fault | None:
-        steps.spend(3 + len(text))
+        steps.spend(3 + len(text) * (4 + len(text) // 1000 if is_regex else 1))
         return None if is_valid(text) else ((), text, wrong)
 
     yield check

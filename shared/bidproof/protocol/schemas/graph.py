@@ -127,8 +127,7 @@ class _Reader:
         return list(self._nodes.values())
 
     def _new(self, place: Place) -> Node:
-        # In later drafts a format is only an annotation.
-        return Node(place, self._build, asserts_format=self._formats and place.draft <= 7)
+        return Node(place, self._build, asserts_format=self._formats)
 
     def _keywords(self, place: Place, scope: _Scope) -> dict[str, Any]:
         written = keywords_of(place.schema, place.draft)
