@@ -20,9 +20,6 @@ from bidproof.protocol.submissions import Limits
 from bidproof.protocol.tasks import Status, Terms
 from bidproof.protocol.views import TaskError
 
-# Begins the work id of an output that a person or a reviewer gave, which nobody is paid for.
-TYPED_WORK = "decision:"
-
 
 @lru_cache(maxsize=256)
 def parse_terms(terms_json: str) -> Terms:
@@ -108,6 +105,7 @@ class TaskRecord:
     charged_bytes: int = 0  # of its answers, to its requester's quota
     verifiers: list[str] = field(default_factory=list)  # in the order of the draw
     contested: bool = False
+    contested_fields: list[str] = field(default_factory=list)
     basis: str | None = None
     confidence: float | None = None
     auditing: bool = False
@@ -154,6 +152,11 @@ class TaskRecord:
         terms = from_json(self.terms_json) | {"expected": expected}
         self.terms_json = to_json({k: v for k, v in terms.items() if v is not None}).decode()
         self.terms = parse_terms(self.terms_json)
+
+    @property
+    def is_agents_own(self) -> bool:
+        """Whether its result is one agent's answer. The market's own work ids have a colon."""
+        return ":" not in (self.work or "")
 
     def note_shown(self, owners: Iterable[str]) -> None:
         """These may never verify it again, nor execute a later revision."""

@@ -1,6 +1,7 @@
 """Makes a decision of a disputed task, and tells the ledger what came of it."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from bidproof.decisions.definition import MAX_OPTIONS
@@ -15,14 +16,17 @@ from bidproof.decisions.views import (
 )
 from bidproof.errors import Conflict
 from bidproof.market.dispute_messages import Competitor, Decided, Disputed, Undisputed
+from bidproof.protocol.fields import ContestedField
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.limits import MAX_ID_CHARS
+from bidproof.protocol.pointers import parts_at
 from bidproof.runtime.core.step import Step
 from bidproof_decisions.rows import Case
 from bidproof_decisions.rules import consultations, notifications
 from bidproof_decisions.rules.definitions import DISPUTE_PREFIX, record_version
 from bidproof_decisions.state import DecisionsState
 
+_FIELDS_QUESTION = "What is right for the contested fields?"
 _PREVIEW_CHARS = 500
 _MOST_EVIDENCE = 10
 _WAYS_OUT = [
@@ -45,9 +49,9 @@ def on_disputed(state: DecisionsState, step: Step, disputed: Disputed) -> None:
         revision=1,
         status="open",
         title=f"{disputed.capability}: {disputed.task}"[:MAX_ID_CHARS],
-        question="Which result is right?",
+        question=_FIELDS_QUESTION if disputed.fields else "Which result is right?",
         summary=storable(disputed.reason),
-        options=[*map(_option, results), *_WAYS_OUT],
+        options=[*(_option(result, disputed.fields) for result in results), *_WAYS_OUT],
         requires_authorization=False,
         task_id=disputed.task,
         task=f"{disputed.requester}/{disputed.task}",
@@ -66,6 +70,8 @@ def on_disputed(state: DecisionsState, step: Step, disputed: Disputed) -> None:
             confidence=disputed.confidence,
             output_schema=disputed.output_schema,
             compare=disputed.compare,
+            fields=disputed.fields,
+            draft=disputed.draft,
         ),
     )
     case = Case(id, state.last_case + 1, original="", view=view, task_number=disputed.number)
@@ -99,14 +105,17 @@ def settle(step: Step, case: Case) -> None:
     elif response.option_id in (RETRY, FAIL):
         choice = {"choice": response.option_id}
     else:
-        work = next(r.work for r in dispute.results if r.option_id == response.option_id)
-        choice = {"choice": "result", "work": work}
+        result = next(r for r in dispute.results if r.option_id == response.option_id)
+        choice = {"choice": "result", "work": result.work}
+        if dispute.fields:
+            choice = {"choice": "output", "output": result.output}
     decided = Decided(
         number=case.task_number,
         revision=dispute.task_revision,
         decision=case.id,
         by=review.by,
-        is_known_answer=not review.in_bulk,
+        # Nobody has looked at the fields that were not contested.
+        is_known_answer=not (review.in_bulk or dispute.fields),
         **choice,
     )
     step.send("ledger", decided)
@@ -118,14 +127,16 @@ def _result(place: int, competitor: Competitor) -> CompetingResult:
     return CompetingResult(**fields, option_id=f"result-{place}")
 
 
-def _option(result: CompetingResult) -> OptionView:
-    spelled = json.dumps(result.output, ensure_ascii=False)
+def _option(result: CompetingResult, fields: Sequence[ContestedField]) -> OptionView:
+    shown = parts_at(result.output, [each.pointer for each in fields]) if fields else result.output
+    spelled = json.dumps(shown, ensure_ascii=False)
+    whose = f"The {'values' if fields else 'result'} of {', '.join(result.agents)}"
     if result.output_omitted:
         spelled = "(too large to show here; see the task's answers)"
     elif len(spelled) > _PREVIEW_CHARS:
         spelled = spelled[:_PREVIEW_CHARS] + "..."
     return OptionView(
         id=result.option_id,
-        label=f"The result of {', '.join(result.agents)}"[:MAX_ID_CHARS],
+        label=whose[:MAX_ID_CHARS] if result.agents else "Values of several agents",
         description=storable("\n".join([spelled, *result.evidence])),
     )

@@ -127,16 +127,20 @@ def _response(step: Step, case: Case, by: str, given: forms.Response) -> Respons
     options = [option.id for option in case.view.options]
     if given.option_id not in (None, *options):
         raise Invalid(f"{case.id} has no option {given.option_id!r}; it has {options}")
-    if given.has_output:
+    has_output, output = given.has_output or given.fields is not None, given.output
+    if has_output:
         if case.view.dispute is None:
             raise Invalid("only a dispute takes an output; give an option_id or a text")
-        check_output(case.view.dispute.output_schema, given.output)
+        if given.fields is not None:
+            output = case.view.dispute.output_with(given.fields)
+        check_output(case.view.dispute.output_schema, output)
+        case.view.dispute.compare.compared_part(output)
     return ResponseView(
         id=step.new_id(),
         option_id=given.option_id,
         text=given.text,
-        has_output=given.has_output,
-        output=given.output,
+        has_output=has_output,
+        output=output,
         asked=asked(case),
         by=by,
         at=step.at,

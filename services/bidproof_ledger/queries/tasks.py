@@ -8,6 +8,8 @@ from pydantic_core import from_json
 
 from bidproof.errors import NotFound
 from bidproof.protocol import requests
+from bidproof.protocol.assembly import is_assembly
+from bidproof.protocol.fields import agreement_by_field
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.tasks import SETTLED
@@ -121,7 +123,7 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
             reviews[answer["task"]].append(ResultReview(**answer, **vars(review)))
         else:
             answers[answer["task"]][answer["work"]] = Answer(
-                **answer, **said, is_typed=answer["kind"] == "decision"
+                **answer, **said, is_typed=answer["kind"] in ("decision", "assembly")
             )
     news = await wait_reasons.news(reader, rows)
     return [
@@ -171,6 +173,13 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
             "baseline": baseline_name(row["id"]),
             "unverified": [] if whole else terms.verify.compare.unverified(output),
         }
+    has_best = (row["confidence"] or is_assembly(row["work"] or "")) and not accepted
+    best = answers.get(row["work"]) if has_best else None
+    given_by_someone = [each for work, each in answers.items() if not is_assembly(work)]
+    if terms.verify.compare.by_field and (accepted or best):
+        outputs = [each.output for each in given_by_someone if not each.is_typed]
+        result = best.output if best else accepted["output"]
+        more["field_agreement"] = agreement_by_field(terms.verify.compare, result, outputs)
     return TaskView(
         **_summary(row),
         **accepted,
@@ -179,8 +188,9 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
         input=from_json(given["input_json"]),
         dependants=given["dependants"],
         verifiers=sorted(from_json(row["verifiers"])),
-        answers=[] if _is_unanimous(row) else list(answers.values()),
-        best_answer=answers.get(row["work"]) if row["confidence"] and not accepted else None,
+        answers=[] if _is_unanimous(row) else given_by_someone,
+        best_answer=best,
+        contested=from_json(row["contested_fields"]),
         needs=terms.needs,
         parent=terms.parent,
         objective=terms.objective,

@@ -332,7 +332,7 @@ ORDER BY index
 -- 0.1.0 made for its content, and who has answered them.
 SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, superseded, (
     SELECT json_agg(json_build_array(agent, version, build)) FROM answers
-    WHERE task = found.number AND place >= answers_from AND kind <> 'decision'
+    WHERE task = found.number AND place >= answers_from AND kind NOT IN ('decision', 'assembly')
 ) AS answerers
 FROM unnest($2::text[], $3::text[], $5::text[]) AS wanted (name, prefix, content)
 CROSS JOIN LATERAL (

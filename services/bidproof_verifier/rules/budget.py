@@ -12,7 +12,7 @@ def is_funded(state: VerifierState, step: Step, case: Case) -> bool:
     """Whether all who are seated can be asked, and all who might be paid can be."""
     credits = runs = 0
     seats = [seat for seat in case.seats.values() if not seat.is_spared]
-    any_may_win = case.order.verify.confidence is not None
+    any_may_win = case.order.verify.confidence is not None or case.order.verify.compare.by_field
     if case.credits is not None:
         agreeing = [answer for answer, agrees in recomputations(case) if agrees or any_may_win]
         earlier = [] if any_may_win else [vote for vote in earlier_results(case) if vote.agrees]

@@ -2,7 +2,7 @@
 
 from bidproof.market.roster import OnlineAgent
 from bidproof.runtime.core.step import Step
-from bidproof_verifier.rules.labels import witness_of
+from bidproof_verifier.rules.labels import trust_scope, witness_of
 from bidproof_verifier.rules.votes import recomputations
 from bidproof_verifier.state import Case, Seat, VerifierState
 
@@ -57,7 +57,7 @@ def draw(state: VerifierState, step: Step, case: Case) -> bool:
     while True:
         agent = step.random.choice(step.random.choice(owners))
         # Drawing until one is kept gives each its weight, without weighing them all.
-        if step.random.random() < state.trust.weight(case.order.scope, witness_of(agent)):
+        if step.random.random() < state.trust.weight(trust_scope(case), witness_of(agent)):
             state.cases.put(case).note_drawn(agent.owner)
             method = "recompute" if case.order.verify.recomputes else "review"
             seat(state, step, case, agent, method)

@@ -11,6 +11,12 @@ from bidproof_verifier.state import Case
 from bidproof_verifier.trust import Said, Witness
 
 _LABEL_CHARS = 32
+# Being right on most fields says little of whole answers, so it is recorded apart.
+BY_FIELD = "/fields"
+
+
+def trust_scope(case: Case) -> str:
+    return case.order.scope + BY_FIELD * case.order.verify.compare.by_field
 
 
 def witness_of(agent: OnlineAgent) -> Witness:

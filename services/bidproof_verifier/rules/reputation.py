@@ -3,11 +3,19 @@
 from itertools import islice
 
 from bidproof.market.dispute_messages import Taught
-from bidproof.market.messages import Caught, Reputation
+from bidproof.market.messages import Caught, Reputation, Vote
 from bidproof.protocol.views import Reliability
 from bidproof.runtime.core.step import Step
-from bidproof_verifier.rules.labels import author_of, known_label, testimony, witness_of
+from bidproof_verifier.rules.labels import (
+    BY_FIELD,
+    author_of,
+    known_label,
+    testimony,
+    trust_scope,
+    witness_of,
+)
 from bidproof_verifier.rules.lessons import Lesson
+from bidproof_verifier.rules.votes import in_order
 from bidproof_verifier.state import Case, VerifierState
 from bidproof_verifier.trust import RECHECK_HORIZON, Said
 
@@ -49,6 +57,16 @@ def learn(state: VerifierState, step: Step, case: Case) -> None:
         _recheck_the_overrated(state, step, lesson.scope)
     else:
         state.lessons.add(case.number, lesson)
+
+
+def learn_by_field(state: VerifierState, step: Step, case: Case, votes: list[Vote]) -> None:
+    """`votes` begin with the executor's. Each counts as one of its fields, drawn at random."""
+    note_result(state, case, accepted=votes[0].is_mostly_right)
+    for answer, vote in zip(in_order(case), votes, strict=True):
+        if not case.order.is_repeat(answer):
+            is_right = vote.agrees or step.random.random() < vote.share
+            state.trust.note(trust_scope(case), author_of(answer), is_right)
+            state.unpublished[answer.agent, case.order.scope] = None
 
 
 def learn_what_is_due(state: VerifierState, step: Step) -> None:
@@ -118,7 +136,7 @@ def publish_the_rest(state: VerifierState, step: Step) -> None:
     if state.published_at_version != state.roster.version:
         state.published_at_version = state.roster.version
         scopes = {*state.trust.scopes, *(each.scope for each in state.trust.records.values())}
-        for scope in sorted(scopes):
+        for scope in sorted({scope.removesuffix(BY_FIELD) for scope in scopes}):
             for agent in state.roster.offering(scope.partition("/")[0]):
                 state.unpublished[agent, scope] = None
     for agent, scope in list(islice(state.unpublished, _PUBLISHED_PER_TICK)):
@@ -131,7 +149,10 @@ def _publish(state: VerifierState, step: Step, agent: str, scope: str, judged: l
     reliability = None
     # Its version, and so its trust, is known only while it offers.
     if online := state.roster.offering(capability).get(agent):
-        reliability = Reliability(**state.trust.reliability(scope, witness_of(online))._asdict())
+        witness, trust = witness_of(online), state.trust
+        is_by_field = trust.knows(scope + BY_FIELD, witness) and not trust.knows(scope, witness)
+        estimate = trust.reliability(scope + BY_FIELD * is_by_field, witness)
+        reliability = Reliability(**estimate._asdict())
     if judged or reliability:
         reputation = Reputation(
             agent=agent,

@@ -11,6 +11,7 @@ from bidproof_verifier.rules import (
     absence,
     budget,
     by_confidence,
+    by_field,
     by_vote,
     failures,
     reputation,
@@ -44,7 +45,9 @@ def _after_batch(state: VerifierState, step: Step) -> None:
     for case in list(state.to_evaluate.values()):
         state.lacking_verifiers.pop(case.number, None)
         case.awaited = []
-        judge = by_confidence.weigh if case.order.verify.confidence else by_vote.count
+        verify = case.order.verify
+        by_count = by_field.count if verify.compare.by_field else by_vote.count
+        judge = by_confidence.weigh if verify.confidence else by_count
         if budget.could_pay_a_decision(state, step, case):
             judge(state, step, case)
     state.to_evaluate.clear()

@@ -117,7 +117,8 @@ def _is_hopeless(state: VerifierState, case: Case, seat: Seat, age: float, usual
 
 def _has_tie_break(verify: Verify) -> bool:
     """Whether a result can pass with one dissent, given one more verifier."""
-    if verify.confidence or verify.method == "both" or verify.max_verifiers == verify.min_verifiers:
+    is_one_vote = not (verify.confidence or verify.compare.by_field)
+    if not is_one_vote or verify.method == "both" or verify.max_verifiers == verify.min_verifiers:
         return False
     ballot = [consensus.AGAINST] + [consensus.FOR] * verify.min_verifiers
     return consensus.judge(ballot, verify, can_draw=False) == "consensus"

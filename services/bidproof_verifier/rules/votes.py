@@ -1,10 +1,13 @@
 """Which answers and reviews count for or against a result."""
 
+from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from bidproof.market.messages import SignedAnswer, Vote
 from bidproof.protocol import consensus
 from bidproof.protocol.compare import same_answer
+from bidproof.protocol.files import FileRef
 from bidproof.protocol.tasks import Verify
 from bidproof.protocol.work import Review
 from bidproof_verifier.state import Case
@@ -39,6 +42,17 @@ def votes(case: Case) -> list[Vote]:
         elif review := case.reviews.get(answer.owner):
             cast.append(_reviewed(review, recomputing_price=answer.price))
     return cast
+
+
+def in_order(case: Case) -> list[SignedAnswer]:
+    """The result, and then the answers that were drawn."""
+    return [case.result, *_drawn_answers(case)]
+
+
+def votes_on(case: Case, output: Any, files: Mapping[str, FileRef]) -> list[Vote]:
+    """How each answer compares with an assembled result, the executor's first."""
+    compare = case.order.verify.compare
+    return [Vote.on(output, files, answer, compare) for answer in in_order(case)]
 
 
 def earlier_results(case: Case) -> list[Vote]:

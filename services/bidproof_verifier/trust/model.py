@@ -184,6 +184,9 @@ class Trust:
             record.disgrace()
         record.count(right, not right, stats.labels, known=False)
 
+    def knows(self, scope: str, witness: Witness) -> bool:
+        return self._record(scope, witness).key in self.records
+
     def reliability(self, scope: str, witness: Witness) -> Reliability:
         stats, record = self._stats(scope), self._record(scope, witness)
         return rates.reliability(*record.evidence(stats.faith), probability.flawless(stats, record))

@@ -120,9 +120,7 @@ class Engine:
         lines = [*tally.summary(), *bill(view), *standing.lines()]
         lines += [*remarks.where_results_are(batch, tally), *review_steps]
         if batch.plan.report:
-            lines.append(
-                save_report(report_from(tally.by_basis, standing, view), batch.plan.report)
-            )
+            lines.append(save_report(report_from(tally, standing, view), batch.plan.report))
         if standing.claim or standing.earlier_claim:
             lines += await save_certificate(self._certifier(), batch.plan.out)
         else:

@@ -4,10 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from bidproof.batch.field_cells import shown_value, typed_value
 from bidproof.batch.short_answers import ShortAnswers
 from bidproof.common.text import shortened
 from bidproof.decisions.views import FAIL, RETRY, Dispute
 from bidproof.errors import Invalid
+from bidproof.protocol.fields import ContestedField
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof.sheets.results import cell_text
 
@@ -45,12 +47,22 @@ class Filled:
         return self.key.partition("/")[0]
 
     def response(self, dispute: Dispute) -> dict[str, Any]:
-        """The fields of `respond`."""
+        """The fields of `respond`. Of a dispute about fields, it may give only one of those."""
+        if dispute.fields:
+            return self._response_on(dispute.fields[int(self.key.rpartition("/")[2])])
         if not self.choice:
             return {"output": _short_answers(dispute).read(self.own_answer)}
         options = {str(n): result.option_id for n, result in enumerate(dispute.results, 1)}
         options |= {RETRY: RETRY, FAIL: FAIL}
         return {"option_id": options[self.chosen(options)]}
+
+    def _response_on(self, field: ContestedField) -> dict[str, Any]:
+        if not self.choice:
+            return {"values": {field.pointer: typed_value(field, self.own_answer)}}
+        values = {str(number): given for number, given in enumerate(field.values, 1)}
+        if (choice := self.chosen([*values, RETRY, FAIL])) in values:
+            return {"values": {field.pointer: values[choice]}}
+        return {"option_id": choice}
 
     def chosen(self, choices: Collection[str]) -> str:
         if self.own_answer:
@@ -65,13 +77,33 @@ class Filled:
         )
 
 
-def key_of(decision: str, dispute: Dispute) -> str:
+def keys_of(decision: str, dispute: Dispute) -> list[str]:
+    """One for each of its rows."""
+    key = _key(decision, dispute)
+    return [f"{key}/{place}" for place in range(len(dispute.fields))] or [key]
+
+
+def rows_of(place: str, input: Any, decision: str, dispute: Dispute) -> list[dict[str, Any]]:
+    """One for each contested field, or else one for the whole dispute."""
+    if not dispute.fields:
+        return [_row(place, input, decision, dispute)]
+    rows = []
+    for field, key in zip(dispute.fields, keys_of(decision, dispute), strict=True):
+        own = {"field": field.pointer}
+        for number, given in enumerate(field.values, 1):
+            own[f"answer {number}"] = shown_value(given)
+            own[f"answer {number} by"] = " ".join(given.agents)
+        rows.append(beside_input(input, own | {CHOICE: "", OWN_ANSWER: "", "row": place, KEY: key}))
+    return rows
+
+
+def _key(decision: str, dispute: Dispute) -> str:
     """Another market has decisions of the same ids, so this also covers what the row shows."""
     shown = [dispute.input, [[result.agents, result.output] for result in dispute.results]]
     return f"{decision}/{sha256(canonical(shown))[:8]}"
 
 
-def row_of(place: str, input: Any, decision: str, dispute: Dispute) -> dict[str, Any]:
+def _row(place: str, input: Any, decision: str, dispute: Dispute) -> dict[str, Any]:
     short = _short_answers(dispute)
     in_full: dict[str, Any] = {}
     own: dict[str, Any] = {}
@@ -83,7 +115,7 @@ def row_of(place: str, input: Any, decision: str, dispute: Dispute) -> dict[str,
             in_full[f"answer {number} in full"] = {"output": output, "files": list(result.files)}
         elif not result.output_omitted and short.hides_something(output):
             in_full[f"answer {number} in full"] = output
-    own |= {CHOICE: "", OWN_ANSWER: "", **in_full, "row": place, KEY: key_of(decision, dispute)}
+    own |= {CHOICE: "", OWN_ANSWER: "", **in_full, "row": place, KEY: _key(decision, dispute)}
     return beside_input(input, own)
 
 

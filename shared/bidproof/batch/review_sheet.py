@@ -1,24 +1,31 @@
 """Writes a batch's disputes to a sheet, and carries out what a person has filled in there."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
 from bidproof.batch.batch import Batch
 from bidproof.batch.current_results import as_they_stand
-from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Filled, key_of, row_of
+from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Filled, keys_of, rows_of
 from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.spool import Entry
 from bidproof.client.client import Client
 from bidproof.common.text import counted
+from bidproof.decisions.definition import NEEDS_ATTENTION
 from bidproof.decisions.views import Decision
 from bidproof.errors import Conflict, Invalid, NotFound, Unavailable
+from bidproof.protocol.fields import with_values
+from bidproof.protocol.schemas import check_output
 from bidproof.protocol.views import TaskView
 
 _AT_ONCE = 100
 # The ledger and the decisions service hear from each other a moment after a change.
 _POLL_SECONDS, _POLLS = 0.1, 300
+
+# The first line that is filled in for a dispute, and what all its lines say.
+_Entry = tuple[int, Decision, dict[str, Any]]
 
 
 class ReviewSheet:
@@ -31,7 +38,8 @@ class ReviewSheet:
     async def carry_out(self) -> list[str]:
         """Settle the disputes that are filled in, and return what to tell. A fault settles none."""
         settled, unused = [], []
-        for line, decision, response in await self._entries():
+        entries, partly_filled = await self._entries()
+        for line, decision, response in entries:
             if _has_decided(decision, response):
                 continue
             try:
@@ -44,6 +52,11 @@ class ReviewSheet:
         for decision in settled:
             await self._until_task_has_moved(decision)
         lines = [f"{self._path}: {counted(len(settled), 'dispute')} settled"] * bool(settled)
+        if partly_filled:
+            lines.append(
+                f"{self._path}: {counted(len(partly_filled), 'dispute')} not settled, first at "
+                f"line {partly_filled[0]}: fill in the rows of its other fields too"
+            )
         if unused:
             lines.append(
                 f"{self._path}: {counted(len(unused), 'filled-in row')} not used, first at line "
@@ -57,31 +70,45 @@ class ReviewSheet:
             async for entry, decision in self._disputes():
                 assert decision.dispute
                 place, input = self._batch.place(entry), entry.fields.get("input")
-                row = row_of(place, input, decision.id, decision.dispute)
-                list_row(row[KEY], row)
+                for row in rows_of(place, input, decision.id, decision.dispute):
+                    list_row(row[KEY], row)
         return (
             f"in {self._path}, put an answer's number, retry or fail under {CHOICE!r}, or fill in "
             f"{OWN_ANSWER!r}. Save it, and run the same command again"
         )
 
-    async def _entries(self) -> list[tuple[int, Decision, dict[str, Any]]]:
-        entries: dict[str, tuple[int, Decision, dict[str, Any]]] = {}
+    async def _entries(self) -> tuple[list[_Entry], list[int]]:
+        """Those that settle a dispute, and the lines of those that lack a field."""
+        entries: dict[str, _Entry] = {}
         for line, _, filled in self._file.rows():
             if filled.is_blank or filled.key.startswith(ROW_KEYS):
                 continue
-            try:
+            with self._at_line(line):
                 decision, response = await self._understand(filled)
-                first, _, earlier = entries.setdefault(decision.id, (line, decision, response))
-                if earlier != response:
+                first, _, earlier = entries.get(decision.id, (line, decision, response))
+                if not (merged := _merged(earlier, response)):
                     raise Invalid(f"line {first} decides the same dispute otherwise")
-            except Invalid as error:
-                raise Invalid(f"{self._path}: line {line}: {error}") from None
-        return list(entries.values())
+                entries[decision.id] = first, decision, merged
+        whole, partial = [], []
+        for line, decision, response in entries.values():
+            with self._at_line(line):
+                if completed := _completed(decision, response):
+                    whole.append((line, decision, completed))
+                elif decision.status in NEEDS_ATTENTION:
+                    partial.append(line)
+        return whole, partial
+
+    @contextmanager
+    def _at_line(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except Invalid as error:
+            raise Invalid(f"{self._path}: line {line}: {error}") from None
 
     async def _understand(self, filled: Filled) -> tuple[Decision, dict[str, Any]]:
         try:
             decision = await self._client.decisions.get(filled.decision)
-            if decision.dispute and key_of(decision.id, decision.dispute) == filled.key:
+            if decision.dispute and filled.key in keys_of(decision.id, decision.dispute):
                 return decision, filled.response(decision.dispute)
         except NotFound:
             pass
@@ -117,6 +144,25 @@ class ReviewSheet:
                 return
             await asyncio.sleep(_POLL_SECONDS)
         raise Unavailable(f"the ledger has not carried out {decision.id}; run this again")
+
+
+def _merged(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any] | None:
+    """None if two lines of one dispute contradict each other."""
+    if "values" not in one or "values" not in other:
+        return one if one == other else None
+    values = one["values"] | other["values"]
+    return {"values": values} if values == other["values"] | one["values"] else None
+
+
+def _completed(decision: Decision, response: dict[str, Any]) -> dict[str, Any] | None:
+    """With the values of fields made into an output. None if one is still lacking."""
+    if not (dispute := decision.dispute) or "values" not in response:
+        return response
+    if len(values := response["values"]) < len(dispute.fields):
+        return None
+    output = with_values(dispute.draft, dispute.fields, [values[f.pointer] for f in dispute.fields])
+    check_output(dispute.output_schema, output)
+    return {"output": output}
 
 
 def _has_decided(decision: Decision, response: dict[str, Any]) -> bool:

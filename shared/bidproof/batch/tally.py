@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from bidproof.batch.field_tally import FieldTally
 from bidproof.common.text import counted, printable, shortened
 from bidproof.protocol.reach import OUT_OF_REACH, reach_in
 from bidproof.protocol.views import TaskView
@@ -22,6 +23,7 @@ class Tally:
         self._causes: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self.by_basis: Counter[str] = Counter()
+        self.fields = FieldTally()
         self._missed = 0
         self._first_miss = ""
         self._outvoted = 0
@@ -57,6 +59,7 @@ class Tally:
     def add(self, view: TaskView, place: str) -> None:
         self._statuses[view.status] += 1
         self.by_basis[basis_of(view)] += 1
+        self.fields.add(view)
         if view.basis == "known" and view.agent == view.requester:
             self._missed += 1
             self._first_miss = self._first_miss or place
@@ -104,6 +107,7 @@ class Tally:
         if len(bases) > 1:
             lines.insert(1, "  by basis: " + ", ".join(f"{n:,} {basis}" for basis, n in bases))
         lines += [self._reach] if self._reach else []
+        lines += self.fields.facts().lines()
         lines += self._known_answers()
         doubts = {
             "still being audited (`auditing` in the results)": self.auditing,

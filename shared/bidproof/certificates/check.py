@@ -24,7 +24,7 @@ from bidproof.sheets.rows import BadLine, Contents, Hints, Row
 # What a table says of each task. No certificate covers these.
 _TASK_COLUMNS = frozenset(
     """id task status expected agent round verifiers basis confidence result_hash answers cost
-    error best_answer flagged auditing pruned""".split()  # noqa: SIM905
+    error unverified contested best_answer flagged auditing pruned""".split()  # noqa: SIM905
 )
 _MAX_CELL_CHARS = 2**31 - 1
 

@@ -109,8 +109,9 @@ class Decisions:
     async def respond(self, id: str, **fields: Unpack[ResponseFields]) -> Decision:
         """As an arbiter or admin, answer a decision, and return it. It then waits for `review`.
 
-        Give an `option_id`, a `text` or both. A dispute also takes the right `output` in place of
-        an option. Raises `Invalid` if the option is unknown or the output fails its schema, and
+        Give an `option_id`, a `text` or both. A dispute also takes the right `output`, or its
+        contested `fields`, in place of an option.
+        Raises `Invalid` if the option is unknown or the output fails its schema, and
         `TooLarge` if the output passes 1 MiB.
         """
         return await self._write("respond", requests.Respond, id, fields)

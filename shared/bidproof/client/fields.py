@@ -156,6 +156,8 @@ class ResponseFields(_WriteFields, total=False):
     text: str
     output: Any
     """In a dispute, the right output, in place of an option. None counts as an output."""
+    fields: dict[str, Any]
+    """In a dispute about fields, the right value of each, as in `{"/total": 12.5}`."""
 
 
 class ReviewFields(_WriteFields, total=False):

@@ -63,6 +63,9 @@ class Response(Write):
     option_id: Line | None = None
     text: Prose = ""
     output: Any = Field(None, description="In a dispute, the right output, in place of an option")
+    fields: dict[str, Any] | None = Field(
+        None, description="In a dispute about fields, the right value of each by its pointer"
+    )
 
     @property
     def has_output(self) -> bool:
@@ -73,9 +76,11 @@ class Response(Write):
     def _says_something(self) -> Self:
         if self.has_output and self.option_id:
             raise ValueError("give an option or an output, not both")
-        if not (self.option_id or self.text.strip() or self.has_output):
+        if self.fields is not None and (self.has_output or self.option_id):
+            raise ValueError("give fields, or else an option or an output")
+        if not (self.option_id or self.text.strip() or self.has_output or self.fields):
             raise ValueError("a response needs an option_id, a text or both")
-        if (size := len(canonical(self.output, "output"))) > MIB:
+        if (size := len(canonical(self.fields or self.output, "output"))) > MIB:
             raise TooLarge(f"output is {size:,} bytes of JSON; the limit is 1 MiB")
         return self
 

@@ -1,12 +1,15 @@
 """What the decisions service shows."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import Field
 
+from bidproof.errors import Invalid
 from bidproof.protocol.base import Message
 from bidproof.protocol.compare import Compare
+from bidproof.protocol.fields import ContestedField, FieldValue, with_values
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.replies import Problem
 from bidproof.protocol.schemas import Schema
@@ -56,6 +59,26 @@ class Dispute(Message):
     confidence: float | None
     output_schema: Schema | None
     compare: Compare
+    fields: list[ContestedField] = Field(default_factory=list, description="If only these are open")
+    draft: Any = Field(None, description="With `fields`: the output that they belong in")
+
+    def output_with(self, values: Mapping[str, Any]) -> Any:
+        """The whole output, given a value for each contested field by its pointer.
+
+        Null leaves a field out if an agent did so, and none gave null.
+        """
+        pointers = [each.pointer for each in self.fields]
+        if not pointers:
+            raise Invalid("this dispute is about the whole output, and not about some fields")
+        if values.keys() != set(pointers):
+            raise Invalid(f"give a value for each of {', '.join(pointers)}, and for no other field")
+        chosen = []
+        for each in self.fields:
+            value = values[each.pointer]
+            empty = [given for given in each.values if value is None and given.value is None]
+            own = FieldValue(value=value, agents=[])
+            chosen.append(min(empty, key=lambda given: given.is_absent, default=own))
+        return with_values(self.draft, self.fields, chosen)
 
 
 class Act(Message):

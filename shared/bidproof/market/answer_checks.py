@@ -8,6 +8,7 @@ from bidproof.errors import BidproofError, Forbidden, Invalid, TooLarge
 from bidproof.market.assignment import Assigner
 from bidproof.market.leases import Lease
 from bidproof.market.messages import Order, SignedAnswer
+from bidproof.protocol.fields import check_field_count
 from bidproof.protocol.files import content_hash
 from bidproof.protocol.json_values import checked
 from bidproof.protocol.keys import check_signature
@@ -78,7 +79,10 @@ def inspect(
             Review.from_python(body.output)
         else:
             check_output(brief.output_schema, body.output)
-            order.verify.compare.compared_part(body.output)
+            compare = order.verify.compare
+            compare.compared_part(body.output)
+            if compare.by_field:
+                check_field_count(compare.selection, body.output)
     except BidproofError as error:
         return error
     is_paid_for = body.reused and order.earlier is not None and lease.agent in order.earlier.paid

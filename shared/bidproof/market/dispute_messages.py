@@ -7,6 +7,7 @@ from pydantic import Field
 from bidproof.market.messages import Order, SignedAnswer
 from bidproof.protocol.base import Message
 from bidproof.protocol.compare import Compare
+from bidproof.protocol.fields import ContestedField
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.schemas import Schema
 from bidproof.runtime.core.messages import Internal
@@ -41,6 +42,8 @@ class Disputed(Internal):
     owners: list[str] = Field(description="Of the agents that executed or verified it")
     output_schema: Schema | None
     compare: Compare
+    fields: list[ContestedField] = Field(default_factory=list, description="If only these are open")
+    draft: Any = Field(None, description="With `fields`: the output that they belong in")
 
 
 class Undisputed(Internal):

@@ -1,12 +1,16 @@
 """What services say to each other. Each is stored in an outbox, so fields may only be added."""
 
+from collections.abc import Mapping
 from functools import cached_property
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 from pydantic_core import from_json
 
 from bidproof.protocol.base import Message
+from bidproof.protocol.compare import Compare
+from bidproof.protocol.fields import LEAST_SHARE, ContestedField, share_agreed
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.tasks import DEFAULT_VERIFY, FailureClass, Verify
 from bidproof.protocol.views import Reason, Reliability
@@ -80,7 +84,7 @@ class SignedAnswer(Message):
     """A result or a verdict exactly as it came, with what the receiving service knew of it."""
 
     work: str
-    kind: Literal["result", "verdict", "review", "decision"]
+    kind: Literal["result", "verdict", "review", "decision", "assembly"]
     agent: str
     owner: str
     family: str | None = None
@@ -98,6 +102,10 @@ class SignedAnswer(Message):
     @cached_property
     def output(self) -> Any:
         return from_json(self.body)["output"]
+
+    @property
+    def is_from_agent(self) -> bool:
+        return self.kind not in ("decision", "assembly")
 
 
 class ScoredBid(Message):
@@ -249,6 +257,37 @@ class Vote(Message):
     price: int
     agrees: bool
     evidence: str | None = Field(None, description="Given by a review, and only by one")
+    share: float = Field(0, exclude_if=not_, description="Of the fields that it gave, if not all")
+
+    @classmethod
+    def on(
+        cls, output: Any, files: Mapping[str, FileRef], answer: SignedAnswer, compare: Compare
+    ) -> "Vote":
+        """An answer, held against a result."""
+        has_files = answer.files == files
+        agrees = has_files and compare.agree(output, answer.output)
+        is_partial = compare.by_field and has_files and not agrees
+        return cls(
+            **{
+                name: getattr(answer, name) for name in ("work", "agent", "owner", "round", "price")
+            },
+            agrees=agrees,
+            share=share_agreed(compare, output, answer.output) if is_partial else 0,
+        )
+
+    @property
+    def is_mostly_right(self) -> bool:
+        return self.agrees or self.share > LEAST_SHARE
+
+
+class Assembly(Message):
+    """A result that is put together from several answers."""
+
+    output: Any
+    files: dict[str, FileRef]
+    executor: Vote = Field(description="How the executor's own answer compares with it")
+    meets_schema: bool = True
+    contested: list[ContestedField] = Field(default_factory=list)
 
 
 class Outcome(Reply):
@@ -258,6 +297,7 @@ class Outcome(Reply):
     basis: str | None = None
     confidence: float | None = None
     winner: SignedAnswer | None = Field(None, description="The best answer, if not the result")
+    assembly: Assembly | None = None
     refuted: bool = Field(
         False, description="Rejected by the votes, not by a tie or a lack of them"
     )

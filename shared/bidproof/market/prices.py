@@ -25,7 +25,7 @@ def dearest_decision(verify: Verify, answers: Collection[SignedAnswer]) -> int:
     if not verify.recomputes:
         return max((answer.price for answer in answers), default=0)
     compare = verify.compare
-    if compare.abs_tol or compare.rel_tol:  # a typed output may lie close to them all
+    if compare.abs_tol or compare.rel_tol or compare.by_field:  # all may partly agree with it
         return sum(answer.price for answer in answers)
     return max(
         (sum(a.price for a in answers if compare.agree(a.output, b.output)) for b in answers),

@@ -11,6 +11,7 @@ from bidproof.errors import BidproofError
 from bidproof.proofs.checkpoints import VerifierKey, log_name
 from bidproof.proofs.entries import SignedRecord, TaskEntry, WinningBid, chained, salted
 from bidproof.protocol import consensus
+from bidproof.protocol.assembly import executors_work, fault_of, vote_by_field, with_supported_parts
 from bidproof.protocol.base import Message
 from bidproof.protocol.compare import same_answer
 from bidproof.protocol.files import FileRef, content_hash
@@ -79,7 +80,13 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
         failures += _of_independence(votes if is_chosen else [result, *votes])
         if gap := _beyond_reach(entry):
             return failures, [gap]
-        failures += _of_consensus(entry, terms.verify, result, votes, answers)
+        own = by_work[executors_work(result.body.work)]
+        if terms.verify.compare.by_field:
+            failures += _of_fields(entry, terms, result, [own, *votes], answers)
+        else:
+            failures += _of_consensus(entry, terms.verify, own, votes, answers)
+            if own is not result:
+                failures += _of_unverified_parts(terms, result, [own, *votes])
     except BidproofError as error:
         failures.append(f"a part is malformed: {error}")
     except KeyError as work:
@@ -124,8 +131,8 @@ def _of_answer(
     answer: _Answer, dossier: Dossier, input_hash: str, key: VerifierKey
 ) -> Iterator[str]:
     record, body = answer.record, answer.body
-    # A person's decision is vouched for by the log alone.
-    if record.kind != "decision":
+    # A person's decision is vouched for by the log alone, and an assembly is done again.
+    if record.kind not in ("decision", "assembly"):
         try:
             check_signature(record.public_key, record.body.encode(), record.signature)
         except BidproofError:
@@ -212,8 +219,35 @@ def _of_consensus(
         yield f"{len(agreeing)} of {len(votes)} verifiers agree, which is no {entry.basis}"
 
 
+def _of_fields(
+    entry: TaskEntry, terms: Terms, result: _Answer, counted: list[_Answer], answers: list[_Answer]
+) -> Iterator[str]:
+    """`counted` are the executor's answer, and then the votes."""
+    for answer in answers:
+        if answer.record.kind == "verdict" and answer not in counted:
+            yield f"{answer.record.agent}'s verdict was not counted"
+    if [each.record.kind for each in counted] != ["result", *["verdict"] * len(entry.votes)]:
+        yield "an answer that was not drawn was counted"
+    vote = vote_by_field([each.body for each in counted], terms.verify, can_draw=False)
+    if vote.contested:
+        yield f"no value passes the vote for {vote.contested[0].pointer or 'the output'}"
+    elif content_hash(canonical(vote.output), vote.files) != result.content_hash:
+        yield "the output is not the one that the votes on its fields give"
+    elif vote.basis != entry.basis:
+        yield f"the votes on its fields give a {vote.basis}, and no {entry.basis}"
+    elif fault := fault_of(vote.output, terms.output_schema):
+        yield f"the assembled output is invalid: {fault}"
+
+
+def _of_unverified_parts(terms: Terms, result: _Answer, counted: list[_Answer]) -> Iterator[str]:
+    bodies = [each.body for each in counted]
+    output = with_supported_parts(bodies, terms.verify.compare, terms.output_schema)
+    if content_hash(canonical(output), bodies[0].files) != result.content_hash:
+        yield "the parts that were not compared are not those that most agents gave"
+
+
 def _standing_recomputations(answers: list[_Answer], rule: int) -> dict[str, _Answer]:
     """By owner. A verdict stands even if its owner wins a round later, but under rule 1 did not."""
-    own_work = [answer for answer in answers if answer.record.kind != "review"]
+    own_work = [answer for answer in answers if answer.record.kind not in ("review", "assembly")]
     verdicts = [answer for answer in own_work if answer.record.kind == "verdict" and rule > 1]
     return {answer.record.owner: answer for answer in (*own_work, *verdicts)}

@@ -55,7 +55,7 @@ def judge(ballot: Ballot, verify: Verify, *, can_draw: bool) -> Judgement:
     if counted in ("too_few", "fail"):
         return "draw" if can_draw else counted
     if counted == "tie" and can_draw:
-        return "draw" if verdicts < _most_verifiers(verify) else "tie"
+        return "draw" if verdicts < most_verifiers(verify) else "tie"
     return basis(agreeing, verdicts, verify) or "tie"
 
 
@@ -90,7 +90,7 @@ def _is_outvoted(ballot: Ballot, verify: Verify) -> bool:
             against[vote] += 1
         agreeing = verdicts - against.total()
         if tally(agreeing, verdicts, verify) == "fail":
-            left = max(0, _most_verifiers(verify) - verdicts)
+            left = max(0, most_verifiers(verify) - verdicts)
             has_rival = (
                 len(against) == 1 or tally(max(against.values()), verdicts, verify) == "pass"
             )
@@ -99,7 +99,7 @@ def _is_outvoted(ballot: Ballot, verify: Verify) -> bool:
     return False
 
 
-def _most_verifiers(verify: Verify) -> int:
+def most_verifiers(verify: Verify) -> int:
     # The executor breaks a tie only once all owners are heard, so one more stands in for it.
     return verify.max_verifiers + (verify.on_tie == "majority")
 

@@ -1,6 +1,7 @@
 """JSON pointers, such as `/items/0/price`. Over a list, the key `*` stands for every item."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from enum import Enum
 from typing import Any
 
@@ -27,6 +28,15 @@ def child_pointer(pointer: str, key: str | int) -> str:
 def part_at(value: Any, pointer: str) -> Any:
     """Each `*` makes it a list of parts. Raises `LookupError` if there is no such part."""
     return _part(value, keys_of(pointer))
+
+
+def parts_at(value: Any, pointers: Iterable[str]) -> dict[str, Any]:
+    """By pointer, those that it has."""
+    parts = {}
+    for pointer in pointers:
+        with suppress(LookupError):
+            parts[pointer] = part_at(value, pointer)
+    return parts
 
 
 def with_part(value: Any, pointer: str, part: Any) -> Any:

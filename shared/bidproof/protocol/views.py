@@ -89,7 +89,11 @@ class TaskView(TaskSummary):
     reviews: list[ResultReview] = Field(default_factory=list)
     verifiers: list[str] = Field(default_factory=list)
     answers: list[Answer] = Field(default_factory=list, description="Given where they differ")
-    best_answer: Answer | None = Field(None, description="Of a dispute under `confidence`")
+    best_answer: Answer | None = Field(None, description="Under `confidence` or `by_field`")
+    contested: list[str] = Field(default_factory=list, description="Fields that no vote settled")
+    field_agreement: dict[str, float] = Field(
+        default_factory=dict, description="Under `by_field`, the share of answers that gave each"
+    )
     unverified: list[str] = Field(default_factory=list, description="Parts nobody voted on")
     is_known: bool = Field(False, description="A known answer, person or reviewer bears it out")
     terms: dict[str, Any] | None = Field(None, description="If they were asked for")

@@ -6,6 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from bidproof.protocol.pointers import with_part
+
 # Past this many keys, outputs share one column of JSON.
 MAX_OUTPUT_COLUMNS = 200
 # And so do inputs, once they have this many more keys between them than the widest one has.
@@ -34,7 +36,7 @@ class ResultColumns:
         self._widest_input = len(input_columns)
 
     def add(self, result: dict[str, Any]) -> Parts:
-        parts = {"input": result.get("input"), "output": result.get("output")}
+        parts = {"input": result.get("input"), "output": _output(result)}
         parts["task"] = _outcome(result)
         fields = {part: _fields(part, value) for part, value in parts.items()}
         self._widest_input = max(self._widest_input, len(fields["input"]))
@@ -107,6 +109,16 @@ class _Keys:
         return keys
 
 
+def _output(result: dict[str, Any]) -> Any:
+    """A dispute about some fields shows the others, which have passed their vote."""
+    if not (result.get("contested") and result.get("best_answer")):
+        return result.get("output")
+    output = result["best_answer"]["output"]
+    for pointer in result["contested"]:
+        output = with_part(output, pointer, None)
+    return output
+
+
 def _outcome(result: dict[str, Any]) -> dict[str, Any]:
     outcome = {key: value for key, value in result.items() if key not in ("input", "output")}
     if error := outcome.get("error"):
@@ -114,6 +126,8 @@ def _outcome(result: dict[str, Any]) -> dict[str, Any]:
     if outcome:
         outcome["verifiers"] = " ".join(outcome.get("verifiers", ()))
         outcome["answers"] = outcome.get("answers") or None
+    for name in {"unverified", "contested"} & outcome.keys():
+        outcome[name] = " ".join(outcome[name])
     if best := outcome.get("best_answer"):
         outcome["best_answer"] = best["output"]
     if files := outcome.get("output_files"):

@@ -42,7 +42,7 @@ _OUTCOME_FIELDS = (
     "error",
 )
 # Shown only by the rows that have them.
-_RARE_FIELDS = ("best_answer", "flagged", "auditing", "pruned")
+_RARE_FIELDS = ("unverified", "contested", "best_answer", "flagged", "auditing", "pruned")
 # So that these keep their types in Parquet, even where no row has a value.
 _NUMBER_KINDS: dict[str | None, list[str]] = {
     "round": ["int"],

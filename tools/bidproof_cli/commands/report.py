@@ -20,4 +20,5 @@ def report(submission: str, html: bool, as_json: bool) -> None:
         echo_json(found)
     else:
         bases = ", ".join(f"{count:,} {basis}" for basis, count in found.by_basis.items())
-        echo_lines([f"Rows by basis: {bases or 'none'}", *found.accuracy, *bill(found.cost)])
+        rows = [f"Rows by basis: {bases or 'none'}", *found.fields.lines()]
+        echo_lines([*rows, *found.accuracy, *bill(found.cost)])

@@ -1,5 +1,6 @@
 """A decision and its consultation, told for a person."""
 
+import shlex
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,6 +22,7 @@ def describe(decision: Decision) -> list[str]:
         _heading(decision),
         quoted(decision.question),
         _titled("Summary", decision.summary),
+        _fields(decision),
         _options(decision),
         _response(decision),
         _review(decision),
@@ -41,7 +43,9 @@ def next_steps(decision: Decision) -> list[str]:
     steps = []
     if decision.status in NEEDS_ATTENTION:
         answers = ["OPTION" if decision.options else "--text TEXT"]
-        answers += ["--output JSON"] if decision.dispute else []
+        if dispute := decision.dispute:
+            fields = (f"--field {shlex.quote(each.pointer)}=VALUE" for each in dispute.fields)
+            answers.append(" ".join(fields) or "--output JSON")
         accept = "" if decision.requires_authorization else " --accept"
         steps = [f"respond {id} {answer}{accept}{revision}" for answer in answers]
     elif decision.status == "pending_review" and decision.response:
@@ -108,6 +112,16 @@ def _heading(decision: Decision) -> list[str]:
     return labelled(facts)
 
 
+def _fields(decision: Decision) -> list[str]:
+    lines = []
+    for each in decision.dispute.fields if decision.dispute else ():
+        lines.append(f"  {each.pointer}")
+        for given in each.values:
+            value = "(left out)" if given.is_absent else _value(given.value)
+            lines.append(f"    {value}  by {', '.join(given.agents)}")
+    return ["Contested fields:", *lines] if lines else []
+
+
 def _options(decision: Decision) -> list[str]:
     dispute = decision.dispute
     results = {result.option_id: result for result in dispute.results} if dispute else {}
@@ -118,7 +132,11 @@ def _options(decision: Decision) -> list[str]:
             sure = f", confidence {chance(dispute.confidence)}" if dispute.confidence else ""
             leads = f" (leading{sure})"
         result = results.get(option.id)
-        details = _result(result) if result else quoted(option.description)
+        details = (
+            _result(result)
+            if result and not (dispute and dispute.fields)
+            else quoted(option.description)
+        )
         lines += [f"  {option.id}: {option.label}{leads}", *(f"  {line}" for line in details)]
     return ["Options:", *lines] if lines else []
 

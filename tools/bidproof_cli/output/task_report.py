@@ -77,6 +77,8 @@ def _standing(view: TaskView) -> list[str]:
 def _outcome(view: TaskView) -> list[str]:
     if best := view.best_answer:
         facts: dict[str, Any] = {"best answer": abridged(best.output), "given by": best.agent}
+        if view.contested:
+            facts |= {"given by": None, "contested": ", ".join(view.contested)}
         return labelled(facts)
     if view.status != "accepted":
         return []
@@ -166,6 +168,8 @@ def _headline(event: Event) -> str:
             return "no agent gave the known answer, so it was accepted as you gave it (known)"
         case "accepted" if detail["basis"] == "known":
             return f"the answer of {detail['agent']} was accepted, as it is the known one (known)"
+        case "accepted" if detail.get("assembled"):
+            return f"a result was put together from the answers, and accepted ({_grounds(detail)})"
         case "accepted":
             return f"the result of {detail['agent']} was accepted ({_grounds(detail)})"
         case "confirmed":
@@ -210,6 +214,8 @@ def _votes(event: Event) -> list[str]:
         kept = f", by its answer in round {vote['round']}" if vote["round"] < event.round else ""
         if (evidence := vote.get("evidence")) is None:
             stance = "agrees" if vote["agrees"] else "disagrees"
+            if share := vote.get("share"):
+                stance = f"agrees on {int(100 * share)}% of the fields"
         else:
             stance = _stance(vote["agrees"])
         lines += [f"{vote['agent']}{owner} {stance}{kept}", *quoted(evidence or "")]

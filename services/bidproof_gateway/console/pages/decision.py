@@ -6,10 +6,13 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from bidproof.batch.field_cells import shown_value, typed_value
 from bidproof.client.client import Client
 from bidproof.decisions.views import Decision
 from bidproof.errors import Invalid
+from bidproof.protocol.fields import with_values
 from bidproof.protocol.json_values import sha256
+from bidproof.protocol.pointers import parts_at
 from bidproof.sheets.json_rows import parse_json
 from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Post, Posting, Visiting
@@ -34,6 +37,7 @@ async def decision(visitor: Visiting, id: str) -> Response:
         decision=asked,
         input=input,
         outputs=outputs,
+        shown_value=shown_value,
         history=history,
         thread=thread,
         following=_after(id, waiting),
@@ -46,6 +50,8 @@ async def respond(post: Posting, id: str) -> Response:
     fields: dict[str, Any] = _write(post) | {"text": post.text("text")}
     if option := post.text("option"):
         fields["option_id"] = option
+    elif post.text("by_field"):
+        fields["output"] = _with_chosen_values(post, await post.client.decisions.get(id))
     elif post.text("typed"):
         try:
             fields["output"] = parse_json(post.text("output"))
@@ -104,6 +110,8 @@ async def _in_full(client: Client, asked: Decision) -> tuple[Any, list[Any]]:
         return None, []
     input, results = dispute.input, dispute.results
     outputs = [result.output for result in results]
+    if pointers := [each.pointer for each in dispute.fields]:
+        outputs = [parts_at(output, pointers) for output in outputs]
     if asked.task and (dispute.input_omitted or any(each.output_omitted for each in results)):
         task = await client.get(asked.task)
         input = task.input
@@ -113,6 +121,21 @@ async def _in_full(client: Client, asked: Decision) -> tuple[Any, list[Any]]:
             if result.output_omitted:
                 outputs[place] = latest.get(result.agents[0], "(too large to keep here)")
     return input, outputs
+
+
+def _with_chosen_values(post: Post, asked: Decision) -> Any:
+    if not (asked.dispute and asked.dispute.fields):
+        raise Invalid("this decision is not about fields")
+    values = []
+    for place, field in enumerate(asked.dispute.fields):
+        choices = {str(number): given for number, given in enumerate(field.values)}
+        chosen, own = choices.get(post.text(f"value {place}")), post.text(f"own {place}").strip()
+        if own:
+            chosen = typed_value(field, own)
+        if chosen is None:
+            raise Invalid(f"choose or type a value for {field.pointer}")
+        values.append(chosen)
+    return with_values(asked.dispute.draft, asked.dispute.fields, values)
 
 
 def _write(post: Post) -> dict[str, Any]:

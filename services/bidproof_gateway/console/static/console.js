@@ -119,7 +119,10 @@ function moveAmongRows(step) {
 function onKey(event) {
   const isTyping = event.target.matches("textarea, select, input:not([type=checkbox])");
   if (isTyping && event.key === "Escape") return event.target.blur();
-  if (isTyping && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+  // In a form of several parts, a plain Enter would press the first part's button.
+  const sends = event.ctrlKey || event.metaKey || event.target.matches("[data-entry] input");
+  if (isTyping && event.key === "Enter" && sends) {
+    event.preventDefault();
     return event.target.closest("[data-entry]")?.querySelector("button").click();
   }
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -130,7 +133,7 @@ function onKey(event) {
   if (!target || event.repeat) return;
   event.preventDefault();
   target.closest("details")?.setAttribute("open", "");
-  if (target.matches("input, textarea")) target.focus();
+  if (target.matches("input, textarea, select")) target.focus();
   else target.click();
 }
 

@@ -1,15 +1,18 @@
-"""Who is paid: an accepted result, and the verdicts that match the outcome of its round."""
+"""Who is paid: an accepted result, and the verdicts that match the outcome of its round.
+
+Under `compare.by_field`, an answer that is mostly right is paid for the share of fields that are.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 
 from bidproof.market.messages import SignedAnswer, Vote
-from bidproof_ledger.rows import TYPED_WORK, AccountRow, TaskRecord, Transfer
+from bidproof_ledger.rows import AccountRow, TaskRecord, Transfer
 from bidproof_ledger.state import LedgerState
 
 
 def pay_for_acceptance(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
     assert task.work and task.agent
-    if not task.work.startswith(TYPED_WORK):
+    if task.is_agents_own:
         _settle(state, task, task.work, task.agent, task.price, matched=True)
     pay_for_matching(state, task, votes)
     task.counted = []
@@ -24,6 +27,9 @@ def count_disputed(state: LedgerState, task: TaskRecord, answers: Iterable[Signe
 def pay_for_matching(state: LedgerState, task: TaskRecord, answers: Sequence[Vote]) -> None:
     for answer in answers:
         _settle(state, task, answer.work, answer.agent, answer.price, matched=answer.agrees)
+        if answer.is_mostly_right and not answer.agrees:
+            part = round(answer.price * answer.share)
+            _pay(state, task, answer.work, answer.agent, part, agreed=False)
 
 
 def pay_after_recheck(
@@ -66,7 +72,7 @@ def pay_for_rejection(
 def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, int, bool]]:
     assert task.work and task.agent
     cast = ((vote.work, vote.agent, vote.price, vote.agrees) for vote in votes)
-    return [(task.work, task.agent, task.price, True), *cast]
+    return [*[(task.work, task.agent, task.price, True)] * task.is_agents_own, *cast]
 
 
 def _settle(

@@ -3,18 +3,19 @@
 from pydantic_core import from_json
 
 from bidproof.market.dispute_messages import Competitor, Disputed
-from bidproof.market.messages import SignedAnswer
+from bidproof.market.messages import Assembly, SignedAnswer
 from bidproof.protocol.compare import same_answer
 from bidproof.protocol.limits import KIB
 from bidproof.protocol.work import Review
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rules.review import field_disputes
 from bidproof_ledger.state import LedgerState
 
 _SHOWN_BYTES = 32 * KIB
 
 
-def refer(state: LedgerState, step: Step, task: TaskRecord) -> None:
+def refer(state: LedgerState, step: Step, task: TaskRecord, assembly: Assembly | None) -> None:
     assert task.error
     task.was_disputed = True
     answers = state.fetched.answers.get(task.number, [])
@@ -40,12 +41,15 @@ def refer(state: LedgerState, step: Step, task: TaskRecord) -> None:
         output_schema=task.terms.output_schema,
         compare=task.terms.verify.compare,
     )
+    if assembly and assembly.contested:
+        disputed = field_disputes.narrowed(disputed, assembly)
     step.send("decisions", disputed)
 
 
 def latest(answers: list[SignedAnswer]) -> list[SignedAnswer]:
     """Each owner's latest output."""
-    return list({answer.owner: answer for answer in answers if answer.kind != "review"}.values())
+    outputs = (answer for answer in answers if answer.kind not in ("review", "assembly"))
+    return list({answer.owner: answer for answer in outputs}.values())
 
 
 def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnswer]]:

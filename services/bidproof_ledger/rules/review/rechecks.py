@@ -46,9 +46,12 @@ def conclude(state: LedgerState, step: Step, task: TaskRecord, outcome: Outcome)
         return
     superseded = {"agent": task.agent, "result_hash": task.result_hash}
     task.revision += not upheld
+    if not (upheld or task.is_agents_own):
+        answers.adopt(task, answers.executors(task, state.fetched.answers[task.number]))
     answers.take_outcome(state, task, outcome)
     votes, new = outcome.votes, {verdict.work for verdict in outcome.verdicts}
-    payments.pay_after_recheck(state, task, votes, new, stands=outcome.basis is not None)
+    paid = votes + answers.assembled_from(task, outcome)
+    payments.pay_after_recheck(state, task, paid, new, stands=outcome.basis is not None)
     if upheld:
         record(state, step, task, "audited", confidence=task.confidence, votes=votes)
         log.append_task(state, step, "audit", task, votes)

@@ -2,14 +2,10 @@
 
 from typing import Any
 
-from pydantic_core import to_json
-
 from bidproof.market.dispute_messages import Taught
 from bidproof.market.messages import SignedAnswer, Vote
-from bidproof.protocol.compare import same_answer
-from bidproof.protocol.json_values import canonical, sha256
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TYPED_WORK, TaskRecord
+from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules.review import disputes
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
 from bidproof_ledger.state import LedgerState
@@ -27,12 +23,7 @@ def adopt(state: LedgerState, task: TaskRecord, chosen: SignedAnswer) -> list[Vo
     """Make an answer the result, and return the others as votes on it."""
     verify = task.terms.verify
     votes = [
-        Vote(
-            **{
-                name: getattr(answer, name) for name in ("work", "agent", "owner", "round", "price")
-            },
-            agrees=same_answer(verify.compare, answer, chosen),
-        )
+        Vote.on(chosen.output, chosen.files, answer, verify.compare)
         for answer in _latest(state, task)
         if answer.work != chosen.work and verify.recomputes
     ]
@@ -42,6 +33,7 @@ def adopt(state: LedgerState, task: TaskRecord, chosen: SignedAnswer) -> list[Vo
         given.append(chosen)
     answers.adopt(task, chosen)
     task.error = task.confidence = None
+    task.contested_fields = []
     task.contested, task.verifiers = True, sorted(vote.agent for vote in votes)
     return votes
 
@@ -54,34 +46,10 @@ def teach(state: LedgerState, step: Step, task: TaskRecord, right: Any) -> None:
 
 
 def typed(state: LedgerState, task: TaskRecord, by: str, output: Any) -> SignedAnswer:
-    """An output that no agent gave, in the shape of an answer. Only the log vouches for it."""
-    work = f"{TYPED_WORK}{task.revision}"
-    body = {
-        "kind": "decision",
-        "deployment": state.deployment,
-        "requester": task.requester,
-        "task": task.id,
-        "round": task.round,
-        "agent": by,
-        "auction": "",
-        "work": work,
-        "input_hash": task.input_hash,
-        "output": output,
-    }
-    return SignedAnswer(
-        work=work,
-        kind="decision",
-        agent=by,
-        owner=state.principals[by].owner,
-        version="",
-        round=task.round,
-        price=0,
-        result_hash=sha256(canonical(output)),
-        body=to_json(body).decode(),
-        signature="",
-    )
+    """An output that a person or a reviewer gave, which nobody is paid for."""
+    return answers.unsigned(state, task, "decision", f"decision:{task.revision}", by, output, {})
 
 
 def _latest(state: LedgerState, task: TaskRecord) -> list[SignedAnswer]:
-    given = [a for a in state.fetched.answers.get(task.number, []) if a.kind != "decision"]
+    given = [a for a in state.fetched.answers.get(task.number, []) if a.is_from_agent]
     return [answer for camp in disputes.alike(task, given) for answer in camp]

@@ -13,6 +13,7 @@ from bidproof.protocol.work import Brief, Lineage
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Lane, Queued, TaskRecord, overflow_key
 from bidproof_ledger.rules.money import reservations
+from bidproof_ledger.rules.tasks import answers
 from bidproof_ledger.state import LedgerState
 
 
@@ -140,11 +141,12 @@ def _admit(
     if not task.auditing:
         step.send("auctioneer", order)
         return
-    others = state.fetched.answers[task.number]
+    given = state.fetched.answers[task.number]
+    result = answers.executors(task, given)
     recheck = Recheck(
         order=order.model_copy(update={"is_last_round": True}),
-        result=next(answer for answer in others if answer.work == task.work),
-        others=[answer for answer in others if answer.work != task.work],
+        result=result,
+        others=[answer for answer in given if answer is not result and answer.is_from_agent],
         seen=[*task.shown, *state.fetched.exposed.get(task.number, ())],
         expected=task.terms.expected,
     )

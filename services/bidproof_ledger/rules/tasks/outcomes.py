@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from bidproof.market.messages import Closed, Vote
+from bidproof.market.messages import Assembly, Closed, Vote
+from bidproof.protocol.assembly import is_assembly
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.requests import Cancellation, OneTask
 from bidproof.protocol.tasks import FINAL, FailureClass
@@ -32,9 +33,9 @@ def accept(
     payments.pay_for_acceptance(state, task, votes)
     charge_output(state, task)
     baseline = baseline_name(task.id)
-    _end(
-        state, step, task, "accepted", agent=task.agent, basis=basis, baseline=baseline, votes=votes
-    )
+    detail = {"agent": task.agent, "basis": basis, "baseline": baseline, "votes": votes}
+    assembled = {"assembled": True} if is_assembly(task.work or "") else {}
+    _end(state, step, task, "accepted", **detail, **assembled)
     activity.note(state, step, task.requester, "cost", task.cost)
     if state.principals[task.agent or ""].role == "agent":
         notices.notify_owner(state, step, task)
@@ -59,6 +60,7 @@ def dispute(
     task: TaskRecord,
     failure_class: FailureClass,
     message: str,
+    assembly: Assembly | None = None,
     **detail: Any,
 ) -> None:
     """The agents cannot settle it, so `verify.on_dispute` applies."""
@@ -69,7 +71,7 @@ def dispute(
     payments.count_disputed(state, task, [*latest, *(a for a in given if a.kind == "review")])
     if status == "disputed":
         reservations.keep_for_dispute(state, task, latest)
-        disputes.refer(state, step, task)
+        disputes.refer(state, step, task, assembly)
 
 
 def fail(

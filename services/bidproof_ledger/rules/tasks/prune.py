@@ -30,6 +30,7 @@ def on_prune(state: LedgerState, step: Step, request: Request[Prune]) -> PrunedT
 
 def _erase(state: LedgerState, task: TaskRecord) -> None:
     task.pruned, task.pruned_revision, task.feedback = True, task.revision, []
+    task.contested_fields = []
     task.answers_bytes = task.charged_bytes = 0
     submission = state.submission_of(task)
     if task.error and submission.paused and task.error.message[:100] in submission.paused:

@@ -116,7 +116,9 @@ def on_outcome(state: LedgerState, step: Step, outcome: Outcome) -> None:
     if outcome.refuted:
         payments.pay_for_rejection(state, task, votes, is_disputed=outcome.status == "disputed")
     if outcome.basis:
-        payments.pay_for_matching(state, task, outcome.earlier)
+        payments.pay_for_matching(
+            state, task, outcome.earlier + answers.assembled_from(task, outcome)
+        )
         basis = outcome.basis
         if known_answers.overruled_the_rest(task, outcome):
             basis, task.confidence = "known", None
@@ -124,7 +126,15 @@ def on_outcome(state: LedgerState, step: Step, outcome: Outcome) -> None:
     elif outcome.status == "disputed" and task.terms.expected is not None:
         known_answers.deliver(state, step, task)
     elif outcome.status == "disputed":
-        outcomes.dispute(state, step, task, outcome.failure_class, outcome.message, votes=votes)
+        outcomes.dispute(
+            state,
+            step,
+            task,
+            outcome.failure_class,
+            outcome.message,
+            assembly=outcome.assembly,
+            votes=votes,
+        )
     else:
         assert task.owner
         step.send("auctioneer", Closed(number=task.number))

@@ -22,6 +22,7 @@ def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.cost = 0
     task.barred, task.favoured = list(task.shown), []
+    task.contested_fields = []
     task.gave_back, task.feedback, task.verifiers = {}, [], []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
     task.earlier = None

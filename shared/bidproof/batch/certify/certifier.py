@@ -286,7 +286,7 @@ class Certifier:
     def _evidence(self) -> tuple[list[dict[str, str]], dict[int, str]]:
         rows = list(self.rows.values())
         truths = {n: row.current for n, row in enumerate(rows) if row.task.is_known and row.current}
-        return [row.labels for row in rows], truths
+        return [row.votes for row in rows], truths
 
 
 @lru_cache(maxsize=256)

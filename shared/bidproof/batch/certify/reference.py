@@ -131,7 +131,7 @@ class _Reviewer:
         kept = {key: value for key, value in (row.task.terms or {}).items() if key in _KEPT_TERMS}
         build = (offer.build or offer.version or "").partition(".")[0]
         identity = [self._certifier.submission, row.id, name, build, offer.price]
-        compare = terms.verify.compare.model_dump(exclude_defaults=True)
+        compare = terms.verify.compare.model_dump(exclude_defaults=True, exclude={"by_field"})
         return kept | {
             "id": REFERENCE_TASK + sha256(repr(identity).encode())[:20],
             "input": row.task.input,

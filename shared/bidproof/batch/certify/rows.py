@@ -26,6 +26,8 @@ class Row:
     options: dict[str, Option]
     # The label of its result, if it has one.
     current: str | None
+    # Under `by_field`, the label of the output that the votes on its fields gave.
+    assembled: str | None = None
 
     @classmethod
     def of(cls, task: TaskView, terms: Terms) -> "Row":
@@ -39,14 +41,27 @@ class Row:
             label = row._label(answer.output, answer.result_hash)
             if not answer.is_typed:
                 row.labels[answer.agent] = label
+        if terms.verify.compare.by_field and task.field_agreement:
+            best = task.best_answer
+            row.assembled = row._label(best.output, best.result_hash) if best else row.current
         return row
+
+    @property
+    def votes(self) -> dict[str, str]:
+        """The labels, but that an assembled output has the support of its weakest field."""
+        if not self.assembled:
+            return self.labels
+        nearest = sorted(self.labels, key=lambda agent: self.labels[agent] != self.assembled)
+        support = min(self.task.field_agreement.values()) * len(nearest)
+        return self.labels | dict.fromkeys(nearest[: max(1, int(support + 1e-9))], self.assembled)
 
     @property
     def id(self) -> str:
         return self.task.id
 
     def has_answer(self, result_hash: str) -> bool:
-        return any(answer.result_hash == result_hash for answer in self.task.answers)
+        answers = filter(None, [*self.task.answers, self.task.best_answer])
+        return any(answer.result_hash == result_hash for answer in answers)
 
     def frozen(self, label: str) -> Frozen:
         task = self.task

@@ -76,6 +76,8 @@ def _row(entry: Entry, result: Result, kind: type[BaseModel] | None) -> RowResul
         expected=entry.fields.get("expected"),
         answers=[Answer(**answer) for answer in result["answers"]],
         best_answer=Answer(**best) if best else None,
+        unverified=result.get("unverified", []),
+        contested=result.get("contested", []),
         flagged=result.get("flagged", False),
         auditing=result.get("auditing", False),
         output_files=result.get("output_files", {}),

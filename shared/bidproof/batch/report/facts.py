@@ -1,13 +1,12 @@
 """What a report says."""
 
-from collections import Counter
-
 from pydantic import Field
 
 from bidproof.batch.certify.certifier import Certifier
 from bidproof.batch.certify.standing import Standing
 from bidproof.batch.current_results import as_they_stand
-from bidproof.batch.tally import basis_of
+from bidproof.batch.field_tally import FieldFacts
+from bidproof.batch.tally import Tally
 from bidproof.certificates.certificate import Claim
 from bidproof.certificates.measurement import Measurement
 from bidproof.client.client import Client
@@ -19,17 +18,20 @@ class BatchReport(Message):
     submission: str
     rows: int
     by_basis: dict[str, int] = Field(description="A row with no result counts under its status")
+    fields: FieldFacts
     accuracy: list[str] = Field(description="In words")
     certified: Claim | None
     measured: Measurement | None
     cost: SubmissionView
 
 
-def report_from(by_basis: Counter[str], standing: Standing, cost: SubmissionView) -> BatchReport:
+def report_from(tally: Tally, standing: Standing, cost: SubmissionView) -> BatchReport:
+    by_basis = tally.by_basis
     return BatchReport(
         submission=cost.name,
         rows=by_basis.total(),
         by_basis=dict(by_basis.most_common()),
+        fields=tally.fields.facts(),
         accuracy=standing.lines(),
         certified=standing.claim or standing.earlier_claim,
         measured=standing.measurement,
@@ -39,9 +41,9 @@ def report_from(by_basis: Counter[str], standing: Standing, cost: SubmissionView
 
 async def report_of(client: Client, submission: str) -> BatchReport:
     cost, ids = await client.submission(submission).get(), await client.rows.ids_of(submission)
-    by_basis: Counter[str] = Counter()
+    tally = Tally()
     async for view in as_they_stand(client, iter(ids)):
-        by_basis[basis_of(view)] += 1
-    if unsubmitted := len(ids) - by_basis.total():
-        by_basis["unsubmitted"] = unsubmitted
-    return report_from(by_basis, await Certifier(client, submission, ids).look(), cost)
+        tally.add(view, view.id)
+    if unsubmitted := len(ids) - tally.count:
+        tally.by_basis["unsubmitted"] = unsubmitted
+    return report_from(tally, await Certifier(client, submission, ids).look(), cost)

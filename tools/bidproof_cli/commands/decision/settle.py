@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from bidproof.batch.field_cells import typed_value
 from bidproof.client.client import Client
 from bidproof.common.text import counted
 from bidproof.decisions.views import Decision, LeadingAccepted, ResponseView
@@ -35,6 +36,13 @@ EXIT_SOME_REFUSED = 1
 @click.argument("option", required=False)
 @click.option("--text", metavar="TEXT", help="Your own words, with an option or in place of one.")
 @click.option("--output", metavar="JSON|@FILE", help="In a dispute: the right output.")
+@click.option(
+    "--field",
+    "typed_fields",
+    metavar="POINTER=VALUE",
+    multiple=True,
+    help="In a dispute about fields: the right value. Give it for each.",
+)
 @click.option("--accept", is_flag=True, help="Accept it at once, which settles a dispute.")
 @revision_option
 @key_option
@@ -44,23 +52,38 @@ def respond(
     option: str | None,
     text: str | None,
     output: str | None,
+    typed_fields: tuple[str, ...],
     accept: bool,
     revision: int | None,
     key: str | None,
     as_json: bool,
 ) -> None:
     """Answer with an option, a text, or the right output."""
-    if option is None and text is None and output is None:
-        raise click.UsageError("give an OPTION, --text or --output")
+    if option is None and text is None and output is None and not typed_fields:
+        raise click.UsageError("give an OPTION, --text, --output or --field")
     fields = given(option_id=option, text=text, idempotency_key=key)
     if output is not None:
         fields["output"] = _output(output)
 
     async def responded(client: Client) -> Decision:
+        if typed_fields:
+            fields["fields"] = _values(await client.decisions.get(id), typed_fields)
         write = client.decisions.respond_and_accept if accept else client.decisions.respond
         return await as_read(client, write, id, revision, **fields)
 
     change(responded, as_json)
+
+
+def _values(decision: Decision, typed_fields: tuple[str, ...]) -> dict[str, Any]:
+    contested = {each.pointer: each for each in decision.dispute.fields} if decision.dispute else {}
+    values = {}
+    for typed in typed_fields:
+        typed = "/" + typed.removeprefix("/")
+        if not (pointer := max((p for p in contested if typed.startswith(f"{p}=")), default="")):
+            open_fields = ", ".join(contested) or "none"
+            raise Invalid(f"--field {typed} must be POINTER=VALUE; the contested are {open_fields}")
+        values[pointer] = typed_value(contested[pointer], typed[len(pointer) + 1 :]).value
+    return values
 
 
 def _output(typed: str) -> Any:

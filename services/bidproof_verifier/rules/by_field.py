@@ -1,0 +1,87 @@
+"""The rule of `compare.by_field`: one round, in which each field has a vote of its own."""
+
+from typing import Any
+
+from bidproof.common.text import shortened
+from bidproof.market.messages import Assembly
+from bidproof.protocol.assembly import FieldVote, fault_of, vote_by_field
+from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.absence import absent_verifiers
+from bidproof_verifier.rules.budget import is_funded
+from bidproof_verifier.rules.draw import draw, unheard
+from bidproof_verifier.rules.outcome import UNEXPECTED, conclude, report
+from bidproof_verifier.rules.reputation import learn_by_field
+from bidproof_verifier.rules.shortage import note_seated, wait_for_absent, wait_for_verifiers
+from bidproof_verifier.rules.votes import in_order, votes_on
+from bidproof_verifier.state import Case, VerifierState
+
+
+def count(state: VerifierState, step: Step, case: Case) -> None:
+    verify, answers = case.order.verify, in_order(case)
+    if not state.roster.complete:
+        # After a start, a draw among only the first agents to report would not be fair.
+        state.lacking_verifiers[case.number] = case
+    elif len(answers) <= verify.min_verifiers:
+        _fill_seats(state, step, case, verify.min_verifiers + 1 - len(answers))
+    elif not case.seats:
+        vote = vote_by_field(answers, verify, can_draw=True)
+        if vote.is_open and unheard(state, case):
+            draw(state, step, case)
+            note_seated(state, step, case)
+            return
+        if vote.is_open and wait_for_absent(state, step, case, absent_verifiers(state, case)):
+            return
+        if vote.contested and not unheard(state, case):
+            vote = vote_by_field(answers, verify, can_draw=False)
+        if is_funded(state, step, case):
+            _conclude(state, step, case, vote)
+
+
+def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> None:
+    while len(case.seats) < wanted and draw(state, step, case):
+        pass
+    if len(case.seats) >= wanted or (case.seats and unheard(state, case)):
+        note_seated(state, step, case)
+    elif lacking := wait_for_verifiers(state, step, case):
+        conclude(state, step, case, "disputed", failure_class="timeout", message=lacking)
+
+
+def _conclude(state: VerifierState, step: Step, case: Case, vote: FieldVote) -> None:
+    executor, *votes = votes_on(case, vote.output, vote.files)
+    fault = fault_of(vote.output, case.order.brief.output_schema)
+    if case.expected is not None:
+        learn_by_field(state, step, case, votes_on(case, case.expected, vote.files))
+    elif not vote.is_wholly_contested:
+        learn_by_field(state, step, case, [executor, *votes])
+    outcome: dict[str, Any] = {"votes": votes}
+    if not vote.is_wholly_contested:
+        outcome["refuted"] = case.expected is None and not executor.is_mostly_right
+        outcome["assembly"] = Assembly(
+            output=vote.output,
+            files=dict(vote.files),
+            executor=executor,
+            meets_schema=not fault,
+            contested=vote.contested,
+        )
+    if message := _objection(case, vote, fault):
+        report(state, step, case, "disputed", message=message, **outcome)
+    else:
+        report(state, step, case, "accepted", basis=vote.basis, **outcome)
+
+
+def _objection(case: Case, vote: FieldVote, fault: str | None) -> str | None:
+    verify = case.order.verify
+    if vote.contested:
+        fields = ", ".join(each.pointer or "the output as a whole" for each in vote.contested)
+        message = f"no value passed the vote for {shortened(fields, 300)}"
+        lenient = verify.model_copy(update={"on_tie": "majority"})
+        could_stand = verify.on_tie != "majority" and (
+            len(vote_by_field(in_order(case), lenient, can_draw=False).contested)
+            < len(vote.contested)
+        )
+        hint = '. With verify.on_tie set to "majority", what most agents gave could stand'
+        return message + hint * could_stand
+    if fault:
+        return f"each field passed its vote, but together they fail: {fault}"
+    is_expected = case.expected is None or verify.compare.agree(case.expected, vote.output)
+    return None if is_expected else UNEXPECTED
