@@ -13,12 +13,16 @@ from bidproof.market.dispute_messages import Decided
 from bidproof.market.messages import Earlier
 from bidproof.proofs.entries import Citation, WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
+from bidproof.protocol.assembly import is_assembly
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.json_values import sha256
 from bidproof.protocol.limits import MAX_INLINE_BYTES
 from bidproof.protocol.submissions import Limits
 from bidproof.protocol.tasks import Status, Terms
 from bidproof.protocol.views import TaskError
+
+# Begins the work id of an output that a person or a reviewer gave.
+TYPED_WORK = "decision:"
 
 
 @lru_cache(maxsize=256)
@@ -155,8 +159,9 @@ class TaskRecord:
 
     @property
     def is_agents_own(self) -> bool:
-        """Whether its result is one agent's answer. The market's own work ids have a colon."""
-        return ":" not in (self.work or "")
+        """Whether its result is one agent's answer, and so is paid for."""
+        work = self.work or ""
+        return not (work.startswith(TYPED_WORK) or is_assembly(work))
 
     def note_shown(self, owners: Iterable[str]) -> None:
         """These may never verify it again, nor execute a later revision."""

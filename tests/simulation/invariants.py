@@ -130,7 +130,7 @@ def _result_is_right(ledger, task, result):
     if task["basis"] not in ("unverified", "reputation") and body["output"] != truth(task["id"]):
         assert task["basis"] != "known", f"task {number} did not deliver its known answer"
         assert _the_ring_won_the_draw(ledger, task), f"task {number} accepted a wrong result"
-    if not task["flagged"] and result["kind"] != "decision":
+    if not task["flagged"] and result["kind"] not in ("decision", "assembly"):
         needs = ledger.rows(
             """SELECT status, result_hash FROM needs JOIN tasks ON number = need
             WHERE dependant = $1 ORDER BY place""",

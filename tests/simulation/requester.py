@@ -77,6 +77,8 @@ class Requester:
         }
         if verify["method"] == "recompute" and random.random() < 0.3:
             verify |= CONFIDENT
+        elif verify["method"] == "recompute" and verify["wait"] == 8:
+            verify["compare"] = {"by_field": True}
         optional = {
             "needs": random.sample(earlier[-6:], min(len(earlier), random.randint(1, 3))),
             "deadline": datetime.fromtimestamp(now + random.uniform(-1, 10), UTC).isoformat(),

@@ -215,3 +215,26 @@ async def test_a_batchs_page_shows_each_agents_money_and_limits_it(market):
         assert (await limit("-1")).status_code == 400
         await limit("")
     assert (await market.client.submission("s").get()).limits.max_spend is None
+
+
+async def test_a_dispute_about_fields_offers_and_settles_only_those(market):
+    for n in range(3):
+        await market.add_agent(saying({"vendor": "Acme", "total": n, "note": f"{n}{MARKUP}"}))
+    await run(market, id="t", verify={"compare": {"by_field": True}})
+
+    async def opened():
+        return (await market.client.decisions.page()).decisions
+
+    (dispute,) = await until(opened)
+    async with signed_in(market, await market.start_gateway()) as web:
+        page = (await web.get(f"/console/decision?id={dispute.id}")).text
+        assert "/total" in page and "/vendor" not in page and MARKUP not in page
+        form = {"csrf": web.csrf, "revision": 1, "accept": 1, "by_field": 1, "own 0": "7.5"}
+        respond = f"/console/decision/respond?id={dispute.id}"
+        assert "a value for /note" in (await web.post(respond, data=form)).text
+        await web.post(respond, data=form | {"own 1": "12"})
+
+    async def output():
+        return (await market.client.get("t")).output
+
+    assert await until(output) == {"vendor": "Acme", "total": 7.5, "note": "12"}

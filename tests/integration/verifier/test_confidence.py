@@ -276,3 +276,23 @@ async def test_a_throttled_agent_earns_its_way_back(market):
     await until(wins_a_trial)
     later = [await run(market, verify=UNCHECKED) for _ in range(3)]
     assert {task.agent for task in later} == {"cheap"}
+
+
+async def test_a_withdrawn_result_with_parts_of_others_takes_back_its_executor_s_pay(market):
+    for name in "abc":
+        answer = agent_of(lambda job: {"label": "x", "is_odd": job.agent == "a"}, price=2)
+        await market.add_agent(answer, name)
+    verify = {"confidence": 0.99, "compare": {"only": ["/label"]}}
+    (first,) = await run_all(market.client, tasks("first", 1, agent="a", verify=verify))
+    assert (first.output, first.cost) == ({"label": "x", "is_odd": False}, 6)
+
+    await run_all(
+        market.client, [t | {"expected": {"label": "y"}} for t in tasks("k", 8, verify=verify)]
+    )
+
+    async def withdrawn():
+        return (await market.client.get("first0")).status == "disputed"
+
+    await until(withdrawn)
+    assert {account.balance for account in await market.client.accounts()} == {0}
+    assert (await market.client.log.audit()).ok

@@ -5,7 +5,7 @@ from typing import Any
 from bidproof.market.dispute_messages import Taught
 from bidproof.market.messages import SignedAnswer, Vote
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows import TYPED_WORK, TaskRecord
 from bidproof_ledger.rules.review import disputes
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
 from bidproof_ledger.state import LedgerState
@@ -47,7 +47,7 @@ def teach(state: LedgerState, step: Step, task: TaskRecord, right: Any) -> None:
 
 def typed(state: LedgerState, task: TaskRecord, by: str, output: Any) -> SignedAnswer:
     """An output that a person or a reviewer gave, which nobody is paid for."""
-    return answers.unsigned(state, task, "decision", f"decision:{task.revision}", by, output, {})
+    return answers.unsigned(state, task, "decision", f"{TYPED_WORK}{task.revision}", by, output, {})
 
 
 def _latest(state: LedgerState, task: TaskRecord) -> list[SignedAnswer]:
