@@ -83,6 +83,8 @@ class TaskRecord:
     unmet_needs: int = 0
     needs_bytes: int = 0
     has_dependants: bool = False
+    child_count: int = 0
+    open_children: int = 0  # at most: when none is left, they are counted anew
     barred: list[str] = field(default_factory=list)
     favoured: list[str] = field(default_factory=list)
     gave_back: dict[str, float] = field(default_factory=dict)
@@ -168,6 +170,10 @@ class TaskRecord:
         self.shown = sorted({*self.shown, *owners})
 
     @property
+    def awaits_children(self) -> bool:
+        return self.terms.for_each is not None and self.status == "blocked" and not self.unmet_needs
+
+    @property
     def inline_input(self) -> bytes | None:
         """Its input, unless that is so large that it travels by reference."""
         return self.input_json if len(self.input_json or b"") <= MAX_INLINE_BYTES else None
@@ -220,6 +226,19 @@ class Wait:
     need: int
     dependant: int
     revision: int  # of the dependant
+
+
+@dataclass(slots=True)
+class ChildRow:
+    child: int
+    parent: int
+    place: int
+
+
+@dataclass(slots=True)
+class ParentDue:
+    number: int
+    retries: bool = False  # a revision has begun, so its failed children get one too
 
 
 @dataclass(slots=True)
@@ -287,6 +306,7 @@ class Submission:
     requester: str
     name: str
     counts: dict[str, int] = field(default_factory=dict)
+    child_counts: dict[str, int] = field(default_factory=dict)  # of those
     limits: Limits = field(default_factory=Limits)
     paused: str | None = None  # why
     size: int = 0

@@ -10,6 +10,7 @@ from bidproof.market.messages import Reply, SignedAnswer
 from bidproof.proofs.checkpoints import Checkpoint, log_name
 from bidproof.protocol.admin import Prune
 from bidproof.protocol.files import FileRef
+from bidproof.protocol.for_each import Item
 from bidproof.protocol.keys import Key
 from bidproof.protocol.limits import KIB
 from bidproof.protocol.principals import Principal
@@ -56,6 +57,17 @@ class Pruning:
 
 
 @dataclass
+class Family:
+    """A task with `for_each` that is due."""
+
+    number: int
+    source: str | None = None  # the hash of the result that its items are from
+    items: list[Item] = field(default_factory=list)
+    fault: str | None = None  # why that result has no items
+    places: dict[int, int] = field(default_factory=dict)  # of the children that it has
+
+
+@dataclass
 class Fetched:
     """What was read for the batch at hand, besides the tasks that its messages name."""
 
@@ -71,6 +83,10 @@ class Fetched:
     # By task, for those that are to be checked again, disputed or decided.
     answers: dict[int, list[SignedAnswer]] = field(default_factory=dict)
     exposed: dict[int, list[str]] = field(default_factory=dict)
+    families: list[Family] = field(default_factory=list)
+    # Of their needs and children: by task and result hash, and by task.
+    outputs: dict[tuple[int, str | None], Any] = field(default_factory=dict)
+    output_files: dict[int, Any] = field(default_factory=dict)
     log_has_lost_entries: bool = False
     prunable: dict[Prune, Page[Pruning]] = field(default_factory=dict)
     uploaded: set[tuple[str, str, int]] = field(default_factory=set)
@@ -120,12 +136,14 @@ class LedgerState(State):
         self.sweeps = Table[str, rows.Sweep]("sweeps", rows.Sweep, "key")
         self.suspicions = Table[str, rows.Suspicion]("suspicions", rows.Suspicion, "key")
         self.corrections = Table[int, rows.Correction]("corrections", rows.Correction, "number")
+        self.parents_due = Table[int, rows.ParentDue]("parents_due", rows.ParentDue, "number")
 
         # Read as batches need them.
         self.tasks = _on_demand("tasks", TaskRecord, "number")
         self.submissions = _on_demand("submissions", Submission, "key")
         self.backlog = _on_demand("backlog", rows.Queued, "number")
         self.waits = _on_demand("waits", rows.Wait, "key")
+        self.children = _on_demand("children", rows.ChildRow, "child")
         self.deadlines = _on_demand("deadlines", rows.Deadline, "number")
         self.notices = _on_demand("notices", rows.KeptNotice, "number")
         self.reliance = _on_demand("reliance", rows.Reliance, "key")
@@ -167,6 +185,11 @@ class LedgerState(State):
 
     def changed(self, task: TaskRecord) -> None:
         self._visiting.append(self.tasks.put(task))
+
+    def note_due(self, parent: TaskRecord) -> rows.ParentDue:
+        """Have a later batch see to the children of a task with `for_each`."""
+        due = self.parents_due.get(parent.number) or rows.ParentDue(parent.number)
+        return self.parents_due.put(due)
 
     def current(self, reply: Reply) -> TaskRecord | None:
         """The task that a reply is about, unless it has moved on while that was on its way."""
@@ -248,7 +271,7 @@ class LedgerState(State):
 
     def has_background_work(self, now: float) -> bool:
         begun = self.ended or self.sweeps or self.suspicions or self.corrections
-        due = now >= self.next_deadline or self.deferred
+        due = now >= self.next_deadline or self.deferred or self.parents_due
         return bool(begun or due or self.lanes_with_room())
 
     def trim(self) -> None:
@@ -264,6 +287,7 @@ class LedgerState(State):
         for table in (
             self.backlog,
             self.waits,
+            self.children,
             self.deadlines,
             self.notices,
             self.reliance,

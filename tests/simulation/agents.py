@@ -10,16 +10,18 @@ from bidproof_executor.rules import answer_body, is_review, work_of
 from bidproof_ledger.sql.writes import WRITES
 
 RING = "the ring"
+# Ends the id of a task whose output has a list.
+LIST = "-list"
 GREEDY_PRICE = 10**9
 
 
 def truth(task):
-    return {"answer": task}
+    return {"answer": task} | ({"items": [1, 2, 1]} if task.endswith(LIST) else {})
 
 
 def lie(task, author):
     """The same from all agents of an owner, or from all owners of the ring."""
-    return {"answer": task, "says": author}
+    return {"answer": task, "says": author} | ({"items": [2, 3]} if task.endswith(LIST) else {})
 
 
 class Ring:

@@ -4,13 +4,16 @@ import json
 from collections import Counter
 
 from bidproof.market.messages import Caught, Recheck
+from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import FINAL
 from simulation.agents import truth
+from simulation.pipelines import check_children
 
 _TASKS = "SELECT * FROM tasks JOIN specs USING (number)"
 # What only work under way may occupy.
 _WORKING_TABLES = {
-    "ledger": "outbox lanes backlog waits ended deadlines sweeps suspicions corrections",
+    "ledger": "outbox lanes backlog waits ended deadlines sweeps suspicions corrections "
+    "parents_due",
     "auctioneer": "outbox auctions leases unverified",
     "verifier": "outbox cases answers leases",
     "decisions": "outbox",
@@ -90,7 +93,9 @@ def unsettled(world):
 def check_outcome(world, requesters):
     ledger = world.ledger
     tasks = {task["number"]: task for task in ledger.rows(_TASKS)}
-    stored = {(task["requester"], task["id"]) for task in tasks.values()}
+    stored = {
+        (task["requester"], task["id"]) for task in tasks.values() if not is_child_id(task["id"])
+    }
     assert stored == {(r.name, id) for r in requesters for id in r.acknowledged}
     assert not world.invariants.owed_a_recheck, (
         f"never rechecked: {world.invariants.owed_a_recheck}"
@@ -99,7 +104,9 @@ def check_outcome(world, requesters):
     for task in tasks.values():
         answers = ledger.rows("SELECT * FROM answers WHERE task = $1", task["number"])
         answers = {answer["work"]: answer for answer in answers}
-        if task["status"] == "accepted":
+        if "for_each" in task["terms_json"]:
+            check_children(ledger, task)
+        elif task["status"] == "accepted":
             _result_is_right(ledger, task, answers[task["work"]])
         _paid_once(ledger, task, answers)
     _accounts_balance(ledger)
@@ -198,13 +205,16 @@ def _accounts_balance(ledger):
 def _submissions_add_up(ledger, tasks):
     for submission in ledger.rows("SELECT * FROM submissions"):
         own = [task for task in tasks.values() if task["submission"] == submission["name"]]
+        counted = [task for task in own if not task["superseded"]]
         counts = +Counter(json.loads(submission["counts"]))
-        assert counts == Counter(task["status"] for task in own), "the counts by status are off"
+        assert counts == Counter(task["status"] for task in counted), "the counts by status are off"
+        children = Counter(task["status"] for task in counted if is_child_id(task["id"]))
+        assert +Counter(json.loads(submission["child_counts"])) == children
         earned = sum(sum(json.loads(task["earned"]).values()) for task in own)
         assert submission["tokens"] <= 20 * submission["runs"], "a huge report was believed"
         assert submission["spent"] == earned, "a submission's spending is not its tasks'"
         assert submission["billionths"] == submission["tokens"] * 10**6, "money is miscounted"
-        failed = [task for task in own if task["status"] == "failed"]
+        failed = [task for task in counted if task["status"] == "failed"]
         assert submission["wasted"] == sum(task["unpaid"] for task in failed)
         _agents_add_up(ledger, submission, own)
         for held in _HELD:
@@ -215,7 +225,8 @@ def _submissions_add_up(ledger, tasks):
 def _agents_add_up(ledger, submission, tasks):
     costs = json.loads(submission["costs"])
     assert sum(each.get("runs", 0) for each in costs.values()) == submission["runs"]
-    tried = [json.loads(task["runs_by"]) for task in tasks if task["status"] != "cancelled"]
+    ended = (task for task in tasks if task["status"] != "cancelled" and not task["superseded"])
+    tried = [json.loads(task["runs_by"]) for task in ended]
     sampled = Counter({agent: each.get("sampled", 0) for agent, each in costs.items()})
     assert sampled == sum(map(Counter, tried), Counter()), "the sample is not the ended tasks"
     assert submission["sampled"] == sum(map(bool, tried))

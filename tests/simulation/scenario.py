@@ -5,12 +5,14 @@ from unittest.mock import patch
 
 from bidproof.certificates.records import Goal
 from bidproof.errors import Conflict
+from bidproof.protocol.for_each import is_child_id
 from bidproof_ledger.prefetch import background
 from simulation import invariants
 from simulation.agents import Agent, Habits, Ring, truth
 from simulation.arbiter import Arbiter
 from simulation.certifier import Certifier
 from simulation.network import LONGEST_DELAY_SECONDS
+from simulation.pipelines import submit_pipeline
 from simulation.requester import CONFIDENT, Requester
 from simulation.world import World
 
@@ -25,11 +27,11 @@ def simulate(seed, watch=lambda world: None):
         watch(world)
         # Short pages make a few tasks take as many batches as thousands would.
         with patch.object(background, "_PER_BATCH", world.random.choice([2, 3, 500])):
-            _play(world)
+            _play(world, has_pipelines=seed % 3 == 2)
         return world.invariants
 
 
-def _play(world):
+def _play(world, has_pipelines):
     random, network = world.random, world.network
     _hire_agents(world)
     arbiter = Arbiter(world)
@@ -46,6 +48,9 @@ def _play(world):
         network.after(random.uniform(0, _STORM_SECONDS), _replace_an_agent, world)
     for _ in range(random.randint(0, 10)):
         network.after(random.uniform(0, _STORM_SECONDS), arbiter.act)
+    for _ in range(3 * has_pipelines):
+        at = random.uniform(0, _STORM_SECONDS / 2)
+        network.after(at, submit_pipeline, world, random.choice(requesters))
     network.run_for(_STORM_SECONDS)
 
     network.is_stormy = False
@@ -97,7 +102,8 @@ def _certify(world, requester):
 
 
 def _may_be_certified(task):
-    return task["status"] != "cancelled" and not task["has_dependants"]
+    is_in_pipeline = "for_each" in task["terms_json"] or is_child_id(task["id"])
+    return not is_in_pipeline and task["status"] != "cancelled" and not task["has_dependants"]
 
 
 def hire(world, name, owner, habits, **terms):

@@ -130,6 +130,8 @@ def _is_reference_for(other: TaskRecord, task: TaskRecord) -> bool:
 def _settled(state: LedgerState, requester: str, id: str) -> TaskRecord:
     if not (task := state.by_id.get((requester, id))):
         raise no_such_task(id)
+    if task.terms.for_each is not None:
+        raise Invalid(f"{id!r} only joins its children's outputs, so review those", about=id)
     if task.pruned:
         raise Conflict(f"{id!r} was pruned", reason="pruned")
     if task.auditing or task.status not in ("accepted", "disputed", "failed"):

@@ -125,6 +125,8 @@ class _Examiner:
         if row.input_hash != task["input_hash"] or row.revision > task["revision"]:
             raise Invalid(f"{row.id!r} is frozen with another input or revision than its own")
         terms = parse_terms(task["terms_json"])
+        if terms.for_each is not None:
+            raise Invalid(f"{row.id!r} has for_each, and such a row cannot be certified")
         is_vouched_for = task["is_known"] or terms.expected is not None
         is_result = (task["status"], task["result_hash"]) == ("accepted", row.result_hash)
         if not (is_drawn_from or (is_vouched_for and is_result)):

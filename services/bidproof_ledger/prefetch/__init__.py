@@ -22,6 +22,7 @@ from bidproof_ledger.prefetch.background import (
     read_old_answers,
     read_prunable,
 )
+from bidproof_ledger.prefetch.children import read_families
 from bidproof_ledger.prefetch.tasks import Loader
 from bidproof_ledger.rows import frozen_key, submission_key
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
@@ -71,6 +72,7 @@ async def prefetch(
     for prune in wanted.prunes:
         await read_prunable(loader, prune)
     await read_background_work(loader, now)
+    await read_families(loader)
     wanted.submissions |= {task.submission_key for task in loader.touched}
     await _read_submissions(loader, wanted.submissions)
     if wanted.frozen:

@@ -7,6 +7,7 @@ from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.proofs.checkpoints import hashes_of, latest_checkpoint
 from bidproof_ledger.proofs.entry_rows import entry_rows
+from bidproof_ledger.proofs.lineage import lineage_of
 from bidproof_ledger.queries.lookup import head
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState
@@ -41,4 +42,5 @@ async def receipt(reader: Reader[LedgerState], request: Request[messages.AskRece
         index=index,
         proof=await hashes_of(reader, merkle.inclusion_spans(index, size)),
         checkpoint=note,
+        lineage=await lineage_of(reader, dossier, index, size),
     )

@@ -70,6 +70,7 @@ def view_of(state: LedgerState, stored: Submission, changing: bool) -> Submissio
         name=stored.name,
         requester=stored.requester,
         counts={status: count for status, count in stored.counts.items() if count},
+        child_counts={status: count for status, count in stored.child_counts.items() if count},
         limits=stored.limits,
         spent=stored.spent,
         reserved=stored.reserved_credits,

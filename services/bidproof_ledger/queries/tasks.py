@@ -19,6 +19,7 @@ from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.campaigns.queries import precheck_lanes
 from bidproof_ledger.queries import wait_reasons
+from bidproof_ledger.queries.children import CHILD_BYTES, with_children
 from bidproof_ledger.queries.lookup import content, heads, visible_requester
 from bidproof_ledger.queries.uploads import uploaded_by
 from bidproof_ledger.rows import TaskRecord, baseline_name, parse_terms
@@ -45,6 +46,7 @@ async def get(reader: Reader[LedgerState], request: Request[requests.Get]) -> re
         if size < _REPLY_BYTES:
             shown[name] = row
             size += row["input_bytes"] + row["answers_bytes"] + len(row["terms_json"])
+            size += row["child_count"] * CHILD_BYTES
         else:
             left_out.append(name)
     views = await _views(reader, list(shown.values())) if shown else []
@@ -126,11 +128,12 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
                 **answer, **said, is_typed=answer["kind"] in ("decision", "assembly")
             )
     news = await wait_reasons.news(reader, rows)
-    return [
+    views = [
         _view(row, inputs[number], answers[number], reviews=reviews[number], **news[number])
         for row in rows
         if (number := row["number"])
     ]
+    return await with_children(reader, rows, views)
 
 
 def _is_under_way(state: LedgerState, sender: Principal, name: str) -> bool:
@@ -163,7 +166,7 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
     accepted: dict[str, Any] = {}
     if row["status"] == "accepted" and not row["pruned"]:
         output = answers[row["work"]].output
-        whole = terms.verify.method != "recompute"
+        whole = terms.verify.method != "recompute" or terms.for_each is not None
         accepted = {
             "output": output,
             "output_files": answers[row["work"]].files,
@@ -176,7 +179,7 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
     has_best = (row["confidence"] or is_assembly(row["work"] or "")) and not accepted
     best = answers.get(row["work"]) if has_best else None
     given_by_someone = [each for work, each in answers.items() if not is_assembly(work)]
-    if terms.verify.compare.by_field and (accepted or best):
+    if terms.verify.compare.by_field and terms.for_each is None and (accepted or best):
         outputs = [each.output for each in given_by_someone if not each.is_typed]
         result = best.output if best else accepted["output"]
         more["field_agreement"] = agreement_by_field(terms.verify.compare, result, outputs)

@@ -11,6 +11,7 @@ from bidproof.market.messages import Reasons, WhyWaiting
 from bidproof.protocol.views import Reason
 from bidproof.runtime.core.messages import StuckAttempts, WhatIsSetAside
 from bidproof.runtime.definition import Reader
+from bidproof_ledger.queries.children import why_parents_wait
 from bidproof_ledger.queries.money import held_back, out_of_budget
 from bidproof_ledger.rows import TaskRecord, lane_of
 from bidproof_ledger.sql.reads import SQL
@@ -27,6 +28,7 @@ async def news(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, dict[s
     told = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
     reasons = {number: reason.text for number, reason in told.reasons.items()}
     reasons |= await _blocked(reader, rows) | await _in_backlog(reader, rows)
+    reasons |= await why_parents_wait(reader, rows)
     for row in rows:
         if row["status"] == "disputed":
             reasons[row["number"]] = "the agents could not settle it, so it waits for a person"

@@ -14,6 +14,7 @@ from bidproof_ledger.rules.money import costs, reservations
 from bidproof_ledger.rules.review import decisions, rechecks
 from bidproof_ledger.rules.tasks import (
     admission,
+    children,
     deadlines,
     dependencies,
     outcomes,
@@ -41,6 +42,7 @@ def _after_batch(state: LedgerState, step: Step) -> None:
     rechecks.open_audits(state, step)
     rechecks.tell_of_corrections(state, step)
     dependencies.tell_dependants(state, step)
+    children.tend(state, step)
     decisions.carry_out_deferred(state, step)
     reservations.grant_wanted(state, step)
     admission.admit_from_backlog(state, step)

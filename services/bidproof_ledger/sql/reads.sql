@@ -187,8 +187,10 @@ SELECT agent, files FROM answers WHERE task = $1
 SELECT task FROM reliance WHERE key > $1 AND key < $2 ORDER BY key DESC LIMIT $3
 
 -- name: dependants_of
--- A page of the tasks that need this one.
-SELECT dependant FROM needs WHERE need = $1 AND dependant > $2 ORDER BY dependant LIMIT $3
+-- A page of the tasks that need this one, or that it is a child of.
+SELECT dependant FROM needs WHERE need = $1 AND dependant > $2
+UNION SELECT parent FROM children WHERE child = $1 AND parent > $2
+ORDER BY dependant LIMIT $3
 
 -- name: answers_to_recheck
 -- The signed answers to these tasks since their last retry.
@@ -199,8 +201,11 @@ CROSS JOIN LATERAL (
 ) found
 
 -- name: exposures_of
--- The owners that were given these results as needs, and so may not check them again.
+-- The owners that were given these results as needs, or items of them, and so may not check them.
 SELECT task, owner FROM exposures WHERE task = ANY($1)
+UNION SELECT need, owner FROM needs
+JOIN children ON parent = dependant JOIN answers ON task = child
+WHERE need = ANY($1) AND kind NOT IN ('decision', 'assembly')
 
 -- name: log_head
 -- The log's size, and the hashes that give its root.
@@ -322,6 +327,9 @@ SELECT index, task, (entry::json ->> 'at')::timestamptz < $2 AS is_old,
     index = (SELECT max(index) FROM log later WHERE later.task = page.task) AND NOT EXISTS (
         SELECT FROM needs JOIN tasks ON number = dependant
         WHERE need = page.task AND (auditing OR status NOT IN ('accepted', 'failed', 'cancelled'))
+    ) AND NOT EXISTS (
+        SELECT FROM children JOIN tasks ON number = parent
+        WHERE child = page.task AND status = 'blocked'
     ) AS is_free,
     (SELECT octet_length(input_json) FROM specs WHERE number = task) AS input_bytes
 FROM (SELECT * FROM log WHERE index >= $1 AND task IS NOT NULL ORDER BY index LIMIT $3) page
@@ -331,8 +339,16 @@ ORDER BY index
 -- For each row, the latest tasks with its name as their id or the prefix of a later id, or that
 -- 0.1.0 made for its content, and who has answered them.
 SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, superseded, (
-    SELECT json_agg(json_build_array(agent, version, build)) FROM answers
-    WHERE task = found.number AND place >= answers_from AND kind NOT IN ('decision', 'assembly')
+    SELECT json_agg(json_build_array(agent, version, build)) FROM (
+        SELECT agent, version, build FROM answers
+        WHERE task = found.number AND place >= answers_from AND kind NOT IN ('decision', 'assembly')
+        UNION ALL
+        SELECT DISTINCT given.* FROM children CROSS JOIN LATERAL (
+            SELECT agent, version, build FROM answers WHERE task = child AND kind NOT IN ('decision', 'assembly')
+                AND answers.place >= (SELECT own.answers_from FROM tasks own WHERE own.number = child)
+            OFFSET 0
+        ) given WHERE parent = found.number
+    ) of_it_and_its_children
 ) AS answerers
 FROM unnest($2::text[], $3::text[], $5::text[]) AS wanted (name, prefix, content)
 CROSS JOIN LATERAL (
@@ -419,3 +435,42 @@ LIMIT 100
 -- The next reviews of a submission's rows.
 SELECT task, reviewer, input_hash, result_hash FROM reviews
 WHERE submission = $1 AND place >= $2 ORDER BY place LIMIT $3
+
+-- name: children_of
+-- The children that these tasks have now.
+SELECT child, parent, place FROM children WHERE parent = ANY($1) ORDER BY parent, place
+
+-- name: children_shown
+-- Where each child of these tasks stands.
+SELECT parent, (SELECT id FROM specs WHERE number = child), status, basis, cost FROM children
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE number = child OFFSET 0) tasks
+WHERE parent = ANY($1) ORDER BY parent, place
+
+-- name: open_children
+-- For each of these tasks, how many children have no result, and the one that most needs a person.
+SELECT DISTINCT ON (parent) parent, place, (SELECT id FROM specs WHERE number = child), status,
+    error, count(*) OVER (PARTITION BY parent) AS open
+FROM children CROSS JOIN LATERAL (SELECT * FROM tasks WHERE number = child OFFSET 0) tasks
+WHERE parent = ANY($1) AND status <> 'accepted'
+ORDER BY parent, status <> 'disputed', status NOT IN ('failed', 'cancelled'), place
+
+-- name: results_of
+-- The signed answers that stand as these tasks' results.
+SELECT number, tasks.result_hash, body
+FROM tasks JOIN answers ON task = number AND answers.work = tasks.work WHERE number = ANY($1)
+
+-- name: entries_of_sources
+-- The log's last word before $4 on these revisions, unless they are pruned, and their sizes.
+SELECT word.*, answers_bytes + output_bytes + specs.bytes AS bytes
+FROM unnest($2::text[], $3::int[]) WITH ORDINALITY AS wanted (id, revision, place)
+CROSS JOIN LATERAL (
+    SELECT number, octet_length(input_json) + octet_length(terms_json) AS bytes FROM specs
+    WHERE specs.requester = $1 AND specs.id = wanted.id OFFSET 0
+) specs
+CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET 0) tasks
+CROSS JOIN LATERAL (
+    SELECT index, entry, task FROM log
+    WHERE task = specs.number AND log.revision = wanted.revision AND index < $4
+    ORDER BY index DESC LIMIT 1
+) word
+WHERE wanted.revision > pruned_revision ORDER BY wanted.place

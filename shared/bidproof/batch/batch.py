@@ -58,6 +58,7 @@ class Batch:
         # Those that the market has, of the rows to be done.
         self.sent = 0
         self.has_given_ids = False
+        self.has_for_each = False
         # By capability, the columns of a table's inputs.
         self.columns: dict[str, list[str]] = {}
         self.spool = Spool()
@@ -115,7 +116,8 @@ class Batch:
                 fields = self.drafter.draft(row, from_table=contents.is_table)
                 if self.is_folder:
                     fields["files"] = {PurePosixPath(row["name"]).name: row["name"]}
-                if contents.columns and isinstance(fields.get("input"), dict):
+                has_input = isinstance(fields.get("input"), dict) and "for_each" not in fields
+                if contents.columns and has_input:
                     capability = fields.get("capability", self.drafter.terms.get("capability"))
                     if isinstance(capability, str) and capability not in self.columns:
                         self.columns[capability] = list(fields["input"])
@@ -130,6 +132,10 @@ class Batch:
         self.rows = self.count
         if self.plan.goal and min(self.plan.trial_rows or self.rows, self.rows) > MAX_ROWS:
             raise Invalid(f"accuracy is measured on at most {MAX_ROWS:,} rows; split the file")
+        if self.plan.goal and self.has_for_each:
+            raise Invalid(
+                "a row with for_each has no answer of its own, so accuracy cannot cover it"
+            )
         if self.plan.goal and self.repeats:
             raise Invalid(
                 "some rows repeat the id of an earlier one, which would skew the accuracy. "
@@ -201,6 +207,7 @@ class Batch:
             dependants[name] = position
         self.count += 1
         self.repeats += bool(first)
+        self.has_for_each |= fields.get("for_each") is not None
         self.has_given_ids |= given_id is not None
         self.parents.update(filter(None, [fields.get("parent", self.drafter.terms.get("parent"))]))
         self._digest.update(f"{name}\0{content}".encode())
@@ -208,6 +215,8 @@ class Batch:
     def _content(self, fields: dict[str, Any]) -> str:
         capability = fields.get("capability", self.drafter.terms.get("capability"))
         own = {name: fields[name] for name in _NAMING_FIELDS if fields.get(name)}
+        if fields.get("for_each") is not None:
+            own["for_each"] = fields["for_each"]
         return sha256(
             canonical([capability, own or 0]) + canonical(without_empty_fields(fields.get("input")))
         )

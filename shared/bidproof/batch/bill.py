@@ -76,6 +76,8 @@ def standing(view: SubmissionView) -> list[str]:
     """A submission's tasks, what they have used, and why it has stopped if it has."""
     counts = ", ".join(f"{count:,} {status}" for status, count in view.counts.items() if count)
     lines = [f"{view.name}: {counts or 'no tasks'}", f"Used {used(view)}"]
+    if children := sum(view.child_counts.values()):
+        lines[0] += f" ({children:,} of them for items under for_each)"
     if view.stopped:
         lines.append(f"Stopped: {view.stopped}")
     elif view.paused:
@@ -137,7 +139,10 @@ def projection(view: SubmissionView, rows: int) -> list[str]:
         return []
     if not any(rates.values()):
         return ["Every answer was reused, so what the other rows would cost is not known"]
-    left = max(0, rows - view.tried)
+    left, tried = max(0, rows - view.tried), view.tried
+    if view.child_counts:  # the other rows will have children too
+        tried = max(1, sum(view.row_counts.values()) - unfinished(view.row_counts))
+        left = round(view.tried * max(0, rows - tried) / tried)
     known = [rate for rate in rates.values() if rate]
     counts = {
         "credit": view.spent + view.reserved + round(left * sum(rate.credits for rate in known)),
@@ -149,7 +154,7 @@ def projection(view: SubmissionView, rows: int) -> list[str]:
     if view.spend is not None:
         amounts.append(f"{spelled(money)} in money")
     lines = [
-        f"At the rate of {counted(view.tried, 'task')}, all {rows:,} would use about "
+        f"At the rate of {counted(tried, 'task')}, all {rows:,} would use about "
         f"{', '.join(amounts)}"
     ]
     if view.spend is not None:

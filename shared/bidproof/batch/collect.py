@@ -10,6 +10,7 @@ from typing import Any
 
 from bidproof.batch.batch import Batch
 from bidproof.batch.certify.reach import Invite, Reached
+from bidproof.batch.children import disputes_among
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.result_files import folder_name, save_files
@@ -134,8 +135,8 @@ class Collector:
             await self._wait()
 
     async def _disputed(self) -> list[str]:
-        views = as_they_stand(self._client, (entry.id for entry in self._unwritten()))
-        return [view.id async for view in views if view.status == "disputed"]
+        ids = (entry.id for entry in self._unwritten())
+        return [id async for id in disputes_among(self._client, ids)]
 
     async def _write_the_rest(self, seconds_a_page: float | None) -> None:
         entries = self._unwritten()

@@ -14,6 +14,7 @@ from bidproof.batch.certify.reach import Invite, Reached, reach
 from bidproof.batch.certify.reference import offers_of
 from bidproof.batch.certify.sheet import take_reviews
 from bidproof.batch.certify.standing import Standing
+from bidproof.batch.children import retry_children
 from bidproof.batch.collect import Collector
 from bidproof.batch.columns import check_columns
 from bidproof.batch.matching import Matcher, Matches
@@ -92,6 +93,8 @@ class Engine:
         await list_rows(client, batch, is_awaited=waits and batch.plan.fresh)
         with self._reporter.meter("submitted", batch.count - batch.repeats) as meter:
             await send(client, batch, meter)
+        if batch.plan.retry_failed and batch.has_for_each:
+            await retry_children(client, batch.spool.ids())
 
     async def finish(
         self,
@@ -117,7 +120,8 @@ class Engine:
         if batch.plan.fresh and not tally.unfinished:
             await list_rows(self.client, batch, is_awaited=False)
         view = await self.client.submission(batch.submission).get()
-        lines = [*tally.summary(), *bill(view), *standing.lines()]
+        lines = [*tally.summary(), *bill(view)]
+        lines += [] if batch.has_for_each else standing.lines()  # it cannot be certified
         lines += [*remarks.where_results_are(batch, tally), *review_steps]
         if batch.plan.report:
             lines.append(save_report(report_from(tally, standing, view), batch.plan.report))

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from bidproof.batch.batch import Batch
+from bidproof.batch.children import disputed_children
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.review_cells import CHOICE, KEY, OWN_ANSWER, ROW_KEYS, Filled, keys_of, rows_of
 from bidproof.batch.review_file import ReviewFile
@@ -67,9 +68,8 @@ class ReviewSheet:
     async def write(self) -> str:
         """List the open disputes, and return the step that settles them. Keeps what was typed."""
         with self._file.listing() as list_row:
-            async for entry, decision in self._disputes():
+            async for place, input, decision in self._disputes():
                 assert decision.dispute
-                place, input = self._batch.place(entry), entry.fields.get("input")
                 for row in rows_of(place, input, decision.id, decision.dispute):
                     list_row(row[KEY], row)
         return (
@@ -114,15 +114,29 @@ class ReviewSheet:
             pass
         raise Invalid(f"its {KEY!r} was changed, or the sheet is from another market")
 
-    async def _disputes(self) -> AsyncIterator[tuple[Entry, Decision]]:
+    async def _disputes(self) -> AsyncIterator[tuple[str, Any, Decision]]:
+        """Each with its place in the file, and its input."""
         rows = self._batch.spool.in_order()
         while page := list(islice(rows, _AT_ONCE)):
             entries = {entry.id: entry for entry in page}
-            views = as_they_stand(self._client, iter(entries))
-            disputed = [view async for view in views if view.status == "disputed"]
-            decisions = await asyncio.gather(*map(self._decision_on, disputed))
-            for view, decision in zip(disputed, decisions, strict=True):
-                yield entries[view.id], decision
+            disputed = [each async for each in self._disputed(entries)]
+            for start in range(0, len(disputed), _AT_ONCE):
+                some = disputed[start : start + _AT_ONCE]
+                decisions = await asyncio.gather(*(self._decision_on(view) for *_, view in some))
+                for (place, input, _), decision in zip(some, decisions, strict=True):
+                    yield place, input, decision
+
+    async def _disputed(
+        self, entries: dict[str, Entry]
+    ) -> AsyncIterator[tuple[str, Any, TaskView]]:
+        async for view in as_they_stand(self._client, iter(entries)):
+            place = self._batch.place(entry := entries[view.id])
+            if view.status == "disputed":
+                yield place, entry.fields.get("input"), view
+            items = disputed_children(view)
+            async for child in as_they_stand(self._client, iter(items)):
+                if child.status == "disputed":
+                    yield f"{place}, item {items[child.id]}", child.input, child
 
     async def _decision_on(self, task: TaskView) -> Decision:
         decisions = self._client.decisions

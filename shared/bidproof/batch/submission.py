@@ -27,7 +27,9 @@ async def settle_submission(client: Client, batch: Batch, matches: Matches) -> N
         return
     for name, shared in matches.known.most_common(1):
         size = (
-            sum(earlier.counts.values()) if (earlier := await find_submission(client, name)) else 0
+            sum(earlier.row_counts.values())
+            if (earlier := await find_submission(client, name))
+            else 0
         )
         is_edit = size - shared <= matches.new or batch.count < batch.rows
         if earlier and is_edit and 2 * shared > min(batch.count, size):

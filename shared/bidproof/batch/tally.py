@@ -24,6 +24,9 @@ class Tally:
         self._examples: dict[str, str] = {}
         self.by_basis: Counter[str] = Counter()
         self.fields = FieldTally()
+        # The children of rows with `for_each`, by basis or else by status.
+        self._children: Counter[str] = Counter()
+        self._first_children: dict[str, str] = {}
         self._missed = 0
         self._first_miss = ""
         self._outvoted = 0
@@ -42,7 +45,8 @@ class Tally:
 
     @property
     def disputed(self) -> int:
-        return self._statuses["disputed"]
+        """Rows, and children of rows."""
+        return self._statuses["disputed"] + self._children["disputed"]
 
     @property
     def blocked(self) -> int:
@@ -65,6 +69,11 @@ class Tally:
             self._first_miss = self._first_miss or place
         elif view.basis == "known":
             self._outvoted += 1
+        self._children.update(view.children_by_basis)
+        for item, child in enumerate(view.children):
+            if child.status in ("disputed", "failed"):
+                where = f"{place}, item {item}, task {child.id}"
+                self._first_children.setdefault(child.status, where)
         self._flagged += view.flagged
         self.auditing += view.auditing
         self.unfinished += not view.settled
@@ -106,6 +115,7 @@ class Tally:
         bases = [(b, n) for b, n in self.by_basis.most_common() if b not in self._statuses]
         if len(bases) > 1:
             lines.insert(1, "  by basis: " + ", ".join(f"{n:,} {basis}" for basis, n in bases))
+        lines += self._of_children()
         lines += [self._reach] if self._reach else []
         lines += self.fields.facts().lines()
         lines += self._known_answers()
@@ -118,6 +128,13 @@ class Tally:
         }
         lines += [f"{counted(n, 'result')} {doubt}" for doubt, n in doubts.items() if n]
         return [printable(line) for line in lines]
+
+    def _of_children(self) -> list[str]:
+        if not self._children:
+            return []
+        parts = ", ".join(f"{n:,} {basis}" for basis, n in self._children.most_common())
+        lines = [f"Of the {counted(self._children.total(), 'item')} under for_each: {parts}"]
+        return lines + [f"  first {what} at {at}" for what, at in self._first_children.items()]
 
     def _known_answers(self) -> list[str]:
         lines = []

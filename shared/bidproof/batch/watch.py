@@ -61,8 +61,8 @@ class Watch:
                     progress = await self._client.progress(self._batch.submission)
                     if await self._has_stopped(views, progress):
                         return
-                    left = sum(unfinished(view.counts) for view in views)
-                    reasons = _audits(views) + progress.waiting
+                    left = sum(unfinished(view.row_counts) for view in views)
+                    reasons = _audits(views) + _items(views) + progress.waiting
                     # A resumed task counts toward the submission that it first came in.
                     if not reasons and awaited and awaited == self.awaited:
                         reasons = await self._why_it_waits(awaited)
@@ -118,6 +118,14 @@ class Watch:
 
 def _at_work(counts: dict[str, int]) -> bool:
     return any(counts.get(status) for status in _AT_WORK)
+
+
+def _items(views: list[SubmissionView]) -> list[Reason]:
+    """The meter counts rows, and one with `for_each` may take long."""
+    items = sum(sum(view.child_counts.values()) for view in views)
+    left = sum(unfinished(view.child_counts) for view in views)
+    text = f"{items - left:,} of {counted(items, 'item')} under for_each done"
+    return [Reason(kind="running", text=text)] * bool(left)
 
 
 def _audits(views: list[SubmissionView]) -> list[Reason]:

@@ -26,6 +26,8 @@ class TaskFields(TypedDict, total=False):
     """Unique among your tasks. One is generated if you give none."""
     needs: list[str]
     """The ids of tasks that must be accepted first. The handler gets their results."""
+    for_each: str | None
+    """A JSON pointer to a list in its one need's output. Each item becomes a child's input."""
     parent: str | None
     """The id of the task that this one contributes to."""
     objective: str | None

@@ -17,6 +17,7 @@ from bidproof.client.certification import CertificationVerbs
 from bidproof.errors import NotFound
 from bidproof.protocol import batch_rows
 from bidproof.protocol.batch_rows import REFERENCE_TASK, Layout, RowList, RowTask, RowTasks
+from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
 from bidproof.protocol.requests import ListTasks, OneSubmission, TaskPage
@@ -85,7 +86,8 @@ class Rows:
         while True:
             asked = ListTasks.from_python(query | {"limit": MAX_PAGE_ITEMS})
             page: TaskPage = await self._send("tasks", asked, TaskPage)
-            listed += [task.id for task in page.tasks if not task.id.startswith(REFERENCE_TASK)]
+            ids = (task.id for task in page.tasks if not task.id.startswith(REFERENCE_TASK))
+            listed += [id for id in ids if not is_child_id(id)]
             if page.next is None:
                 return listed[::-1]
             query["before"] = page.next

@@ -1,5 +1,6 @@
 """A receipt: one file that proves who did a task and who checked it, with no server."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -9,8 +10,17 @@ from bidproof.errors import BidproofError, Invalid
 from bidproof.proofs import merkle
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, from_base64
 from bidproof.proofs.entries import TaskEntry
+from bidproof.proofs.join_check import Join, against_lineage
 from bidproof.proofs.task_check import Dossier, examine
 from bidproof.sheets.json_rows import parse_json
+
+
+class Included(Dossier):
+    """Another task's proof, under the checkpoint of the receipt that holds it."""
+
+    entry: str
+    index: int
+    proof: list[str]
 
 
 class Receipt(Dossier):
@@ -21,6 +31,12 @@ class Receipt(Dossier):
     index: int
     proof: list[str] = Field(description="Of inclusion, in base64")
     checkpoint: str
+    # Left out when empty, since earlier releases refuse a field that they do not know.
+    lineage: list[Included] = Field(
+        default_factory=list,
+        exclude_if=lambda lineage: not lineage,
+        description="With `for_each`: its need and its children, unless pruned or too large",
+    )
 
 
 @dataclass
@@ -60,23 +76,66 @@ def check_receipt(receipt: Receipt | str | bytes, key: str) -> Checked:
         entry = TaskEntry.from_json(receipt.entry)
     except BidproofError as error:
         return Checked([f"this is not a whole receipt: {error}"])
+    checkpoint = None
     try:
         checkpoint = Checkpoint.open(receipt.checkpoint, verifier)
-        leaf, proof = (
-            merkle.leaf_hash(receipt.entry.encode()),
-            list(map(from_base64, receipt.proof)),
-        )
-        if not merkle.includes(checkpoint.root, checkpoint.size, receipt.index, leaf, proof):
-            checked.failures.append(
-                f"the proof does not place this entry at {receipt.index} in the log"
-            )
     except BidproofError as error:
         checked.failures.append(str(error))
-    except ValueError:
-        checked.failures.append("the inclusion proof is not base64")
-    failures, checked.not_recomputed = examine(receipt, entry, verifier)
+    failures, checked.not_recomputed = _of_task(receipt, entry, checkpoint, verifier)
     checked.failures += failures
+    if checked.ok:
+        try:
+            _check_lineage(checked, receipt, checkpoint, verifier)
+        except BidproofError as error:
+            checked.failures.append(f"a part of its lineage is malformed: {error}")
     return checked
+
+
+def join_of(dossier: Dossier) -> Join | None:
+    """What an accepted task with `for_each` says of its children."""
+    if dossier.status != "accepted" or dossier.terms.get("for_each") is None:
+        return None
+    return Join.from_json(dossier.answers[-1].body) if dossier.answers else None
+
+
+def _of_task(
+    task: Receipt | Included, entry: TaskEntry, checkpoint: Checkpoint | None, key: VerifierKey
+) -> tuple[list[str], list[str]]:
+    unplaced = []
+    try:
+        leaf, proof = merkle.leaf_hash(task.entry.encode()), list(map(from_base64, task.proof))
+        if checkpoint and not merkle.includes(
+            checkpoint.root, checkpoint.size, task.index, leaf, proof
+        ):
+            unplaced.append(f"the proof does not place this entry at {task.index} in the log")
+    except BidproofError as error:
+        unplaced.append(str(error))
+    except ValueError:
+        unplaced.append("the inclusion proof is not base64")
+    failures, gaps = examine(task, entry, key)
+    return unplaced + failures, gaps
+
+
+def _check_lineage(
+    checked: Checked, receipt: Receipt, checkpoint: Checkpoint | None, key: VerifierKey
+) -> None:
+    if not (join := join_of(receipt)):
+        checked.failures += ["it has a lineage, but joins no outputs"] * bool(receipt.lineage)
+        return
+    by_gap: defaultdict[str, list[str]] = defaultdict(list)
+    for task in receipt.lineage:
+        failures, gaps = _of_task(task, TaskEntry.from_json(task.entry), checkpoint, key)
+        checked.failures += [f"{task.id}: {failure}" for failure in failures]
+        gaps += ["it joins the outputs of children, which its own receipt shows"] * bool(
+            join_of(task)
+        )
+        for gap in gaps:
+            by_gap[gap].append(task.id)
+    for gap, (first, *more) in by_gap.items():
+        checked.not_recomputed.append(f"{first}{f' and {len(more):,} more' * bool(more)}: {gap}")
+    failures, gaps = against_lineage(receipt, join, receipt.lineage)
+    checked.failures += failures
+    checked.not_recomputed += gaps
 
 
 def _parse(content: str | bytes) -> Receipt:

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 from bidproof.errors import BidproofError
 from bidproof.proofs.checkpoints import VerifierKey, log_name
 from bidproof.proofs.entries import SignedRecord, TaskEntry, WinningBid, chained, salted
+from bidproof.proofs.join_check import Join, faults_of_join
 from bidproof.protocol import consensus
 from bidproof.protocol.assembly import executors_work, fault_of, vote_by_field, with_supported_parts
 from bidproof.protocol.base import Message
@@ -76,6 +77,8 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
             failures.append(f"the output is not the one that {result.record.agent} gave")
         if dossier.output_files != result.body.files:
             failures.append("the output's files are not those of the result")
+        if terms.for_each is not None:
+            return [*failures, *faults_of_join(dossier, Join.from_json(result.record.body))], []
         is_chosen = entry.basis in CHOSEN
         failures += _of_independence(votes if is_chosen else [result, *votes])
         if gap := _beyond_reach(entry):

@@ -44,6 +44,9 @@ class Digests(NamedTuple):
         if terms.parent:  # whichever of its tasks stands for that row
             stated["parent"] = later_id_prefix(terms.parent.partition("~")[0])
 
+        if terms.for_each is not None:
+            stated["needs"] = [*terms.needs, {"for_each": terms.for_each}]
+
         def digest(*names: str) -> str:
             return sha256(canonical([stated.get(name) or None for name in names]))[:16]
 

@@ -7,6 +7,9 @@ MAX_VALUE_BYTES = 4 * MIB
 MAX_NESTING = 64
 MAX_VOTED_FIELDS = 10_000
 MAX_NEEDS = 1000
+MAX_CHILDREN = 1000
+# Of the proofs of its need and its children, in the receipt of a task with `for_each`.
+MAX_LINEAGE_BYTES = 32 * MIB
 MAX_NEEDS_BYTES = 64 * MIB
 MAX_FILE_BYTES = 256 * MIB
 MAX_FILES = 100

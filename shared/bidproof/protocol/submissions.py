@@ -59,6 +59,9 @@ class SubmissionView(Message):
     name: str
     requester: str
     counts: dict[str, int] = Field(description="Tasks by status")
+    child_counts: dict[str, int] = Field(
+        default_factory=dict, description="Those of them that are children of a `for_each`"
+    )
     limits: Limits
     spent: int
     reserved: int = Field(description="Credits set aside for rounds under way and for disputes")
@@ -76,3 +79,8 @@ class SubmissionView(Message):
     stopped: str | None = Field(description="Why nothing more will happen until someone acts")
     changing: bool = Field(description="A cancel or retry is still working through its tasks")
     agents: dict[str, AgentShare]
+
+    @property
+    def row_counts(self) -> dict[str, int]:
+        """By status, the tasks that were submitted, and so without their children."""
+        return {status: n - self.child_counts.get(status, 0) for status, n in self.counts.items()}

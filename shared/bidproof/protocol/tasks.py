@@ -127,6 +127,9 @@ class Terms(StrictModel):
 
     capability: Capability
     needs: list[Id] = Field(default_factory=list)
+    for_each: Text | None = Field(
+        None, description="A JSON pointer to a list in its need's output. Each item gets a child"
+    )
     parent: Id | None = None
     objective: Text | None = None
     submission: Id | None = None
@@ -152,6 +155,19 @@ class Terms(StrictModel):
             raise TooLarge(f"needs names {len(self.needs):,} tasks; the limit is {MAX_NEEDS:,}")
         if len(set(self.needs)) < len(self.needs):
             raise ValueError("needs names a task twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_for_each(self) -> Self:
+        if self.for_each is None:
+            return self
+        if self.for_each[:1] not in ("", "/"):
+            raise ValueError("for_each must be a JSON pointer, such as /pages, or /* for the whole")
+        if len(self.needs) != 1:
+            raise ValueError("for_each takes its list from one task, so needs must name just that")
+        for field in ("expected", "campaign"):
+            if getattr(self, field) is not None:
+                raise ValueError(f"{field} is for one task, so it cannot go with for_each")
         return self
 
     @model_validator(mode="after")
@@ -182,6 +198,10 @@ class Task(Terms):
     @model_validator(mode="after")
     def _check_input(self) -> Self:
         self.canonical_input  # noqa: B018 - spelling it is the check
+        # A table gives each row all of the input's columns, if only as empty cells.
+        given = self.input.values() if isinstance(self.input, dict) else [self.input]
+        if self.for_each is not None and any(part not in (None, "") for part in given):
+            raise ValueError("with for_each, each item is an input; leave out the task's own")
         return self
 
     @model_validator(mode="after")

@@ -51,6 +51,15 @@ class ResultReview(Message):
     evidence: str
 
 
+class Child(Message):
+    """The task that does one item of a `for_each`."""
+
+    id: str
+    status: str
+    basis: str | None = None
+    cost: int = 0
+
+
 class TaskSummary(Message):
     """Where a task stands."""
 
@@ -102,6 +111,11 @@ class TaskView(TaskSummary):
     dependants: list[str] = Field(default_factory=list, description="The first 100 that need it")
     parent: str | None = None
     objective: str | None = None
+    for_each: str | None = None
+    children: list[Child] = Field(default_factory=list, description="In the order of their items")
+    children_by_basis: dict[str, int] = Field(
+        default_factory=dict, description="One with no result counts under its status"
+    )
 
 
 class Event(Message):

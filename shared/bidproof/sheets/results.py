@@ -42,7 +42,15 @@ _OUTCOME_FIELDS = (
     "error",
 )
 # Shown only by the rows that have them.
-_RARE_FIELDS = ("unverified", "contested", "best_answer", "flagged", "auditing", "pruned")
+_RARE_FIELDS = (
+    "unverified",
+    "contested",
+    "best_answer",
+    "flagged",
+    "auditing",
+    "pruned",
+    "children_by_basis",
+)
 # So that these keep their types in Parquet, even where no row has a value.
 _NUMBER_KINDS: dict[str | None, list[str]] = {
     "round": ["int"],

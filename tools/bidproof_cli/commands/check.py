@@ -5,9 +5,9 @@ import click
 
 from bidproof.certificates.certificate import FORMAT, NOT_PROVEN
 from bidproof.certificates.check import check_certificate
-from bidproof.common.text import json_line
+from bidproof.common.text import counted, json_line
 from bidproof.errors import Invalid
-from bidproof.proofs.receipts import Checked, Receipt, check_receipt
+from bidproof.proofs.receipts import Checked, Receipt, check_receipt, join_of
 from bidproof_cli.common.documents import read_bytes
 from bidproof_cli.common.options import json_option
 from bidproof_cli.common.proof_files import read_key
@@ -78,5 +78,12 @@ def _proven(receipt: Receipt) -> Iterator[str]:
         f"OK: {receipt.requester}/{receipt.id}, revision {receipt.revision}, is "
         f"{receipt.status}{basis} in entry {receipt.index} of the log."
     )
+    if join := join_of(receipt):
+        items = counted(len(join.children), "item")
+        yield f"  its output joins those of its children, for {items} of {join.needs[0].id}"
+        for task in receipt.lineage:
+            agents = ", ".join(dict.fromkeys(answer.agent for answer in task.answers))
+            yield f"  {task.id} is accepted ({task.basis}) in entry {task.index}, from {agents}"
+        return
     for answer in receipt.answers:
         yield f"  {answer.kind} by {answer.agent}, owner {answer.owner}"

@@ -10,6 +10,7 @@ from bidproof.protocol.views import Event, TaskSummary, TaskView
 from bidproof_cli.output.format import abridged, chance, labelled, named_file, quoted
 
 _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
+_SHOWN_CHILDREN = 20
 _CHOICES = {
     "result": "chose one of the answers",
     "output": "typed the right output",
@@ -25,6 +26,7 @@ def story(view: TaskView, events: Sequence[Event], decision: str | None = None) 
         _history(events),
         _reviews(view, events),
         _answers(view),
+        _children(view),
         _outcome(view),
         [f"A person can settle it: bidproof decision show {decision}"] if decision else [],
     ]
@@ -68,7 +70,8 @@ def _standing(view: TaskView) -> list[str]:
         "parent": view.parent,
         "objective": view.objective,
         "needs": ", ".join(view.needs),
-        "input": not view.pruned and abridged(view.input),
+        "for each": None if view.for_each is None else view.for_each or "/*",
+        "input": not view.pruned and view.for_each is None and abridged(view.input),
         "files": _files(view.files),
     }
     return labelled(facts)
@@ -119,6 +122,18 @@ def _answers(view: TaskView) -> list[str]:
     return ["The answers differ:", *_indented(aligned(rows), 2)] if rows else []
 
 
+def _children(view: TaskView) -> list[str]:
+    """Those without a result come first."""
+    ordered = sorted(enumerate(view.children), key=lambda each: each[1].status == "accepted")
+    rows = [
+        (f"item {place}", child.id, child.status + (f" ({child.basis})" if child.basis else ""))
+        for place, child in ordered[:_SHOWN_CHILDREN]
+    ]
+    more = [f"and {len(ordered) - len(rows):,} more"] * (len(ordered) > len(rows))
+    counts = ", ".join(f"{count:,} {basis}" for basis, count in view.children_by_basis.items())
+    return [f"Children: {counts}", *_indented([*aligned(rows), *more], 2)] if rows else []
+
+
 def _history(events: Sequence[Event]) -> list[str]:
     lines = []
     day = None
@@ -144,6 +159,10 @@ def _headline(event: Event) -> str:
             return f"retried: revision {event.revision} begins"
         case "released":
             return "released: all that it needs is accepted"
+        case "split":
+            return f"split: its list has {counted(detail['children'], 'item')}, each with a child"
+        case "accepted" if detail["agent"] is None:
+            return f"its children's outputs were joined and accepted ({_grounds(detail)})"
         case "awarded":
             return (
                 f"round {event.round}: awarded to {detail['agent']} for "

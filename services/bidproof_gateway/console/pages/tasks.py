@@ -16,6 +16,7 @@ router = APIRouter()
 
 _PAGE_TASKS = 50
 _SHOWN_NEIGHBOURS = 12
+_SHOWN_CHILDREN = 50
 
 
 @router.get("/tasks")
@@ -45,6 +46,7 @@ async def task(visitor: Visiting, id: str) -> Response:
     client = visitor.client
     view, events = await asyncio.gather(client.get(id), client.history(id))
     near = [*view.needs[:_SHOWN_NEIGHBOURS], *view.dependants[:_SHOWN_NEIGHBOURS]]
+    near += filter(None, [view.parent])
     found = await client.look_up([visitor.name_of(view.requester, each) for each in near])
     checked = None
     if visitor.submits and view.status == "accepted":
@@ -58,6 +60,7 @@ async def task(visitor: Visiting, id: str) -> Response:
         id=id,
         task=view,
         events=events,
+        most_children=_SHOWN_CHILDREN,
         statuses={each.id: each.status for each in found.tasks.values()},
         most=_SHOWN_NEIGHBOURS,
         checked=checked,

@@ -6,7 +6,7 @@ from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Correction, Suspicion, TaskRecord
 from bidproof_ledger.rules import log, notices
 from bidproof_ledger.rules.money import payments
-from bidproof_ledger.rules.tasks import admission, answers, outcomes, start
+from bidproof_ledger.rules.tasks import admission, answers, joins, outcomes, start
 from bidproof_ledger.rules.tasks.lifecycle import record
 from bidproof_ledger.state import LedgerState
 
@@ -78,6 +78,9 @@ def tell_of_corrections(state: LedgerState, step: Step) -> None:
         return
     source = state.tasks[page.job.number]
     for task in page.tasks:
+        is_parent = source.id not in task.terms.needs
+        if is_parent and joins.on_child_corrected(state, step, task):
+            continue
         if page.job.changed and task.status not in SETTLED:
             outcomes.leave_market(state, step, task)
             start.retry(state, step, task)

@@ -32,7 +32,7 @@ def tell_dependants(state: LedgerState, step: Step) -> None:
         # Either may have been retried since the wait was read.
         if need.status in FINAL and state.waits.get(wait.key) is wait:
             state.waits.drop(wait.key)
-            if wait.revision == task.revision and not _is_about_to_be_cancelled(state, task):
+            if wait.revision == task.revision and not is_about_to_be_cancelled(state, task):
                 _resolve(state, step, task, need)
     for ended in state.fetched.ended:
         # If it was retried and has ended anew, it may have waits that were not read.
@@ -40,7 +40,7 @@ def tell_dependants(state: LedgerState, step: Step) -> None:
             state.ended.drop(ended.number)
 
 
-def _is_about_to_be_cancelled(state: LedgerState, task: TaskRecord) -> bool:
+def is_about_to_be_cancelled(state: LedgerState, task: TaskRecord) -> bool:
     key = state.submission_of(task).key
     return (
         state.is_cancelling(key)
@@ -50,6 +50,12 @@ def _is_about_to_be_cancelled(state: LedgerState, task: TaskRecord) -> bool:
 
 def _resolve(state: LedgerState, step: Step, task: TaskRecord, need: TaskRecord) -> None:
     if task.status != "blocked":
+        return
+    if task.terms.for_each is not None and need.id not in task.terms.needs:  # so it is a child
+        task.open_children = max(0, task.open_children - 1)
+        state.changed(task)
+        if not task.open_children:
+            state.note_due(task)
         return
     if need.status != "accepted" or need.pruned:
         ending = {"failed": "failed", "cancelled": "was cancelled"}.get(need.status, "was pruned")
@@ -63,6 +69,8 @@ def _resolve(state: LedgerState, step: Step, task: TaskRecord, need: TaskRecord)
     if task.needs_bytes > MAX_NEEDS_BYTES:
         too_large = f"the results that it needs pass the limit of {MAX_NEEDS_BYTES // MIB} MiB"
         outcomes.fail(state, step, task, "dependency_failure", too_large)
+    elif task.awaits_children:
+        state.note_due(task).retries = True
     elif task.unmet_needs == 0:
         move(state, step, task, "released")
         admission.enqueue(state, step, task)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from bidproof.market.dispute_messages import Undisputed
 from bidproof.protocol import subjects
+from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import SETTLED, Status
 from bidproof.protocol.views import Event
 from bidproof.runtime.core.step import Step
@@ -32,10 +33,10 @@ Move = Literal[
 # `retried` begins a new revision, which is `blocked` instead if the task has needs. It comes to an
 # unfinished task when a result that it needs is corrected, and to an accepted one that was pruned
 # and is submitted again. An accepted task is otherwise moved only by a recheck, and a failed one
-# is accepted only by a review.
+# is accepted only by a review. A blocked one is accepted only by joining its children's outputs.
 _ANY_TIME: dict[Move, Status] = {"failed": "failed", "cancelled": "cancelled", "retried": "pending"}
 TRANSITIONS: dict[Status, dict[Move, Status]] = {
-    "blocked": {"released": "pending", **_ANY_TIME},
+    "blocked": {"released": "pending", "accepted": "accepted", **_ANY_TIME},
     "pending": {"awarded": "running", **_ANY_TIME},
     "running": {
         "delivered": "verifying",
@@ -95,6 +96,8 @@ def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
         return
     submission = state.submissions.put(state.submission_of(task))
     submission.counts[task.status] = submission.counts.get(task.status, 0) + change
+    if task.terms.parent and is_child_id(task.id):
+        submission.child_counts[task.status] = submission.child_counts.get(task.status, 0) + change
     sample.tally(submission, task, change)
     if task.status == "failed":
         # It may have been paid for an answer that 0.1.0 stored, and never added.
@@ -108,6 +111,8 @@ def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> No
         for agent, (answers, agreed) in task.agreement.items():
             submission.add_share(agent, sign * answers, sign * agreed)
     tally(state, task, -1)
+    if task.child_count and task.superseded != superseded:
+        state.note_due(task)
     task.superseded = superseded
     tally(state, task, +1)
     state.changed(task)

@@ -42,7 +42,7 @@ def accept(
 
 
 def accept_unpaid(state: LedgerState, step: Step, task: TaskRecord) -> None:
-    """Give a task that has failed the result that it has adopted since."""
+    """Give a task the result that it has adopted after failing, or joined from its children."""
     charge_output(state, task)
     detail = {"agent": task.agent, "basis": task.basis, "baseline": baseline_name(task.id)}
     _end(state, step, task, "accepted", **detail, votes=())
@@ -154,5 +154,7 @@ def _end(state: LedgerState, step: Step, task: TaskRecord, status: _Ending, **de
         task.baseline_at = index + 1 if status == "accepted" else task.baseline_at
     if status in FINAL and task.terms.deadline:
         state.deadlines.erase(task.number)
+    if status != "accepted" and task.child_count:
+        state.note_due(task)
     if status in FINAL and task.has_dependants:
         state.ended.put(Ended(task.number))

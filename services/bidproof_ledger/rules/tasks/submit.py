@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 
 from pydantic_core import to_json
 
-from bidproof.errors import Conflict, NotFound, TooLarge, Unavailable
+from bidproof.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from bidproof.protocol.files import content_hash
+from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.requests import Submit, SubmitReply, Submitted
 from bidproof.protocol.tasks import Task, needed_first
 from bidproof.runtime.core.step import Request, Step
@@ -25,7 +26,8 @@ def on_submit(state: LedgerState, step: Step, request: Request[Submit]) -> Submi
         for id in (*given, *outside)
         if (known := state.by_id.get((requester, id)))
     }
-    taken = {**{id: task.fingerprint for id, task in given.items()}, **stored}
+    own = {id: task.fingerprint for id, task in given.items() if not is_child_id(id)}
+    taken = {**own, **stored}
     check_fit(((task.id, task.fingerprint) for task in tasks), outside, taken)
     # A pruned result is never reused, so its task is done again.
     pruned = {id for id in given if id in stored and state.by_id[requester, id].pruned}
@@ -47,7 +49,7 @@ def on_submit(state: LedgerState, step: Step, request: Request[Submit]) -> Submi
     turns.check_lanes(state.campaigns.named, requester, (task.campaign for task in new))
     check_limits(state, requester, len(new), sum(len(task.canonical_input) for task in new))
     for task in new:
-        (_add_again if task.id in pruned else _add)(state, step, requester, task)
+        (add_again if task.id in pruned else add)(state, step, requester, task)
     return SubmitReply(
         tasks=[
             Submitted(
@@ -66,6 +68,11 @@ def check_fit(
 ) -> None:
     """Refuse an id that is taken by other content, or a need that names no task."""
     for id, fingerprint in fingerprints:
+        if is_child_id(id) and id not in taken:
+            raise Invalid(
+                f"the id {id!r} has the form that for_each gives to children; choose another",
+                about=id,
+            )
         if taken.get(id, fingerprint) != fingerprint:
             raise Conflict(
                 f"the id {id!r} is taken by a task with other content; choose a new id",
@@ -106,7 +113,7 @@ def check_limits(state: LedgerState, requester: str, tasks: int, input_bytes: in
         )
 
 
-def _add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
+def add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
     task = TaskRecord(
         number=state.count("tasks"),
         requester=requester,
@@ -138,7 +145,7 @@ def _add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
     start.start(state, step, task)
 
 
-def _add_again(state: LedgerState, step: Step, requester: str, given: Task) -> None:
+def add_again(state: LedgerState, step: Step, requester: str, given: Task) -> None:
     task = state.by_id[requester, given.id]
     task.input_json = to_json(given.input)
     task.set_expected(given.expected)
