@@ -81,7 +81,10 @@ async def _keep_server_informed(
         changed.set()
 
     reader.bus.on_reconnect.append(on_reconnect)
-    while True:
+    # nats-py can swallow a cancel, and a task group sends only one.
+    task = asyncio.current_task()
+    assert task
+    while not task.cancelling():
         changed.clear()
         revoked = {known.public_key for known in reader.state.principals.values() if known.revoked}
         if revoked != told:
@@ -94,7 +97,8 @@ async def _keep_server_informed(
                 log.warning("revocations_not_sent", error=str(error))
                 await asyncio.sleep(_ANSWER_SECONDS)
                 continue
-        await changed.wait()
+        if not task.cancelling():
+            await changed.wait()
 
 
 async def _join_lists(reader: Reader[LedgerState], revoked: set[str]) -> set[str]:
