@@ -2,10 +2,13 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import Callable
 from typing import Any
 
 PATIENCE_SECONDS = 30
+_SHORTEST_PAUSE_SECONDS = 0.01
+_LONGEST_PAUSE_SECONDS = 0.05
 
 
 async def until(condition: Callable[[], Any], timeout: float = PATIENCE_SECONDS) -> Any:
@@ -13,9 +16,14 @@ async def until(condition: Callable[[], Any], timeout: float = PATIENCE_SECONDS)
 
     It may be async. Raises `TimeoutError` after `timeout` seconds.
     """
+    began_at, pause = time.monotonic(), _SHORTEST_PAUSE_SECONDS
     async with asyncio.timeout(timeout):
         while True:
             value = condition()
-            if result := (await value if inspect.isawaitable(value) else value):
-                return result
-            await asyncio.sleep(0.01)
+            if inspect.isawaitable(value):
+                value = await value
+                # It asks the market, as a rule, which would take a third of a core in a long wait.
+                pause = min(max(pause, (time.monotonic() - began_at) / 5), _LONGEST_PAUSE_SECONDS)
+            if value:
+                return value
+            await asyncio.sleep(pause)
