@@ -9,6 +9,11 @@ from simulation.calm import CalmWorld
 from simulation.collusion import TACTICS, attack, chance_of_the_draw
 
 
+@pytest.fixture
+def unsaved_rows():
+    """Not looked for here, where it is slow. The storms of test_seeds.py check the same rules."""
+
+
 @pytest.mark.parametrize(
     ("tactic", "verify"),
     [

@@ -24,19 +24,23 @@ class Command(Process):
         arguments: Sequence[str | Path],
         settings: Mapping[str, str],
         forks: ForkServer | None = None,
+        folder: Path | None = None,
     ) -> None:
         super().__init__(name, log)
         self._argv = ["bidproof_cli", *arguments]
         self._settings = settings
         self._forks = forks
+        self._folder = folder
 
     async def start(self) -> None:
         if self._forks:
             with self._open_log() as log:
-                self._child = await self._forks.fork(self.name, self._argv, self._settings, log)
+                self._child = await self._forks.fork(
+                    self.name, self._argv, self._settings, self._folder, log
+                )
         else:
             environment = {**inherited_environment(), **self._settings}
-            self._spawn([*PYTHON, "-m", *self._argv], env=environment)
+            self._spawn([*PYTHON, "-m", *self._argv], env=environment, cwd=self._folder)
 
 
 class AgentCommand(Command):

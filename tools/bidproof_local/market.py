@@ -34,7 +34,7 @@ T = TypeVar("T")
 _READY_SECONDS = 120
 _SERVICE_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.serve", "bidproof.runtime.replica")
 # No more than `bidproof agent` imports, since a build notes the packages that a handler imports.
-_AGENT_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.agent")
+AGENT_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.agent")
 
 
 class LocalMarket:
@@ -228,7 +228,7 @@ def _forking_agents(
     home: DeploymentDir, agents: Sequence[LocalAgent]
 ) -> AbstractAsyncContextManager[ForkServer | None]:
     children = sum(isinstance(agent.target, Path) for agent in agents)
-    return forking("agents", home.path / "logs", _AGENT_MODULES, children=children)
+    return forking("agents", home.path / "logs", AGENT_MODULES, children=children)
 
 
 async def _start_servers(home: DeploymentDir, supervisor: Supervisor) -> tuple[str, str]:

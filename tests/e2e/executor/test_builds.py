@@ -5,6 +5,7 @@ import os
 import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from support.shortcuts import UNCHECKED, run
@@ -12,8 +13,13 @@ from support.shortcuts import UNCHECKED, run
 from bidproof.protocol.work import is_current
 from bidproof_executor.held.database import folder_of
 from bidproof_local.agents.describe import inspect
+from bidproof_local.command import Command
+from bidproof_local.forks.client import ForkServer
+from bidproof_local.market import AGENT_MODULES
 from bidproof_testing.market import until
 
+# An edit within the same second would not be noticed.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 PYTHON = '[agent.a.capability.work]\npython = "work.py:work"\n'
 OTHER = '[agent.a.capability.other]\npython = "work.py:other"\n'
 COUNTING = """
@@ -35,8 +41,8 @@ CACHES = "@functools.cache\n" + READS
 
 
 class Project:
-    def __init__(self, market, creds, folder):
-        self.market, self.creds, self.folder = market, creds, folder
+    def __init__(self, market, creds, folder, forks):
+        self.market, self.creds, self.folder, self.forks = market, creds, folder, forks
         self.write({"calls": "", "agents.toml": PYTHON})
 
     def write(self, files):
@@ -49,24 +55,27 @@ class Project:
         return len((self.folder / "calls").read_text())
 
     @asynccontextmanager
-    async def running(self):
+    async def running(self, forked=True):
         async def online():
-            assert self.process.returncode is None
+            assert self.process.running
             return (await self.market.client.agents())[0].online
 
-        self.process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-B", "-P", "-m", "bidproof_cli", "agent", "agents.toml"),
-            *("--creds", self.creds),
-            cwd=self.folder,
-            env=os.environ | self.market.environment,
+        self.process = Command(
+            "a",
+            self.market.home.path / "a.log",
+            ["agent", "agents.toml", "--creds", self.creds],
+            self.market.environment | NO_BYTECODE,
+            self.forks if forked else None,
+            self.folder,
         )
+        self.process.stop_seconds = 60
         try:
+            await self.process.start()
             await until(online)
             yield
         finally:
-            if self.process.returncode is None:
-                self.process.terminate()
-            await self.process.wait()
+            await self.process.stop()
+            print(self.process.said().decode())
 
     async def ask(self, row="r", capability="work"):
         done = await run(self.market, row, capability, reuse={"row": row}, verify=UNCHECKED)
@@ -81,10 +90,23 @@ class Project:
             return await self.ask()
 
 
+@pytest.fixture(scope="module")
+def forks(tmp_path_factory):
+    """The agent starts as in a local market, which spares most of the time of these tests."""
+    if sys.platform != "linux":
+        yield None
+        return
+    server = ForkServer("agents", tmp_path_factory.mktemp("forks"), AGENT_MODULES)
+    with patch.dict(os.environ, NO_BYTECODE):
+        asyncio.run(server.start())
+    yield server
+    asyncio.run(server.stop())
+
+
 @pytest.fixture
-async def project(market, tmp_path):
+async def project(market, tmp_path, forks):
     creds = await market.enroll("a", capabilities={"work": 1.0, "other": 1.0})
-    return Project(market, creds, tmp_path / "project")
+    return Project(market, creds, tmp_path / "project", forks)
 
 
 @pytest.mark.parametrize(
@@ -149,10 +171,9 @@ async def test_what_a_handler_uses_is_part_of_its_build(project, code, files, op
 
 async def test_a_killed_agent_keeps_what_it_has_sent_and_its_folder_may_move(project):
     project.write({"work.py": COUNTING + READS, "data.txt": "A"})
-    async with project.running():
+    async with project.running(forked=False):
         await project.ask()
-        project.process.kill()
-        await until(lambda: project.process.returncode)
+        await project.process.kill()
     project.folder = project.folder.rename(project.folder.with_name("moved"))
 
     assert (await project.start_and_ask(), project.calls) == ("A", 1)

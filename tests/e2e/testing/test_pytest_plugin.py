@@ -19,7 +19,13 @@ def python_in(page):
 def run_pytest(pytester):
     # These two have no part in it, and are slow to load.
     unused = ("-pno:hypothesispytest", "-pno:schemathesis")
-    return lambda *arguments: pytester.runpytest_subprocess(*unused, *arguments, timeout=150)
+
+    def run_pytest(*arguments, asserts="plain"):
+        """To rewrite asserts, pytest compiles all its plugins anew."""
+        options = (*unused, f"--assert={asserts}")
+        return pytester.runpytest_subprocess(*options, *arguments, timeout=150)
+
+    return run_pytest
 
 
 def test_the_guides_examples_pass_unconfigured_and_a_failure_tells_its_story(pytester, run_pytest):
@@ -35,7 +41,7 @@ def test_the_guides_examples_pass_unconfigured_and_a_failure_tells_its_story(pyt
         """,
     )
 
-    result = run_pytest("-rP")
+    result = run_pytest("-rP", asserts="rewrite")
 
     result.assert_outcomes(passed=3, failed=1)
     result.stdout.fnmatch_lines(

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 from support import quiz
+from support.batches import Batches
 from support.shortcuts import agent_of
 
 from bidproof import Conflict, Invalid, check_certificate, check_receipt
@@ -152,14 +153,14 @@ async def test_what_is_filled_in_outlives_an_edit_of_the_agents(batches, tmp_pat
 
 
 async def test_a_change_voids_a_certificate_until_it_is_renewed(four, market):
-    name = (await four.run(ROWS, **BY_WISE)).submission.name
+    name = (await four.run(ROWS[:40], **BY_WISE)).submission.name
 
-    ran = await four.run([*ROWS, {"n": 500}], reference=None)
+    ran = await four.run([*ROWS[:40], {"n": 500}], reference=None)
 
     assert "The certificate is void" in ran.said
     with pytest.raises(Conflict, match="void"):
         await Certifier(market.client, name).certificate()
-    assert "Certified: at least 90% of the 121 rows" in (await four.run(**BY_WISE)).said
+    assert "Certified: at least 90% of the 41 rows" in (await four.run(**BY_WISE)).said
     assert len(await attempts(market, name)) == 2
 
 
@@ -216,9 +217,9 @@ async def test_a_reference_that_fails_or_has_worked_certifies_nothing(batches, m
         ({"reference": "wise"}, "either --accuracy"),
     ],
 )
-async def test_a_goal_that_makes_no_sense_is_refused(batches, options, message):
+def test_a_goal_that_makes_no_sense_is_refused(tmp_path, options, message):
     with pytest.raises(Invalid, match=message):
-        batches.read(ROWS, **options)
+        Batches(None, tmp_path).read(ROWS, **options)
 
 
 async def test_a_report_says_only_what_was_measured(four, market, tmp_path):
@@ -292,9 +293,9 @@ def test_a_lower_goal_that_was_set_meanwhile_does_not_meet_the_first():
     assert not reached.meets(Goal(accuracy=0.95))
 
 
-async def test_rows_that_repeat_an_id_are_not_certified(batches):
+def test_rows_that_repeat_an_id_are_not_certified(tmp_path):
     with pytest.raises(Invalid, match="repeat the id"):
-        batches.read([{"key": "a"}, {"key": "a"}], id_column="key", accuracy=0.9)
+        Batches(None, tmp_path).read([{"key": "a"}, {"key": "a"}], id_column="key", accuracy=0.9)
 
 
 async def test_a_known_answer_of_another_shape_is_not_delivered(four):

@@ -67,10 +67,10 @@ async def test_dependants_and_reviewers_get_a_results_files(market):
     assert (await run(market, capability="use", needs=[made.id], verify=UNCHECKED)).output == "made"
 
 
-@pytest.mark.parametrize("name", ["../x", "/etc/x", "a/b", "a\\b", "..", "", "a\nb", "é" * 128])
-async def test_a_files_name_cannot_leave_the_jobs_folder(market, name):
-    with pytest.raises(Invalid, match="not a plain file name"):
-        await market.client.submit("work", files={name: FileRef(sha256="0" * 64, size=1)})
+async def test_a_files_name_cannot_leave_the_jobs_folder(market):
+    for name in ("../x", "/etc/x", "a/b", "a\\b", "..", "", "a\nb", "é" * 128):
+        with pytest.raises(Invalid, match="not a plain file name"):
+            await market.client.submit("work", files={name: FileRef(sha256="0" * 64, size=1)})
 
 
 async def test_a_link_is_never_sent_as_a_result(market, source):

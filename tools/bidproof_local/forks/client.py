@@ -59,7 +59,12 @@ class ForkServer(Process):
         await super().stop()
 
     async def fork(
-        self, name: str, argv: Sequence[str | Path], settings: Mapping[str, str], log: BinaryIO
+        self,
+        name: str,
+        argv: Sequence[str | Path],
+        settings: Mapping[str, str],
+        folder: Path | None,
+        log: BinaryIO,
     ) -> Fork:
         """Run a module with its arguments, as `python -m` would."""
         if not self.running:
@@ -73,7 +78,9 @@ class ForkServer(Process):
                     socket.send_fds(self._requests, [b"."], [theirs.fileno(), log.fileno()])
                 ours.setblocking(False)
                 loop = asyncio.get_running_loop()
-                request = json.dumps([name, module, arguments, dict(settings)])
+                request = json.dumps(
+                    [name, module, arguments, dict(settings), folder and str(folder)]
+                )
                 await loop.sock_sendall(ours, f"{request}\n".encode())
                 if pid := await loop.sock_recv(ours, 16):
                     return Fork(int(pid), ours)

@@ -60,10 +60,12 @@ def _become_child(connection: int, log: int) -> None:
         os.dup2(log, stream.fileno())
     os.close(log)
     with socket.socket(fileno=connection) as market, market.makefile("rb") as lines:
-        name, module, arguments, settings = json.loads(lines.readline())
+        name, module, arguments, settings, folder = json.loads(lines.readline())
         market.sendall(b"%d" % os.getpid())
     with suppress(OSError):  # for `top` and `pgrep`, since its command line is the server's
         Path("/proc/self/comm").write_text(name)
+    if folder:
+        os.chdir(folder)
     os.environ.update(settings)
     sys.argv[1:] = arguments
     runpy.run_module(module, run_name="__main__", alter_sys=True)
