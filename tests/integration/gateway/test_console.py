@@ -170,7 +170,7 @@ async def test_the_files_of_a_task_its_result_and_its_dispute_can_be_saved(marke
     (tmp_path / "in").write_text("a")
     files = {"in é.txt": tmp_path / "in"}
     await run(market, id="done", files=files, agent="agent-3", verify=UNCHECKED)
-    await run(market, id="split")
+    await run(market, id="split", files=files)
     await market.enroll("judge", "arbiter")
     await market.enroll("rita", "requester")
     url = await market.start_gateway()
@@ -190,7 +190,8 @@ async def test_the_files_of_a_task_its_result_and_its_dispute_can_be_saved(marke
         assert saved.keys() == {(attached, "a"), (out, MARKUP)}
     async with signed_in(market, url, "judge") as web:
         for path in (f"/console/decision?id={dispute.id}", "/console/task?id=admin/split"):
-            assert (await saved_from(web, path)).keys() == {(out, "a"), (out, "b"), (out, MARKUP)}
+            answers = {(out, "a"), (out, "b"), (out, MARKUP)}
+            assert (await saved_from(web, path)).keys() == {(attached, "a"), *answers}
     async with signed_in(market, url, "rita") as web:
         anothers = saved[out, MARKUP].url.copy_set_param("id", "admin/done")
         assert (await web.get(anothers)).status_code == 404

@@ -13,6 +13,7 @@ from bidproof.errors import Invalid
 from bidproof.protocol.fields import with_values
 from bidproof.protocol.json_values import sha256
 from bidproof.protocol.pointers import parts_at
+from bidproof.protocol.views import TaskView
 from bidproof.sheets.json_rows import parse_json
 from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Post, Posting, Visiting
@@ -31,11 +32,13 @@ async def decision(visitor: Visiting, id: str) -> Response:
         client.decisions.consultation(id),
         _waiting(client),
     )
-    input, outputs = await _in_full(client, asked)
+    task = await client.get(asked.task) if asked.dispute and asked.task else None
+    input, outputs = _in_full(asked, task)
     return await visitor.page(
         "decision",
         decision=asked,
         input=input,
+        files=task.files if task else {},
         outputs=outputs,
         shown_value=shown_value,
         history=history,
@@ -104,7 +107,7 @@ async def _on_to_the_next(post: Post, settled: Decision) -> Response:
     return post.tell(onward, f"settled: {settled.title}")
 
 
-async def _in_full(client: Client, asked: Decision) -> tuple[Any, list[Any]]:
+def _in_full(asked: Decision, task: TaskView | None) -> tuple[Any, list[Any]]:
     """A dispute's input and outputs. It leaves out the large ones, which the task has."""
     if not (dispute := asked.dispute):
         return None, []
@@ -112,8 +115,7 @@ async def _in_full(client: Client, asked: Decision) -> tuple[Any, list[Any]]:
     outputs = [result.output for result in results]
     if pointers := [each.pointer for each in dispute.fields]:
         outputs = [parts_at(output, pointers) for output in outputs]
-    if asked.task and (dispute.input_omitted or any(each.output_omitted for each in results)):
-        task = await client.get(asked.task)
+    if task and (dispute.input_omitted or any(each.output_omitted for each in results)):
         input = task.input
         is_current = task.revision == dispute.task_revision
         latest = {answer.agent: answer.output for answer in task.answers if is_current}
