@@ -17,7 +17,8 @@ _POLL_SECONDS = 0.01
 async def _hear_offers(reader: Reader[AuctioneerState], capability: str) -> None:
     """An agent that does not know `refresh` offers again within a heartbeat anyway."""
     asked_at, patience = time.time(), reader.state.tuning.heartbeat_seconds * 1.25
-    names = list(reader.state.roster.offering(capability))
+    offering = reader.state.roster.offering
+    names = [*offering(capability), *offering(capability, stopped=True)]
     for name in names:
         await reader.bus.publish(subjects.told_to(name, "refresh"), b"{}")
     while time.time() < asked_at + patience:

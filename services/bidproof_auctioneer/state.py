@@ -33,6 +33,8 @@ class Auction:
     declined: frozenset[str] = frozenset()
     rests: int = 0
     rest_until: float = 0
+    # Set while the only agents there have said that they cannot do it.
+    fails_at: float | None = None
 
     @property
     def terms(self) -> Hashable:
@@ -49,6 +51,7 @@ class Auction:
             ),
             (order.verify.confidence, order.is_last_round, *order.gave_back),
             (*order.favoured,),
+            (*order.unable,),
             self.declined,
         )
 

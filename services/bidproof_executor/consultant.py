@@ -100,13 +100,16 @@ class ConsultantRunner:
             raise Failure(f"{self._bus.name} has no consultant; give it one, and ask again")
         clock = asyncio.get_running_loop().time
         give_up_at = clock() + consultant.timeout
+        last_words = ""
         while True:
             try:
                 returned, error, _ = await self._caller.call(
                     consultant.advise, consultation, give_up_at - clock()
                 ).result()
             except TimeoutError:
-                late = f"the consultant ran past its timeout of {consultant.timeout:g} s"
+                late = (
+                    f"the consultant ran past its timeout of {consultant.timeout:g} s{last_words}"
+                )
                 raise Failure(late) from None
             if error is None:
                 return returned
@@ -115,6 +118,7 @@ class ConsultantRunner:
                 raise Failure(f"{type(error).__name__}: {error}")
             if error.retry_after is None or clock() + error.retry_after >= give_up_at:
                 raise error
+            last_words = f" ({error})"
             await asyncio.sleep(max(error.retry_after, _SHORTEST_PAUSE_SECONDS))
 
     async def _say(self, verb: str, body: Message) -> None:

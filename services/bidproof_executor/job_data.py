@@ -31,6 +31,7 @@ def new_job(award: Award) -> Job:
         agent=award.agent,
         parent=brief.parent,
         objective=brief.objective,
+        may_call_again=not award.one_call,
         timeout=brief.timeout,
     )
 

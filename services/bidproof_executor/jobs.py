@@ -7,7 +7,7 @@ from typing import Any
 import structlog
 
 from bidproof.agent.agent import Agent, Skill
-from bidproof.agent.job import Failure, Job
+from bidproof.agent.job import CannotDo, CannotWork, Failure, Job
 from bidproof.common.logs import origin
 from bidproof.errors import BidproofError, Invalid, TooLarge
 from bidproof.protocol.json_values import storable
@@ -21,6 +21,7 @@ from bidproof_executor.held.answers import Answer
 from bidproof_executor.held.keeper import Keeper
 from bidproof_executor.job_data import JobData, new_job
 from bidproof_executor.slots import Slots, Turn
+from bidproof_executor.stops import Stops
 from bidproof_executor.user_code.calls import Call, Caller
 
 _NEWEST_WEIGHT = 0.2
@@ -53,7 +54,7 @@ class Held:
 
 
 class JobRunner:
-    """`tell_alone` returns once the market knows which work has all the slots."""
+    """`tell_market` returns once the market has heard an offer, and so knows how things stand."""
 
     def __init__(
         self,
@@ -62,9 +63,10 @@ class JobRunner:
         bus: Bus,
         caller: Caller,
         keeper: Keeper,
-        tell_alone: Callable[[], Awaitable[None]],
+        tell_market: Callable[[], Awaitable[None]],
     ) -> None:
-        self._tell_alone = tell_alone
+        self._tell_market = tell_market
+        self.stops = Stops()
         self._agent = agent
         self._bus = bus
         self._caller = caller
@@ -85,6 +87,8 @@ class JobRunner:
             if held.job.scratch:
                 held.job.scratch.cleanup()
         try:
+            if isinstance(answer, CannotWork):
+                await self._tell_market()  # first, or the work would come straight back
             if isinstance(answer, Failure):
                 report = _report(held, answer).to_json()
                 await self._bus.request("failure", report, Done, patience=math.inf)
@@ -108,6 +112,9 @@ class JobRunner:
         try:
             kept = await self._find(held, data, turn)
             answer = kept or await self._work_out(held, skill, data, turn)
+        except CannotWork as failure:
+            self.stops.begin(job.capability, str(failure))
+            raise
         finally:
             turn.end()
         held.build = answer.build
@@ -123,6 +130,7 @@ class JobRunner:
             job.spend_billionths,
             build=answer.build,
             reused=kept is not None,
+            extra_calls=job.extra_calls,
         )
         held.moved_bytes += data.moved_bytes + len(body)
         return body
@@ -142,12 +150,13 @@ class JobRunner:
         if data.must_be_fetched or skill.wait_turn or award.alone:
             await turn.wait()
         if award.alone:
-            await self._tell_alone()
+            await self._tell_market()  # if the process now dies, it can tell which task killed it
         await data.bring_in()
+        self.stops.check(job.capability)
         waited = 0.0
         if skill.wait_turn:
             waiting = self._caller.call(skill.wait_turn, job, _LONGEST_TURN_SECONDS)
-            _, waited = await self._outcome(waiting, job)
+            _, waited = await self.stops.unless_stopped(job.capability, self._outcome(waiting, job))
         run = await self._keeper.begin(job.capability)
         try:
             held.call = self._caller.call(skill.handler, job, job.timeout, turn, run)
@@ -156,6 +165,7 @@ class JobRunner:
             self._keeper.abandon(job.capability, run)
             raise
         turn.end()
+        self.stops.note_success(job.capability)
         self._note_speed(job.capability, waited + seconds)
         build = await self._keeper.end(job.capability, run)
         return Answer(rules.as_output(award, returned), await data.files_made(), build)
@@ -188,5 +198,7 @@ def _report(held: Held, failure: Failure) -> FailureReport:
         message=storable(str(failure)),
         tokens=held.job.tokens,
         spend_billionths=held.job.spend_billionths,
-        retry_after=failure.retry_after,
+        retry_after=0 if isinstance(failure, CannotWork) else failure.retry_after,
+        cannot_do=isinstance(failure, CannotDo),
+        extra_calls=held.job.extra_calls,
     )

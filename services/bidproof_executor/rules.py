@@ -122,6 +122,7 @@ def answer_body(
     *,
     build: str | None = None,
     reused: bool = False,
+    extra_calls: int = 0,
 ) -> bytes:
     """The bytes to sign. A handler supplies the content alone, and the rest is set here."""
     optional = {
@@ -130,6 +131,7 @@ def answer_body(
         "tokens": tokens,
         "build": build,
         "reused": reused,
+        "extra_calls": extra_calls,
         "result_hash": isinstance(award, Verification) and award.result_hash,
     }
     return to_json(

@@ -43,7 +43,7 @@ class Session:
         self._slots = slots
         self._bus = bus
         self._caller = caller
-        self._runner = JobRunner(agent, slots, bus, caller, keeper, self._tell_alone)
+        self._runner = JobRunner(agent, slots, bus, caller, keeper, self._tell_market)
         self._consultant_runner = ConsultantRunner(agent.consulting, slots, bus, caller)
         self._process = uuid.uuid4().hex
         self._welcome: Welcome | None = None
@@ -116,7 +116,12 @@ class Session:
             process=self._process,
             slots=0 if self._leaving else self._slots,
             capabilities={
-                name: quote.model_copy(update={"queue": self._offered_queues[name]})
+                name: quote.model_copy(
+                    update={
+                        "queue": self._offered_queues[name],
+                        "stopped": self._runner.stops.reason(name),
+                    }
+                )
                 for name, quote in self._keeper.quotes().items()
             },
             packs=True,
@@ -133,8 +138,7 @@ class Session:
         subject = subjects.said_by(self._bus.name, "offer")
         return await self._bus.ask(subject, offer.to_json(), Welcome, timeout)
 
-    async def _tell_alone(self) -> None:
-        """If the process now dies, the market can tell which task killed it."""
+    async def _tell_market(self) -> None:
         while True:
             with suppress(Unavailable):
                 await self._offer(timeout=_BID_SECONDS)
@@ -201,6 +205,7 @@ class Session:
         return not offered / 4 <= self._queue_length(capability) <= offered * 4
 
     async def _on_refresh(self, message: Msg) -> None:
+        self._runner.stops.end_all()  # a batch is starting, and its user may have mended things
         self._is_asked_to_refresh = True
         self._offer_now.set()
 

@@ -90,7 +90,8 @@ class TaskRecord:
     gave_back: dict[str, float] = field(default_factory=dict)
     shown: list[str] = field(default_factory=list)  # owners that have seen others' answers
     feedback: list[str] = field(default_factory=list)
-    is_early: bool = False  # among the first of its submission
+    unable: dict[str, TaskError] = field(default_factory=dict)  # by agent
+    ordinal: int = 0  # in its submission, from 1. It is 0 if it came before they were counted
     reserved_credits: int = 0  # for its round or, while it is disputed, for the decision
     reserved_runs: int = 0
     unpaid: int = 0  # credits asked for its work since its last retry
@@ -310,7 +311,8 @@ class Submission:
     limits: Limits = field(default_factory=Limits)
     paused: str | None = None  # why
     size: int = 0
-    early_failures: int = 0
+    failed_ordinals: list[int] = field(default_factory=list)  # of the tasks that failed last
+    failing_at: int | None = None  # the ordinal around which most tasks were last seen to fail
     spent: int = 0
     runs: int = 0
     tokens: int = 0  # of ordinary reports

@@ -31,6 +31,7 @@ class Seat:
     is_spared: bool = False
     # Its agent is slow or failing, and this is not one of its trials.
     is_last_resort: bool = False
+    postponed: str = ""  # why, in its agent's words
 
 
 @dataclass(slots=True, eq=False)
@@ -42,6 +43,7 @@ class Case:
     drawn: list[str] = field(default_factory=list)  # owners, in order, over all rounds
     failures: dict[str, int] = field(default_factory=dict)  # by owner
     exhausted: set[str] = field(default_factory=set)  # owners that get no more tries
+    unable_reviewers: set[str] = field(default_factory=set)  # agents
     # Owners that may not be drawn: consultants and, where checks are blind, all who saw a result.
     seen: set[str] = field(default_factory=set)
     expected: Any = None
@@ -66,6 +68,9 @@ class Case:
     has_given_up_on_one: bool = False
     awaited: list[str] = field(default_factory=list)  # agents that are away
     last_failure: str = ""
+    why_stopped: str = ""  # if it waits for agents that have stopped
+    # Not after a restart, when agents may still be joining their pools.
+    may_end_at_once: bool = False
     # Each by owner. Reviews are of this round's result, and the others of any round.
     results: dict[str, SignedAnswer] = field(default_factory=dict)
     verdicts: dict[str, SignedAnswer] = field(default_factory=dict)
@@ -84,6 +89,13 @@ class Case:
     @property
     def kept(self) -> list[SignedAnswer]:
         return [*self.results.values(), *self.verdicts.values(), *self.reviews.values()]
+
+    @property
+    def unable(self) -> set[str]:
+        """The agents that have said that they can never check it."""
+        return self.unable_reviewers.union(
+            self.order.unable if self.order.verify.recomputes else ()
+        )
 
     def store_for(self, answer: SignedAnswer) -> dict[str, SignedAnswer]:
         if answer.kind == "review":

@@ -2,6 +2,7 @@ from .agent.agent import Advice as Advice
 from .agent.agent import Agent as Agent
 from .agent.agent import SealedBid as SealedBid
 from .agent.job import CannotDo as CannotDo
+from .agent.job import CannotWork as CannotWork
 from .agent.job import Failure as Failure
 from .agent.job import Job as Job
 from .agent.job import NeededResult as NeededResult

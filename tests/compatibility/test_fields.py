@@ -30,7 +30,13 @@ DROPPED = {
     "bidproof_verifier.reputations",  # sent to the auctioneer, which `test_handed_over` follows
 }
 # Columns that follow from others: a chance from those counts, and `sent` from sending them.
-DERIVED = {"bidproof_auctioneer.records": "chance", "bidproof_verifier.links": "sent"}
+# The early stop's count of the first tasks has given way to one of the latest.
+DERIVED = {
+    "bidproof_auctioneer.records": "chance",
+    "bidproof_verifier.links": "sent",
+    "bidproof_ledger.tasks": "is_early",
+    "bidproof_ledger.submissions": "early_failures",
+}
 # These grow in the rows of disputes, which `test_old_disputes` follows.
 GROWN = {"reserved_credits", "agents"}
 SCOPED = {

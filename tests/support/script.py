@@ -254,9 +254,15 @@ class Puppet:
         award = self._latest(id)
         return self._say(award, *self._answer(award, output, **forged))
 
-    def fail(self, id, retry_after=None):
+    def fail(self, id, retry_after=None, **more):
         award = self._latest(id)
-        return self._say(award, *self._failure(award, retry_after))
+        return self._say(award, *self._failure(award, retry_after, **more))
+
+    def stop(self, why):
+        """Take no work, or with None take it again."""
+        self._quote = self._quote.model_copy(update={"stopped": why})
+        self._offer()
+        self._script.settle()
 
     def bid(self, price, auction=None):
         bid = Bid(auction=auction or self.announcements[-1].auction, price=price)
@@ -320,7 +326,7 @@ class Puppet:
             body = json.dumps(json.loads(body) | self.says).encode()
         return "verdict" if isinstance(award, Verification) else "result", body
 
-    def _failure(self, award, retry_after=None):
+    def _failure(self, award, retry_after=None, **more):
         report = FailureReport(
             work=work_of(award),
             stage="verification" if isinstance(award, Verification) else "execution",
@@ -329,6 +335,7 @@ class Puppet:
             tokens=self.tokens,
             spend_billionths=self.billionths,
             retry_after=retry_after,
+            **more,
         )
         return "failure", report.to_json()
 

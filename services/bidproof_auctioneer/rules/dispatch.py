@@ -9,6 +9,7 @@ from bidproof.market.roster import may_win
 from bidproof.runtime.core.step import Step
 from bidproof_auctioneer.rules.awards import Ranking, audience
 from bidproof_auctioneer.rules.sealed_bids import announce
+from bidproof_auctioneer.rules.unable import wait_for_others
 from bidproof_auctioneer.state import Auction, AuctioneerState, Place
 
 _LONGEST_REST_SECONDS = 30
@@ -68,6 +69,8 @@ def _hand_out(
 ) -> bool:
     """Award, announce or rest the first task of a line. False means that the line must wait."""
     order = auction.order
+    if wait_for_others(state, step, auction):
+        return True
     if message := _why_none_can_ever_win(state, order):
         state.remove(auction)
         step.send("ledger", Unwinnable(number=order.number, attempt=order.attempt, message=message))
@@ -98,7 +101,7 @@ def _why_none_can_ever_win(state: AuctioneerState, order: Order) -> str | None:
     if (pinned := state.principals.get(order.agent or "")) and pinned.revoked:
         return f"only {pinned.name} may run it, and {pinned.name} was revoked"
     # In a first round, the only bar is to have seen the answers of an earlier revision.
-    if order.barred and order.brief.round == 1:
+    if order.barred and order.brief.round == 1 and not order.unable:
         enrolled = (each for each in state.principals.values() if not each.revoked)
         if not any(may_win(agent, order) for agent in enrolled):
             return "every agent that could run it has seen its earlier answers; enrol another"

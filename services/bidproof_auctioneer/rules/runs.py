@@ -22,11 +22,13 @@ from bidproof.protocol.work import FailureReport, Offer, Result, Welcome
 from bidproof.runtime.core.step import Request, Step
 from bidproof_auctioneer.rules.agent_record import Record, Trend
 from bidproof_auctioneer.rules.awards import give_back, tell_award
+from bidproof_auctioneer.rules.unable import fail_if_hopeless
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
 
 def on_order(state: AuctioneerState, step: Step, order: Order) -> None:
-    state.line_up(state.auctions.put(Auction(order.number, order)))
+    if not fail_if_hopeless(state, step, order):
+        state.line_up(state.auctions.put(Auction(order.number, order)))
 
 
 def on_recall(state: AuctioneerState, step: Step, recall: Recall) -> None:
@@ -79,7 +81,15 @@ def on_failure(state: AuctioneerState, step: Step, request: Request[FailureRepor
     lease = state.leases.require(request.sender.name, report.work)
     state.leases.release(lease)
     state.count_cost(state.auctions[lease.task].order, lease, report)
-    _abandon(state, step, lease, report.failure_class, report.message, report.retry_after)
+    _abandon(
+        state,
+        step,
+        lease,
+        report.failure_class,
+        report.message,
+        report.retry_after,
+        cannot_do=report.cannot_do,
+    )
     return Done()
 
 
@@ -142,6 +152,7 @@ def _abandon(
     retry_after: float | None = None,
     *,
     crashed: bool = False,
+    cannot_do: bool = False,
 ) -> None:
     """With `retry_after`, the task keeps its round. If a second run is under way, that goes on."""
     auction = state.auctions[lease.task]
@@ -164,6 +175,7 @@ def _abandon(
         message=message,
         retry_after=retry_after,
         crashed=crashed and lease.witnessed,
+        cannot_do=cannot_do,
     )
     step.send("ledger", abandoned)
 

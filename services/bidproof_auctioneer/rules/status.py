@@ -5,15 +5,16 @@ from datetime import UTC, datetime
 
 from bidproof.market.messages import Order, Reasons, WhyWaiting, scope_of
 from bidproof.market.prices import DEAREST_RATIO
-from bidproof.market.roster import OnlineAgent, may_see
+from bidproof.market.roster import OnlineAgent, may_see, why_stopped
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.views import AgentView, CapabilityView, Reason
 from bidproof_auctioneer.rules.agent_record import Record
 from bidproof_auctioneer.rules.awards import audience
+from bidproof_auctioneer.rules.unable import their_words
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
 _TOO_DEAR = f"over {DEAREST_RATIO} times the usual price, which only a max_price allows"
-_SHOWN_OF_A_QUOTE = {"version", "build", "is_first_build", "input_fields"}
+_SHOWN_OF_A_QUOTE = {"version", "build", "is_first_build", "input_fields", "stopped"}
 _NOT_BARRED = "is left whose owner has not been rejected on it, or shown its answers"
 
 
@@ -49,6 +50,7 @@ def _describe_capability(
 ) -> CapabilityView:
     """The counts are of all requesters. The rest is of the first that has used the agent."""
     online = state.roster.offering(capability).get(agent.name)
+    online = online or state.roster.offering(capability, stopped=True).get(agent.name)
     keys = (f"{agent.name}/{scope_of(capability, name)}" for name in requesters)
     records = [state.records[key] for key in keys if key in state.records]
     shown = next((record for record in records if not record.is_blank), Record(""))
@@ -75,6 +77,10 @@ def _reason(state: AuctioneerState, auction: Auction, now: float) -> Reason:
         awaited = ", ".join(sorted(auction.bidding.awaited)[:5])
         return _routine(f"waiting for sealed bids from {awaited}")
     if not state.roster.eligible(order):
+        if stopped := state.roster.stopped_runners(order):
+            return Reason(kind="stuck", text=why_stopped(stopped), stopped=True)
+        if order.unable:
+            return _stuck(f"no other agent for {capability} is online, and {their_words(order)}")
         return _stuck(_why_nobody_may_win(state, order))
     if now < order.not_before:
         return _routine(f"backing off, as {order.last_failure}")
@@ -83,7 +89,8 @@ def _reason(state: AuctioneerState, auction: Auction, now: float) -> Reason:
         too_much = _TOO_DEAR if order.brief.max_price is None else "above max_price"
         return _stuck(f"every agent for {capability} passed, stayed silent or bid {too_much}")
     if not agents:
-        return _routine(f"the agents for {capability} asked to be tried again later")
+        why = f" ({order.last_failure})" if order.last_failure else ""
+        return _routine(f"the agents for {capability} asked to be tried again later{why}")
     if state.exposure.is_full(order.scope):
         return _routine(f"large results for {capability} wait to be checked first")
     for agent in agents:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from bidproof.agent.job import Failure, Job
+from bidproof.agent.job import CannotDo, CannotWork, Failure, Job
 from bidproof.errors import Invalid
 from bidproof.protocol.limits import KIB
 from bidproof.protocol.work import RunProgress
@@ -129,8 +129,12 @@ class _Worker:
         self.source = message.get("source", self.source)
         if "seen" in message:
             hear(message["seen"], self._memory)
-        if "failure" in message:
-            raise Failure(**message["failure"])
+        if failure := message.get("failure"):
+            if message.get("cannot_do"):
+                raise CannotDo(failure["message"], failure["failure_class"])
+            if message.get("cannot_work"):
+                raise CannotWork(failure["message"], failure["failure_class"])
+            raise Failure(**failure)
         return message["output"]
 
     async def _receive(self) -> dict[str, Any]:

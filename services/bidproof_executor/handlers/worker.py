@@ -20,7 +20,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bidproof.agent.agent import Handler
-from bidproof.agent.job import Failure, Job
+from bidproof.agent.job import CannotDo, CannotWork, Failure, Job
 from bidproof.errors import BidproofError
 from bidproof.protocol.json_values import checked, storable
 from bidproof_executor.builds.python_files import source_of
@@ -58,7 +58,11 @@ def _outcome(function: Handler, job: Job, runner: asyncio.Runner) -> dict[str, A
             if inspect.iscoroutine(returned):
                 returned = runner.run(returned)
     except Failure as failure:
-        return _failed(str(failure), failure.failure_class, failure.retry_after)
+        kinds = {
+            "cannot_do": isinstance(failure, CannotDo),
+            "cannot_work": isinstance(failure, CannotWork),
+        }
+        return _failed(str(failure), failure.failure_class, failure.retry_after) | kinds
     except BaseException as error:
         return _failed(f"{type(error).__name__}: {error}")
     finally:

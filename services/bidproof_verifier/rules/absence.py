@@ -1,6 +1,6 @@
 """Agents that fell silent without taking leave. One that is restarting may still settle a case."""
 
-from bidproof.market.roster import may_see, may_win
+from bidproof.market.roster import OnlineAgent, may_see, may_win
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.work import Offer
 from bidproof.runtime.core.step import Step
@@ -36,16 +36,34 @@ def stop_expecting(state: VerifierState, step: Step) -> None:
 
 def absent_verifiers(state: VerifierState, case: Case) -> list[str]:
     """Those who are away, and could be drawn."""
-    heard = {*case.answers, *case.reviews, *case.seen}
-    return [agent.name for agent in _absent(state, case) if agent.owner not in heard]
+    away = [agent.name for agent in _absent(state, case) if _is_unheard(case, agent)]
+    return away + [agent.name for agent in stopped_verifiers(state, case)]
+
+
+def stopped_verifiers(state: VerifierState, case: Case) -> list[OnlineAgent]:
+    """Those who could be drawn, had they not stopped."""
+    return [
+        agent
+        for agent in state.roster.stopped_verifiers(case.order)
+        if _is_unheard(case, agent.principal) and agent.owner not in case.exhausted
+    ]
+
+
+def could_anyone_come(state: VerifierState, case: Case) -> bool:
+    return any(_is_unheard(case, agent) for agent in state.roster.offline(case.order))
 
 
 def absent_rivals(state: VerifierState, case: Case) -> list[str]:
     """Those who are away, and could deliver a better result in another round."""
     if case.order.is_last_round:
         return []
-    away = _absent(state, case)
+    away = _absent(state, case) + [a.principal for a in state.roster.stopped_runners(case.order)]
     return [a.name for a in away if a.owner != case.executor and may_win(a, case.order)]
+
+
+def _is_unheard(case: Case, agent: Principal) -> bool:
+    heard = {*case.answers, *case.reviews, *case.seen}
+    return agent.owner not in heard and agent.name not in case.unable
 
 
 def _absent(state: VerifierState, case: Case) -> list[Principal]:

@@ -33,6 +33,11 @@ def unheard(state: VerifierState, case: Case) -> dict[str, list[OnlineAgent]]:
         free.pop(answer.owner, None)
         # An agent that was moved to another owner has still answered.
         free.pop(state.principals[answer.agent].owner, None)
+    if unable := case.unable:
+        able = {
+            owner: [a for a in agents if a.name not in unable] for owner, agents in free.items()
+        }
+        return {owner: agents for owner, agents in able.items() if agents}
     return free
 
 
@@ -71,7 +76,7 @@ def seat_reviews_owed(state: VerifierState, step: Step, case: Case) -> None:
         owner = answer.owner
         if agrees and not (owner in case.seats or owner in case.reviews or owner in case.exhausted):
             for agent in verifiers.get(owner, ()):
-                if agent.name == answer.agent:
+                if agent.name == answer.agent and agent.name not in case.unable:
                     seat(state, step, case, agent, "review")
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from bidproof.market.leases import CRASHES_TO_ISOLATE, Lease, Lost
 from bidproof.protocol.json_values import storable
+from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.shortage import has_waited_enough, may_end_for_lack
 from bidproof_verifier.state import Case, Seat, VerifierState
@@ -28,6 +29,21 @@ def count_failure(
     state.unseat(case, seat.owner)
 
 
+def note_unable(state: VerifierState, step: Step, lease: Lease, error: TaskError) -> None:
+    """Ask this agent no more. A review is of one result, so that holds only for this round."""
+    case = state.cases[lease.task]
+    seat = case.seats[lease.owner]
+    note_miss(state, step, case, seat, reported=True)
+    put_last(state, case, seat, f"{lease.agent} cannot do it: {error.message}")
+    if lease.method == "review":
+        case.unable_reviewers.add(lease.agent)
+    else:
+        unable = case.order.unable | {lease.agent: error}
+        case.order = case.order.model_copy(update={"unable": unable})
+    case.may_end_at_once = True
+    state.unseat(case, seat.owner)
+
+
 def take_back(state: VerifierState, step: Step, lost: Lost) -> None:
     step.counted["lease_lost"] += len(lost)
     for lease, reason, crashed, is_in_doubt in lost:
@@ -41,7 +57,7 @@ def take_back(state: VerifierState, step: Step, lost: Lost) -> None:
 def put_last(state: VerifierState, case: Case, seat: Seat, reason: str) -> int:
     """Have all other owners drawn before this one again. Returns how often it has failed."""
     state.cases.put(case).failures[seat.owner] = case.failures.get(seat.owner, 0) + 1
-    case.last_failure = storable(reason[:300])
+    case.last_failure = storable(reason[:600])
     return case.failures[seat.owner]
 
 

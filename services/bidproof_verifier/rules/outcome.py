@@ -38,6 +38,7 @@ def report(state: VerifierState, step: Step, case: Case, status: str, **outcome:
     outcome |= {
         "status": status,
         "rule": consensus.RULE,
+        "unable": case.order.unable,
         "verdicts": [answer for answer in case.kept if answer.work not in case.reported],
     }
     step.counted["verdict"] += len(outcome["votes"])

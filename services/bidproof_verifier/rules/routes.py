@@ -44,7 +44,7 @@ def _on_tick(state: VerifierState, step: Step) -> None:
 def _after_batch(state: VerifierState, step: Step) -> None:
     for case in list(state.to_evaluate.values()):
         state.lacking_verifiers.pop(case.number, None)
-        case.awaited = []
+        case.awaited, case.why_stopped = [], ""
         verify = case.order.verify
         by_count = by_field.count if verify.compare.by_field else by_vote.count
         judge = by_confidence.weigh if verify.confidence else by_count

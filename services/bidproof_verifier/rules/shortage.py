@@ -1,8 +1,10 @@
 """How a case waits for agents that it lacks, and what a person is told of that."""
 
 from bidproof.market.messages import Reasons, WhyWaiting
+from bidproof.market.roster import OnlineAgent, why_stopped
 from bidproof.protocol.views import Reason
 from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.absence import could_anyone_come, stopped_verifiers
 from bidproof_verifier.rules.votes import agree, votes
 from bidproof_verifier.state import Case, Seat, VerifierState
 
@@ -12,9 +14,13 @@ def wait_for_verifiers(state: VerifierState, step: Step, case: Case) -> str | No
 
     To lack a verifier is no dispute, so most cases wait for as long as it takes.
     """
+    if _waits_for_stopped(state, case, stopped_verifiers(state, case)):
+        return None
+    if case.unable and case.may_end_at_once and not (case.seats or could_anyone_come(state, case)):
+        return _shortage(state, case)
     if _is_within_wait(state, step, case):
         return None
-    if case.exhausted or may_end_for_lack(case):
+    if case.exhausted or case.unable or may_end_for_lack(case):
         state.lacking_verifiers.pop(case.number)
         return f"{_shortage(state, case)}; no other came within {case.order.verify.wait:g} s"
     case.is_overdue = True
@@ -33,6 +39,9 @@ def may_end_for_lack(case: Case) -> bool:
 def wait_for_absent(state: VerifierState, step: Step, case: Case, absent: list[str]) -> bool:
     """Put off a bad end, within `verify.wait`, while an agent that could avert it is away."""
     case.awaited = sorted(set(absent))
+    stopped = state.roster.offering(case.order.brief.capability, stopped=True)
+    if _waits_for_stopped(state, case, [stopped[name] for name in case.awaited if name in stopped]):
+        return True
     return bool(absent) and _is_within_wait(state, step, case)
 
 
@@ -60,15 +69,31 @@ def has_waited_enough(case: Case, now: float) -> bool:
 def why_waiting(state: VerifierState, now: float, question: WhyWaiting) -> Reasons:
     reasons = {}
     for case in filter(None, map(state.cases.get, question.numbers)):
-        if _lacks_verifiers(state, case):
+        if case.why_stopped:
+            overdue = not _has_checks_under_way(state, case)
+            reasons[case.number] = Reason(
+                kind="stuck", text=case.why_stopped, overdue=overdue, stopped=True
+            )
+        elif _lacks_verifiers(state, case):
             overdue = has_waited_enough(case, now) and not _has_checks_under_way(state, case)
             reasons[case.number] = Reason(kind="stuck", text=_why(state, case), overdue=overdue)
         elif case.seats:
             agents = ", ".join(sorted(seat.agent for seat in case.seats.values()))
+            why = next((f" ({s.postponed})" for s in case.seats.values() if s.postponed), "")
             reasons[case.number] = Reason(
-                kind="routine", text=f"waiting for the verdict of {agents}"
+                kind="routine", text=f"waiting for the verdict of {agents}{why}"
             )
     return Reasons(reasons=reasons)
+
+
+def _waits_for_stopped(state: VerifierState, case: Case, stopped: list[OnlineAgent]) -> bool:
+    """No task ends because an agent has run out of credit, so `verify.wait` does not run."""
+    if not stopped or case.is_recheck:
+        return False
+    case.lacking_since, case.is_overdue = None, False
+    case.why_stopped = why_stopped(stopped)
+    state.lacking_verifiers[case.number] = case
+    return True
 
 
 def _is_within_wait(state: VerifierState, step: Step, case: Case) -> bool:
@@ -111,4 +136,6 @@ def _shortage(state: VerifierState, case: Case) -> str:
         f"needs {needed} independent {role}{'s' * (needed > 1)} for "
         f"{case.order.brief.capability}, {found} {'is' if found == 1 else 'are'} online"
     )
-    return f"{shortage} ({case.last_failure})" if case.last_failure else shortage
+    refusals = (f"{who} cannot do it: {why.message}" for who, why in case.order.unable.items())
+    failure = case.last_failure or next(refusals, "")
+    return f"{shortage} ({failure})" if failure else shortage

@@ -4,11 +4,18 @@ from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.market.answer_checks import inspect
 from bidproof.market.messages import Check, Closed, Recheck
 from bidproof.protocol.replies import Done, Refusal
+from bidproof.protocol.views import TaskError
 from bidproof.protocol.work import FailureReport, Offer, Verdict
 from bidproof.runtime.core.step import Request, Step
 from bidproof_verifier.rules import budget
 from bidproof_verifier.rules.absence import note_offer
-from bidproof_verifier.rules.failures import Failing, count_failure, note_verdict, take_back
+from bidproof_verifier.rules.failures import (
+    Failing,
+    count_failure,
+    note_unable,
+    note_verdict,
+    take_back,
+)
 from bidproof_verifier.rules.labels import author_of
 from bidproof_verifier.rules.outcome import dismiss_verifiers
 from bidproof_verifier.rules.send_work import tell_verification
@@ -102,14 +109,19 @@ def on_failure(
     seat = case.seats[lease.owner]
     ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
     reason = f"{lease.agent} failed: {report.message}"
-    if report.retry_after is None:
+    if report.cannot_do:
+        error = TaskError(failure_class=report.failure_class, message=report.message)
+        note_unable(state, step, lease, error)
+    elif lease.agent in state.roster.offering(lease.capability, stopped=True):
+        state.unseat(case, seat.owner)
+    elif report.retry_after is None:
         how: Failing = "silence" if report.failure_class == "timeout" else "error"
         count_failure(state, step, lease, reason, how)
     elif ask_again_at > seat.drawn_at + case.order.verify.wait:
         case.lacking_since = case.lacking_since or seat.drawn_at
         count_failure(state, step, lease, reason, "excused")
     else:
-        seat.lease, seat.not_before = None, ask_again_at
+        seat.lease, seat.not_before, seat.postponed = None, ask_again_at, report.message[:300]
         state.drawn_not_sent[lease.agent][case.number] = case
     return Done()
 
@@ -129,4 +141,5 @@ def _new_case(check: Check) -> Case:
         expected=check.expected,
         credits=order.credits,
         runs_left=order.runs,
+        may_end_at_once=bool(order.unable),
     )

@@ -64,6 +64,9 @@ class Job:
     # A handler adds the model tokens that it uses. They count even if the run then fails.
     tokens: int = 0
     spend_billionths: int | None = field(default=None, repr=False)
+    # A further call to a model counts as a run. Under a limit, the market must grant it as one.
+    extra_calls: int = field(default=0, repr=False)
+    may_call_again: bool = field(default=True, repr=False)
     stopped: threading.Event = field(default_factory=threading.Event, repr=False)
     last_progress: RunProgress | None = field(default=None, repr=False)
     scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
@@ -133,6 +136,17 @@ class CannotDo(Failure):
     The input may be too long for its model, or a file may be of a kind that it cannot read. The
     agent is not asked about the task again. Other agents are, and the task fails with this message
     once none is left. `failure_class` is as for `Failure`.
+    """
+
+    def __init__(self, message: str = "", failure_class: FailureClass = "execution_error") -> None:
+        super().__init__(message, failure_class)
+
+
+class CannotWork(Failure):
+    """Raise this in a handler or reviewer when no task can be done, as when a key is refused.
+
+    The task loses no round. The agent takes no more work of this capability, and requesters are
+    shown the message. It tries again now and then, and whenever a batch is started.
     """
 
     def __init__(self, message: str = "", failure_class: FailureClass = "execution_error") -> None:

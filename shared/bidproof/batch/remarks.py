@@ -75,7 +75,7 @@ def what_is_lacking(lacking: str | None, tally: Tally) -> list[str]:
     if lacking:
         return [
             f"Stopped waiting: {lacking}",
-            "Nothing is lost. Once the agent is back, run the same command for the results",
+            "Nothing is lost. Once the agent can work again, run the same command for the results",
         ]
     if tally.blocked and tally.blocked == tally.unfinished:
         tasks = counted(tally.blocked, "task")

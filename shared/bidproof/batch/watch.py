@@ -96,13 +96,24 @@ class Watch:
         return bool(self.lacking)
 
     def _lack_of_agents(self, progress: Progress) -> str | None:
-        """What the tasks lack, once they have waited all of `verify.wait` and nothing else runs."""
+        """What the tasks lack, once nothing else runs.
+
+        Agents that are away get all of `verify.wait`. Those that have stopped get no time.
+        """
         now, waiting = time.monotonic(), progress.waiting
         is_stuck = all(reason.kind in ("stuck", "limit") for reason in waiting)
-        if progress.counts != self._counts or not is_stuck:
+        has_moved = progress.counts != self._counts
+        if has_moved or not is_stuck:
             self._counts, self._moved_at = progress.counts, now
         if progress.counts.get("running"):
             return None
+        # While checks are under way, only the verifier knows whether they will end.
+        is_idle = not progress.counts.get("verifying") or any(r.overdue for r in waiting)
+        if stopped := [reason.text for reason in waiting if reason.stopped]:
+            if has_moved:
+                return None
+            if is_idle:
+                return max(stopped, key=len)
         has_waited = now - self._moved_at > self._patience
         lacking = (r for r in waiting if r.overdue or (r.kind == "stuck" and has_waited))
         return next((reason.text for reason in lacking), None)

@@ -94,7 +94,7 @@ class LimitFields(TypedDict, total=False):
     max_spend: float | None
     """The most money that agents may report, paid or not, in the currency of their prices."""
     stop_early: bool
-    """Pause if most of the first 50 tasks fail."""
+    """Pause if most of any 50 tasks in a row fail."""
 
 
 class PlanFields(TypedDict, total=False):

@@ -35,7 +35,7 @@ class RunOptions(TypedDict, total=False):
     max_spend: float | Lifted | None
     """The most money, at the prices that the agents give."""
     stop_early: bool | None
-    """Pause if most of the first 50 tasks fail. On by default."""
+    """Pause if most of any 50 tasks in a row fail. On by default."""
     resume: bool | None
     """Go on with a submission that is paused."""
     retry_failed: bool | None

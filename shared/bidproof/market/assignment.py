@@ -53,6 +53,12 @@ class Assigner(State):
             tally.asked -= lease.price
         else:
             tally.reports.append((said.tokens, said.spend_billionths))
+            # Where runs are limited none is allowed, so this word cannot use up a limit.
+            if said.extra_calls and order.runs is None:
+                tally.runs += said.extra_calls
+                tally.reports += [
+                    (0, None if said.spend_billionths is None else 0)
+                ] * said.extra_calls
 
     def report_use(self, step: Step) -> None:
         """It goes first, so that the ledger has counted a round's use before the round ends."""
@@ -114,6 +120,7 @@ def tell_work(
         needs=order.needs,
         announcement=announcement(order, lease.auction),
         alone=lease.is_suspect,
+        one_call=order.runs is not None,
         **more,
     )
     kind = "award" if lease.method == "execute" else "verification"

@@ -13,7 +13,7 @@ from bidproof.protocol.compare import Compare
 from bidproof.protocol.fields import LEAST_SHARE, ContestedField, share_agreed
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.tasks import DEFAULT_VERIFY, FailureClass, Verify
-from bidproof.protocol.views import Reason, Reliability
+from bidproof.protocol.views import Reason, Reliability, TaskError
 from bidproof.protocol.work import Brief, Lineage, RunProgress
 from bidproof.runtime.core.messages import (
     Internal,
@@ -64,6 +64,9 @@ class Order(Internal):
         default_factory=dict,
         alias="shunned",  # its stored name
         description="Agents that gave it back. Each is a last resort, and not before its time",
+    )
+    unable: dict[str, TaskError] = Field(
+        default_factory=dict, description="Agents that said they can never do it, and why"
     )
 
     @property
@@ -152,6 +155,7 @@ class Abandoned(Reply):
     message: str
     retry_after: float | None = None
     crashed: bool = Field(False, description="The agent's process went down with it")
+    cannot_do: bool = False
 
 
 class Recall(Internal):
@@ -170,6 +174,7 @@ class Unwinnable(Reply):
     """Auctioneer to ledger: no agent can ever have this task."""
 
     message: str
+    failure_class: FailureClass = "policy_rejection"
 
 
 class PricesChanged(Internal):
@@ -308,6 +313,7 @@ class Outcome(Reply):
     earlier: list[Vote] = Field(default_factory=list, description="Rejected results with no vote")
     verdicts: list[SignedAnswer] = Field(description="Those that were given in this round")
     favoured: list[str] = Field(default_factory=list, description="For the next round's order")
+    unable: dict[str, TaskError] = Field(default_factory=dict, description="For that order too")
 
 
 class Closed(Internal):

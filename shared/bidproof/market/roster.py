@@ -14,6 +14,8 @@ from bidproof.protocol.work import Offer, Quote
 _ABSENT_AFTER_HEARTBEATS = 3
 _HEARTBEATS_TO_HEAR_ALL = 1.25
 _TERMS_KEPT = 1000
+_QUOTED_AGENTS = 3
+_QUOTED_CHARS = 600
 
 
 @dataclass
@@ -52,7 +54,13 @@ def may_see(principal: Principal, order: Order) -> bool:
 
 
 def may_win(principal: Principal, order: Order) -> bool:
-    return _meets_terms(principal, order) and principal.owner not in order.barred
+    is_excluded = principal.owner in order.barred or principal.name in order.unable
+    return _meets_terms(principal, order) and not is_excluded
+
+
+def why_stopped(agents: Iterable[OnlineAgent]) -> str:
+    told = sorted(f"{agent.name} has stopped: {agent.quote.stopped}" for agent in agents)
+    return "; ".join(each[:_QUOTED_CHARS] for each in told[:_QUOTED_AGENTS])
 
 
 def _meets_terms(principal: Principal, order: Order) -> bool:
@@ -66,6 +74,11 @@ def _meets_terms(principal: Principal, order: Order) -> bool:
 def _affordable(price: int | None, order: Order) -> bool:
     limit = order.brief.max_price
     return price is not None and (limit is None or price <= limit)
+
+
+def _may_verify(agent: OnlineAgent, order: Order) -> bool:
+    prices = map(agent.price_of, check_steps(order.verify))
+    return may_see(agent.principal, order) and all(_affordable(p, order) for p in prices)
 
 
 def _first_given(price: int | None, otherwise: int | None) -> int | None:
@@ -84,7 +97,7 @@ class Roster:
         self._registry = registry
         self._heartbeat_seconds = heartbeat_seconds
         self._complete_at = 0.0
-        self._by_capability: dict[str, dict[str, OnlineAgent]] = {}
+        self._by_capability: dict[tuple[str, bool], dict[str, OnlineAgent]] = {}
         self._verifiers_by_terms: dict[Hashable, dict[str, list[OnlineAgent]]] = {}
         self._dearest_prices: dict[Hashable, int] = {}
 
@@ -132,9 +145,10 @@ class Roster:
         self._verifiers_by_terms.clear()
         self._dearest_prices.clear()
 
-    def offering(self, capability: str) -> dict[str, OnlineAgent]:
-        if capability not in self._by_capability:
-            self._by_capability[capability] = {
+    def offering(self, capability: str, *, stopped: bool = False) -> dict[str, OnlineAgent]:
+        """Those that take work or, with `stopped`, those that say that they cannot for now."""
+        if (capability, stopped) not in self._by_capability:
+            self._by_capability[capability, stopped] = {
                 name: OnlineAgent(
                     name,
                     principal.owner,
@@ -149,9 +163,33 @@ class Roster:
                 if (offer := presence.offer).slots
                 and (quote := offer.capabilities.get(capability))
                 and quote.slots
+                and bool(quote.stopped) == stopped
                 and capability in (principal := self._registry[name]).capabilities
             }
-        return self._by_capability[capability]
+        return self._by_capability[capability, stopped]
+
+    def stopped_runners(self, order: Order) -> list[OnlineAgent]:
+        """The agents that could win a task, had they not stopped."""
+        stopped = self.offering(order.brief.capability, stopped=True).values()
+        return [
+            agent
+            for agent in stopped
+            if may_win(agent.principal, order) and _affordable(agent.quote.price, order)
+        ]
+
+    def stopped_verifiers(self, order: Order) -> list[OnlineAgent]:
+        stopped = self.offering(order.brief.capability, stopped=True).values()
+        return [agent for agent in stopped if _may_verify(agent, order)]
+
+    def offline(self, order: Order) -> list[Principal]:
+        """The enrolled agents that may see a task, and are not there."""
+        return [
+            agent
+            for name, agent in self._registry.items()
+            if may_see(agent, order)
+            and not agent.revoked
+            and not (name in self.online and self.online[name].offer.slots)
+        ]
 
     def eligible(self, order: Order) -> list[OnlineAgent]:
         """The online agents that could win a task."""
@@ -203,8 +241,7 @@ class Roster:
                 self._verifiers_by_terms.clear()
             verifiers = self._verifiers_by_terms[terms] = {}
             for agent in self.offering(order.brief.capability).values():
-                prices = map(agent.price_of, check_steps(order.verify))
-                if may_see(agent.principal, order) and all(_affordable(p, order) for p in prices):
+                if _may_verify(agent, order):
                     verifiers.setdefault(agent.owner, []).append(agent)
         return self._verifiers_by_terms[terms]
 

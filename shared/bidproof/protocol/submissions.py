@@ -17,7 +17,7 @@ class Limits(StrictModel):
     max_runs: Amount | None = Field(None, description="Runs and checks begun, paid or not")
     max_tokens: Amount | None = Field(None, description="Model tokens reported, paid or not")
     max_spend: Money | None = Field(None, description="Money that agents report, paid or not")
-    stop_early: bool = Field(False, description="Pause if most of the first 50 tasks fail")
+    stop_early: bool = Field(False, description="Pause if most of any 50 tasks in a row fail")
 
 
 class Steer(StrictModel):

@@ -27,7 +27,10 @@ class Reason(Message):
         "`limit`: a pause or a limit holds them. `stuck`: an agent or a service is lacking"
     )
     text: str
-    overdue: bool = Field(False, description="Verifiers have been lacking for all of `verify.wait`")
+    overdue: bool = Field(
+        False, description="Verifiers have stopped, or been lacking for all of `verify.wait`"
+    )
+    stopped: bool = Field(False, description="The agents that are needed say that they cannot work")
 
 
 class Answer(Message):
@@ -163,6 +166,7 @@ class CapabilityView(Message):
     version: str | None = None
     build: str | None = Field(None, description="Changes with whatever could change its answers")
     is_first_build: bool = False
+    stopped: str | None = Field(None, description="Why it takes no work for now, in its own words")
     input_fields: list[str] = Field(default_factory=list, description="Every input must have these")
     accepted: int
     rejected: int

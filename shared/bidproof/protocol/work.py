@@ -18,6 +18,11 @@ Tokens = Annotated[int, Field(ge=0, le=10**9, strict=True, description="Model to
 Spend = Annotated[
     Billionths | None, Field(description="Money that the run cost, if the agent knows its prices")
 ]
+MAX_EXTRA_CALLS = 3
+ExtraCalls = Annotated[
+    int,
+    Field(ge=0, le=MAX_EXTRA_CALLS, strict=True, description="To a model. Each counts as a run"),
+]
 Offset = Annotated[int, Field(ge=0, le=MAX_FILE_BYTES, strict=True)]
 Storable = Annotated[str, AfterValidator(storable)]
 Holding = Annotated[dict[Id, Literal["running", "queued"]], Field(max_length=100_000)]
@@ -55,6 +60,7 @@ class Quote(Message):
         default_factory=list, max_length=1000, description="Those that every input must have"
     )
     queue: Count = Field(0, description="Jobs it will hold beyond its slots, as they are quick")
+    stopped: Storable | None = Field(None, description="Why it can take no work, if it cannot")
 
 
 class RunProgress(Message):
@@ -146,6 +152,7 @@ class Award(Message):
         default_factory=list, description="Why reviewers rejected the last result"
     )
     alone: bool = Field(False, description="It may have killed a process: run nothing beside it")
+    one_call: bool = Field(False, description="Runs are limited, so make no `extra_calls`")
 
 
 class Verification(Award):
@@ -181,6 +188,7 @@ class Signed(Message):
     files: Files = Field(default_factory=dict, description="Each uploaded beforehand")
     tokens: Tokens = 0
     spend_billionths: Spend = None
+    extra_calls: ExtraCalls = 0
     build: Id | None = Field(None, description="Of the handler that gave it")
     reused: bool = Field(False, description="It was kept from earlier work, and no handler ran")
 
@@ -213,6 +221,8 @@ class FailureReport(Message):
     tokens: Tokens = 0
     spend_billionths: Spend = None
     retry_after: Seconds | None = Field(None, description="Not a fault: ask again this much later")
+    cannot_do: bool = Field(False, description="This agent can never do this task: ask others")
+    extra_calls: ExtraCalls = 0
 
 
 class Fetch(Message):

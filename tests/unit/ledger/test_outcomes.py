@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from support.script import ONE_CHECK, UNCHECKED
+from support.script import ONE_CHECK, UNCHECKED, task
 
 
 def test_a_cancel_stops_the_run_and_nobody_is_paid(script):
@@ -59,6 +59,29 @@ def test_stop_early_pauses_a_submission_once_26_of_its_first_50_tasks_have_faile
     script.submit("one-more", deadline=past)
 
     assert script.submission()["paused"].startswith("paused, since 26 of its first 50 tasks failed")
+
+
+def test_stop_early_watches_later_tasks_too_and_a_resume_gets_past_the_stretch(script):
+    script.steer("limit", limits={"stop_early": True})
+    past = script.after(-1)
+    script.submit(*(f"fine{number}" for number in range(60)))
+    script.submit(*(f"t{number}" for number in range(26)), deadline=past)
+    assert "26 of its latest 50 tasks failed" in script.submission()["paused"]
+
+    script.steer("resume")
+    script.submit(*(f"more{number}" for number in range(30)), deadline=past)
+
+    assert script.submission()["paused"] is None
+
+
+def test_scattered_failures_that_end_together_do_not_stop_a_submission(script):
+    script.steer("limit", limits={"stop_early": True})
+    late = {"deadline": script.after(1)}
+    script.do("submit", tasks=[task(f"t{n}", **({} if n % 3 else late)) for n in range(90)])
+
+    script.reaches("t87", "failed")
+
+    assert script.submission()["paused"] is None
 
 
 def test_a_task_cancelled_between_rounds_leaves_no_answer_to_its_next_revision(script):

@@ -14,6 +14,6 @@ limit_options = stacked(
     click.option(
         "--stop-early/--no-stop-early",
         default=None,
-        help="Pause if most of the first 50 tasks fail.  [default: on]",
+        help="Pause if most of any 50 tasks in a row fail.  [default: on]",
     ),
 )

@@ -113,6 +113,7 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         barred=task.barred,
         favoured=task.favoured,
         gave_back=task.gave_back,
+        unable=task.unable,
     )
 
 

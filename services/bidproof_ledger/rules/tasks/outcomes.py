@@ -14,13 +14,9 @@ from bidproof_ledger.rows import Ended, TaskRecord, baseline_name
 from bidproof_ledger.rules import activity, log, notices
 from bidproof_ledger.rules.money import payments, reservations
 from bidproof_ledger.rules.review import disputes
-from bidproof_ledger.rules.tasks import admission
+from bidproof_ledger.rules.tasks import admission, early_stop
 from bidproof_ledger.rules.tasks.lifecycle import move
 from bidproof_ledger.state import LedgerState
-
-EARLY_TASKS = 50
-_MOST_EARLY = EARLY_TASKS // 2 + 1
-_FAILING = f"paused, since {_MOST_EARLY} of its first {EARLY_TASKS} tasks failed"
 
 # Each is both the event and the status that it leads to.
 _Ending = Literal["accepted", "disputed", "failed", "cancelled"]
@@ -103,29 +99,8 @@ def _give_up(
 ) -> None:
     task.error = TaskError(failure_class=failure_class, message=storable(message))
     _end(state, step, task, status, **vars(task.error), **detail)
-    if status == "failed" and task.is_early and failure_class != "dependency_failure":
-        _note_early_failure(state, step, task, task.error)
-
-
-def _note_early_failure(state: LedgerState, step: Step, task: TaskRecord, error: TaskError) -> None:
-    submission = state.submission_of(task)
-    submission.early_failures += 1
-    if submission.early_failures == _MOST_EARLY and submission.limits.stop_early:
-        submission.paused = storable(
-            f"{_FAILING}, the last with {error.failure_class}: {error.message}"
-        )
-        reservations.recall(state, step, submission)
-
-
-def pass_on_early_place(state: LedgerState, old: TaskRecord, new: TaskRecord) -> None:
-    """A mended handler gets a new trial, and is paused again if it still fails."""
-    submission = state.submissions.put(state.submission_of(old))
-    old.is_early, new.is_early = False, True
-    state.changed(old)
-    if old.status == "failed" and old.error and old.error.failure_class != "dependency_failure":
-        submission.early_failures = max(0, submission.early_failures - 1)
-    if submission.early_failures < _MOST_EARLY and (submission.paused or "").startswith(_FAILING):
-        submission.paused = None
+    if status == "failed" and failure_class != "dependency_failure":
+        early_stop.note_failure(state, step, task, task.error)
 
 
 def leave_market(

@@ -6,7 +6,7 @@ from bidproof.protocol.replies import Done
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import TaskRecord
-from bidproof_ledger.rules.tasks import outcomes
+from bidproof_ledger.rules.tasks import early_stop, outcomes
 from bidproof_ledger.rules.tasks.lifecycle import set_superseded
 from bidproof_ledger.state import LedgerState
 
@@ -42,5 +42,5 @@ def take_over(state: LedgerState, task: TaskRecord) -> None:
     task.favoured = [old.owner] if old.owner and old.status != "failed" else old.favoured
     if old.basis == "known" and old.bid:  # its result may be the requester's own
         task.favoured = [state.principals[old.bid.agent].owner]
-    if old.is_early and old.submission == task.submission:
-        outcomes.pass_on_early_place(state, old, task)
+    if old.submission == task.submission:
+        early_stop.note_replaced(state, old)

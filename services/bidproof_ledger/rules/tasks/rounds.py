@@ -15,6 +15,7 @@ from bidproof.market.messages import (
 )
 from bidproof.proofs.entries import WinningBid
 from bidproof.protocol.tasks import FailureClass
+from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules.money import payments, sample
@@ -57,7 +58,7 @@ def on_returned(state: LedgerState, step: Step, returned: Returned) -> None:
 
 def on_unwinnable(state: LedgerState, step: Step, unwinnable: Unwinnable) -> None:
     if task := state.current(unwinnable):
-        outcomes.fail(state, step, task, "policy_rejection", unwinnable.message)
+        outcomes.fail(state, step, task, unwinnable.failure_class, unwinnable.message)
 
 
 def on_delivered(state: LedgerState, step: Step, delivered: Delivered) -> None:
@@ -91,6 +92,9 @@ def on_abandoned(state: LedgerState, step: Step, abandoned: Abandoned) -> None:
     if abandoned.crashed:
         # A loss that costs a round may still be another task's doing, so it must not happen twice.
         task.crashes += CRASHES_TO_ISOLATE if retry_after is None else 1
+    if abandoned.cannot_do:
+        _ask_others(state, step, task, abandoned)
+        return
     if retry_after is None:
         _lose_round(state, step, task, abandoned.failure_class, message)
         return
@@ -98,6 +102,7 @@ def on_abandoned(state: LedgerState, step: Step, abandoned: Abandoned) -> None:
     if abandoned.crashed:
         _reopen(state, step, task, "interrupted", message=message)
     else:
+        task.last_failure = f"{abandoned.agent}: {message[:300]}" if message else ""
         _reopen(state, step, task, "postponed", retry_after=retry_after, message=message)
     admission.auction_again(state, step, task)
 
@@ -140,6 +145,7 @@ def on_outcome(state: LedgerState, step: Step, outcome: Outcome) -> None:
         step.send("auctioneer", Closed(number=task.number))
         task.barred.append(task.owner)
         task.favoured = outcome.favoured
+        task.unable |= outcome.unable
         task.feedback = [v.evidence for v in votes if v.evidence and not v.agrees] or task.feedback
         _reopen(state, step, task, "rejected", message=outcome.message, votes=votes)
         task.round += 1
@@ -152,15 +158,28 @@ def _note_runner(task: TaskRecord, agent: str) -> None:
         task.agent, task.bid = agent, task.spare_bid
 
 
-def _lose_round(
-    state: LedgerState, step: Step, task: TaskRecord, failure_class: FailureClass, message: str
-) -> None:
+def _ask_others(state: LedgerState, step: Step, task: TaskRecord, abandoned: Abandoned) -> None:
+    """It costs no round, or one agent's word could fail a task that others can do."""
+    error = TaskError(failure_class=abandoned.failure_class, message=abandoned.message)
+    _note_lost_run(state, task, error.message)
+    task.unable[abandoned.agent] = error
+    _reopen(state, step, task, "abandoned", **vars(error))
+    admission.auction_again(state, step, task)
+
+
+def _note_lost_run(state: LedgerState, task: TaskRecord, message: str) -> None:
     assert task.agent
     state.submission_of(task).rounds_done += 1
     sample.note_run(state.submission_of(task), task, task.agent)
     task.unpaid += task.bid.price if task.bid else 0
     task.gave_back[task.agent] = 0
     task.last_failure = f"{task.agent} failed: {message[:300]}"
+
+
+def _lose_round(
+    state: LedgerState, step: Step, task: TaskRecord, failure_class: FailureClass, message: str
+) -> None:
+    _note_lost_run(state, task, message)
     detail = {"failure_class": failure_class, "message": message}
     if task.round >= task.terms.max_rounds:
         record(state, step, task, "abandoned", agent=task.agent, **detail)

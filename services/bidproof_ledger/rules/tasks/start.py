@@ -25,7 +25,7 @@ def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
     task.contested_fields = []
     task.gave_back, task.feedback, task.verifiers = {}, [], []
     task.agent = task.owner = task.work = task.result_hash = task.error = None
-    task.earlier = None
+    task.earlier, task.unable = None, {}
     task.contested = task.flagged = task.is_known = False
     task.confidence, task.need_hashes = None, []
     state.ended.drop(task.number)

@@ -8,7 +8,7 @@ from bidproof.protocol.tasks import SETTLED
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import Submission, Sweep, submission_key
 from bidproof_ledger.rules.money import costs, reservations
-from bidproof_ledger.rules.tasks import outcomes
+from bidproof_ledger.rules.tasks import early_stop, outcomes
 from bidproof_ledger.rules.tasks.start import retry
 from bidproof_ledger.state import LedgerState
 
@@ -35,7 +35,8 @@ def on_steer(state: LedgerState, step: Step, request: Request[Steer]) -> Done:
         case "cancel":
             _start_sweep(state, key, "cancel", _NOT_FINAL)
         case "retry":
-            submission.paused, submission.early_failures = None, 0
+            submission.paused = None
+            early_stop.start_over(submission)
             _start_sweep(state, key, "retry", list(steer.statuses))
     return Done()
 

@@ -13,7 +13,7 @@ from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rows import Rewrite, TaskRecord, Usage
 from bidproof_ledger.rules import activity
-from bidproof_ledger.rules.tasks import answers, lifecycle, outcomes, replacements, start
+from bidproof_ledger.rules.tasks import answers, lifecycle, replacements, start
 from bidproof_ledger.state import LedgerState
 
 
@@ -137,7 +137,7 @@ def add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
     usage.open_tasks += 1
     usage.stored_bytes += len(task.input_json or b"")
     task.moved_at = step.now
-    task.is_early = submission.size <= outcomes.EARLY_TASKS
+    task.ordinal = submission.size
     replacements.take_over(state, task)
     lifecycle.tally(state, task, +1)
     activity.note(state, step, requester, "submitted")
