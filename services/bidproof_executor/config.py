@@ -22,7 +22,12 @@ SlotCount = Annotated[int, Field(ge=1, le=100_000)]
 # These change how fast or how dearly a handler answers, and never what it answers.
 _TERMS: dict[str, Any] = {
     **dict.fromkeys(("price", "score", "slots"), True),
-    "llm": {"requests_per_minute", "cost_per_million_input", "cost_per_million_output"},
+    "llm": {
+        "requests_per_minute",
+        "retry_seconds",
+        "cost_per_million_input",
+        "cost_per_million_output",
+    },
 }
 
 

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.model_server import HANG_UP, TOKENS, Reply, StandIn, completion, error
 
-from bidproof import Failure, Invalid, Job
+from bidproof import CannotDo, CannotWork, Failure, Invalid, Job
 from bidproof.agent.job import NeededResult
 from bidproof.protocol.work import Review
 from bidproof_executor.config import HandlerTable
@@ -84,9 +84,10 @@ async def test_a_request_holds_the_settings_the_prompt_and_the_schema(server, mo
 
 async def test_only_a_format_that_providers_take_is_asked_for(server, model):
     server.answer = BUG
-    await model()(ticket(output_schema=LABEL | {"required": []}))
+    await model()(ticket(output_schema=LABEL | {"additionalProperties": True}))
     await model(structured_output="json_object")(ticket())
     await model(structured_output="none")(ticket())
+    server.answer = "[]"
     await model()(ticket(output_schema={"type": "array"}))
 
     open_ended, *others = [request.body.get("response_format") for request in server.requests]
@@ -116,6 +117,7 @@ async def test_fences_and_reasoning_are_taken_off(server, model, content):
     [
         (" billing\n", None, "billing"),
         ("007", None, "007"),
+        ('{"label": "one\ntwo"}', None, {"label": "one\ntwo"}),
         (f"```json\n{BUG}\n```", None, {"label": "bug"}),
         ("Run:\n```sh\nls\n```", None, "Run:\n```sh\nls\n```"),
         ('"bug"', {"type": "string"}, "bug"),
@@ -135,6 +137,7 @@ async def test_a_reply_keeps_its_meaning(server, model, content, schema, output)
         (completion(BUG, "length"), "cut off; raise max_tokens"),
         (completion(None, refusal="I will not"), "refused: I will not"),
         (completion("", "content_filter"), "content filter"),
+        (completion(BUG, "tool_calls"), "did not end normally"),
         (completion(None), "empty"),
         (completion(" \n"), "empty"),
         (completion("```json\n```"), "empty"),
@@ -150,7 +153,8 @@ async def test_a_useless_reply_fails_with_its_reason_and_still_counts(server, mo
     server.answer, job = reply, ticket()
     failure = await failure_of(model(), job)
     assert says in str(failure)
-    assert (failure.retry_after, job.tokens, len(server.requests)) == (None, TOKENS, 1)
+    calls = 2 if "not JSON" in says else 1  # with its repair
+    assert (failure.retry_after, job.tokens, len(server.requests)) == (None, calls * TOKENS, calls)
 
 
 async def test_tokens_that_the_server_does_not_report_are_estimated(server, model):
@@ -209,7 +213,7 @@ async def test_a_cancelled_call_counts_its_prompt(server, model):
         (error(400, f"too long for {KEY}"), "400: too long for [key]", False),
         (error(307, location="/elsewhere"), "redirects are not followed", False),
         (Reply(f"<html>{KEY}"), "sent no chat completion", False),
-        (error(500, "crashed"), "500: crashed", False),
+        (error(500, "crashed"), "500: crashed", True),
         (error(503, "loading"), "503: loading", True),
         (error(429, "slow down"), "429: slow down", True),
     ],
@@ -222,15 +226,14 @@ async def test_an_error_is_explained_without_the_key(server, model, reply, says,
     assert (failure.retry_after is not None, job.tokens, len(server.requests)) == (postponed, 0, 1)
 
 
-async def test_a_lost_connection_is_an_outage_only_if_the_server_once_answered(server, model):
-    handler, server.answer = model(), HANG_UP
-    never_reached = await failure_of(handler)
-    server.answer = BUG
-    await handler(ticket())
-    server.answer = HANG_UP
+async def test_no_connection_is_an_outage_only_if_the_server_once_answered(model):
+    with StandIn(BUG) as gone:
+        handler = model(base_url=gone.url)
+        await handler(ticket())
+    never_reached = await failure_of(model(base_url=gone.url))
 
+    assert isinstance(never_reached, CannotWork)
     assert "check base_url" in str(never_reached)
-    assert never_reached.retry_after is None
     assert (await failure_of(handler)).retry_after > 0
 
 
@@ -288,7 +291,7 @@ async def test_a_job_that_sits_out_a_pause_says_why(server, model):
     waiting = asyncio.create_task(handler.wait_turn(job))
     progress = await until(lambda: job.last_progress)
     waiting.cancel()
-    assert progress.message == f"paused, as small at {server.url} answered 429"
+    assert progress.message == f"paused, as small at {server.url} answered 429: no"
 
 
 async def test_turns_are_spaced_by_requests_per_minute(model):
@@ -386,3 +389,124 @@ async def test_a_reviewer_returns_a_verdict_with_evidence(server, model):
 async def test_a_quoted_or_vague_verdict_is_no_vote(server, model, content):
     server.answer = content
     assert "not a verdict" in str(await failure_of(model(reviewing=True)))
+
+
+def in_turn(*replies):
+    left = list(replies)
+    return lambda _: left.pop(0)
+
+
+def broken(finish_reason, **more):
+    choice = {"message": {"content": BUG}, "finish_reason": finish_reason, **more}
+    return Reply({"choices": [choice], "usage": {"total_tokens": TOKENS}})
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "tokens"),
+    [
+        (Reply({"error": {"code": 429, "message": "slow down"}}), Failure, 0),
+        (Reply({"error": {"code": 402, "message": "pay up"}}), CannotWork, 0),
+        (broken("error", error={"code": 502, "message": "upstream"}), Failure, TOKENS),
+        (broken("insufficient_system_resource"), Failure, TOKENS),
+        (broken(None), Failure, TOKENS),
+        (broken("length"), CannotDo, TOKENS),
+        (HANG_UP, Failure, 0),
+    ],
+)
+async def test_a_reply_that_did_not_end_normally_is_no_answer(server, model, reply, kind, tokens):
+    server.answer, job = reply, ticket()
+    failure = await failure_of(model(), job)
+    assert (type(failure), job.tokens) == (kind, tokens)
+    assert (failure.retry_after is not None) == (kind is Failure)
+
+
+@pytest.mark.parametrize("status", [429, 504])
+async def test_an_outage_fails_no_row_and_stops_the_agent_in_the_end(server, model, status):
+    server.answer, handler = error(status, "come back later"), model(retry_seconds=50)
+    failures = [await failure_of(handler) for _ in range(7)]
+    assert [type(each) for each in failures] == [Failure] * 6 + [CannotWork]
+    assert "come back later" in str(failures[-1])
+
+
+async def test_a_reply_that_fails_the_schema_is_repaired_with_the_error(server, model):
+    server.answer, job = in_turn('{"label": 3}', BUG), ticket()
+    assert await model()(job) == {"label": "bug"}
+    assert (job.tokens, job.extra_calls) == (2 * TOKENS, 1)
+    repair = server.requests[1].said("user")
+    assert all(part in repair for part in ("Label it broke", '{"label": 3}', "at /label"))
+
+
+async def test_what_a_reasoning_model_refuses_is_not_sent_again(server, model):
+    def answer(request):
+        if "max_tokens" in request.body:
+            return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.")
+        if "temperature" in request.body:
+            return error(400, "Unsupported value: 'temperature' does not support 0.")
+        if request.body["response_format"]["type"] == "json_schema":
+            return error(400, "This response_format type is unavailable now")
+        return BUG
+
+    server.answer, handler = answer, model(max_tokens=50, temperature=0)
+    await handler(ticket())
+    server.requests.clear()
+
+    assert await handler(ticket()) == {"label": "bug"}
+    assert [request.body["max_completion_tokens"] for request in server.requests] == [50]
+
+
+def counting(count):
+    """A server whose `prompt_tokens` is `count` of the prompt's number of words."""
+
+    def answer(request):
+        reply = completion("fine")
+        reply.body["usage"] = {"prompt_tokens": count(len(request.said("user").split()))}
+        return reply
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("words", "count", "calls"),
+    [
+        (9000, lambda words: 4096, 1),
+        (5000, lambda words: 2050, 1),
+        (3500, lambda words: min(4096, words * 13 // 10), 2),
+        (9000, lambda words: 6000, 2),
+    ],
+)
+async def test_a_prompt_that_was_cut_fails_and_says_what_to_do(server, model, words, count, calls):
+    server.answer = counting(count)
+    failure = await failure_of(model(prompt="{input}"), Job(input="word " * words))
+    assert isinstance(failure, CannotDo)
+    assert "OLLAMA_CONTEXT_LENGTH" in str(failure)
+    assert len(server.requests) == calls
+
+
+@pytest.mark.parametrize(
+    ("words", "count", "calls"),
+    [
+        (5000, lambda words: words + 20, 1),
+        (4096, lambda words: words, 2),  # by chance
+        (5000, lambda words: words - 4990, 1),  # the rest was cached
+        (5000, lambda words: words - 3500, 2),
+    ],
+)
+async def test_a_low_or_round_count_alone_is_no_cut(server, model, words, count, calls):
+    server.answer = counting(count)
+    assert await model(prompt="{input}")(Job(input="word " * words)) == "fine"
+    assert len(server.requests) == calls
+
+
+async def test_transcripts_are_private_and_hold_no_key(server, model, monkeypatch, tmp_path):
+    monkeypatch.setenv("BIDPROOF_TRANSCRIPTS", str(tmp_path / "kept"))
+    server.answer = in_turn(BUG, error(401, f"Wrong key {KEY[:8]}****{KEY[-4:]}, or {KEY}"))
+    handler = model()
+    await handler(ticket(id="t1", agent="small"))
+    await failure_of(handler, ticket(id="t2", agent="small"))
+
+    file = tmp_path / "kept" / "small.jsonl"
+    answered, refused = map(json.loads, file.read_text().splitlines())
+    assert (answered["task"], answered["request"]) == ("t1", server.requests[0].body)
+    assert answered["reply"]["choices"][0]["message"]["content"] == BUG
+    assert refused["reply"] == {"error": {"message": "Wrong key [key], or [key]"}}
+    assert [path.stat().st_mode & 0o777 for path in (file.parent, file)] == [0o700, 0o600]

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -39,7 +40,20 @@ def agent_options(*, required: bool) -> Callable[[F], F]:
         show_default=True,
         help="How many agents to start from each .py file.",
     )
-    return stacked(targets, copies)
+    transcripts = click.option(
+        "--transcripts",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="FOLDER",
+        expose_value=False,
+        callback=_keep_transcripts,
+        help="Keep every prompt and reply of the agents' models in this folder.",
+    )
+    return stacked(targets, copies, transcripts)
+
+
+def _keep_transcripts(context: click.Context, option: click.Parameter, folder: Path | None) -> None:
+    if folder:  # the agents' processes inherit it
+        os.environ["BIDPROOF_TRANSCRIPTS"] = str(folder.absolute())
 
 
 def say_notes(error: BidproofError) -> None:

@@ -1,84 +1,81 @@
-"""One exchange with an OpenAI-compatible server. Whatever goes wrong is a `Failure`."""
+"""One exchange with an OpenAI-compatible server. Whatever goes wrong is a `Trouble`."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-import structlog
-
-from bidproof.agent.job import Failure
 from bidproof.protocol.schemas import Schema
-from bidproof_executor.handlers.llm.pace import Pace
+from bidproof_executor.handlers.llm.content import text_in
+from bidproof_executor.handlers.llm.dialect import Dialect
+from bidproof_executor.handlers.llm.keys import without_key, without_pieces_of_key
+from bidproof_executor.handlers.llm.prompts import Messages
 from bidproof_executor.handlers.llm.replies import Completion
-from bidproof_executor.handlers.llm.schemas import response_format
 from bidproof_executor.handlers.llm.settings import ChatSettings
+from bidproof_executor.handlers.llm.transcripts import Transcript
+from bidproof_executor.handlers.llm.troubles import Complaint, Whose, sort
 
 # The library takes a second to import, which agents without a model should not pay.
 if TYPE_CHECKING:
     import openai
 
-_BUSY = frozenset({408, 429, 502, 503, 504, 529})
 _CONNECT_SECONDS = 10
 # Well within the time for which an executor lets a job wait its turn.
 _LONGEST_RETRY_AFTER_SECONDS = 600
-_BYTES_PER_TOKEN = 4
 _QUOTED_CHARS = 300
-
-log = structlog.get_logger()
-
-
-class Meter(Protocol):
-    tokens: int
-    spend_billionths: int | None
+_SEARCHED_CHARS = 10_000
 
 
-class Chat:
-    """Await `wait_turn` before each `ask`."""
+class Trouble(Exception):
+    def __init__(self, whose: Whose, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.whose = whose
+        self.status = status
+        self.retry_after: float | None = None
+        # A reply that broke off, and is billed all the same.
+        self.completion: Completion | None = None
 
+
+class Server:
     def __init__(self, settings: ChatSettings) -> None:
+        self.name = f"{settings.model} at {settings.base_url}"
         self._settings = settings
         self._key = settings.read_key()
-        self._name = f"{settings.model} at {settings.base_url}"
-        self._pace = Pace(settings.requests_per_minute)
+        self._dialect = Dialect(settings)
+        self._transcript = Transcript(self._key)
         self._client: openai.AsyncOpenAI | None = None
         self._has_answered = False
-        # Why requests are paused, if they are.
-        self.trouble: str | None = None
 
-    async def wait_turn(self) -> None:
-        self._connected()  # or the slow first import would bunch up the turns that follow
-        await self._pace.wait_turn()
-
-    async def ask(
-        self, messages: Sequence[Mapping[str, str]], schema: Schema | None = None, *, meter: Meter
-    ) -> str:
-        """The text of a whole reply. `meter` counts the cost of a useless one too."""
-        # The estimate stands if the call is cancelled: the provider bills it all the same.
-        estimate = sum(_estimate(message["content"]) for message in messages)
-        before = meter.tokens, meter.spend_billionths or 0
-
-        def count(sent: int, received: int) -> None:
-            meter.tokens = before[0] + sent + received
-            if (cost := self._settings.cost_of(sent, received)) is not None:
-                meter.spend_billionths = before[1] + cost
-
-        count(estimate, 0)
-        try:
-            completion = await self._complete(messages, schema)
-        except Failure:
-            count(0, 0)
-            raise
-        count(*completion.tokens(estimate, _estimate(completion.content)))
-        return completion.text()
+    async def complete(
+        self, messages: Messages, schema: Schema | None, about: dict[str, Any]
+    ) -> Completion:
+        """`about` says in the transcript what the request is for."""
+        while True:
+            request = self._dialect.request(messages, schema)
+            status, headers, body = await self._post(request, about)
+            completion = Completion.read(body) if status < 300 else None
+            if completion and not completion.broke_off:
+                self._has_answered = True
+                return completion
+            complaint = completion.complaint() if completion else Complaint.read(status, body)
+            if completion or not self._dialect.learn(request, complaint):
+                break
+        if status < 300 and not (completion or self._has_answered):
+            said = self._quote(complaint.words)
+            no_chat = f"{self.name} sent no chat completion; check base_url. It said: {said}"
+            raise Trouble("agent", no_chat, status)
+        trouble = self._sorted(complaint, messages)
+        trouble.retry_after, trouble.completion = retry_after(headers, time.time()), completion
+        self._has_answered |= trouble.whose != "agent"
+        raise trouble
 
     async def close(self) -> None:
         if self._client:
             await self._client.close()
             self._client = None
 
-    def _connected(self) -> "openai.AsyncOpenAI":
+    def connect(self) -> "openai.AsyncOpenAI":
         import openai
 
         key = self._key or "none"
@@ -98,79 +95,47 @@ class Chat:
         )
         return self._client
 
-    async def _complete(
-        self, messages: Sequence[Mapping[str, str]], schema: Schema | None
-    ) -> Completion:
+    async def _post(
+        self, request: dict[str, Any], about: dict[str, Any]
+    ) -> tuple[int, Mapping[str, str], bytes]:
         import openai
 
-        settings = self._settings
-        fields: dict[str, Any] = {
-            "model": settings.model,
-            "messages": messages,
-            "max_tokens": settings.max_tokens,
-            "temperature": settings.temperature,
-            "response_format": response_format(settings.structured_output, schema),
-        }
-        body = {name: value for name, value in fields.items() if value is not None}
-        sent_at = time.monotonic()
+        status, reply = None, ""
+        headers: Mapping[str, str] = {}
         try:
-            reply = await self._connected().post(
-                "/chat/completions", body=body | settings.extra_body, cast_to=bytes
-            )
+            body = await self.connect().post("/chat/completions", body=request, cast_to=bytes)
+            status, reply = 200, without_key(body.decode(errors="replace"), self._key)
+            return status, headers, reply.encode()
         except openai.APIStatusError as error:
-            raise self._refused(error, sent_at) from None
-        except openai.APIConnectionError:
-            raise self._unreachable(sent_at) from None
-        self._has_answered = True
-        self.trouble = None
-        self._pace.recover(sent_at)
-        if not (completion := Completion.read(reply)):
-            said = self._quote(reply.decode(errors="replace"))
-            raise Failure(f"{self._name} sent no chat completion; check base_url. It said: {said}")
-        return completion
+            status, headers = error.status_code, error.response.headers
+            reply = without_pieces_of_key(error.response.text[:_SEARCHED_CHARS], self._key)
+            return status, headers, error.response.content
+        except openai.APIConnectionError as error:
+            raise self._unreachable(error) from None
+        finally:
+            self._transcript.add(about, request, status, reply)
 
-    def _unreachable(self, sent_at: float) -> Failure:
+    def _unreachable(self, error: Exception) -> Trouble:
+        if not type(error.__cause__).__name__.startswith(("Connect", "Proxy")):
+            return Trouble("unclear", f"lost the connection to {self.name}")
         # A server that never answered is more likely a wrong address than an outage.
-        if not self._has_answered:
-            return Failure(f"cannot reach {self._name}; check base_url, and that the server runs")
-        return Failure(f"lost the connection to {self._name}", retry_after=self._pause(sent_at))
-
-    def _refused(self, error: "openai.APIStatusError", sent_at: float) -> Failure:
-        status = error.status_code
-        answered = f"{self._name} answered {status}"
-        # Servers quote parts of a key that they refuse, so their words are left out.
-        if status in (401, 403):
-            variable = self._settings.api_key_env
-            advice = f"check the key in {variable}" if variable else "name a key with api_key_env"
-            return Failure(f"{answered}; {advice}")
-        if status < 400:
-            return Failure(f"{answered}, and redirects are not followed; correct base_url")
-        detail = (
-            error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
+        if self._has_answered:
+            return Trouble("moment", f"cannot reach {self.name}")
+        return Trouble(
+            "agent", f"cannot reach {self.name}; check base_url, and that the server runs"
         )
-        said = self._quote(str(detail or "nothing"))
-        if status == 404:
-            return Failure(
-                f"{answered}; check model, and that base_url ends in /v1. It said: {said}"
-            )
-        if status < 500 and status not in _BUSY:
-            return Failure(f"{answered}: {said}")
-        self._has_answered = True
-        seconds = self._pause(sent_at, status, retry_after(error.response.headers, time.time()))
-        # A plain 500 may be this task's doing, so it costs a round, or the task would never end.
-        return Failure(f"{answered}: {said}", retry_after=seconds if status in _BUSY else None)
 
-    def _pause(
-        self, sent_at: float, status: int | None = None, asked: float | None = None
-    ) -> float:
-        seconds = self._pace.slow_down(sent_at, asked)
-        self.trouble = f"{self._name} {f'answered {status}' if status else 'does not answer'}"
-        log.warning("model_paused", model=self._name, status=status, seconds=round(seconds, 1))
-        return seconds
+    def _sorted(self, complaint: Complaint, messages: Messages) -> Trouble:
+        prompt = "\n".join(text_in(message["content"]) for message in messages)
+        whose, advice = sort(complaint, prompt, self._settings.api_key_env)
+        status, said = complaint.status, self._quote(complaint.words)
+        answered = f"{self.name} answered {'with an error' if status == 200 else status}"
+        message = f"{answered}; {advice}. It said: {said}" if advice else f"{answered}: {said}"
+        return Trouble(whose, message, status)
 
     def _quote(self, said: str) -> str:
-        hidden = said.replace(self._key, "[key]") if self._key else said
-        return " ".join(hidden.split())[:_QUOTED_CHARS]
+        hidden = without_pieces_of_key(said[:_SEARCHED_CHARS], self._key)
+        return " ".join(hidden.split())[:_QUOTED_CHARS] or "nothing"
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:
@@ -182,7 +147,3 @@ def retry_after(headers: Mapping[str, str], now: float) -> float | None:
         with suppress(ValueError, OverflowError):
             seconds = parsedate_to_datetime(text).timestamp() - now
     return min(seconds, _LONGEST_RETRY_AFTER_SECONDS) if seconds > 0 else None
-
-
-def _estimate(text: str) -> int:
-    return -(-len(text.encode()) // _BYTES_PER_TOKEN)

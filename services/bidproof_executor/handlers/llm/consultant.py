@@ -8,7 +8,7 @@ from pydantic import Field
 from bidproof.agent.agent import Advice
 from bidproof.decisions.consultation import Consultation
 from bidproof_executor.handlers.llm import prompts, replies
-from bidproof_executor.handlers.llm.api_client import Chat
+from bidproof_executor.handlers.llm.chat import Chat
 from bidproof_executor.handlers.llm.settings import ChatSettings
 
 log = structlog.get_logger()
@@ -25,6 +25,8 @@ class ConsultantSettings(ChatSettings):
 class _Usage:
     tokens: int = 0
     spend_billionths: int | None = None
+    extra_calls: int = 0
+    may_call_again: bool = True
 
 
 class LlmConsultant:
@@ -35,12 +37,19 @@ class LlmConsultant:
     async def __call__(self, consultation: Consultation) -> Advice:
         settings, usage = self._settings, _Usage()
         messages = prompts.for_consultation(settings.system, settings.prompt, consultation)
+        about = {"decision": consultation.decision.id}
         await self._chat.wait_turn()
         try:
-            reply = await self._chat.ask(messages, prompts.ADVICE_SCHEMA, meter=usage)
+            return await self._chat.ask(
+                messages, prompts.ADVICE_SCHEMA, replies.as_advice, meter=usage, about=about
+            )
         finally:
-            log.info("model_consulted", decision=consultation.decision.id, **vars(usage))
-        return replies.as_advice(reply)
+            log.info(
+                "model_consulted",
+                **about,
+                tokens=usage.tokens,
+                spend_billionths=usage.spend_billionths,
+            )
 
     async def close(self) -> None:
         await self._chat.close()

@@ -1,10 +1,12 @@
 """A language model as a handler, or as a reviewer with a rubric."""
 
+from functools import partial
+
 from pydantic import Field
 
 from bidproof.agent.job import Job
 from bidproof_executor.handlers.llm import prompts, replies
-from bidproof_executor.handlers.llm.api_client import Chat
+from bidproof_executor.handlers.llm.chat import Chat
 from bidproof_executor.handlers.llm.settings import ChatSettings
 
 
@@ -30,13 +32,14 @@ class LlmHandler:
 
     async def __call__(self, job: Job) -> object:
         system, prompt = self._settings.system, self._settings.prompt
+        about = {"agent": job.agent, "requester": job.requester, "task": job.id}
         if self._reviewing:
             messages = prompts.for_review(system, prompt, job)
-            reply = await self._chat.ask(messages, prompts.REVIEW_SCHEMA, meter=job)
-            return replies.as_review(reply)
+            schema = prompts.REVIEW_SCHEMA
+            return await self._chat.ask(messages, schema, replies.as_review, meter=job, about=about)
         messages = prompts.for_work(system, prompt, job)
-        reply = await self._chat.ask(messages, job.output_schema, meter=job)
-        return replies.as_output(reply, job.output_schema)
+        read = partial(replies.as_output, schema=job.output_schema)
+        return await self._chat.ask(messages, job.output_schema, read, meter=job, about=about)
 
     async def close(self) -> None:
         await self._chat.close()

@@ -22,6 +22,7 @@ class ChatSettings(StrictModel):
     model: Id
     api_key_env: str | None = Field(None, description="The variable that holds the key")
     requests_per_minute: float | None = Field(None, gt=0, allow_inf_nan=False)
+    retry_seconds: float = Field(300, gt=0, description="How long to wait out a busy server")
     max_tokens: int | None = Field(None, gt=0, description="Of one reply")
     temperature: float | None = Field(None, ge=0, le=2)
     structured_output: Literal["json_schema", "json_object", "none"] = "json_schema"
