@@ -7,6 +7,7 @@ from pydantic import Field
 from bidproof.agent.job import Job
 from bidproof_executor.handlers.llm import prompts, replies
 from bidproof_executor.handlers.llm.chat import Chat
+from bidproof_executor.handlers.llm.documents import DocumentReader, PdfForm
 from bidproof_executor.handlers.llm.settings import ChatSettings
 
 
@@ -15,12 +16,15 @@ class LlmSettings(ChatSettings):
 
     prompt: str = Field(min_length=1, description="A template over the input, or a rubric")
     system: str = ""
+    pdf: PdfForm = Field("file", description="Send a PDF itself, its text, or its pages as images")
+    max_pages: int = Field(50, ge=1, le=10_000, description="Pages and images in one prompt")
 
 
 class LlmHandler:
     def __init__(self, settings: LlmSettings, *, reviewing: bool) -> None:
         self._settings = settings
         self._reviewing = reviewing
+        self._reader = DocumentReader(settings.pdf, settings.max_pages)
         self._chat = Chat(settings)
 
     async def wait_turn(self, job: Job) -> None:
@@ -33,11 +37,12 @@ class LlmHandler:
     async def __call__(self, job: Job) -> object:
         system, prompt = self._settings.system, self._settings.prompt
         about = {"agent": job.agent, "requester": job.requester, "task": job.id}
+        documents = await self._reader.read(job)
         if self._reviewing:
-            messages = prompts.for_review(system, prompt, job)
+            messages = prompts.for_review(system, prompt, job, documents)
             schema = prompts.REVIEW_SCHEMA
             return await self._chat.ask(messages, schema, replies.as_review, meter=job, about=about)
-        messages = prompts.for_work(system, prompt, job)
+        messages = prompts.for_work(system, prompt, job, documents)
         read = partial(replies.as_output, schema=job.output_schema)
         return await self._chat.ask(messages, job.output_schema, read, meter=job, about=about)
 
