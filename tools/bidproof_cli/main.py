@@ -97,11 +97,26 @@ class _Commands(click.Group):
         except BidproofError as error:
             click.echo(f"bidproof: {printable(str(error))}", err=True)
             ctx.exit(EXIT_ERROR)
+        except ModuleNotFoundError as error:
+            if not _is_for_agents_only():
+                raise
+            click.echo(
+                f"bidproof: this needs {error.name}, which the install for agents leaves out. "
+                "For all commands, run `pip install .` in bidproof's folder",
+                err=True,
+            )
+            ctx.exit(EXIT_ERROR)
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             _discard_output()
             ctx.exit(128 + signal.SIGPIPE)
+
+
+def _is_for_agents_only() -> bool:
+    from importlib.metadata import version
+
+    return version("bidproof").endswith("+agent")
 
 
 def _flush_output() -> None:
