@@ -129,7 +129,8 @@ class Bus:
 
     async def close(self) -> None:
         # During a reconnect, nats-py may raise a CancelledError that is not the caller's.
-        await asyncio.gather(asyncio.wait_for(self.nats.close(), 2), return_exceptions=True)
+        closing = asyncio.gather(asyncio.wait_for(self.nats.close(), 2), return_exceptions=True)
+        await asyncio.shield(closing)  # cut short, it would leave its subscriptions' tasks
 
     async def subscribe(self, subject: str, callback: Callable[[Msg], Awaitable[None]]) -> Any:
         return await self.nats.subscribe(subject, cb=callback)
