@@ -135,7 +135,7 @@ def _items(views: list[SubmissionView]) -> list[Reason]:
     """The meter counts rows, and one with `for_each` may take long."""
     items = sum(sum(view.child_counts.values()) for view in views)
     left = sum(unfinished(view.child_counts) for view in views)
-    text = f"{items - left:,} of {counted(items, 'item')} under for_each done"
+    text = f"for_each: {items - left:,} of {counted(items, 'item')} done"
     return [Reason(kind="running", text=text)] * bool(left)
 
 

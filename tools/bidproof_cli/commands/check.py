@@ -14,6 +14,7 @@ from bidproof_cli.common.proof_files import read_key
 from bidproof_cli.output.terminal import echo_lines
 
 EXIT_FAILED = 1
+_SHOWN_LINEAGE = 20
 
 
 @click.command()
@@ -81,9 +82,11 @@ def _proven(receipt: Receipt) -> Iterator[str]:
     if join := join_of(receipt):
         items = counted(len(join.children), "item")
         yield f"  its output joins those of its children, for {items} of {join.needs[0].id}"
-        for task in receipt.lineage:
+        for task in receipt.lineage[:_SHOWN_LINEAGE]:
             agents = ", ".join(dict.fromkeys(answer.agent for answer in task.answers))
             yield f"  {task.id} is accepted ({task.basis}) in entry {task.index}, from {agents}"
+        if more := len(receipt.lineage[_SHOWN_LINEAGE:]):
+            yield f"  and {more:,} more, each of which was checked"
         return
     for answer in receipt.answers:
         yield f"  {answer.kind} by {answer.agent}, owner {answer.owner}"
