@@ -12,7 +12,7 @@ from bidproof.protocol.assembly import is_assembly
 from bidproof.protocol.fields import agreement_by_field
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.principals import Principal
-from bidproof.protocol.tasks import SETTLED
+from bidproof.protocol.tasks import SETTLED, Terms
 from bidproof.protocol.views import Answer, ResultReview, TaskSummary, TaskView
 from bidproof.protocol.work import Review
 from bidproof.runtime.core.step import Request
@@ -166,7 +166,6 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
     accepted: dict[str, Any] = {}
     if row["status"] == "accepted" and not row["pruned"]:
         output = answers[row["work"]].output
-        whole = terms.verify.method != "recompute" or terms.for_each is not None
         accepted = {
             "output": output,
             "output_files": answers[row["work"]].files,
@@ -174,10 +173,12 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
             "is_known": row["is_known"]
             or (terms.expected is not None and terms.verify.compare.agree(terms.expected, output)),
             "baseline": baseline_name(row["id"]),
-            "unverified": [] if whole else terms.verify.compare.unverified(output),
+            "unverified": _unverified(terms, output),
         }
     has_best = (row["confidence"] or is_assembly(row["work"] or "")) and not accepted
     best = answers.get(row["work"]) if has_best else None
+    if best:
+        more["unverified"] = _unverified(terms, best.output)
     given_by_someone = [each for work, each in answers.items() if not is_assembly(work)]
     if terms.verify.compare.by_field and terms.for_each is None and (accepted or best):
         outputs = [each.output for each in given_by_someone if not each.is_typed]
@@ -198,6 +199,15 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
         parent=terms.parent,
         objective=terms.objective,
     )
+
+
+def _unverified(terms: Terms, output: Any) -> list[str]:
+    if terms.verify.method != "recompute":
+        return []
+    if terms.for_each is None:
+        return terms.verify.compare.unverified(output)
+    parts = (f"/*{part}" for item in output for part in terms.verify.compare.unverified(item))
+    return list(dict.fromkeys(parts))
 
 
 def _summary(row: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 from bidproof.common.text import shortened
 from bidproof.market.messages import Assembly
 from bidproof.protocol.assembly import FieldVote, fault_of, vote_by_field
+from bidproof.protocol.fields import LEAST_SHARE, has_fields, share_agreed
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.absence import absent_verifiers
 from bidproof_verifier.rules.budget import is_funded
@@ -49,13 +50,11 @@ def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> No
 def _conclude(state: VerifierState, step: Step, case: Case, vote: FieldVote) -> None:
     executor, *votes = votes_on(case, vote.output, vote.files)
     fault = fault_of(vote.output, case.order.brief.output_schema)
-    if case.expected is not None:
-        learn_by_field(state, step, case, votes_on(case, case.expected, vote.files))
-    elif not vote.is_wholly_contested:
-        learn_by_field(state, step, case, [executor, *votes])
     outcome: dict[str, Any] = {"votes": votes}
+    if shares := _shares_right(case, vote):
+        learn_by_field(state, step, case, shares)
+        outcome["refuted"] = shares[0] <= LEAST_SHARE
     if not vote.is_wholly_contested:
-        outcome["refuted"] = case.expected is None and not executor.is_mostly_right
         outcome["assembly"] = Assembly(
             output=vote.output,
             files=dict(vote.files),
@@ -67,6 +66,18 @@ def _conclude(state: VerifierState, step: Step, case: Case, vote: FieldVote) -> 
         report(state, step, case, "disputed", message=message, **outcome)
     else:
         report(state, step, case, "accepted", basis=vote.basis, **outcome)
+
+
+def _shares_right(case: Case, vote: FieldVote) -> list[float]:
+    """Of each answer. A field on which no value leads says nothing of anyone."""
+    compare, right = case.order.verify.compare, case.expected
+    if right is None:
+        undecided = [each.pointer for each in vote.contested if not each.has_leader]
+        compare = compare.model_copy(update={"ignore": [*compare.ignore, *undecided]})
+        right = vote.output
+        if vote.is_wholly_contested or (undecided and not has_fields(compare, right)):
+            return []
+    return [share_agreed(compare, right, answer.output) for answer in in_order(case)]
 
 
 def _objection(case: Case, vote: FieldVote, fault: str | None) -> str | None:

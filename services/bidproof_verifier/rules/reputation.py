@@ -3,7 +3,8 @@
 from itertools import islice
 
 from bidproof.market.dispute_messages import Taught
-from bidproof.market.messages import Caught, Reputation, Vote
+from bidproof.market.messages import Caught, Reputation
+from bidproof.protocol.fields import LEAST_SHARE
 from bidproof.protocol.views import Reliability
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.labels import (
@@ -59,12 +60,12 @@ def learn(state: VerifierState, step: Step, case: Case) -> None:
         state.lessons.add(case.number, lesson)
 
 
-def learn_by_field(state: VerifierState, step: Step, case: Case, votes: list[Vote]) -> None:
-    """`votes` begin with the executor's. Each counts as one of its fields, drawn at random."""
-    note_result(state, case, accepted=votes[0].is_mostly_right)
-    for answer, vote in zip(in_order(case), votes, strict=True):
+def learn_by_field(state: VerifierState, step: Step, case: Case, shares: list[float]) -> None:
+    """Of its fields, the share that each answer has right. One field is drawn to stand for all."""
+    note_result(state, case, accepted=shares[0] > LEAST_SHARE)
+    for answer, share in zip(in_order(case), shares, strict=True):
         if not case.order.is_repeat(answer):
-            is_right = vote.agrees or step.random.random() < vote.share
+            is_right = step.random.random() < share
             state.trust.note(trust_scope(case), author_of(answer), is_right)
             state.unpublished[answer.agent, case.order.scope] = None
 

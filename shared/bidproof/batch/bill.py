@@ -185,7 +185,8 @@ def _cells(share: AgentShare) -> Cells:
     return (
         f"{share.runs:,}",
         f"{share.reused:,}" if share.reused else None,
-        f"{share.answers:,}" if share.answers else None,
+        # A reference's answers are paid for, and compared with nothing.
+        f"{share.answers:,}" if share.answers or not share.earned else None,
         f"{share.agreed:,} ({100 * share.agreed // share.answers}%)" if share.answers else None,
         f"{share.tokens:,}" if share.tokens else None,
         None if share.spend is None else spelled(share.spend),

@@ -27,7 +27,7 @@ class FieldFacts(Message):
 
     def lines(self) -> list[str]:
         table = [
-            (shortened(pointer, 60), f"{each.agreement:.1%}", f"{each.contested:,}")
+            (shortened(pointer, 60) or "(all)", f"{each.agreement:.1%}", f"{each.contested:,}")
             for pointer, each in list(self.agreement.items())[:_MOST_SHOWN]
         ]
         lines = [f"  {line}" for line in aligned([("FIELD", "AGREED", "CONTESTED"), *table])]
@@ -48,13 +48,14 @@ class FieldTally:
         self._unverified: Counter[str] = Counter()
 
     def add(self, view: TaskView) -> None:
-        contested = set(map(_for_every_item, view.contested))
-        for pointer, share in view.field_agreement.items():
+        contested = set(map(_for_every_item, view.contested if view.status == "disputed" else ()))
+        # A contested field that the best answer lacks, or has as a list, is named by itself.
+        shares = dict.fromkeys(contested, 0.0) | view.field_agreement
+        for pointer, share in shares.items():
             if pointer in self._rows or len(self._rows) < _MOST_KEPT:
                 self._rows[pointer] += 1
                 self._shares[pointer] = self._shares.get(pointer, 0) + share
-                is_within = (f"{_for_every_item(pointer)}/".startswith(f"{c}/") for c in contested)
-                self._contested[pointer] += any(is_within)
+                self._contested[pointer] += pointer in contested
         for pointer in view.unverified:
             if pointer in self._unverified or len(self._unverified) < _MOST_KEPT:
                 self._unverified[pointer] += 1

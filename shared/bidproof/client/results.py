@@ -40,15 +40,15 @@ class RowResult(Generic[T]):
     answers: list[Answer] = field(repr=False)
     """What each agent said, where they differ."""
     best_answer: Answer | None = field(repr=False)
-    unverified: list[str] = field(repr=False)
-    """Pointers to the parts of the output that nobody voted on."""
-    contested: list[str] = field(repr=False)
-    """Under `by_field`, pointers to the fields that a dispute is about."""
     cost: int = field(repr=False)
     flagged: bool = field(repr=False)
     auditing: bool = field(repr=False)
     output_files: dict[str, dict[str, Any]] = field(repr=False)
     """By name, each with its `sha256` and `size`, and its `path` under `out_files`."""
+    unverified: list[str] = field(default_factory=list, repr=False)
+    """Pointers to the parts of the output that nobody voted on."""
+    contested: list[str] = field(default_factory=list, repr=False)
+    """Under `by_field`, pointers to the fields that a dispute is about."""
 
 
 @dataclass(frozen=True, repr=False)

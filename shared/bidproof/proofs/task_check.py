@@ -21,6 +21,8 @@ from bidproof.protocol.keys import check_signature
 from bidproof.protocol.tasks import CHOSEN, Terms, Verify
 from bidproof.protocol.work import Review, Signed
 
+_UNSIGNED = ("decision", "assembly")
+
 
 class Dossier(Message):
     """All that an entry commits to."""
@@ -79,11 +81,13 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
             failures.append("the output's files are not those of the result")
         if terms.for_each is not None:
             return [*failures, *faults_of_join(dossier, Join.from_json(result.record.body))], []
-        is_chosen = entry.basis in CHOSEN
-        failures += _of_independence(votes if is_chosen else [result, *votes])
+        own = by_work[executors_work(result.body.work)]
+        counted = votes if entry.basis in CHOSEN else [own, *votes]
+        failures += _of_independence(counted)
+        if any(answer.record.kind in _UNSIGNED for answer in counted):
+            failures.append("an answer that no agent signed was counted")
         if gap := _beyond_reach(entry):
             return failures, [gap]
-        own = by_work[executors_work(result.body.work)]
         if terms.verify.compare.by_field:
             failures += _of_fields(entry, terms, result, [own, *votes], answers)
         else:
@@ -135,7 +139,7 @@ def _of_answer(
 ) -> Iterator[str]:
     record, body = answer.record, answer.body
     # A person's decision is vouched for by the log alone, and an assembly is done again.
-    if record.kind not in ("decision", "assembly"):
+    if record.kind not in _UNSIGNED:
         try:
             check_signature(record.public_key, record.body.encode(), record.signature)
         except BidproofError:

@@ -3,28 +3,29 @@
 The executor's answer comes first, and then the verifiers' in the order of the draw.
 """
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
-from bidproof.errors import BidproofError
+from bidproof.errors import BidproofError, TooLarge
 from bidproof.protocol import consensus
 from bidproof.protocol.compare import Compare, same_answer
 from bidproof.protocol.fields import (
+    LEAST_SHARE,
     ContestedField,
     FieldValue,
     Form,
+    check_field_count,
     form_of,
-    keys_in,
-    member,
+    rebuilt,
     share_agreed,
 )
 from bidproof.protocol.files import FileRef
-from bidproof.protocol.json_values import canonical, checked
+from bidproof.protocol.json_values import checked
 from bidproof.protocol.pointers import ABSENT, child_pointer
 from bidproof.protocol.schemas import Schema, check_output
 from bidproof.protocol.selection import Selection
+from bidproof.protocol.supported_parts import supported
 from bidproof.protocol.tasks import Verify
 
 T = TypeVar("T")
@@ -84,7 +85,8 @@ def vote_by_field(answers: Sequence[Given], verify: Verify, *, can_draw: bool) -
         return vote
     # An explanation should come from an agent that gave what it explains.
     shares = [share_agreed(verify.compare, vote.output, each.output) for each in answers]
-    best_first = sorted(range(len(answers)), key=lambda place: -shares[place])
+    ranked = sorted(range(len(answers)), key=lambda place: -shares[place])
+    best_first = [place for place in ranked if shares[place] > LEAST_SHARE] or ranked[:1]
     return _Election(answers, verify, can_draw, best_first).run()
 
 
@@ -93,10 +95,20 @@ def with_supported_parts(answers: Sequence[Given], compare: Compare, schema: Sch
 
     Such a part is taken only from an answer that agrees on the rest.
     """
-    agreeing = [n for n, each in enumerate(answers) if same_answer(compare, answers[0], each)]
-    outputs = dict(enumerate(each.output for each in answers))
-    output = _supported(compare.selection, outputs, agreeing)
+    outputs = {n: each.output for n, each in enumerate(answers) if _is_small(compare, each.output)}
+    if 0 not in outputs:
+        return answers[0].output
+    agreeing = [n for n in outputs if same_answer(compare, answers[0], answers[n])]
+    output = supported(compare.selection, outputs, agreeing)
     return outputs[0] if fault_of(output, schema) else output
+
+
+def _is_small(compare: Compare, output: Any) -> bool:
+    try:
+        check_field_count(compare.selection, output)
+    except TooLarge:
+        return False
+    return True
 
 
 def fault_of(output: Any, schema: Schema | None) -> str | None:
@@ -117,6 +129,7 @@ class _Election:
         self._can_draw = can_draw
         self._best_first = best_first
         self._vote = FieldVote()
+        self._judged: dict[tuple[tuple[int, ...], bool], consensus.Judgement] = {}
 
     def run(self) -> FieldVote:
         vote, files = self._vote, [each.files for each in self._answers]
@@ -131,19 +144,23 @@ class _Election:
     def _settle(self, selection: Selection, values: Mapping[int, Any], pointer: str) -> Any:
         """`values` are by the answer's place, of those that have a say here."""
         if selection.is_skipped:
-            return _supported(selection, values, [n for n in self._best_first if n in values])
+            return supported(selection, values, self._best_of(values))
         places = range(len(self._answers))
         forms = [form_of(selection, values[n]) if n in values else _ELSEWHERE for n in places]
         if (winner := self._elect(forms, self._agree)) is None:
             return self._contest(pointer, values, forms)
+        alike = {n: value for n, value in values.items() if self._agree(forms[winner], forms[n])}
         if not forms[winner].has_fields:
-            return values[winner]
-        alike = {n: value for n, value in values.items() if forms[n] == forms[winner]}
-        return _rebuilt(
+            # With a tolerance, only the winner's own value is sure to be near all of these.
+            return supported(selection, alike, list(dict.fromkeys([winner, *alike])))
+        return rebuilt(
             alike,
             list(alike),
             lambda key, parts: self._settle(selection.at(key), parts, child_pointer(pointer, key)),
         )
+
+    def _best_of(self, values: Mapping[int, Any]) -> list[int]:
+        return [place for place in self._best_first if place in values] or list(values)
 
     def _agree(self, one: Form, other: Form) -> bool:
         return one.agrees(other, self._verify.compare)
@@ -174,8 +191,10 @@ class _Election:
     def _judge(
         self, value: T, voters: Sequence[T], agree: Callable[[T, T], bool], *, can_draw: bool
     ) -> consensus.Judgement:
-        ballot = consensus.ballot_of_answers(value, voters, agree)
-        return consensus.judge(ballot, self._verify, can_draw=can_draw)
+        case = tuple(consensus.ballot_of_answers(value, voters, agree)), can_draw
+        if case not in self._judged:
+            self._judged[case] = consensus.judge(case[0], self._verify, can_draw=can_draw)
+        return self._judged[case]
 
     def _contest(self, pointer: str, values: Mapping[int, Any], forms: Sequence[Form]) -> Any:
         """A person chooses among whole values, so a shape is not enough to make two alike."""
@@ -199,40 +218,3 @@ class _Election:
         ]
         self._vote.contested.append(ContestedField(pointer=pointer, values=given))
         return values[camps[0][0]]
-
-
-def _supported(selection: Selection, values: Mapping[int, Any], givers: Sequence[int]) -> Any:
-    """All `values` count as support, but only those of `givers` are taken. The first wins a tie."""
-    first = values[givers[0]]
-    if selection.is_whole:
-        return first
-    if _can_be_lined_up(selection, [values[n] for n in givers]):
-        alike = {n: v for n, v in values.items() if _can_be_lined_up(selection, [first, v])}
-        return _rebuilt(
-            alike, givers, lambda key, parts: _supported(selection.at(key), parts, givers)
-        )
-    spelled = {n: None if value is ABSENT else canonical(value) for n, value in values.items()}
-    support = Counter(spelled.values())
-    return values[max(givers, key=lambda n: support[spelled[n]])]
-
-
-def _can_be_lined_up(selection: Selection, values: Sequence[Any]) -> bool:
-    if all(isinstance(value, dict) for value in values):
-        return True
-    # Nothing shows that the items of lists which nobody compared stand for the same things.
-    are_records = not selection.is_skipped and all(map(selection.is_list_of_records, values))
-    return are_records and len(set(map(len, values))) == 1
-
-
-def _rebuilt(
-    containers: Mapping[int, Any],
-    givers: Sequence[int],
-    settle: Callable[[Any, Mapping[int, Any]], Any],
-) -> Any:
-    parts = {
-        key: settle(key, {n: member(each, key) for n, each in containers.items()})
-        for key in keys_in(*(containers[n] for n in givers))
-    }
-    if isinstance(containers[givers[0]], list):
-        return list(parts.values())
-    return {key: part for key, part in parts.items() if part is not ABSENT}

@@ -3,7 +3,8 @@
 Objects, and lists of objects whose order matters, are taken apart. Any other value is one field.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -11,7 +12,8 @@ from pydantic import Field
 from bidproof.errors import TooLarge
 from bidproof.protocol.base import Message
 from bidproof.protocol.compare import Compare
-from bidproof.protocol.limits import MAX_VOTED_FIELDS
+from bidproof.protocol.json_values import canonical
+from bidproof.protocol.limits import MAX_VOTED_FIELDS, MAX_VOTED_POINTER_CHARS
 from bidproof.protocol.pointers import ABSENT, EVERY_ITEM, child_pointer, with_part
 from bidproof.protocol.selection import Selection
 
@@ -46,6 +48,26 @@ def with_values(draft: Any, fields: Sequence[ContestedField], values: Sequence[F
     return draft
 
 
+class _Records:
+    """A list of objects, as far as it shows which item is which."""
+
+    def __init__(self, selection: Selection, items: list[Any]) -> None:
+        self._length = len(items)
+        # By each key and value that only one item has, that item's place.
+        self._places: dict[tuple[str, bytes], int | None] = {}
+        for place, item in enumerate(selection.reduced(items)):
+            for key, value in (item or {}).items():
+                mark = key, canonical(value)
+                self._places[mark] = None if mark in self._places else place
+
+    def lines_up_with(self, other: "_Records") -> bool:
+        """Not if some item is more like another of that list than like the one in its place."""
+        pairs = ((place, other._places.get(mark)) for mark, place in self._places.items())
+        likeness = Counter(pair for pair in pairs if None not in pair)
+        is_shifted = any(count > likeness[own, own] for (own, _), count in likeness.items())
+        return self._length == other._length and not is_shifted
+
+
 class Form(NamedTuple):
     """What is voted on at one place: a field's value, or else the shape that holds more fields."""
 
@@ -53,9 +75,11 @@ class Form(NamedTuple):
     content: Any = None
 
     def agrees(self, other: "Form", compare: Compare) -> bool:
-        if self.kind == other.kind == "value":
-            return compare.match(self.content, other.content)
-        return self == other
+        if self.kind != other.kind:
+            return False
+        if self.kind == "records":
+            return bool(self.content.lines_up_with(other.content))
+        return self.kind != "value" or compare.match(self.content, other.content)
 
     @property
     def has_fields(self) -> bool:
@@ -68,7 +92,7 @@ def form_of(selection: Selection, value: Any) -> Form:
     if isinstance(value, dict):
         return Form("object")
     if selection.is_list_of_records(value):
-        return Form("records", len(value))
+        return Form("records", _Records(selection, value))
     return Form("value", selection.reduced(value))
 
 
@@ -83,22 +107,48 @@ def member(container: Any, key: Any) -> Any:
     return container[key] if isinstance(container, list) else container.get(key, ABSENT)
 
 
+def rebuilt(
+    containers: Mapping[int, Any],
+    givers: Sequence[int],
+    settle: Callable[[Any, Mapping[int, Any]], Any],
+) -> Any:
+    """One container of the keys that `givers` have. `settle` gets each key's values, by answer."""
+    parts = {
+        key: settle(key, {n: member(each, key) for n, each in containers.items()})
+        for key in keys_in(*(containers[n] for n in givers))
+    }
+    if isinstance(containers[givers[0]], list):
+        return list(parts.values())
+    return {key: part for key, part in parts.items() if part is not ABSENT}
+
+
 def check_field_count(selection: Selection, output: Any) -> None:
-    parts, count = [(selection, output)], 0
+    """Each field's pointer repeats the keys above it, so their length is bounded too."""
+    parts, count, chars = [(selection, output, 0)], 0, 0
     while parts:
-        selection, value = parts.pop()
+        selection, value, above = parts.pop()
         if isinstance(value, dict) or selection.is_list_of_records(value):
             if (count := count + len(value)) > MAX_VOTED_FIELDS:
                 raise TooLarge(
                     f"by_field votes on at most {MAX_VOTED_FIELDS:,} fields of an output"
                 )
-            parts += [(selection.at(key), value[key]) for key in keys_in(value)]
+            below = [(selection.at(k), value[k], above + 1 + len(str(k))) for k in keys_in(value)]
+            if (chars := chars + sum(length for *_, length in below)) > MAX_VOTED_POINTER_CHARS:
+                raise TooLarge("the output's keys are too long for by_field to name its fields")
+            parts += [part for part in below if not part[0].is_skipped]
 
 
 def share_agreed(compare: Compare, result: Any, output: Any) -> float:
     """An object's keys weigh the same, so a long list counts for no more than the total."""
     weighed = _compared(compare, compare.selection, result, output, "", 1)
-    return max(0.0, 1 - sum(weight for _, weight, agrees in weighed if not agrees))
+    # Rounded, or seven fields of fourteen would be more than half.
+    return round(sum(weight for _, weight, agrees in weighed if agrees), 9)
+
+
+def has_fields(compare: Compare, output: Any) -> bool:
+    return any(
+        pointer for pointer, _, _ in _compared(compare, compare.selection, output, output, "", 1)
+    )
 
 
 def agreement_by_field(compare: Compare, result: Any, outputs: list[Any]) -> dict[str, float]:

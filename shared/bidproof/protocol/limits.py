@@ -6,6 +6,7 @@ MIB = 1024 * KIB
 MAX_VALUE_BYTES = 4 * MIB
 MAX_NESTING = 64
 MAX_VOTED_FIELDS = 10_000
+MAX_VOTED_POINTER_CHARS = 500_000
 MAX_NEEDS = 1000
 MAX_CHILDREN = 1000
 # Of the proofs of its need and its children, in the receipt of a task with `for_each`.

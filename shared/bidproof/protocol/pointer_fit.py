@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from string import digits
 from typing import Any
 
 from bidproof.errors import Invalid
@@ -70,7 +71,9 @@ class _Walk:
             return None
         if key == EVERY_ITEM:
             return "* is put over an object, and not over a list"
-        by_folded = {name.casefold(): name for name in properties}
+        # `line2` is no slip for `line1`.
+        names = (name for name in properties if name.rstrip(digits) != key.rstrip(digits))
+        by_folded = {name.casefold(): name for name in names}
         for close in get_close_matches(key.casefold(), by_folded, 1, _TYPO_LIKENESS):
             return f"there is no {key!r}. Did you mean {by_folded[close]!r}?"
         if schema.get("additionalProperties") is False:

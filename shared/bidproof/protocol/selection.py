@@ -76,6 +76,13 @@ class Selection(NamedTuple):
             return False
         return bool(value) and all(isinstance(item, dict) for item in value)
 
+    def order_of(self, items: list[Any]) -> list[int]:
+        """The places of a list's items, in an order that all lists which agree with it share."""
+        places = range(len(items))
+        if not self.is_unordered:
+            return list(places)
+        return sorted(places, key=lambda place: _sorting_key(self.at(place).reduced(items[place])))
+
     def _items_wanted(self) -> int | None:
         if all(path and path[0].isdecimal() for path in self.only):
             return max((int(path[0]) + 1 for path in self.only), default=None)

@@ -111,7 +111,10 @@ class _Keys:
 
 def _output(result: dict[str, Any]) -> Any:
     """A dispute about some fields shows the others, which have passed their vote."""
-    if not (result.get("contested") and result.get("best_answer")):
+    if (
+        not (result.get("contested") and result.get("best_answer"))
+        or result["status"] != "disputed"
+    ):
         return result.get("output")
     output = result["best_answer"]["output"]
     for pointer in result["contested"]:

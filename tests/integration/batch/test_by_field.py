@@ -82,6 +82,16 @@ async def test_a_cheap_agent_that_sends_junk_earns_nothing_and_is_marked(three, 
     assert [name for name, offer in offers.items() if offer.rejected] == ["junk"]
 
 
+async def test_fields_on_which_all_differ_count_for_nobody(three, market):
+    await three.run(
+        [{"n": 1, "hard": "vendor date total tax"}],
+        verify=BY_FIELD | {"compare": {"by_field": True, "ignore": ["/tags"]}},
+    )
+
+    offers = [agent.capabilities["work"] for agent in await market.client.agents()]
+    assert {(offer.accepted, offer.rejected) for offer in offers} == {(0, 0)}
+
+
 async def test_a_person_settles_the_contested_fields_alone_in_a_sheet(three, market, tmp_path):
     sheet, out = tmp_path / "review.csv", tmp_path / "out.csv"
     options = {"verify": BY_FIELD, "review_sheet": sheet, "out": out}

@@ -143,6 +143,23 @@ async def test_a_ledger_that_logs_a_false_consensus_is_caught_by_the_receipt(
     assert words in " ".join((await checked(market, done.id)).failures)
 
 
+@pytest.mark.parametrize("compare", [{"by_field": True}, {"only": ["/a"]}])
+async def test_a_ledger_that_assembles_another_output_is_caught(market, monkeypatch, compare):
+    take = answers._take_assembly
+
+    def crooked(state, task, assembly):
+        take(state, task, assembly.model_copy(update={"output": {"a": 1, "b": "forged"}}))
+
+    monkeypatch.setattr(answers, "_take_assembly", crooked)
+    await market.add_agent(saying({"a": 1, "b": "odd"}), "odd")
+    await market.add_agents(saying({"a": 1, "b": "usual"}), 2)
+    await run(market, id="t", agent="odd", verify={"compare": compare, "on_tie": "majority"})
+
+    (failure,) = (await checked(market, "t")).failures
+
+    assert "votes on its fields" in failure or "most agents gave" in failure
+
+
 async def test_each_final_revision_has_a_receipt_for_its_requester_alone(market):
     await market.client.submit("work", id="t", verify=UNCHECKED)
     with pytest.raises(Conflict, match="once it is final"):

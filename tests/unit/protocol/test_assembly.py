@@ -127,3 +127,55 @@ def test_an_output_of_too_many_fields_is_refused():
 def test_a_vote_by_field_goes_with_no_other_rule(other):
     with pytest.raises(Invalid, match="by_field"):
         Verify.from_python({"compare": {"by_field": True}} | other)
+
+
+def lines(*pairs):
+    return {"l": [{"sku": sku, "n": n} for sku, n in pairs]}
+
+
+def test_lines_in_another_order_do_not_vote_on_each_other():
+    voted = vote(lines(("A", 1), ("B", 2)), lines(("B", 2), ("A", 1)), lines(("A", 2), ("B", 2)))
+
+    assert list(contested(voted)) == ["/l/0/n"]
+
+
+@pytest.mark.parametrize(
+    ("given", "delivered"),
+    [
+        ([{"a": 1}, {"b": 1}, {"c": 1}], {"a": 1}),
+        (
+            [{"page": 1, "quote": "x"}, {"page": 2, "quote": "y"}, {"page": 2}],
+            {"page": 2, "quote": "y"},
+        ),
+    ],
+)
+def test_a_part_that_is_left_out_is_never_cut_up(given, delivered):
+    outputs = answers(*({"label": "x", "why": why} for why in given))
+
+    assert with_supported_parts(outputs, Compare(only=["/label"]), None)["why"] == delivered
+
+
+def test_uncompared_parts_of_unordered_items_go_by_support_too():
+    compare = {"only": ["/l/*/sku"], "unordered": ["/l"]}
+    outputs = [lines(("B", 99), ("A", 1)), lines(("A", 7), ("B", 2)), lines(("A", 1), ("B", 2))]
+    right = lines(("B", 2), ("A", 1))
+
+    assert vote(*outputs, **compare).output == right
+    assert with_supported_parts(answers(*outputs), Compare(**compare), None) == right
+
+
+def test_outvoted_agents_cannot_supply_the_explanation():
+    outputs = [{"label": label, "why": why} for label, why in ("x1", "x2", "x3", "x4", "y!", "y!")]
+
+    assert vote(*outputs, only=["/label"]).output == outputs[0]
+
+
+def test_half_of_the_fields_is_never_more_than_half():
+    for count in range(2, 100, 2):
+        result, output = ({str(n): n % k for n in range(count)} for k in (1, 2))
+        assert share_agreed(EXACT, result, output) == 0.5
+
+
+def test_long_keys_over_many_fields_are_refused():
+    with pytest.raises(TooLarge, match="keys are too long"):
+        check_field_count(EXACT.selection, {"k" * 20_000: dict.fromkeys(map(str, range(2000)))})

@@ -11,6 +11,7 @@ from bidproof.client.client import Client
 from bidproof.common.text import counted
 from bidproof.decisions.views import Decision, LeadingAccepted, ResponseView
 from bidproof.errors import Conflict, Invalid
+from bidproof.protocol.fields import with_values
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Problem
 from bidproof.sheets.json_rows import parse_json
@@ -62,28 +63,34 @@ def respond(
     if option is None and text is None and output is None and not typed_fields:
         raise click.UsageError("give an OPTION, --text, --output or --field")
     fields = given(option_id=option, text=text, idempotency_key=key)
+    if output is not None and typed_fields:
+        raise click.UsageError("give --output or --field, not both")
     if output is not None:
         fields["output"] = _output(output)
 
     async def responded(client: Client) -> Decision:
         if typed_fields:
-            fields["fields"] = _values(await client.decisions.get(id), typed_fields)
+            fields["output"] = _with_fields(await client.decisions.get(id), typed_fields)
         write = client.decisions.respond_and_accept if accept else client.decisions.respond
         return await as_read(client, write, id, revision, **fields)
 
     change(responded, as_json)
 
 
-def _values(decision: Decision, typed_fields: tuple[str, ...]) -> dict[str, Any]:
-    contested = {each.pointer: each for each in decision.dispute.fields} if decision.dispute else {}
+def _with_fields(decision: Decision, typed_fields: tuple[str, ...]) -> Any:
+    if not (dispute := decision.dispute) or not dispute.fields:
+        raise Invalid(f"{decision.id} is not a dispute about fields")
+    contested = {each.pointer: each for each in dispute.fields}
     values = {}
     for typed in typed_fields:
         typed = "/" + typed.removeprefix("/")
         if not (pointer := max((p for p in contested if typed.startswith(f"{p}=")), default="")):
-            open_fields = ", ".join(contested) or "none"
+            open_fields = ", ".join(contested)
             raise Invalid(f"--field {typed} must be POINTER=VALUE; the contested are {open_fields}")
-        values[pointer] = typed_value(contested[pointer], typed[len(pointer) + 1 :]).value
-    return values
+        values[pointer] = typed_value(contested[pointer], typed[len(pointer) + 1 :])
+    if lacking := [pointer for pointer in contested if pointer not in values]:
+        raise Invalid(f"give a --field for {', '.join(lacking)} too")
+    return with_values(dispute.draft, dispute.fields, [values[pointer] for pointer in contested])
 
 
 def _output(typed: str) -> Any:
