@@ -8,8 +8,8 @@ from bidproof_ledger.rules.money import payments, reservations
 from simulation.scenario import simulate
 
 
-# In 127 an agent is revoked with a result on its way.
-@pytest.mark.parametrize("seed", [*range(9), 127])
+# In 127 an agent is revoked with a result on its way. In 221 a missed verifier comes back.
+@pytest.mark.parametrize("seed", [*range(9), 127, 221])
 def test_every_invariant_holds_through_a_storm(seed):
     simulate(seed)
 

@@ -101,7 +101,8 @@ def _lacks_verifiers(state: VerifierState, case: Case, *, can_draw: bool) -> boo
     if may_end_for_lack(case) or len(answers) > case.order.verify.max_verifiers:
         return False
     case.missed.update(absent_verifiers(state, case))
-    missed = (state.principals[agent] for agent in case.missed)
+    # One that is back would have been asked, if its answer could help.
+    missed = (state.principals[agent] for agent in case.missed - state.roster.online.keys())
     return any(agent.owner not in answers and not agent.revoked for agent in missed)
 
 

@@ -2,6 +2,7 @@
 
 from bidproof.market.roster import OnlineAgent
 from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.failures import MAX_RETRIES
 from bidproof_verifier.rules.labels import trust_scope, witness_of
 from bidproof_verifier.rules.votes import recomputations
 from bidproof_verifier.state import Case, Seat, VerifierState
@@ -13,7 +14,10 @@ def candidates(state: VerifierState, step: Step, case: Case) -> dict[str, list[O
     """Who could be drawn next, by owner. Those that fail come after all that do not."""
     free = unheard(state, case)
     if has_lost_its_reviewers(case):
-        free = {owner: free[owner] for owner in case.drawn if owner in free}
+        drawn = [owner for owner in case.drawn if owner in free]
+        if len(drawn) < len(free):  # or one that always asks for time would hold it for ever
+            drawn = [owner for owner in drawn if case.failures.get(owner, 0) <= MAX_RETRIES]
+        free = {owner: free[owner] for owner in drawn}
     conducts, failing = state.conducts[case.order.scope], state.failing[case.order.scope]
     if resting := {agent for agent in failing if conducts[agent].is_resting(step.now)}:
         others = {o: [s for s in agents if s.name not in resting] for o, agents in free.items()}
