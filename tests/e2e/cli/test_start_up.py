@@ -40,7 +40,7 @@ async def test_status_imports_no_service(market):
     assert not packages & {
         "asyncpg",
         "fastapi",
-        "openai",
+        "httpx2",
         "openpyxl",
         "prometheus_client",
         "pygments",

@@ -240,9 +240,10 @@ async def test_no_connection_is_an_outage_only_if_the_server_once_answered(model
 async def test_credentials_meant_for_another_server_are_not_sent(server, model, monkeypatch):
     for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, KEY)
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}\nX-Team: a:b\n")
     await model(api_key_env=None)(Job(input={"text": "a"}))
     assert KEY not in str(server.requests[0].headers)
+    assert server.requests[0].headers["X-Team"] == "a:b"
 
 
 @pytest.mark.parametrize(
@@ -264,7 +265,7 @@ async def test_a_mistake_in_the_settings_is_named_by_its_key(model, changes, say
 
 
 def test_the_client_library_is_not_loaded_until_it_is_needed():
-    check = "import sys, bidproof_executor.handlers.llm; sys.exit('openai' in sys.modules)"
+    check = "import sys, bidproof_executor.loader; sys.exit('httpx2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

@@ -1,11 +1,14 @@
 """One exchange with an OpenAI-compatible server. Whatever goes wrong is a `Trouble`."""
 
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from bidproof.errors import Invalid
 from bidproof.protocol.schemas import Schema
 from bidproof_executor.handlers.llm.content import text_in
 from bidproof_executor.handlers.llm.dialect import Dialect
@@ -16,9 +19,9 @@ from bidproof_executor.handlers.llm.settings import ChatSettings
 from bidproof_executor.handlers.llm.transcripts import Transcript
 from bidproof_executor.handlers.llm.troubles import Complaint, Whose, sort
 
-# The library takes a second to import, which agents without a model should not pay.
+# An agent without a model neither imports it nor needs it installed.
 if TYPE_CHECKING:
-    import openai
+    import httpx2
 
 _CONNECT_SECONDS = 10
 # Well within the time for which an executor lets a job wait its turn.
@@ -39,12 +42,14 @@ class Trouble(Exception):
 
 class Server:
     def __init__(self, settings: ChatSettings) -> None:
+        if not find_spec("httpx2"):
+            raise Invalid("a model needs an HTTP client: pip install './deploy/agent[models]'")
         self.name = f"{settings.model} at {settings.base_url}"
         self._settings = settings
         self._key = settings.read_key()
         self._dialect = Dialect(settings)
         self._transcript = Transcript(self._key)
-        self._client: openai.AsyncOpenAI | None = None
+        self._client: httpx2.AsyncClient | None = None
         self._has_answered = False
 
     async def complete(
@@ -72,51 +77,45 @@ class Server:
 
     async def close(self) -> None:
         if self._client:
-            await self._client.close()
+            await self._client.aclose()
             self._client = None
 
-    def connect(self) -> "openai.AsyncOpenAI":
-        import openai
+    def connect(self) -> "httpx2.AsyncClient":
+        import httpx2
 
-        key = self._key or "none"
-        # Left out, these would come from OPENAI_* variables meant for another server.
-        headers: dict[str, Any] = {
-            "Authorization": f"Bearer {key}",
-            "OpenAI-Organization": openai.omit,
-            "OpenAI-Project": openai.omit,
-        }
-        self._client = self._client or openai.AsyncOpenAI(
-            base_url=self._settings.base_url,
-            api_key=key,
-            default_headers=headers,
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=_CONNECT_SECONDS),
-            http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+        self._client = self._client or httpx2.AsyncClient(
+            headers=_headers(self._key),
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            # The agent's slots bound the requests.
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
+            follow_redirects=False,
         )
         return self._client
 
     async def _post(
         self, request: dict[str, Any], about: dict[str, Any]
     ) -> tuple[int, Mapping[str, str], bytes]:
-        import openai
+        import httpx2
 
         status, reply = None, ""
-        headers: Mapping[str, str] = {}
         try:
-            body = await self.connect().post("/chat/completions", body=request, cast_to=bytes)
-            status, reply = 200, without_key(body.decode(errors="replace"), self._key)
-            return status, headers, reply.encode()
-        except openai.APIStatusError as error:
-            status, headers = error.status_code, error.response.headers
-            reply = without_pieces_of_key(error.response.text[:_SEARCHED_CHARS], self._key)
-            return status, headers, error.response.content
-        except openai.APIConnectionError as error:
-            raise self._unreachable(error) from None
+            url = f"{self._settings.base_url}/chat/completions"
+            response = await self.connect().post(url, json=request)
+            if response.is_success:
+                status = 200
+                reply = without_key(response.content.decode(errors="replace"), self._key)
+                return status, {}, reply.encode()
+            status = response.status_code
+            reply = without_pieces_of_key(response.text[:_SEARCHED_CHARS], self._key)
+            return status, response.headers, response.content
+        except (httpx2.HTTPError, OSError) as error:
+            connecting = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+            raise self._unreachable(was_connected=not isinstance(error, connecting)) from None
         finally:
             self._transcript.add(about, request, status, reply)
 
-    def _unreachable(self, error: Exception) -> Trouble:
-        if not type(error.__cause__).__name__.startswith(("Connect", "Proxy")):
+    def _unreachable(self, *, was_connected: bool) -> Trouble:
+        if was_connected:
             return Trouble("unclear", f"lost the connection to {self.name}")
         # A server that never answered is more likely a wrong address than an outage.
         if self._has_answered:
@@ -136,6 +135,17 @@ class Server:
     def _quote(self, said: str) -> str:
         hidden = without_pieces_of_key(said[:_SEARCHED_CHARS], self._key)
         return " ".join(hidden.split())[:_QUOTED_CHARS] or "nothing"
+
+
+def _headers(key: str | None) -> dict[str, str]:
+    """OPENAI_CUSTOM_HEADERS has a `Name: value` on each line, as for OpenAI's own client."""
+    lines = (
+        line.partition(":") for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    )
+    custom = {name.strip().lower(): value.strip() for name, colon, value in lines if colon}
+    usual = {"accept": "application/json", "user-agent": "bidproof"}
+    # A key in that variable is meant for another server.
+    return usual | custom | {"authorization": f"Bearer {key or 'none'}"}
 
 
 def retry_after(headers: Mapping[str, str], now: float) -> float | None:
