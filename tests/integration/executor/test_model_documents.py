@@ -9,7 +9,7 @@ import psutil
 import pytest
 from PIL import Image
 from support.documents import LOCKED, SCAN, image, pdf, words
-from support.model_server import StandIn, completion
+from support.model_server import StandIn, completion, error
 
 from bidproof import CannotDo, Invalid, Job
 from bidproof.agent.job import NeededResult
@@ -133,6 +133,14 @@ async def test_a_file_that_cannot_be_taken_says_why_and_costs_no_call(
     with pytest.raises(CannotDo, match=f"'a' {why}"):
         await ask(Job(input="", files=saved(a=data)), **table)
     assert server.requests == []
+
+
+async def test_a_server_that_refuses_a_pdf_leads_to_the_setting(ask, saved, server, without_extra):
+    server.answer = error(400, "unsupported content[].type")
+    with pytest.raises(CannotDo, match=r'\.type\. If the server takes no PDF, set pdf = "text"'):
+        await ask(Job(input="", files=saved(a=INVOICE)))
+    with pytest.raises(CannotDo, match=r"\.type$"):
+        await ask(Job(input="", files=saved(a=image())))
 
 
 async def test_the_limits_count_all_files_together(ask, saved, without_extra):

@@ -6,8 +6,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
@@ -116,6 +116,20 @@ class DocumentReader:
             )
         found: dict[str, Any] = json.loads(said)
         return found
+
+
+@contextmanager
+def advising_on_pdfs(documents: Mapping[Path, Document]) -> Iterator[None]:
+    """A server that takes no PDF says only something like "unsupported content[].type"."""
+    try:
+        yield
+    except CannotDo as error:
+        sent = (page for each in documents.values() if isinstance(each, list) for page in each)
+        if all(page.media_type != PDF for page in sent):
+            raise
+        advice = 'If the server takes no PDF, set pdf = "text" or "images"'
+        error.args = (f"{str(error).rstrip('.')}. {advice}",)
+        raise
 
 
 def _media_type(path: Path) -> str | None:

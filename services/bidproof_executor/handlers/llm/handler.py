@@ -1,13 +1,19 @@
 """A language model as a handler, or as a reviewer with a rubric."""
 
 from functools import partial
+from pathlib import Path
 
 from pydantic import Field
 
 from bidproof.agent.job import Job
 from bidproof_executor.handlers.llm import prompts, replies
 from bidproof_executor.handlers.llm.chat import Chat
-from bidproof_executor.handlers.llm.documents import DocumentReader, PdfForm
+from bidproof_executor.handlers.llm.documents import (
+    Document,
+    DocumentReader,
+    PdfForm,
+    advising_on_pdfs,
+)
 from bidproof_executor.handlers.llm.settings import ChatSettings
 
 
@@ -35,9 +41,13 @@ class LlmHandler:
             job.progress(message="asking the model")
 
     async def __call__(self, job: Job) -> object:
+        documents = await self._reader.read(job)
+        with advising_on_pdfs(documents):
+            return await self._ask(job, documents)
+
+    async def _ask(self, job: Job, documents: dict[Path, Document]) -> object:
         system, prompt = self._settings.system, self._settings.prompt
         about = {"agent": job.agent, "requester": job.requester, "task": job.id}
-        documents = await self._reader.read(job)
         if self._reviewing:
             messages = prompts.for_review(system, prompt, job, documents)
             schema = prompts.REVIEW_SCHEMA
