@@ -183,7 +183,10 @@ def _view(row: Any, given: Any, answers: dict[str, Answer], **more: Any) -> Task
     if terms.verify.compare.by_field and terms.for_each is None and (accepted or best):
         outputs = [each.output for each in given_by_someone if not each.is_typed]
         result = best.output if best else accepted["output"]
-        more["field_agreement"] = agreement_by_field(terms.verify.compare, result, outputs)
+        shares = agreement_by_field(terms.verify.compare, result, outputs)
+        # A best answer's value that only one agent gave agrees with nothing.
+        alone = 1 / len(outputs) if best else 0
+        more["field_agreement"] = {p: s if s > alone else 0 for p, s in shares.items()}
     return TaskView(
         **_summary(row),
         **accepted,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bidproof.common.text import shortened
-from bidproof.market.messages import Assembly
+from bidproof.market.messages import Assembly, Vote
 from bidproof.protocol.assembly import FieldVote, fault_of, vote_by_field
 from bidproof.protocol.fields import LEAST_SHARE, has_fields, share_agreed
 from bidproof.runtime.core.step import Step
@@ -44,25 +44,38 @@ def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> No
     if len(case.seats) >= wanted or (case.seats and unheard(state, case)):
         note_seated(state, step, case)
     elif lacking := wait_for_verifiers(state, step, case):
-        conclude(state, step, case, "disputed", failure_class="timeout", message=lacking)
+        outcome = {"failure_class": "timeout", "assembly": _where_they_differ(case)}
+        conclude(state, step, case, "disputed", message=lacking, **outcome)
+
+
+def _where_they_differ(case: Case) -> Assembly | None:
+    """Too few have answered for any field to pass, but a person need not see those they share."""
+    if len(answers := in_order(case)) == 1:
+        return None
+    lenient = case.order.verify.model_copy(update={"min_verifiers": 1})
+    vote = vote_by_field(answers, lenient, can_draw=False)
+    return _assembly(case, vote) if vote.contested else None
+
+
+def _assembly(case: Case, vote: FieldVote) -> Assembly | None:
+    if vote.is_wholly_contested:
+        return None
+    return Assembly(
+        output=vote.output,
+        files=dict(vote.files),
+        executor=Vote.on(vote.output, vote.files, case.result, case.order.verify.compare),
+        meets_schema=not fault_of(vote.output, case.order.brief.output_schema),
+        contested=vote.contested,
+    )
 
 
 def _conclude(state: VerifierState, step: Step, case: Case, vote: FieldVote) -> None:
-    executor, *votes = votes_on(case, vote.output, vote.files)
-    fault = fault_of(vote.output, case.order.brief.output_schema)
-    outcome: dict[str, Any] = {"votes": votes}
+    votes = votes_on(case, vote.output, vote.files)
+    outcome: dict[str, Any] = {"votes": votes, "assembly": _assembly(case, vote)}
     if shares := _shares_right(case, vote):
         learn_by_field(state, step, case, shares)
         outcome["refuted"] = shares[0] <= LEAST_SHARE
-    if not vote.is_wholly_contested:
-        outcome["assembly"] = Assembly(
-            output=vote.output,
-            files=dict(vote.files),
-            executor=executor,
-            meets_schema=not fault,
-            contested=vote.contested,
-        )
-    if message := _objection(case, vote, fault):
+    if message := _objection(case, vote):
         report(state, step, case, "disputed", message=message, **outcome)
     else:
         report(state, step, case, "accepted", basis=vote.basis, **outcome)
@@ -80,7 +93,7 @@ def _shares_right(case: Case, vote: FieldVote) -> list[float]:
     return [share_agreed(compare, right, answer.output) for answer in in_order(case)]
 
 
-def _objection(case: Case, vote: FieldVote, fault: str | None) -> str | None:
+def _objection(case: Case, vote: FieldVote) -> str | None:
     verify = case.order.verify
     if vote.contested:
         fields = ", ".join(each.pointer or "the output as a whole" for each in vote.contested)
@@ -92,7 +105,7 @@ def _objection(case: Case, vote: FieldVote, fault: str | None) -> str | None:
         )
         hint = '. With verify.on_tie set to "majority", what most agents gave could stand'
         return message + hint * could_stand
-    if fault:
+    if fault := fault_of(vote.output, case.order.brief.output_schema):
         return f"each field passed its vote, but together they fail: {fault}"
     is_expected = case.expected is None or verify.compare.agree(case.expected, vote.output)
     return None if is_expected else UNEXPECTED

@@ -50,9 +50,9 @@ def in_order(case: Case) -> list[SignedAnswer]:
 
 
 def votes_on(case: Case, output: Any, files: Mapping[str, FileRef]) -> list[Vote]:
-    """How each answer compares with an assembled result, the executor's first."""
+    """How each verifier's answer compares with an assembled result."""
     compare = case.order.verify.compare
-    return [Vote.on(output, files, answer, compare) for answer in in_order(case)]
+    return [Vote.on(output, files, answer, compare) for answer in _drawn_answers(case)]
 
 
 def earlier_results(case: Case) -> list[Vote]:

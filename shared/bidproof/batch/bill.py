@@ -110,6 +110,8 @@ def used(view: SubmissionView) -> str:
 def agreement(view: SubmissionView) -> list[str]:
     """What each agent's runs cost, and how often it agreed with the outcome."""
     lines = aligned(agent_table(view)) if view.agents else []
+    if lines and (disputed := view.counts.get("disputed")):
+        lines.append(f"No answer to the {counted(disputed, 'disputed task')} counts as agreed yet")
     return [f"  {line}" for line in (*lines, *unpriced(view))]
 
 

@@ -30,10 +30,12 @@ class FieldFacts(Message):
             (shortened(pointer, 60) or "(all)", f"{each.agreement:.1%}", f"{each.contested:,}")
             for pointer, each in list(self.agreement.items())[:_MOST_SHOWN]
         ]
-        lines = [f"  {line}" for line in aligned([("FIELD", "AGREED", "CONTESTED"), *table])]
+        lines = [f"  {line}" for line in aligned([("FIELD", "AGREEMENT", "CONTESTED"), *table])]
         lines = lines if table else []
         if more := len(self.agreement) - len(table):
             lines.append(f"  and {counted(more, 'field')} with more agreement")
+        if table:
+            lines.append("  An agent's AGREED counts only its answers that match in every field")
         if self.unverified:
             parts = shortened(", ".join(self.unverified), 200)
             lines.append(f"Nobody voted on {parts} (`unverified` in the results)")

@@ -151,8 +151,7 @@ class _Election:
             return self._contest(pointer, values, forms)
         alike = {n: value for n, value in values.items() if self._agree(forms[winner], forms[n])}
         if not forms[winner].has_fields:
-            # With a tolerance, only the winner's own value is sure to be near all of these.
-            return supported(selection, alike, list(dict.fromkeys([winner, *alike])))
+            return supported(selection, alike, _usual_spelling_first(forms[winner], alike, forms))
         return rebuilt(
             alike,
             list(alike),
@@ -218,3 +217,17 @@ class _Election:
         ]
         self._vote.contested.append(ContestedField(pointer=pointer, values=given))
         return values[camps[0][0]]
+
+
+def _usual_spelling_first(
+    winner: Form, alike: Mapping[int, Any], forms: Sequence[Form]
+) -> list[int]:
+    """Values that agree may differ in the order of a list, or in letter case.
+
+    With a tolerance, only the winner's own numbers are sure to be near all the others'.
+    """
+
+    def rank(n: int) -> tuple[bool, int]:
+        return forms[n] != winner, -sum(alike[n] == other for other in alike.values())
+
+    return sorted(alike, key=rank)

@@ -4,8 +4,9 @@ import csv
 import json
 
 import pytest
+from support.shortcuts import agent_of
 
-from bidproof import Agent, Invalid, check_receipt
+from bidproof import Agent, CannotDo, Invalid, check_receipt
 from bidproof.batch.report import report_of
 
 BY_FIELD = {"compare": {"by_field": True, "unordered": ["/tags"]}, "on_tie": "majority"}
@@ -92,6 +93,20 @@ async def test_fields_on_which_all_differ_count_for_nobody(three, market):
     assert {(offer.accepted, offer.rejected) for offer in offers} == {(0, 0)}
 
 
+async def test_a_row_that_one_agent_cannot_do_is_disputed_on_the_fields_that_differ(
+    batches, market
+):
+    def refuse(job):
+        raise CannotDo("it is a scan")
+
+    await hire(market, "a", "b")
+    await market.add_agent(agent_of(refuse, price=20))
+
+    ran = await batches.run([{"n": 1}], verify=BY_FIELD)
+
+    assert ran.column("contested") == [["/vendor", "/date"]]
+
+
 async def test_a_person_settles_the_contested_fields_alone_in_a_sheet(three, market, tmp_path):
     sheet, out = tmp_path / "review.csv", tmp_path / "out.csv"
     options = {"verify": BY_FIELD, "review_sheet": sheet, "out": out}
@@ -108,6 +123,7 @@ async def test_a_person_settles_the_contested_fields_alone_in_a_sheet(three, mar
     ran = await three.run(**options)
 
     assert is_right(ran.rows[0]) and ran.column("basis") == ["decision"]
+    assert ran.column("contested") == [["/total", "/tax"]]
     assert not (await market.client.get(ran.rows[0]["id"])).is_known
     assert ran.submission.agents["c"].earned == 6
 

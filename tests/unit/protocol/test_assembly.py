@@ -179,3 +179,9 @@ def test_half_of_the_fields_is_never_more_than_half():
 def test_long_keys_over_many_fields_are_refused():
     with pytest.raises(TooLarge, match="keys are too long"):
         check_field_count(EXACT.selection, {"k" * 20_000: dict.fromkeys(map(str, range(2000)))})
+
+
+def test_an_unordered_list_comes_in_the_order_that_most_gave():
+    assert vote({"l": [2, 1]}, {"l": [1, 2]}, {"l": [1, 2]}, unordered=["/l"]).output == {
+        "l": [1, 2]
+    }

@@ -35,12 +35,13 @@ def narrowed(disputed: Disputed, assembly: Assembly) -> Disputed:
 
 
 def _choices(assembly: Assembly) -> Iterator[list[FieldValue]]:
-    """The leading values, and then each agent's own."""
+    """The leading values, if every field has one, and then each agent's own."""
     fields = assembly.contested
     agents = dict.fromkeys(a for each in fields for value in each.values for a in value.agents)
     own = (
         tuple(next((n for n, v in enumerate(f.values) if agent in v.agents), 0) for f in fields)
         for agent in agents
     )
-    for places in dict.fromkeys([(0,) * len(fields), *own]):
+    leading = [(0,) * len(fields)] * all(each.has_leader for each in fields)
+    for places in dict.fromkeys([*leading, *own]):
         yield [each.values[place] for each, place in zip(fields, places, strict=True)]

@@ -16,6 +16,8 @@ def accept(
 ) -> None:
     """Those who gave the same answer are paid. Its earlier answers must have been fetched."""
     votes = adopt(state, task, chosen)
+    if basis != "decision":  # or they go on naming the fields that are a person's
+        task.contested_fields = []
     outcomes.accept(state, step, task, basis, votes)
 
 
@@ -33,7 +35,6 @@ def adopt(state: LedgerState, task: TaskRecord, chosen: SignedAnswer) -> list[Vo
         given.append(chosen)
     answers.adopt(task, chosen)
     task.error = task.confidence = None
-    task.contested_fields = []
     task.contested, task.verifiers = True, sorted(vote.agent for vote in votes)
     return votes
 
