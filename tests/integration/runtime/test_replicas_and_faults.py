@@ -61,7 +61,7 @@ async def test_services_outlive_the_loss_of_their_database_connections(market):
 
 @pytest.mark.parametrize("fault", ["rule", "write"])
 async def test_a_poison_request_is_set_aside_and_its_neighbours_succeed(market, monkeypatch, fault):
-    add = submit._add
+    add = submit.add
 
     def buggy(book, step, requester, given):
         add(book, step, requester, given)
@@ -70,7 +70,7 @@ async def test_a_poison_request_is_set_aside_and_its_neighbours_succeed(market, 
         if given.id == "t3":
             book.by_id[requester, given.id].unmet_needs = -1
 
-    monkeypatch.setattr(submit, "_add", buggy)
+    monkeypatch.setattr(submit, "add", buggy)
     await market.add_agents(echo())
 
     submits = (market.client.submit_many([task]) for task in tasks(8))

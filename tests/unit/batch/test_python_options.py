@@ -24,6 +24,7 @@ def test_the_keywords_are_the_options_of_the_command():
     arguments = inspect.signature(bidproof_local.run).parameters.keys() - {"options"}
     renamed = {"file": "rows", "targets": "agents"}
     options = {renamed.get(each.name, each.name) for each in command.params}
+    options.remove("transcripts")  # it only sets BIDPROOF_TRANSCRIPTS for the agents
 
     assert arguments | HINTS.keys() == options | {"output", "progress"}
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, RootModel, computed_field
 from bidproof import Invalid, Task
 from bidproof.protocol.output_classes import as_instance
 from bidproof.protocol.schemas import check_output
-from bidproof_executor.handlers.llm.schemas import response_format
+from bidproof_executor.handlers.llm.schemas import response_formats
 
 
 class Label(BaseModel, extra="forbid"):
@@ -75,7 +75,7 @@ def test_the_schema_refuses_another_value_and_asks_for_no_computed_field():
 
 
 def test_a_model_is_held_strictly_to_a_closed_class():
-    assert response_format("json_schema", schema_of(Label))["json_schema"]["strict"]
+    assert response_formats("json_schema", schema_of(Label))[0]["json_schema"]["strict"]
 
 
 def test_a_class_that_has_no_schema_is_refused_by_name():
