@@ -201,4 +201,5 @@ def _report(held: Held, failure: Failure) -> FailureReport:
         retry_after=0 if isinstance(failure, CannotWork) else failure.retry_after,
         cannot_do=isinstance(failure, CannotDo),
         extra_calls=held.job.extra_calls,
+        no_run=held.call is None or held.job.made_no_call,
     )

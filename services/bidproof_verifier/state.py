@@ -68,6 +68,8 @@ class Case:
     has_given_up_on_one: bool = False
     awaited: list[str] = field(default_factory=list)  # agents that are away
     last_failure: str = ""
+    gave_back: set[str] = field(default_factory=set)  # agents
+    refused_reviews: dict[str, str] = field(default_factory=dict)  # why, by agent
     why_stopped: str = ""  # if it waits for agents that have stopped
     # Not after a restart, when agents may still be joining their pools.
     may_end_at_once: bool = False

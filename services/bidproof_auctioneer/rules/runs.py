@@ -80,7 +80,10 @@ def on_failure(state: AuctioneerState, step: Step, request: Request[FailureRepor
         return None
     lease = state.leases.require(request.sender.name, report.work)
     state.leases.release(lease)
-    state.count_cost(state.auctions[lease.task].order, lease, report)
+    auction = state.auctions[lease.task]
+    # The ledger hears only of a run that ends the auction, so no other is known to be the first.
+    is_first = not auction.spare and lease.agent not in auction.order.gave_back
+    state.count_failure(auction.order, lease, report, is_first=is_first)
     _abandon(
         state,
         step,

@@ -1,13 +1,12 @@
 """A task that agents say they can never do. It fails only when nobody else is left to ask."""
 
 from bidproof.market.messages import Order, Unwinnable
-from bidproof.market.roster import may_see, may_win
+from bidproof.market.roster import may_see, may_win, why_unable
 from bidproof.protocol.json_values import storable
 from bidproof.runtime.core.step import Step
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
 _LONGEST_WAIT_LEASES = 10
-_QUOTED_AGENTS = 3
 
 
 def fail_if_hopeless(state: AuctioneerState, step: Step, order: Order) -> bool:
@@ -40,11 +39,7 @@ def wait_for_others(state: AuctioneerState, step: Step, auction: Auction) -> boo
 
 
 def their_words(order: Order) -> str:
-    agents_by_words: dict[str, list[str]] = {}
-    for agent, error in order.unable.items():
-        agents_by_words.setdefault(error.message, []).append(agent)
-    said = [f"{', '.join(who)} cannot do it: {words}" for words, who in agents_by_words.items()]
-    return storable("; ".join(said[:_QUOTED_AGENTS]))
+    return storable(why_unable({agent: error.message for agent, error in order.unable.items()}))
 
 
 def _only_the_unable_are_there(state: AuctioneerState, order: Order) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from bidproof.common.text import counted
 from bidproof.protocol.pointers import EVERY_ITEM
 from bidproof.protocol.views import Child, TaskView
 from bidproof.runtime.definition import Reader
@@ -38,8 +39,8 @@ async def why_parents_wait(reader: Reader[LedgerState], rows: list[Any]) -> dict
     for row in await reader.fetch(SQL["open_children"], list(counts)):
         cause = f" ({from_json(row['error'])['failure_class']})" if row["error"] else ""
         reasons[row["parent"]] = (
-            f"no result yet for {row['open']:,} of its {counts[row['parent']]:,} children: "
-            f"that of item {row['place']}, {row['id']!r}, is {row['status']}{cause}"
+            f"waiting for {row['open']:,} of {counted(counts[row['parent']], 'item')}: "
+            f"item {row['place']}, task {row['id']!r}, is {row['status']}{cause}"
         )
     return reasons
 

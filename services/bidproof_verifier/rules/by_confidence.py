@@ -12,6 +12,7 @@ from bidproof_verifier.rules.next_round import other_possible_winners
 from bidproof_verifier.rules.outcome import UNEXPECTED, conclude
 from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
 from bidproof_verifier.rules.shortage import (
+    class_of_lack,
     may_end_for_lack,
     note_seated,
     wait_for_absent,
@@ -76,7 +77,7 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
     elif not (sure or _may_stand(state, case, supporters[0])):
         assert isinstance(decision, OutOfReach) and verify.confidence
         short = explain(decision, verify.confidence)
-        failure_class = "timeout" if lacking else "verification_rejected"
+        failure_class = class_of_lack(case) if lacking else "verification_rejected"
         verdict = {"message": lacking or short, "failure_class": failure_class}
         _name_winner(state, step, case, supporters[0], "disputed", confidence=confidence, **verdict)
     elif is_funded(state, step, case):

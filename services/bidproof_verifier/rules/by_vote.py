@@ -15,7 +15,12 @@ from bidproof_verifier.rules.draw import (
 from bidproof_verifier.rules.failures import note_acceptance
 from bidproof_verifier.rules.outcome import UNEXPECTED, conclude
 from bidproof_verifier.rules.reputation import doubts_known_answer, note_result
-from bidproof_verifier.rules.shortage import note_seated, wait_for_absent, wait_for_verifiers
+from bidproof_verifier.rules.shortage import (
+    class_of_lack,
+    note_seated,
+    wait_for_absent,
+    wait_for_verifiers,
+)
 from bidproof_verifier.rules.stragglers import spare_the_slow
 from bidproof_verifier.rules.votes import ballot_of, earlier_results
 from bidproof_verifier.state import Case, VerifierState
@@ -71,7 +76,7 @@ def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> No
             message = f"too few owners are left to check the result of {case.result.agent}"
             _reject(state, step, case, message, refuted=False)
     elif lacking := wait_for_verifiers(state, step, case):
-        conclude(state, step, case, "disputed", failure_class="timeout", message=lacking)
+        conclude(state, step, case, "disputed", failure_class=class_of_lack(case), message=lacking)
 
 
 def _settle_with_nobody_left(

@@ -37,6 +37,7 @@ def note_unable(state: VerifierState, step: Step, lease: Lease, error: TaskError
     put_last(state, case, seat, f"{lease.agent} cannot do it: {error.message}")
     if lease.method == "review":
         case.unable_reviewers.add(lease.agent)
+        case.refused_reviews[lease.agent] = error.message
     else:
         unable = case.order.unable | {lease.agent: error}
         case.order = case.order.model_copy(update={"unable": unable})

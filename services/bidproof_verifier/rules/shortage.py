@@ -1,7 +1,9 @@
 """How a case waits for agents that it lacks, and what a person is told of that."""
 
+from bidproof.common.text import counted
 from bidproof.market.messages import Reasons, WhyWaiting
-from bidproof.market.roster import OnlineAgent, why_stopped
+from bidproof.market.roster import OnlineAgent, why_stopped, why_unable
+from bidproof.protocol.tasks import FailureClass
 from bidproof.protocol.views import Reason
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.absence import could_anyone_come, stopped_verifiers
@@ -22,9 +24,14 @@ def wait_for_verifiers(state: VerifierState, step: Step, case: Case) -> str | No
         return None
     if case.exhausted or case.unable or may_end_for_lack(case):
         state.lacking_verifiers.pop(case.number)
-        return f"{_shortage(state, case)}; no other came within {case.order.verify.wait:g} s"
+        return _shortage(state, case, f"; no other came within {case.order.verify.wait:g} s")
     case.is_overdue = True
     return None
+
+
+def class_of_lack(case: Case) -> FailureClass:
+    """For a case that `wait_for_verifiers` has ended."""
+    return "too_few_verifiers" if case.unable else "timeout"
 
 
 def may_end_for_lack(case: Case) -> bool:
@@ -126,16 +133,28 @@ def _why(state: VerifierState, case: Case) -> str:
     return _shortage(state, case)
 
 
-def _shortage(state: VerifierState, case: Case) -> str:
+def _shortage(state: VerifierState, case: Case, since: str = "") -> str:
     verify = case.order.verify
     working = [seat for seat in case.seats.values() if not state.is_failing(case, seat.agent)]
     found = len(votes(case)) + len(working)
     needed = found + 1 if verify.confidence else max(verify.min_verifiers, found + 1)
     role = "verifier" if verify.recomputes else "reviewer"
-    shortage = (
-        f"needs {needed} independent {role}{'s' * (needed > 1)} for "
-        f"{case.order.brief.capability}, {found} {'is' if found == 1 else 'are'} online"
-    )
-    refusals = (f"{who} cannot do it: {why.message}" for who, why in case.order.unable.items())
-    failure = case.last_failure or next(refusals, "")
-    return f"{shortage} ({failure})" if failure else shortage
+    needs = f"needs {counted(needed, f'independent {role}')} for {case.order.brief.capability}"
+    if not case.unable:
+        shortage = f"{needs}, {found} {'is' if found == 1 else 'are'} online"
+        return (f"{shortage} ({case.last_failure})" if case.last_failure else shortage) + since
+    advice = "Add an agent" if verify.recomputes else "Add a reviewer"
+    if 0 < found < verify.min_verifiers and not verify.confidence:
+        advice += f', or set "min_verifiers": {found} in verify'
+    # The advice comes first, since a summary cuts a long message short.
+    able = f"only {found}" if found else "none"
+    return f"{needs}, and {able} could check the result{since}. {advice}. {_what_they_said(case)}"
+
+
+def _what_they_said(case: Case) -> str:
+    reasons = {agent: error.message for agent, error in case.order.unable.items()}
+    reasons |= case.refused_reviews
+    # A reviewer's words do not outlast a restart.
+    said = why_unable({agent: reasons.get(agent, "it refused") for agent in case.unable})
+    is_of_another = case.last_failure and case.last_failure.split()[0] not in case.unable
+    return f"{said}; {case.last_failure}" if is_of_another else said

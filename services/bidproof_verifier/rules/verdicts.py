@@ -105,7 +105,8 @@ def on_failure(
         return Refusal.of(conflict)
     state.leases.release(lease)
     case = state.cases[lease.task]
-    state.count_cost(case.order, lease, report)
+    state.count_failure(case.order, lease, report, is_first=lease.agent not in case.gave_back)
+    case.gave_back.add(lease.agent)
     seat = case.seats[lease.owner]
     ask_again_at = step.now + max(report.retry_after or 0, _LEAST_POSTPONEMENT_SECONDS)
     reason = f"{lease.agent} failed: {report.message}"

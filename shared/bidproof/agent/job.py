@@ -67,6 +67,8 @@ class Job:
     # A further call to a model counts as a run. Under a limit, the market must grant it as one.
     extra_calls: int = field(default=0, repr=False)
     may_call_again: bool = field(default=True, repr=False)
+    # A model's handler that has sent no request has made no run.
+    made_no_call: bool = field(default=False, repr=False)
     stopped: threading.Event = field(default_factory=threading.Event, repr=False)
     last_progress: RunProgress | None = field(default=None, repr=False)
     scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)

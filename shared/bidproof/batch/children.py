@@ -6,6 +6,7 @@ from contextlib import suppress
 from bidproof.batch.current_results import as_they_stand
 from bidproof.client.client import Client
 from bidproof.errors import Conflict
+from bidproof.protocol.tasks import UNCHECKED
 from bidproof.protocol.views import TaskView
 
 
@@ -30,6 +31,6 @@ async def retry_children(client: Client, ids: Iterator[str]) -> None:
         stopped = (child.id for child in view.children if child.status in ("failed", "disputed"))
         async for child in as_they_stand(client, stopped):
             # As with a row, a dispute counts as a failure if it only went unchecked.
-            if child.error and (child.status == "failed" or child.error.failure_class == "timeout"):
+            if child.error and (child.status == "failed" or child.error.failure_class in UNCHECKED):
                 with suppress(Conflict):  # it has been retried meanwhile
                     await client.retry(child.id)

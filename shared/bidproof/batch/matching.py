@@ -20,7 +20,7 @@ from bidproof.protocol.batch_rows import Digests, RowTask
 from bidproof.protocol.files import content_hash
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.schemas import check_output
-from bidproof.protocol.tasks import DECIDED, FINAL, SETTLED, Task
+from bidproof.protocol.tasks import DECIDED, FINAL, SETTLED, UNCHECKED, Task
 
 _FRESH_DIGITS = 12
 
@@ -126,7 +126,7 @@ class Matcher:
     def _keep(self, entry: Entry, task: RowTask) -> None:
         batch, matches = self._batch, self._matches
         # A dispute counts as a failure if nobody disagreed, and it only went unchecked.
-        is_unchecked = (task.status, task.failure_class) == ("disputed", "timeout")
+        is_unchecked = task.status == "disputed" and task.failure_class in UNCHECKED
         retries = batch.plan.retry_failed and (task.status == "failed" or is_unchecked)
         is_decided = task.status == "accepted" and task.basis in DECIDED
         matches.kept["retried" if retries else "decided" if is_decided else task.status] += 1

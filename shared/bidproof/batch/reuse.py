@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from bidproof.batch.offers import Offers
 from bidproof.protocol.batch_rows import LOCAL_POOL, Digests, RowTask
-from bidproof.protocol.tasks import DECIDED, SETTLED
+from bidproof.protocol.tasks import DECIDED, SETTLED, UNCHECKED
 
 PRUNED = "their results were pruned"
 FRESH = "--fresh was given"
@@ -98,7 +98,7 @@ def _why_try_again(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
         return "they were set aside while the file or its agents were different"
     if task.status == "cancelled":
         return None
-    could_help = task.status != "disputed" or task.failure_class == "timeout"
+    could_help = task.status != "disputed" or task.failure_class in UNCHECKED
     if could_help and task.digests.handling != wanted.digests.handling:
         return "they had no result, and --timeout or another term has changed"
     is_local = (task.pool or "").startswith(LOCAL_POOL)

@@ -21,6 +21,7 @@ POLL_SECONDS = 1
 _SILENCE_SECONDS = 5
 # A state has to last, since the ledger passes endings on to dependants a batch at a time.
 _POLLS_TO_GIVE_UP = 3
+_POLLS_TO_TELL_STOP = 10
 _SILENT = Reason(kind="stuck", text="the market does not answer; this goes on when it is back")
 _AT_WORK = ("pending", "running", "verifying")
 
@@ -68,6 +69,7 @@ class Watch:
                         reasons = await self._why_it_waits(awaited)
                     if left < left_before:  # nobody wonders about a batch that is moving
                         reasons = [reason for reason in reasons if reason.kind != "routine"]
+                    reasons = self._without_new_stops(reasons)
                     reasons = await self._reach.reasons(progress) + reasons
             except (TimeoutError, Unavailable):
                 reasons = [_SILENT]
@@ -118,9 +120,15 @@ class Watch:
         lacking = (r for r in waiting if r.overdue or (r.kind == "stuck" and has_waited))
         return next((reason.text for reason in lacking), None)
 
-    def _lasts(self, state: str, holds: bool) -> bool:
+    def _lasts(self, state: str, holds: bool, polls: int = _POLLS_TO_GIVE_UP) -> bool:
         self._polls[state] = (self._polls[state] + 1) * holds
-        return self._polls[state] >= _POLLS_TO_GIVE_UP
+        return self._polls[state] >= polls
+
+    def _without_new_stops(self, reasons: list[Reason]) -> list[Reason]:
+        """An agent's stop mostly ends the batch, whose last lines then say why."""
+        if self._lasts("stopped", any(reason.stopped for reason in reasons), _POLLS_TO_TELL_STOP):
+            return reasons
+        return [reason for reason in reasons if not reason.stopped]
 
     async def _why_it_waits(self, id: str) -> list[Reason]:
         waiting = (await self._client.get(id)).waiting
@@ -135,8 +143,8 @@ def _items(views: list[SubmissionView]) -> list[Reason]:
     """The meter counts rows, and one with `for_each` may take long."""
     items = sum(sum(view.child_counts.values()) for view in views)
     left = sum(unfinished(view.child_counts) for view in views)
-    text = f"for_each: {items - left:,} of {counted(items, 'item')} done"
-    return [Reason(kind="running", text=text)] * bool(left)
+    text = f"{items - left:,} of {counted(items, 'item')} under for_each done"
+    return [Reason(kind="routine", text=text)] * bool(left)
 
 
 def _audits(views: list[SubmissionView]) -> list[Reason]:

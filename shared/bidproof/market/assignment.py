@@ -22,6 +22,7 @@ class _Tally:
     owner: str
     runs: int = 0
     reused: int = 0
+    not_run: int = 0
     asked: int = 0
     reports: list[tuple[int, int | None]] = field(default_factory=list)
     builds: dict[str, str] = field(default_factory=dict)
@@ -59,6 +60,23 @@ class Assigner(State):
                 tally.reports += [
                     (0, None if said.spend_billionths is None else 0)
                 ] * said.extra_calls
+
+    def count_failure(
+        self, order: Order, lease: Lease, report: FailureReport, *, is_first: bool
+    ) -> None:
+        """Work that is given back untouched is no run.
+
+        That is the agent's word, and takes back only its own run. Where runs are limited it holds
+        once for a task, so that the limit still ends an agent that gives work back for ever.
+        """
+        has_cost = report.tokens or report.spend_billionths or report.extra_calls
+        is_bounded = order.runs is None or is_first or report.cannot_do
+        if report.no_run and is_bounded and not has_cost:
+            tally = self._tally(order, lease)
+            tally.not_run += 1
+            tally.asked -= lease.price
+        else:
+            self.count_cost(order, lease, report)
 
     def report_use(self, step: Step) -> None:
         """It goes first, so that the ledger has counted a round's use before the round ends."""

@@ -199,7 +199,8 @@ class AgentUse(Message):
     owner: str
     runs: int = 0
     reused: int = Field(0, description="Answers for which a run was counted, though none was made")
-    asked: int = Field(0, description="Credits for those runs, less those for those answers")
+    not_run: int = Field(0, description="Failures for which one was counted, though none was made")
+    asked: int = Field(0, description="Credits for the runs, less those for the ones not made")
     reports: list[tuple[int, int | None]] = Field(
         default_factory=list, description="The tokens and billionths of each run that has ended"
     )

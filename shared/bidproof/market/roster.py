@@ -63,6 +63,16 @@ def why_stopped(agents: Iterable[OnlineAgent]) -> str:
     return "; ".join(each[:_QUOTED_CHARS] for each in told[:_QUOTED_AGENTS])
 
 
+def why_unable(reasons: Mapping[str, str]) -> str:
+    """What each agent said. Those that said the same are named together."""
+    agents_by_words: dict[str, list[str]] = {}
+    for agent, words in sorted(reasons.items()):
+        agents_by_words.setdefault(words, []).append(agent)
+    said = [f"{', '.join(who)} cannot do it: {words}" for words, who in agents_by_words.items()]
+    more = [f"and {len(said) - _QUOTED_AGENTS} more"] * (len(said) > _QUOTED_AGENTS)
+    return "; ".join(said[:_QUOTED_AGENTS] + more)
+
+
 def _meets_terms(principal: Principal, order: Order) -> bool:
     return (
         may_see(principal, order)

@@ -31,11 +31,15 @@ SETTLED = FINAL | {"disputed"}
 FailureClass = Literal[
     "policy_rejection",
     "execution_error",
+    "invalid_input",
     "invalid_output",
     "dependency_failure",
     "timeout",
     "verification_rejected",
+    "too_few_verifiers",
 ]
+# A dispute of these classes only went unchecked, so other agents or another try may settle it.
+UNCHECKED = frozenset({"timeout", "too_few_verifiers"})
 
 
 class Verify(StrictModel):
@@ -50,6 +54,14 @@ class Verify(StrictModel):
     compare: Compare = Field(default_factory=lambda: EXACT)
     confidence: float | None = Field(None, gt=0.5, lt=1)
     on_dispute: Literal["decision", "fail"] = "decision"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_compare(cls, given: Any) -> Any:
+        for name in given if isinstance(given, dict) else ():
+            if name in Compare.model_fields:
+                raise ValueError(f'{name} belongs under compare: {{"compare": {{"{name}": ...}}}}')
+        return given
 
     @model_validator(mode="after")
     def _check_counts(self) -> Self:

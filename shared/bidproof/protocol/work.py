@@ -223,6 +223,7 @@ class FailureReport(Message):
     retry_after: Seconds | None = Field(None, description="Not a fault: ask again this much later")
     cannot_do: bool = Field(False, description="This agent can never do this task: ask others")
     extra_calls: ExtraCalls = 0
+    no_run: bool = Field(False, description="No handler or model was called, so it is no run")
 
 
 class Fetch(Message):

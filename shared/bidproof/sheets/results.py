@@ -64,7 +64,8 @@ def outcome_of(view: TaskView) -> Result:
     """What a file of results says of a task, after its id, status and input."""
     fields = view.model_dump(include={*_OUTCOME_FIELDS, *_RARE_FIELDS})
     shown = (*_OUTCOME_FIELDS, *(name for name in _RARE_FIELDS if fields[name]))
-    return {name: fields[name] for name in shown}
+    waiting = {"waiting": view.waiting} if view.status == "blocked" and view.waiting else {}
+    return {name: fields[name] for name in shown} | waiting
 
 
 def check_destination(out: str, source: str, option: str = "--out") -> None:

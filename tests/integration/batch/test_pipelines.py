@@ -72,7 +72,8 @@ async def test_a_childs_dispute_and_failure_are_named_and_mended_alone(plans, tm
     assert "first disputed at line 3, item 1" in ran.said
     assert "first failed at line 3, item 2" in ran.said
     view = await plans.market.client.get("map")
-    assert f"2 of its 3 children: that of item 1, {view.children[1].id!r}, is disp" in view.waiting
+    assert f"2 of 3 items: item 1, task {view.children[1].id!r}, is disp" in view.waiting
+    assert ran.rows[1]["waiting"] == view.waiting
     with sheet.open(encoding="utf-8-sig", newline="") as file:
         (row,) = csv.DictReader(file)
     assert row["input"] == "odd"

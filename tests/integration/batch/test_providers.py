@@ -56,3 +56,15 @@ async def test_a_repair_counts_as_a_run_and_keeps_within_the_limit(batches, mark
     view = ran.submission
     assert (len(server.requests), view.runs, view.tokens) == (calls, calls, calls * TOKENS)
     assert "failed" not in ran.column("status")
+
+
+async def test_a_file_that_a_model_cannot_take_is_bad_input_and_no_run(market, tmp_path):
+    (file := tmp_path / "a.docx").write_bytes(b"PK\0")
+    with StandIn("fine") as server:
+        await market.add_agent(model_agent(server))
+        files = {file.name: await market.client.upload(file)}
+        await market.client.submit("work", "x", id="t", files=files, submission="s")
+        task = await market.client.wait("t")
+
+    view = await market.client.submission("s").get()
+    assert (task.error.failure_class, view.runs, server.requests) == ("invalid_input", 0, [])

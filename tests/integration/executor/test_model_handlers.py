@@ -153,7 +153,8 @@ async def test_a_useless_reply_fails_with_its_reason_and_still_counts(server, mo
     server.answer, job = reply, ticket()
     failure = await failure_of(model(), job)
     assert says in str(failure)
-    calls = 2 if "not JSON" in says else 1  # with its repair
+    calls = 2 if "even after a repair" in str(failure) else 1
+    assert isinstance(failure, CannotDo)  # so the row is not paid for again
     assert (failure.retry_after, job.tokens, len(server.requests)) == (None, calls * TOKENS, calls)
 
 
@@ -292,7 +293,7 @@ async def test_a_job_that_sits_out_a_pause_says_why(server, model):
     waiting = asyncio.create_task(handler.wait_turn(job))
     progress = await until(lambda: job.last_progress)
     waiting.cancel()
-    assert progress.message == f"paused, as small at {server.url} answered 429: no"
+    assert progress.message == f"paused, as the server at {server.url} answered 429: no"
 
 
 async def test_turns_are_spaced_by_requests_per_minute(model):
@@ -427,6 +428,11 @@ async def test_an_outage_fails_no_row_and_stops_the_agent_in_the_end(server, mod
     failures = [await failure_of(handler) for _ in range(7)]
     assert [type(each) for each in failures] == [Failure] * 6 + [CannotWork]
     assert "come back later" in str(failures[-1])
+
+
+async def test_an_error_inside_a_200_is_told_as_such(server, model):
+    server.answer = Reply({"error": {"message": "overloaded", "code": 502}})
+    assert "answered 200 with an error inside (code 502)" in str(await failure_of(model()))
 
 
 async def test_a_reply_that_fails_the_schema_is_repaired_with_the_error(server, model):

@@ -95,6 +95,7 @@ def test_the_parts_outside_only_are_listed_as_unverified():
     ("terms", "message"),
     [
         ({"verify": {"treshold": 1}}, "verify.treshold: unknown field"),
+        ({"verify": {"by_field": True}}, "verify: by_field belongs under compare"),
         ({"verify": {"threshold": 0.4}}, "verify.threshold"),
         ({"verify": {"min_verifiers": 6}}, "max_verifiers"),
         ({"verify": {"compare": {"only": ["label"]}}}, "write '/label'"),

@@ -36,6 +36,22 @@ def test_an_agent_that_could_not_run_a_task_is_not_asked_to_recompute_it(script)
     assert "small cannot do it: it broke" in script.error("t")
 
 
+def test_a_dispute_for_want_of_able_verifiers_names_each_and_a_way_on(script):
+    script.hire("runner", price=1)
+    script.hire("sound")
+    unable = script.hire("one", "two", holds=True)
+    script.start("t", verify={"min_verifiers": 3})
+
+    for agent in unable:
+        agent.fail("t", cannot_do=True)
+
+    assert script.error("t") == (
+        "too_few_verifiers: needs 3 independent verifiers for work, and only 1 could check the "
+        'result. Add an agent, or set "min_verifiers": 1 in verify. '
+        "one, two cannot do it: it broke"
+    )
+
+
 def test_no_task_fails_while_the_verifier_that_it_needs_has_stopped(script):
     script.hire("runner", price=1)
     checker = script.hire("checker")

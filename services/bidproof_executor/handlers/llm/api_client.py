@@ -44,7 +44,8 @@ class Server:
     def __init__(self, settings: ChatSettings) -> None:
         if not find_spec("httpx2"):
             raise Invalid("a model needs an HTTP client: pip install './deploy/agent[models]'")
-        self.name = f"{settings.model} at {settings.base_url}"
+        # Without the model: messages begin with the agent's name, which is often the same.
+        self.name = f"the server at {settings.base_url}"
         self._settings = settings
         self._key = settings.read_key()
         self._dialect = Dialect(settings)
@@ -70,7 +71,7 @@ class Server:
             said = self._quote(complaint.words)
             no_chat = f"{self.name} sent no chat completion; check base_url. It said: {said}"
             raise Trouble("agent", no_chat, status)
-        trouble = self._sorted(complaint, messages)
+        trouble = self._sorted(complaint, status, messages)
         trouble.retry_after, trouble.completion = retry_after(headers, time.time()), completion
         self._has_answered |= trouble.whose != "agent"
         raise trouble
@@ -124,11 +125,13 @@ class Server:
             "agent", f"cannot reach {self.name}; check base_url, and that the server runs"
         )
 
-    def _sorted(self, complaint: Complaint, messages: Messages) -> Trouble:
+    def _sorted(self, complaint: Complaint, http_status: int, messages: Messages) -> Trouble:
         prompt = "\n".join(text_in(message["content"]) for message in messages)
         whose, advice = sort(complaint, prompt, self._settings.api_key_env)
         status, said = complaint.status, self._quote(complaint.words)
-        answered = f"{self.name} answered {'with an error' if status == 200 else status}"
+        answered = f"{self.name} answered {http_status}"
+        if http_status == 200:
+            answered += " with an error inside" + f" (code {status})" * (status != 200)
         message = f"{answered}; {advice}. It said: {said}" if advice else f"{answered}: {said}"
         return Trouble(whose, message, status)
 

@@ -28,9 +28,7 @@ class Attachments:
             size = path.stat().st_size if document is None else len(text.encode())
             if (room := room - size) < 0:
                 limit = f"the {MAX_TEXT_BYTES // MIB} MiB that a prompt takes"
-                raise CannotDo(
-                    f"{name!r} brings the files' text past {limit}", "dependency_failure"
-                )
+                raise CannotDo(f"{name!r} brings the files' text past {limit}", "invalid_input")
         return shown
 
 
@@ -44,5 +42,5 @@ def _text_of(name: str, path: Path) -> str:
     raise CannotDo(
         f"{name!r} is not UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image, "
         "so a model cannot take it. Convert it to one of those",
-        "dependency_failure",
+        "invalid_input",
     )

@@ -126,12 +126,13 @@ class Chat:
         except Trouble as trouble:
             raise self._failure(trouble, row, sent_at) from None
         self._check_prompt(row, messages, completion.prompt_tokens)
-        reply = completion.text()
+        reply = ""
         try:
+            reply = completion.text()
             return read(reply)
         except Malformed as fault:
             if row.correction:
-                raise Failure(f"{fault}, even after a repair", "invalid_output") from None
+                raise CannotDo(f"{fault}, even after a repair", "invalid_output") from None
             row.correction = (
                 f"Your last reply was:\n{reply[:_QUOTED_REPLY_CHARS]}\n\n"
                 f"It could not be used: {fault}. Send the whole reply again, corrected."
@@ -212,7 +213,7 @@ class Chat:
             )
         log.warning(
             "model_paused",
-            model=self._server.name,
+            model=self._settings.model,
             status=trouble.status,
             seconds=round(seconds, 1),
         )

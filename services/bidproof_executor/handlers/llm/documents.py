@@ -58,7 +58,7 @@ class DocumentReader:
                 try:
                     document, pages = await self._read(path, media_type, pages_left, bytes_left)
                 except CannotDo as error:
-                    raise CannotDo(f"{name!r} {error}", "dependency_failure") from None
+                    raise CannotDo(f"{name!r} {error}", "invalid_input") from None
                 documents[path] = document
                 pages_left -= pages
                 if not isinstance(document, str):
@@ -125,7 +125,8 @@ def advising_on_pdfs(documents: Mapping[Path, Document]) -> Iterator[None]:
         yield
     except CannotDo as error:
         sent = (page for each in documents.values() if isinstance(each, list) for page in each)
-        if all(page.media_type != PDF for page in sent):
+        has_replied = error.failure_class == "invalid_output"
+        if has_replied or all(page.media_type != PDF for page in sent):
             raise
         advice = 'If the server takes no PDF, set pdf = "text" or "images"'
         error.args = (f"{str(error).rstrip('.')}. {advice}",)

@@ -41,6 +41,7 @@ class LlmHandler:
             job.progress(message="asking the model")
 
     async def __call__(self, job: Job) -> object:
+        job.made_no_call = True
         documents = await self._reader.read(job)
         with advising_on_pdfs(documents):
             return await self._ask(job, documents)
@@ -48,11 +49,12 @@ class LlmHandler:
     async def _ask(self, job: Job, documents: dict[Path, Document]) -> object:
         system, prompt = self._settings.system, self._settings.prompt
         about = {"agent": job.agent, "requester": job.requester, "task": job.id}
+        compose = prompts.for_review if self._reviewing else prompts.for_work
+        messages = compose(system, prompt, job, documents)
+        job.made_no_call = False
         if self._reviewing:
-            messages = prompts.for_review(system, prompt, job, documents)
             schema = prompts.REVIEW_SCHEMA
             return await self._chat.ask(messages, schema, replies.as_review, meter=job, about=about)
-        messages = prompts.for_work(system, prompt, job, documents)
         read = partial(replies.as_output, schema=job.output_schema)
         return await self._chat.ask(messages, job.output_schema, read, meter=job, about=about)
 

@@ -31,7 +31,7 @@ _BROKEN = frozenset({"", "error", "abort", "insufficient_system_resource", "netw
 
 
 class Malformed(Failure):
-    """A whole reply that is not what was asked for. The model may be able to repair it."""
+    """A reply that is not what was asked for. The model may be able to repair it."""
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "invalid_output")
@@ -216,5 +216,5 @@ def _parse(text: str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
-def _useless(how: str) -> Failure:
-    return Failure(f"the model's reply {how}", "invalid_output")
+def _useless(how: str) -> Malformed:
+    return Malformed(f"the model's reply {how}")

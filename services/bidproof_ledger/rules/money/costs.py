@@ -39,9 +39,9 @@ def _must_stop(submission: Submission) -> bool:
 
 
 def _note(submission: Submission, costs: AgentCosts, use: AgentUse) -> None:
-    submission.runs -= use.reused
+    submission.runs -= use.reused + use.not_run
     # The run of a reused answer may have begun under a version that did not count by agent.
-    costs.runs = max(0, costs.runs + use.runs - use.reused)
+    costs.runs = max(0, costs.runs + use.runs - use.reused - use.not_run)
     costs.asked = max(0, costs.asked + use.asked)
     costs.reused += use.reused
     if not all(is_current(costs.builds.get(name, new), new) for name, new in use.builds.items()):
