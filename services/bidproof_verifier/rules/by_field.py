@@ -12,7 +12,12 @@ from bidproof_verifier.rules.budget import is_funded
 from bidproof_verifier.rules.draw import draw, unheard
 from bidproof_verifier.rules.outcome import UNEXPECTED, conclude, report
 from bidproof_verifier.rules.reputation import learn_by_field
-from bidproof_verifier.rules.shortage import note_seated, wait_for_absent, wait_for_verifiers
+from bidproof_verifier.rules.shortage import (
+    class_of_lack,
+    note_seated,
+    wait_for_absent,
+    wait_for_verifiers,
+)
 from bidproof_verifier.rules.votes import in_order, votes_on
 from bidproof_verifier.state import Case, VerifierState
 
@@ -44,7 +49,7 @@ def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> No
     if len(case.seats) >= wanted or (case.seats and unheard(state, case)):
         note_seated(state, step, case)
     elif lacking := wait_for_verifiers(state, step, case):
-        outcome = {"failure_class": "timeout", "assembly": _where_they_differ(case)}
+        outcome = {"failure_class": class_of_lack(case), "assembly": _where_they_differ(case)}
         conclude(state, step, case, "disputed", message=lacking, **outcome)
 
 
