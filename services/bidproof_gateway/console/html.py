@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bidproof.batch import bill
 from bidproof.common.text import counted, json_line, shortened
+from bidproof.wording import events
 from bidproof_gateway.certifying.words import lines_of
 from bidproof_gateway.console import differences
 from bidproof_gateway.console.assets import ROOT, TEMPLATES, asset, frontend_entrypoint
@@ -59,6 +60,7 @@ _templates.filters.update(
     chance=_chance,
     counted=counted,
     gist=_gist,
+    headline=events.headline,
     json_line=json_line,
     lines=lines_of,
     marked=differences.marked,
@@ -66,5 +68,6 @@ _templates.filters.update(
     number="{:,}".format,
     shortened=shortened,
     spelled=lambda value: shortened(differences.spelled(value), differences.MAX_SHOWN_CHARS),
+    stance=events.stance,
     words=lambda name: str(name).replace("_", " "),
 )

@@ -4,9 +4,9 @@ import click
 
 from bidproof.client.client import Client
 from bidproof.protocol.views import AgentView, CapabilityView
+from bidproof.wording.numbers import chance
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
-from bidproof_cli.output.format import chance
 from bidproof_cli.output.terminal import echo_json, echo_table
 
 _AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")

@@ -7,9 +7,9 @@ from bidproof.client.client import Client
 from bidproof.common.text import shortened
 from bidproof.protocol.tasks import Status
 from bidproof.protocol.views import TaskSummary
+from bidproof.wording.tasks import progress_of, qualifiers
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
-from bidproof_cli.output.task_report import progress_of, qualifiers
 from bidproof_cli.output.terminal import echo_json, echo_table
 
 _TABLE_LIMIT = 50

@@ -14,7 +14,8 @@ from bidproof.decisions.views import (
     Thread,
     ThreadMessage,
 )
-from bidproof_cli.output.format import abridged, chance, labelled, named_file, quoted, when
+from bidproof.wording.numbers import chance
+from bidproof_cli.output.format import abridged, labelled, named_file, quoted, when
 
 
 def describe(decision: Decision) -> list[str]:

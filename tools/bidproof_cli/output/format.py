@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from math import floor
 from typing import Any
 
 from bidproof.common.text import counted, json_line, shortened
@@ -15,11 +14,6 @@ def abridged(value: Any) -> str:
     if len(text := json_line(value)) <= _MAX_VALUE_CHARS:
         return text
     return f"{shortened(text, _MAX_VALUE_CHARS)} (--json shows all {len(text):,} characters)"
-
-
-def chance(probability: float) -> str:
-    """Rounded down, so that nothing looks certain, or on target, that is not."""
-    return f"{floor(round(probability * 10_000, 6)) / 100:g}%"
 
 
 def labelled(facts: Mapping[str, Any]) -> list[str]:

@@ -6,17 +6,13 @@ from typing import Any
 from bidproof.common.table import aligned
 from bidproof.common.text import counted, printable
 from bidproof.protocol.files import FileRef
-from bidproof.protocol.views import Event, TaskSummary, TaskView
-from bidproof_cli.output.format import abridged, chance, labelled, named_file, quoted
+from bidproof.protocol.views import Event, TaskView
+from bidproof.wording.events import headline, review_stance, stance
+from bidproof.wording.tasks import progress_of, qualifiers
+from bidproof_cli.output.format import abridged, labelled, named_file, quoted
 
 _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
 _SHOWN_CHILDREN = 20
-_CHOICES = {
-    "result": "chose one of the answers",
-    "output": "typed the right output",
-    "retry": "asked for a retry",
-    "fail": "rejected every answer",
-}
 
 
 def story(view: TaskView, events: Sequence[Event], decision: str | None = None) -> str:
@@ -31,26 +27,6 @@ def story(view: TaskView, events: Sequence[Event], decision: str | None = None) 
         [f"A person can settle it: bidproof decision show {decision}"] if decision else [],
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
-
-
-def progress_of(task: TaskSummary) -> str:
-    """What the task's handler last reported, if anything."""
-    if not task.progress:
-        return ""
-    fraction, message = task.progress.fraction, task.progress.message
-    return message if fraction is None else f"{fraction:.0%} {message}".rstrip()
-
-
-def qualifiers(task: TaskSummary) -> list[str]:
-    """How far a task's result can be relied on."""
-    words = [
-        task.basis,
-        task.confidence and f"confidence {chance(task.confidence)}",
-        task.auditing and "being audited",
-        task.flagged and "flagged",
-        task.pruned and "pruned",
-    ]
-    return [word for word in words if isinstance(word, str)]
 
 
 def _standing(view: TaskView) -> list[str]:
@@ -109,7 +85,7 @@ def _reviews(view: TaskView, events: Sequence[Event]) -> list[str]:
     lines = []
     for review in view.reviews:
         if (review.agent, review.round) not in told:
-            lines.append(f"round {review.round}: {review.agent} {_stance(review.approved)}")
+            lines.append(f"round {review.round}: {review.agent} {review_stance(review.approved)}")
             lines += quoted(review.evidence)
     return ["Reviews:", *_indented(lines, 2)] if lines else []
 
@@ -143,75 +119,11 @@ def _history(events: Sequence[Event]) -> list[str]:
             day = at.date()
             lines.append(f"{at:%Y-%m-%d (%Z)}")
         try:
-            headline, details = _headline(event), _bids(event) + _votes(event)
+            details = _bids(event) + _votes(event)
         except (KeyError, TypeError, ValueError):  # from a ledger of another version
-            headline, details = _as_it_came(event), []
-        lines += [f"  {at:%H:%M:%S}  {headline}", *_indented(details, 14)]
+            details = []
+        lines += [f"  {at:%H:%M:%S}  {headline(event)}", *_indented(details, 14)]
     return lines
-
-
-def _headline(event: Event) -> str:
-    detail = event.detail
-    match event.type:
-        case "submitted" | "cancelled":
-            return event.type
-        case "retried":
-            return f"retried: revision {event.revision} begins"
-        case "released":
-            return "released: all that it needs is accepted"
-        case "split":
-            return f"split: its list has {counted(detail['children'], 'item')}, each with a child"
-        case "accepted" if detail["agent"] is None:
-            return f"its children's outputs were joined and accepted ({_grounds(detail)})"
-        case "awarded":
-            return (
-                f"round {event.round}: awarded to {detail['agent']} for "
-                f"{counted(detail['price'], 'credit')} ({counted(detail['bidders'], 'bidder')})"
-            )
-        case "delivered":
-            return f"{detail['agent']} delivered a result"
-        case "postponed":
-            return (
-                f"{detail['agent']} postponed it by {detail['retry_after']:g} s: "
-                f"{detail['message']}"
-            )
-        case "doubled":
-            return f"the run is late, so {detail['agent']} does it too; the first result counts"
-        case "interrupted":
-            return f"{detail['message']}, and other work too; this costs no round"
-        case "abandoned":
-            return f"{detail['agent']} gave no result {_cause(detail)}"
-        case "rejected":
-            return f"the result of {detail['agent']} was rejected: {detail['message']}"
-        case "accepted" if detail["basis"] == "known" and detail["agent"] == event.requester:
-            return "no agent gave the known answer, so it was accepted as you gave it (known)"
-        case "accepted" if detail["basis"] == "known":
-            return f"the answer of {detail['agent']} was accepted, as it is the known one (known)"
-        case "accepted" if detail.get("assembled"):
-            return f"a result was put together from the answers, and accepted ({_grounds(detail)})"
-        case "accepted":
-            return f"the result of {detail['agent']} was accepted ({_grounds(detail)})"
-        case "confirmed":
-            return "reviewed: the result stands"
-        case "audited":
-            return f"audited: the result stands ({_grounds(detail)})"
-        case "corrected":
-            wrong = f"the result of {detail['superseded']['agent']}"
-            if detail["basis"]:
-                change = f"the answer of {detail['agent']} replaces {wrong} ({_grounds(detail)})"
-            else:
-                change = f"{wrong} no longer stands"
-            return f"corrected: {change}; revision {event.revision} begins"
-        case "flagged":
-            return f"flagged: it rests on {detail['need']}, whose result is corrected or in doubt"
-        case "decided":
-            return f"{detail['by']} {_CHOICES[detail['choice']]} (decision {detail['decision']})"
-        case "disputed" if detail.get("confidence"):
-            return f"disputed {_cause(detail)} (best answer: {_grounds(detail)})"
-        case "disputed" | "failed":
-            return f"{event.type} {_cause(detail)}"
-        case _:
-            return _as_it_came(event)
 
 
 def _bids(event: Event) -> list[str]:
@@ -231,35 +143,15 @@ def _votes(event: Event) -> list[str]:
     for vote in event.detail.get("votes") or ():
         owner = f" (of {vote['owner']})" if vote["owner"] != vote["agent"] else ""
         kept = f", by its answer in round {vote['round']}" if vote["round"] < event.round else ""
-        if (evidence := vote.get("evidence")) is None:
-            stance = "agrees" if vote["agrees"] else "disagrees"
-            if share := vote.get("share"):
-                stance = f"agrees on {int(100 * share)}% of the fields"
-        else:
-            stance = _stance(vote["agrees"])
-        lines += [f"{vote['agent']}{owner} {stance}{kept}", *quoted(evidence or "")]
+        lines += [
+            f"{vote['agent']}{owner} {stance(vote)}{kept}",
+            *quoted(vote.get("evidence") or ""),
+        ]
     return lines
-
-
-def _stance(approved: bool) -> str:
-    return "approves" if approved else "objects"
 
 
 def _files(files: Mapping[str, FileRef]) -> str:
     return ", ".join(named_file(name, file) for name, file in files.items())
-
-
-def _grounds(detail: dict[str, Any]) -> str:
-    confidence = detail.get("confidence") and f"confidence {chance(detail['confidence'])}"
-    return ", ".join(filter(None, [detail.get("basis"), confidence]))
-
-
-def _cause(detail: dict[str, Any]) -> str:
-    return f"({detail['failure_class']}): {detail['message']}"
-
-
-def _as_it_came(event: Event) -> str:
-    return f"{event.type} {abridged(event.detail)}" if event.detail else event.type
 
 
 def _figure(value: Any) -> Any:
