@@ -2,11 +2,15 @@ import gc
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from support.known_types import remember_types
 from support.unsaved_rows import UnsavedRows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# It would parse every module that is loaded, for constants to try. That takes many seconds, and a
+# test's examples would depend on which other tests were collected.
+providers.is_local_module_file = lambda path: False
 
 # As in the services' own processes. At the default, a tenth of the tests' time went to collections.
 gc.set_threshold(50_000)

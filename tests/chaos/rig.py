@@ -5,6 +5,7 @@ import os
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 from chaos.answers import CAPABILITY, PRICES
 from chaos.proxy import Proxy
@@ -16,6 +17,8 @@ from bidproof_deploy import deployment
 from bidproof_deploy.deployment import LOOPBACK, NATS_CONF
 from bidproof_local import readiness
 from bidproof_local.command import Command
+from bidproof_local.forks.client import forking
+from bidproof_local.market import AGENT_MODULES
 from bidproof_local.nats_server import NatsServer
 from bidproof_local.ports import free_port
 from bidproof_local.postgres import Postgres
@@ -29,6 +32,13 @@ _TUNING = {
     # Python's own allocator would hide a write past the end of an object.
     "PYTHONMALLOC": "malloc",
 }
+_SERVICE_MODULES = (
+    "bidproof_cli.main",
+    "bidproof_cli.commands.serve",
+    "bidproof.runtime.replica",
+    "bidproof_gateway.server",
+    *(f"bidproof_{name}.service" for name in SERVICES),
+)
 # A client that learned of the nodes' own ports would go around its proxies.
 _CLUSTER = """
 server_name: {name}
@@ -40,6 +50,8 @@ cluster {{ name: chaos, listen: "{address}", routes: {routes}, no_advertise: tru
 class Shape:
     nodes: int = 3
     replicas: int = 2
+    # Forks start at little cost, but then the time that a recovery takes is not a real one.
+    forked: bool = False
 
     def replicas_of(self, *services):
         return [f"{name}-{n}" for name in services for n in range(1, self.replicas + 1)]
@@ -59,6 +71,7 @@ class Rig:
         self.to_database = {}
         self.gateway_urls = []
         self._bug = bug
+        self._forks = {}
         self._closing = AsyncExitStack()
 
     @classmethod
@@ -66,6 +79,9 @@ class Rig:
     async def running(cls, folder, shape, bug=None):
         rig = cls(folder, shape, bug)
         async with rig._closing:
+            if shape.forked:
+                await rig._start_fork_server("serve", _SERVICE_MODULES)
+                await rig._start_fork_server("agent", AGENT_MODULES)
             rig._closing.push_async_callback(rig._kill_all)
             async with asyncio.timeout(_START_SECONDS):
                 await rig._start_servers()
@@ -81,6 +97,11 @@ class Rig:
         creds = self.folder / f"{name}.creds"
         await self.admin.enroll(name, "requester", creds)
         return await self._connect(creds), creds
+
+    async def _start_fork_server(self, command, modules):
+        server = forking(command, self.folder / "logs", modules, children=2)
+        with patch.dict(os.environ, self._environment(command)):
+            self._forks[command] = await self._closing.enter_async_context(server)
 
     async def _start_servers(self):
         deployment.init(self.home)
@@ -130,18 +151,22 @@ class Rig:
 
     async def _start(self, name, arguments, **settings):
         self.to_bus[name] = [await self._proxy(self.processes[node]) for node in self.shape.nats]
-        paths = [_HERE.parent, *filter(None, [os.environ.get("PYTHONPATH")])]
-        if self._bug and arguments[0] == "serve":
-            paths.insert(0, _HERE / "planted")
-            settings["CHAOS_BUG"] = self._bug
-        settings |= _TUNING | {
-            "PYTHONPATH": os.pathsep.join(map(str, paths)),
+        settings |= self._environment(arguments[0]) | {
             "BIDPROOF_DIR": str(self.home.path),
             "BIDPROOF_NATS_URL": ",".join(f"nats://{LOOPBACK}:{p.port}" for p in self.to_bus[name]),
         }
         log = self.folder / "logs" / f"{name}.log"
-        self.processes[name] = Command(name, log, arguments, settings)
+        self.processes[name] = Command(
+            name, log, arguments, settings, self._forks.get(arguments[0])
+        )
         await self.processes[name].start()
+
+    def _environment(self, command):
+        paths, settings = [_HERE.parent, *filter(None, [os.environ.get("PYTHONPATH")])], {}
+        if self._bug and command == "serve":
+            paths.insert(0, _HERE / "planted")
+            settings["CHAOS_BUG"] = self._bug
+        return settings | _TUNING | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
 
     async def _proxy(self, server):
         return await self._closing.enter_async_context(Proxy(server.port))

@@ -20,7 +20,7 @@ def first_waves_with_every_kind(shape):
 
 
 async def test_every_kind_of_fault_is_survived(tmp_path):
-    shape = Shape()
+    shape = Shape(forked=True)
     async with Rig.running(tmp_path, shape) as rig:
         report = await run(rig, first_waves_with_every_kind(shape), 100, SEED)
 
@@ -31,7 +31,8 @@ async def test_every_kind_of_fault_is_survived(tmp_path):
 
 async def test_a_ledger_that_forgets_balances_in_a_crash_is_caught(tmp_path):
     crash = plan.Wave([plan.Fault("Postgres crashed", faults.killed, ("postgres",))], seconds=0)
-    async with Rig.running(tmp_path, Shape(nodes=1, replicas=1), bug="forgetful") as rig:
+    shape = Shape(nodes=1, replicas=1, forked=True)
+    async with Rig.running(tmp_path, shape, bug="forgetful") as rig:
         report = await run(rig, [crash], 1, SEED)
 
     assert any(found.startswith("requester:requester has a balance") for found in report.violations)

@@ -15,12 +15,16 @@ class Shell:
     def __init__(self):
         self.environment = {}
 
-    async def says(self, *arguments, status=0, **settings):
+    async def runs(self, *arguments, status=0, **settings):
         environment = {**self.environment, **settings}
         done = await asyncio.to_thread(
             CliRunner().invoke, bidproof, arguments, env=environment, catch_exceptions=False
         )
         assert done.exit_code == status, done.output
+        return done
+
+    async def says(self, *arguments, status=0, **settings):
+        done = await self.runs(*arguments, status=status, **settings)
         return done.stderr if status == 2 else done.stdout
 
     async def values(self, *arguments, **options):

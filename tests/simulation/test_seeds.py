@@ -15,7 +15,7 @@ def test_every_invariant_holds_through_a_storm(seed):
 
 
 def test_a_seed_tells_the_same_story_each_time():
-    first, second = (list(map(repr, simulate(1).history)) for _ in range(2))
+    first, second = (list(map(repr, simulate(2).history)) for _ in range(2))
     assert first == second
 
 

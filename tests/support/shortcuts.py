@@ -4,6 +4,7 @@ import asyncio
 import json
 import threading
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 from bidproof import Agent, Unavailable
 from bidproof.protocol import subjects
@@ -12,7 +13,7 @@ from bidproof.protocol.replies import Done
 from bidproof.protocol.work import Award, Offer, Quote, Verification, Welcome
 from bidproof.transport.bus import Bus
 from bidproof_executor.rules import answer_body, work_of
-from bidproof_testing.databases import connected
+from bidproof_testing.databases import connected, execute
 from bidproof_testing.market import until
 
 UNCHECKED = {"method": "none"}
@@ -179,12 +180,12 @@ async def raw_agent(market, name="raw", **registration):
 
 async def back_up(market, tables):
     """Copy tables of the ledger, and return what puts them back."""
-    for table in tables:
-        await sql(market, f"CREATE TABLE public.{table} AS TABLE bidproof_ledger.{table}")
 
-    async def restore():
-        for table in tables:
-            await sql(market, f"DELETE FROM bidproof_ledger.{table}")
-            await sql(market, f"INSERT INTO bidproof_ledger.{table} TABLE public.{table}")
+    async def for_each_table(statements):
+        await execute(market.database_url, ";".join(map(statements.format, tables)))
 
-    return restore
+    await for_each_table("CREATE TABLE public.{0} AS TABLE bidproof_ledger.{0}")
+    return partial(
+        for_each_table,
+        "DELETE FROM bidproof_ledger.{0}; INSERT INTO bidproof_ledger.{0} TABLE public.{0}",
+    )

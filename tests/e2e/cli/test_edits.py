@@ -2,49 +2,51 @@
 
 from collections import Counter
 
-AGENTS = """
-[agent.plain.capability.work]
-python = "plain.py:work"
-
-[agent.fussy.capability.work]
-python = "fussy.py:work"
-"""
-PLAIN = """
-def work(job):
-    with open("calls.txt", "a") as calls:
-        calls.write(job.agent + " ")
-    return "same"
-"""
-FUSSY = """
+NAMES = ("commented", "prompted", "importing", "upgraded")
+TABLE = '[agent.{0}.capability.work]\npython = "{0}.py:work"\n'
+HANDLER = """
 from pathlib import Path
 
-import thing
+import {0}_package
 
 def work(job):
-    import late
+    import {0}_late
 
     with open("calls.txt", "a") as calls:
         calls.write(job.agent + " ")
-    return Path("prompt.txt").read_text().strip() + late.ENDING
+    return Path("{0}.txt").read_text().strip() + {0}_late.ENDING
 """
 RUN = ("run", "rows.jsonl", "--capability", "work", "--agents", "agents.toml")
 
 
-def test_only_the_agent_that_an_edit_touches_is_called(user):
-    files = {"agents.toml": AGENTS, "plain.py": PLAIN, "fussy.py": FUSSY, "thing.py": ""}
-    files |= {"prompt.txt": "same", "late.py": "ENDING = ''", "thing-0.dist-info/METADATA": ""}
-    (user.folder / "thing-0.dist-info").mkdir()
+def test_only_the_agents_that_edits_touch_are_called(user):
+    agents = "".join(map(TABLE.format, NAMES))
+    files = {"agents.toml": agents}
+    for name in NAMES:
+        (user.folder / f"{name}_package-0.dist-info").mkdir()
+        files |= {
+            f"{name}.py": HANDLER.format(name),
+            f"{name}.txt": "same",
+            f"{name}_late.py": "ENDING = ''",
+            f"{name}_package.py": "",
+            f"{name}_package-0.dist-info/METADATA": "",
+        }
     user.write_rows("rows.jsonl", [1, 2])
 
     def calls_after(edits):
         for name, text in (edits | {"calls.txt": ""}).items():
             user.write(name, text)
-        user.bidproof(*RUN, "--verify", '{"min_verifiers": 1}').exits(0)
+        user.bidproof(*RUN, "--verify", '{"min_verifiers": 3}').exits(0)
         return Counter((user.folder / "calls.txt").read_text().split())
 
-    other = AGENTS + '[agent.fussy.capability.other]\npython = "plain.py:work"\n# a comment\n'
-    assert calls_after(files) == {"plain": 2, "fussy": 2}
-    assert calls_after({"agents.toml": other, "fussy.py": FUSSY + "# a comment\n"}) == {}
-    assert calls_after({"prompt.txt": "same\n"}) == {"fussy": 2}
-    assert calls_after({"late.py": "ENDING = 0 * 'x'"}) == {"fussy": 2}
-    assert calls_after({"thing-0.dist-info/METADATA": "Version: 2"}) == {"fussy": 2}
+    other = '[agent.commented.capability.other]\npython = "other.py:work"\n# a comment\n'
+    edits = {
+        "agents.toml": agents + other,
+        "other.py": "def work(job): pass",
+        "commented.py": files["commented.py"] + "# a comment\n",
+        "prompted.txt": "same\n",
+        "importing_late.py": "ENDING = 0 * 'x'",
+        "upgraded_package-0.dist-info/METADATA": "Version: 2",
+    }
+    assert calls_after(files) == dict.fromkeys(NAMES, 2)
+    assert calls_after(edits) == {"prompted": 2, "importing": 2, "upgraded": 2}

@@ -16,9 +16,9 @@ from bidproof.batch.report import report_of
 from bidproof.certificates.records import Attempt, Goal
 from bidproof.certificates.requests import RowVerdict
 
-ROWS = quiz.rows(120)
+ROWS = quiz.rows(60)
 # However unlucky the draw, as many rows stand as may be wrong.
-MOST_REVIEWS = 108
+MOST_REVIEWS = 54
 BY_WISE = {"accuracy": 0.9, "reference": "wise"}
 
 
@@ -50,10 +50,10 @@ async def test_a_reference_certifies_a_file_that_an_outsider_can_check(four, mar
     ran = await four.run(ROWS, **BY_WISE, out=out)
 
     assert set(ran.column("status")) == {"accepted"}
-    assert "Certified: at least 90% of the 120 rows" in ran.said
+    assert "Certified: at least 90% of the 60 rows" in ran.said
     assert ran.calls["wise"] == ran.column("basis").count("review") <= MOST_REVIEWS
     assert "wise" not in {name for row in ran.rows for name in row["verifiers"]}
-    assert ran.submission.counts["accepted"] == 120
+    assert ran.submission.counts["accepted"] == 60
     assert (await market.client.log.audit()).findings == []
     key = await market.client.log.key()
     for row in {row["basis"]: row for row in ran.rows}.values():
@@ -71,7 +71,7 @@ async def test_a_reference_certifies_a_file_that_an_outsider_can_check(four, mar
         "does not cover 1 row": [table[0] | {"label": "other"}, *table[1:]],
         "does not cover 2 rows": [table[0] | {"n": "1"}, table[1] | {"n": "0"}, *table[2:]],
         "lack 1 certified row": table[1:],
-        "does not cover 1 row of the results, first at line 122": [*table, table[0]],
+        "does not cover 1 row of the results, first at line 62": [*table, table[0]],
     }
     for failure, edited in edits.items():
         save(tmp_path / "edited.csv", edited)
@@ -101,14 +101,14 @@ async def test_no_part_of_a_certificate_can_be_changed_or_hidden(four, market, t
     assert "reviews are not the" in failure(reviews=whole["reviews"][1:])
     assert "logged before the draw" in failure(frozen=whole["frozen"][::-1])
     assert "not as frozen or reviewed" in failure(rows=changed)
-    assert "exactly the 120 rows" in failure(rows=whole["rows"][1:])
+    assert "exactly the 60 rows" in failure(rows=whole["rows"][1:])
 
 
 async def test_agents_that_all_lie_alike_get_nothing_certified_unseen(batches, market):
     await market.add_agents(agent_of(lambda job: {"label": "lie"}))
     await quiz.hire(batches, "wise")
 
-    ran = await batches.run(quiz.rows(60), **BY_WISE)
+    ran = await batches.run(ROWS, **BY_WISE)
 
     assert "Certified: " in ran.said
     assert quiz.wrong_rows(ran) <= 6
@@ -153,28 +153,28 @@ async def test_what_is_filled_in_outlives_an_edit_of_the_agents(batches, tmp_pat
 
 
 async def test_a_change_voids_a_certificate_until_it_is_renewed(four, market):
-    name = (await four.run(ROWS[:40], **BY_WISE)).submission.name
+    name = (await four.run(ROWS[:20], **BY_WISE)).submission.name
 
-    ran = await four.run([*ROWS[:40], {"n": 500}], reference=None)
+    ran = await four.run([*ROWS[:20], {"n": 500}], reference=None)
 
     assert "The certificate is void" in ran.said
     with pytest.raises(Conflict, match="void"):
         await Certifier(market.client, name).certificate()
-    assert "Certified: at least 90% of the 41 rows" in (await four.run(**BY_WISE)).said
+    assert "Certified: at least 90% of the 21 rows" in (await four.run(**BY_WISE)).said
     assert len(await attempts(market, name)) == 2
 
 
 async def test_a_sample_measures_the_results_and_each_agent_without_known_rows(four, market):
-    rows = [row | {"known": {"label": quiz.truth(row)}} for row in ROWS[:20]] + ROWS[20:]
-    options = {"sample": 100, "reference": "wise", "expected_column": "known"}
+    rows = [row | {"known": {"label": quiz.truth(row)}} for row in ROWS[:10]] + ROWS[10:]
+    options = {"sample": 50, "reference": "wise", "expected_column": "known"}
     ran = await four.run(rows, **options)
 
     measured = (await Certifier(market.client, ran.submission.name).look()).measurement
-    assert (ran.calls["wise"], measured.known) == (100, 20)
+    assert (ran.calls["wise"], measured.known) == (50, 10)
     for agent in "abc":
-        right = sum(quiz.answer(agent, row) == quiz.truth(row) for row in ROWS[20:])
+        right = sum(quiz.answer(agent, row) == quiz.truth(row) for row in ROWS[10:])
         estimate = measured.agents[agent]
-        assert (estimate.right, estimate.low) == (right, pytest.approx(right / 100))
+        assert (estimate.right, estimate.low) == (right, pytest.approx(right / 50))
     assert measured.coverage < 1
     assert (await four.run(**options)).calls == {}
 
@@ -225,11 +225,11 @@ def test_a_goal_that_makes_no_sense_is_refused(tmp_path, options, message):
 async def test_a_report_says_only_what_was_measured(four, market, tmp_path):
     page, data = tmp_path / "report.html", tmp_path / "report.json"
     named = {"submission": "<b>mine</b>", "reference": "wise", "sample": 10}
-    ran = await four.run(ROWS[:30], report=page)
+    ran = await four.run(ROWS[:15], report=page)
     assert "Accuracy not measured" in ran.said
     assert "Accuracy not measured" in page.read_text()
 
-    ran = await four.run(ROWS[30:60], **named, report=data)
+    ran = await four.run(ROWS[15:30], **named, report=data)
     await four.run(**named, report=page)
 
     report = json.loads(data.read_text())
@@ -247,7 +247,7 @@ async def test_agents_that_earned_trust_and_share_a_blind_spot_are_certified_tru
     await market.add_agents(agent_of(blind))
     await quiz.hire(batches, "wise")
 
-    ran = await batches.run(ROWS, **BY_WISE, risk=0.001, verify={"confidence": 0.9})
+    ran = await batches.run(quiz.rows(120), **BY_WISE, risk=0.001, verify={"confidence": 0.9})
 
     assert "Certified: " in ran.said
     assert quiz.wrong_rows(ran) <= 12

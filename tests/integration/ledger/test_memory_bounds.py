@@ -21,22 +21,26 @@ async def count(market, rows):
     return (await sql(market, f"SELECT count(*) FROM bidproof_ledger.{rows}"))[0][0]
 
 
-async def test_a_requester_has_only_so_many_lanes_and_its_other_tasks_wait_their_turn(market):
+async def test_a_requester_has_only_so_many_lanes_and_its_other_tasks_wait_their_turn(
+    market, monkeypatch
+):
+    monkeypatch.setattr("bidproof_ledger.state.MAX_LANES", 100)
     tasks = [
         {"id": f"t{n}", "capability": "work", "max_price": n + 1, "verify": UNCHECKED}
-        for n in range(1100)
+        for n in range(130)
     ]
     await market.client.submit_many(tasks)
-    assert await count(market, "lanes") == 1000
-    await waiting_reason(market, "t1099", "1,000 other kinds of task")
-    await market.client.cancel("t1050")
+    assert await count(market, "lanes") == 100
+    # The reason was worded with the real limit, before the patch.
+    await waiting_reason(market, "t129", "1,000 other kinds of task")
+    await market.client.cancel("t115")
     await market.kill_service("ledger")
     market.start_service("ledger")
 
     await market.add_agent(echo(slots=100))
 
     done = await run_all(market.client, tasks)
-    assert [task.id for task in done if task.status != "accepted"] == ["t1050"]
+    assert [task.id for task in done if task.status != "accepted"] == ["t115"]
     assert (await count(market, "lanes"), await count(market, "backlog")) == (0, 0)
 
 

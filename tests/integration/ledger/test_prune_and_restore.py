@@ -9,6 +9,7 @@ from bidproof import Advice, Agent, Client, NotFound, SetupError, check_receipt
 from bidproof.runtime.config import SERVICES
 from bidproof_local.programs import find_postgres
 from bidproof_testing import until
+from bidproof_testing.databases import connected
 
 
 def tasks(prefix, count):
@@ -55,11 +56,12 @@ async def rows_holding(market, text):
         "SELECT schemaname || '.' || tablename FROM pg_tables WHERE schemaname LIKE 'bidproof%'"
     )
     holding = "SELECT 1 FROM {} t WHERE strpos(t::text, $1) > 0 OR strpos(t::text, $2) > 0"
-    return [
-        table
-        for (table,) in await sql(market, tables)
-        if await sql(market, holding.format(table), text, text.encode().hex())
-    ]
+    async with connected(market.database_url) as connection:
+        return [
+            table
+            for (table,) in await connection.fetch(tables)
+            if await connection.fetch(holding.format(table), text, text.encode().hex())
+        ]
 
 
 async def test_after_pruning_no_row_holds_a_disputes_texts_or_a_known_answer(market):

@@ -137,7 +137,7 @@ async def test_values_of_the_largest_size_travel_whole(market):
     await market.add_agents(agent_of(concatenate))
     # Quotes are the worst case: each is escaped again inside a service's message.
     largest = '"' * (2 * MIB - 1)
-    parts = [task(f"p{n}", largest, verify={}) for n in range(3)]
+    parts = [task("p0", largest, verify={}), task("p1", largest), task("p2", largest)]
 
     *done, whole = await run_all(market.client, [*parts, task("all", needs=["p0", "p1", "p2"])])
 

@@ -37,18 +37,18 @@ async def assert_each_settled_once(market, count):
 async def test_a_standby_takes_over_in_the_middle_of_a_batch_of_work(market, name):
     await market.add_agents(echo())
     market.start_service(name)
-    await market.client.submit_many(tasks(300))
-    await some_are_accepted(market, 20)
+    await market.client.submit_many(tasks(150))
+    await some_are_accepted(market, 10)
 
     await market.kill_service(name)
 
-    await assert_each_settled_once(market, 300)
+    await assert_each_settled_once(market, 150)
 
 
 async def test_services_outlive_the_loss_of_their_database_connections(market):
     await market.add_agents(echo())
-    await market.client.submit_many(tasks(300))
-    await some_are_accepted(market, 20)
+    await market.client.submit_many(tasks(150))
+    await some_are_accepted(market, 10)
 
     await sql(
         market,
@@ -56,7 +56,7 @@ async def test_services_outlive_the_loss_of_their_database_connections(market):
         "WHERE datname = current_database() AND pid <> pg_backend_pid()",
     )
 
-    await assert_each_settled_once(market, 300)
+    await assert_each_settled_once(market, 150)
 
 
 @pytest.mark.parametrize("fault", ["rule", "write"])

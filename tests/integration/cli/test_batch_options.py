@@ -1,12 +1,8 @@
 """Limits, trials, retries and folders, through the commands."""
 
-import asyncio
 import csv
 import json
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 from support.shortcuts import agent_of, echo, event_types
@@ -18,21 +14,8 @@ UNCHECKED = ("--capability", "work", "--verify", '{"method": "none"}')
 
 
 @pytest.fixture
-def bidproof(market, tmp_path):
-    async def bidproof(*arguments, exits=0):
-        ran = await asyncio.to_thread(
-            subprocess.run,
-            (sys.executable, "-m", "bidproof_cli", *arguments),
-            cwd=tmp_path,
-            env=os.environ | market.environment,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
-        assert ran.returncode == exits, ran.stderr
-        return ran
-
-    return bidproof
+def bidproof(shell):
+    return shell.runs
 
 
 def lines(ran):
@@ -51,7 +34,7 @@ async def test_a_trial_an_edited_file_and_a_renamed_one_share_one_budget(
     assert "more than --budget 6" in trial.stderr
 
     rows.write_text("[1, 2, 3, 4, 5]")
-    stopped = await bidproof("submit", "rows.json", *UNCHECKED, "--wait", exits=1)
+    stopped = await bidproof("submit", "rows.json", *UNCHECKED, "--wait", status=1)
     assert [line["input"] for line in lines(stopped)] == [1, 2, 3, 4, 5]
     assert sorted(line["status"] for line in lines(stopped)) == ["accepted"] * 3 + ["pending"] * 2
     assert "--budget 6 is kept from before" in stopped.stderr
@@ -80,7 +63,7 @@ async def test_a_failing_batch_stops_early_and_only_what_failed_is_retried(
     await market.add_agent(agent_of(handler))
     (tmp_path / "rows.json").write_text(json.dumps(list(range(100))))
     submit = ("submit", "rows.json", *UNCHECKED, "--max-rounds", "1", "--wait")
-    stopped = await bidproof(*submit, exits=1)
+    stopped = await bidproof(*submit, status=1)
     assert lines(stopped)[-1]["status"] == "pending"
     assert "--resume, or with --retry-failed" in stopped.stderr
 
@@ -102,7 +85,7 @@ async def test_a_submission_is_steered_by_name(market, bidproof):
     await bidproof("limit", "s", "--budget", "none")
     limits = (await submission.get()).limits
     assert (limits.budget, limits.max_runs) == (None, 7)
-    await bidproof("limit", "typo", "--budget", "5", exits=2)
+    await bidproof("limit", "typo", "--budget", "5", status=2)
 
     assert "1 cancelled" in (await bidproof("cancel", "--submission", "s")).stdout
     assert "revision 2" in (await bidproof("retry", "t")).stdout
@@ -130,7 +113,7 @@ async def test_a_folder_is_verified_and_its_result_files_are_saved(market, bidpr
 
     (tmp_path / "linked").mkdir()
     (tmp_path / "linked/a.txt").symlink_to(tmp_path / "in")
-    assert "it is a link" in (await bidproof(*submit, "linked", exits=1)).stderr
+    assert "it is a link" in (await bidproof(*submit, "linked", status=1)).stderr
     assert not (tmp_path / "in/loud.txt").exists()
 
 
