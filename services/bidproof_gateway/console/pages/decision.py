@@ -146,4 +146,5 @@ def _write(post: Post) -> dict[str, Any]:
 
 def _key(post: Post) -> str:
     """The same form sent twice is one write. Its nonce sets it apart from other pages'."""
-    return sha256(ascii(post.form.multi_items()).encode())
+    fields = [each for each in post.form.multi_items() if each[0] not in ("csrf", "resent")]
+    return sha256(ascii(fields).encode())
