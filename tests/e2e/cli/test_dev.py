@@ -6,6 +6,17 @@ from bidproof_local.postgres import Postgres
 
 SERVICES = {"ledger", "auctioneer", "verifier", "decisions"}
 UNVERIFIED = ("--verify", '{"method": "none"}')
+AGENTS = """
+[agent.writer]
+owner = "acme"
+family = "python"
+pools = ["inside"]
+
+[agent.writer.capability.double]
+python = "doubler.py:double"
+processes = true
+score = 0.9
+"""
 
 
 def double(user, n, *options):
@@ -59,7 +70,10 @@ def test_dev_keeps_its_data_and_each_port_that_is_still_free(user):
     assert "1 result reused" in double(user, 1, *UNVERIFIED).exits(0).stderr
 
 
-async def test_dev_takes_a_database_from_the_environment_but_never_a_bus(user, tmp_path):
+async def test_dev_registers_what_the_file_says_and_takes_a_database_but_never_a_bus(
+    user, tmp_path
+):
+    user.write("agents.toml", AGENTS)
     postgres = Postgres(tmp_path / "postgres", fsync=False)
     settings = {
         "BIDPROOF_DATABASE_URL": postgres.url,
@@ -70,9 +84,15 @@ async def test_dev_takes_a_database_from_the_environment_but_never_a_bus(user, t
 
     await postgres.start()
     try:
-        dev = user.bidproof("dev", "--agents", "doubler.py", "--copies", "1", **settings).ready()
+        dev = user.bidproof("dev", "--agents", "agents.toml", **settings).ready()
         processes = dev.children()
-        assert set(processes) == {"nats-server", "gateway", *SERVICES, "doubler-1"}
-        assert "BIDPROOF_DATABASE_URL" not in processes["doubler-1"].environ()
+        assert set(processes) == {"nats-server", "gateway", *SERVICES, "writer"}
+        assert "BIDPROOF_DATABASE_URL" not in processes["writer"].environ()
+        (agent,) = user.bidproof("agents", "--json").exits(0).lines
     finally:
         await postgres.stop()
+
+    principal = agent["principal"]
+    assert (principal["owner"], principal["family"]) == ("acme", "python")
+    assert principal["capabilities"] == {"double": 0.9}
+    assert "inside" in principal["pools"]

@@ -35,19 +35,25 @@ if creds := os.environ.get("BIDPROOF_CREDS"):
 """
 
 
-def test_a_forked_agent_is_like_any_other_and_has_only_its_own_secrets(user):
+def test_forks_are_like_other_processes_and_start_again_when_their_server_is_killed(user):
     user.write("witness.py", WITNESS)
 
-    def seen_by(copies):
+    def witnessed(copies):
         dev = user.bidproof("dev", "--agents", "witness.py", "--copies", str(copies)).ready()
         assert ("agents.forks" in dev.fork_servers()) == (copies > 1)
-        dev.process.terminate()
-        dev.exits(0)
         notes = sorted(user.folder.glob("witness-*.json"))
-        return [json.loads(note.read_text()) for note in notes]
+        return dev, [json.loads(note.read_text()) for note in notes]
 
-    [plain], [first, second] = seen_by(1), seen_by(2)
+    dev, [plain] = witnessed(1)
+    dev.process.terminate()
+    dev.exits(0)
+    dev, [first, second, _] = witnessed(3)
 
+    assert_alike_but_for_their_secrets(user, plain, first, second)
+    assert_forks_end_with_their_server_and_start_again(user, dev)
+
+
+def assert_alike_but_for_their_secrets(user, plain, first, second):
     own = {"bidproof_local", "ctypes", "_ctypes", "pkgutil"}
     for each in (plain, first, second):
         each["alike"]["modules"] = set(each["alike"]["modules"]) - own
@@ -59,8 +65,7 @@ def test_a_forked_agent_is_like_any_other_and_has_only_its_own_secrets(user):
     assert "loaded witness-2" in (user.home / "logs/witness-2.log").read_text()
 
 
-def test_the_children_of_a_killed_fork_server_end_and_are_started_again(user):
-    dev = user.bidproof("dev", "--agents", "doubler.py").ready()
+def assert_forks_end_with_their_server_and_start_again(user, dev):
     first = dev.children()
     forks = [fork for server in dev.fork_servers().values() for fork in server.children()]
     assert {fork.name() for fork in forks} == set(first) - {"postgres", "nats-server"}

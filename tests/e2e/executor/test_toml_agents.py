@@ -119,29 +119,17 @@ def test_one_toml_file_is_enrolled_reviewed_and_resumed_with_more_slots(user):
     assert "1 result reused" in user.bidproof(*command).exits(0).stderr
 
 
-def test_dev_registers_what_the_file_says(user):
-    user.write("agents.toml", AGENTS[: AGENTS.index("[agent.suite")])
-    user.write("code.py", CODE)
-    user.bidproof("dev", "--agents", "agents.toml").ready()
-
-    (agent,) = user.bidproof("agents", "--json").exits(0).lines
-
-    principal = agent["principal"]
-    assert (principal["owner"], principal["family"]) == ("acme", "python")
-    assert principal["capabilities"] == {"double": 0.9}
-    assert "inside" in principal["pools"]
-
-
-def test_a_file_goes_through_command_agents_and_is_verified(user):
+async def test_a_file_goes_through_command_agents_and_is_verified(market, user):
     content = random.Random(1).randbytes(3 * 2**20 + 1)
     (user.folder / "inbox").mkdir()
     (user.folder / "inbox/big one.bin").write_bytes(content)
     user.write("swap.sh", 'cat "$BIDPROOF_FILES"/* | LC_ALL=C tr a b > "$BIDPROOF_OUT/swapped"')
     table = '[agent.{}.capability.swap]\ncommand = ["sh", "swap.sh"]\n'
     user.write("agents.toml", "".join(map(table.format, "abc")))
+    await market.add_agents(user.folder / "agents.toml")
 
-    done = user.bidproof("run", "inbox", "--capability", "swap", "--agents", "agents.toml")
+    done = user.bidproof("submit", "inbox", "--capability", "swap", "--wait", **market.environment)
 
-    (line,) = done.exits(0).lines
+    (line,) = (await asyncio.to_thread(done.exits, 0)).lines
     assert (line["basis"], len(line["verifiers"])) == ("consensus", 2)
     assert hashlib.sha256(content.replace(b"a", b"b")).hexdigest() in json.dumps(line)

@@ -76,10 +76,9 @@ def test_an_agent_loads_no_other_agents_code(file, tmp_path):
 @pytest.mark.parametrize(
     ("handler", "edited"),
     [
-        ('python = "work.py:work"', "work.py"),
-        ('python = "work.py:work"', "helper.py"),
-        ('command = ["cat", "work.py"]', "helper.py"),
-        ('command = ["ls", "checks"]', "checks/one.sh"),
+        ('python = "work.py:work"', ["work.py", "helper.py"]),
+        ('command = ["cat", "work.py"]', ["helper.py"]),
+        ('command = ["ls", "checks"]', ["checks/one.sh"]),
     ],
 )
 def test_an_edit_to_the_code_is_a_new_version_and_new_terms_are_not(
@@ -91,9 +90,12 @@ def test_an_edit_to_the_code_is_a_new_version_and_new_terms_are_not(
     before = version()
     (tmp_path / "checks/.cache").write_text("left by a run")
     assert version("price = 9\nslots = 2") == before
-    with (tmp_path / edited).open("a") as code:
-        code.write("\nprint('edited')\n")
-    assert len({before, version(), version('version = "2.1"')}) == 3
+    versions = {before}
+    for name in edited:
+        with (tmp_path / name).open("a") as code:
+            code.write("\nprint('edited')\n")
+        versions.add(version())
+    assert len(versions | {version('version = "2.1"')}) == len(edited) + 2
 
 
 def test_a_definition_follows_meaning_and_not_comments_slots_prices_or_pace(file):

@@ -40,7 +40,7 @@ def test_the_official_parser_refuses_a_broken_document(tmp_path):
     broken = json.loads(PUBLISHED.read_text())
     # One channel will do, and the parser takes seconds over them all.
     broken |= {"channels": {"from_offer": broken["channels"]["from_offer"]}, "operations": {}}
-    del broken["components"]["schemas"]["Offer"]
+    broken["components"]["schemas"] = {}
     (tmp_path / "broken.json").write_text(json.dumps(broken))
     parsed = parse(tmp_path / "broken.json")
     assert parsed.returncode == 1

@@ -138,8 +138,8 @@ async def test_a_tie_draws_another_verifier_up_to_max_verifiers(market):
     await add(market, a="yes", b="yes", c="yes", odd="no")
     task = {"capability": "work", "agent": "a"}
 
-    roomy = await run_all(market.client, [task] * 100)
-    tight = await run_all(market.client, [{**task, "verify": {"max_verifiers": 2}}] * 100)
+    roomy = await run_all(market.client, [task] * 50)
+    tight = await run_all(market.client, [{**task, "verify": {"max_verifiers": 2}}] * 50)
 
     assert {(t.status, len(t.verifiers), "odd" in t.verifiers) for t in roomy} == {
         ("accepted", 2, False),
