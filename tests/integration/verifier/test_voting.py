@@ -139,7 +139,8 @@ async def test_a_tie_draws_another_verifier_up_to_max_verifiers(market):
     task = {"capability": "work", "agent": "a"}
 
     roomy = await run_all(market.client, [task] * 50)
-    tight = await run_all(market.client, [{**task, "verify": {"max_verifiers": 2}}] * 50)
+    # By now the odd one is seldom drawn, so it takes more tasks to meet it.
+    tight = await run_all(market.client, [{**task, "verify": {"max_verifiers": 2}}] * 100)
 
     assert {(t.status, len(t.verifiers), "odd" in t.verifiers) for t in roomy} == {
         ("accepted", 2, False),
