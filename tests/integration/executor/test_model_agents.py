@@ -68,5 +68,5 @@ async def test_a_reply_that_fails_the_schema_is_never_accepted(market):
         schema = {"type": "object", "properties": {"label": {"type": "string"}}}
         task = await run(market, "a", verify=UNCHECKED, output_schema=schema, max_rounds=2)
 
-    assert (task.status, len(server.requests)) == ("failed", 4)
+    assert (task.status, len(server.requests)) == ("failed", 2)
     assert "fails output_schema at /label" in str(task.error)
