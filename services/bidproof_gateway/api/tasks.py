@@ -11,7 +11,7 @@ from pydantic import Field
 from bidproof.client.client import Client
 from bidproof.proofs.receipts import Receipt
 from bidproof.protocol import requests
-from bidproof.protocol.base import Capability, Id, Name, StrictModel
+from bidproof.protocol.base import Capability, Id, Name, StrictModel, Text
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.tasks import Status, Task
 from bidproof.protocol.views import TaskView
@@ -33,7 +33,8 @@ class Filters(Parameters):
     capability: Capability | None = None
     submission: Id | None = None
     requester: Name | None = None
-    search: Id | None = Field(None, description="The beginning of the id")
+    search: Text | None = Field(None, description="The beginning of the id, or `requester/id`")
+    needs: Text | None = Field(None, description="Only those that need this task")
 
 
 class PageQuery(Filters):

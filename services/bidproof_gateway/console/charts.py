@@ -7,6 +7,8 @@ from itertools import groupby
 from math import ceil, floor, log10
 from typing import NamedTuple
 
+from bidproof.wording import numbers
+
 Values = Sequence[float | None]
 
 
@@ -56,7 +58,8 @@ class Chart:
     @property
     def ticks(self) -> list[str]:
         low, high = self.bounds
-        return [self.figure(value) for value in (high, low / 2 + high / 2, low)]
+        # Less the noise of the arithmetic that found them.
+        return [self.figure(float(f"{at:.14g}")) for at in (high, low / 2 + high / 2, low)]
 
     @property
     def step(self) -> float:
@@ -67,7 +70,9 @@ class Chart:
         return 100 * place / (len(self.labels) - 1) if len(self.labels) > 1 else 50
 
     def figure(self, value: float) -> str:
-        return {"count": "{:,.0f}", "share": "{:.0%}", "metric": "{:.4g}"}[self.scale].format(value)
+        if self.scale == "count":
+            return f"{value:,.0f}"
+        return numbers.chance(value) if self.scale == "share" else numbers.figure(value)
 
     def reading(self, place: int) -> str:
         values = ((series.name, series.values[place]) for series in self.series)

@@ -1,7 +1,6 @@
 """Fills the templates. They escape every value, and none is ever marked as safe."""
 
 from datetime import UTC, datetime
-from math import floor
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bidproof.batch import bill
 from bidproof.common.text import counted, json_line, shortened
-from bidproof.wording import events
+from bidproof.wording import events, numbers, tasks
 from bidproof_gateway.certifying.words import lines_of
 from bidproof_gateway.console import differences
 from bidproof_gateway.console.assets import ROOT, TEMPLATES, asset, frontend_entrypoint
@@ -29,11 +28,6 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
 
 def redirect(path: str = "", **query: object) -> RedirectResponse:
     return RedirectResponse(url(path, **query), 303)
-
-
-def _chance(probability: float) -> str:
-    """Rounded down, so that nothing looks certain that is not."""
-    return f"{floor(round(probability * 1000, 6)) / 10:g}%"
 
 
 def _gist(value: Any) -> str:
@@ -57,17 +51,23 @@ _templates = Environment(
 )
 _templates.globals.update(bill=bill, url=url, asset=asset, frontend_entrypoint=frontend_entrypoint)
 _templates.filters.update(
-    chance=_chance,
+    cautions=tasks.cautions,
+    chance=numbers.chance,
     counted=counted,
+    figure=numbers.figure,
     gist=_gist,
     headline=events.headline,
+    in_full=differences.spelled,
     json_line=json_line,
     lines=lines_of,
     marked=differences.marked,
     moment=_moment,
+    note=tasks.note_on,
     number="{:,}".format,
+    qualifiers=tasks.qualifiers,
     shortened=shortened,
     spelled=lambda value: shortened(differences.spelled(value), differences.MAX_SHOWN_CHARS),
     stance=events.stance,
+    standing=tasks.standing,
     words=lambda name: str(name).replace("_", " "),
 )

@@ -34,6 +34,7 @@ _TITLES = {
     401: "Sign in",
     403: "Not allowed",
     404: "Not found",
+    500: "Something went wrong",
     503: "The market does not answer",
 }
 
@@ -45,7 +46,7 @@ def install(app: FastAPI) -> None:
     for page in pages:
         site.include_router(page.router)
     site.add_api_route("/assets/{version}/{name}", _asset)
-    for kind in (BidproofError, RequestValidationError, HTTPException):
+    for kind in (BidproofError, RequestValidationError, HTTPException, Exception):
         site.add_exception_handler(kind, _problem)
     app.mount(assets.ROOT, _with_headers(site))
     for path in ("/", assets.ROOT):
@@ -65,10 +66,11 @@ async def _problem(request: Request, error: Exception) -> Response:
         error = as_invalid(error)
     if isinstance(error, BidproofError):
         status, message = status_of(error), str(error)
-    else:
-        assert isinstance(error, HTTPException)
+    elif isinstance(error, HTTPException):
         status = error.status_code
         message = "there is no such page" if status == 404 else error.detail
+    else:  # our own bug: it is raised again once this page is sent, and the guard logs it
+        status, message = 500, "the gateway could not make this page. Its log says where it failed"
     return render(
         "problem",
         status,

@@ -15,7 +15,7 @@ from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState
 
 # About what each adds to its parent's view.
-CHILD_BYTES = 400
+CHILD_BYTES = 470
 
 
 async def with_children(

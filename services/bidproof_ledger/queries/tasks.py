@@ -20,7 +20,7 @@ from bidproof.runtime.definition import Reader
 from bidproof_ledger.campaigns.queries import precheck_lanes
 from bidproof_ledger.queries import wait_reasons
 from bidproof_ledger.queries.children import CHILD_BYTES, with_children
-from bidproof_ledger.queries.lookup import content, heads, visible_requester
+from bidproof_ledger.queries.lookup import content, head, heads, visible_requester
 from bidproof_ledger.queries.uploads import uploaded_by
 from bidproof_ledger.rows import TaskRecord, baseline_name, parse_terms
 from bidproof_ledger.rules.log import public_terms
@@ -29,6 +29,7 @@ from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState, meanings
 
 _REPLY_BYTES = 4 * MIB
+_NAMED_DEPENDANTS = 100  # by the query `inputs`
 
 
 async def get(reader: Reader[LedgerState], request: Request[requests.Get]) -> requests.GetReply:
@@ -69,7 +70,10 @@ async def list_tasks(
     query = request.body
     requester = visible_requester(request.sender, query.requester)
     filters = (requester, query.status, query.capability, query.submission, query.before)
-    rows = await reader.fetch(SQL["list_tasks"], *filters, query.limit, query.search)
+    qualified = meanings(request.sender, query.search or "")[1:] or [(None, None)]
+    need = (await head(reader, request.sender, query.needs))["number"] if query.needs else None
+    arguments = (*filters, query.limit, query.search, *qualified[0], need)
+    rows = await reader.fetch(SQL["list_tasks"], *arguments)
     news = await wait_reasons.news(reader, rows)
     return requests.TaskPage(
         tasks=[TaskSummary(**_summary(row), **news[row["number"]]) for row in rows],
@@ -128,12 +132,26 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
                 **answer, **said, is_typed=answer["kind"] in ("decision", "assembly")
             )
     news = await wait_reasons.news(reader, rows)
+    counts = {number: await _dependant_count(reader, given) for number, given in inputs.items()}
     views = [
-        _view(row, inputs[number], answers[number], reviews=reviews[number], **news[number])
+        _view(
+            row,
+            inputs[number],
+            answers[number],
+            reviews=reviews[number],
+            dependant_count=counts[number],
+            **news[number],
+        )
         for row in rows
         if (number := row["number"])
     ]
     return await with_children(reader, rows, views)
+
+
+async def _dependant_count(reader: Reader[LedgerState], given: Any) -> int:
+    if len(given["dependants"]) < _NAMED_DEPENDANTS:
+        return len(given["dependants"])
+    return int((await reader.fetch(SQL["dependant_count"], given["number"]))[0][0])
 
 
 def _is_under_way(state: LedgerState, sender: Principal, name: str) -> bool:

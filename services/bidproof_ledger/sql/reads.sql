@@ -75,6 +75,10 @@ SELECT number, input_json, ARRAY(
 ) AS dependants
 FROM specs WHERE number = ANY($1)
 
+-- name: dependant_count
+-- How many tasks need this one.
+SELECT count(*) FROM needs WHERE need = $1
+
 -- name: answers_of
 -- For each task the one answer named, or where none is, all since its last retry.
 SELECT found.* FROM unnest($1::bigint[], $2::int[], $3::text[]) AS wanted (task, place, work)
@@ -87,13 +91,16 @@ CROSS JOIN LATERAL (
 
 -- name: list_tasks
 -- A page of tasks, newest first. A filter that is null is left out, and $7 begins an id.
+-- So does $9, among the tasks of the requester $8.
 SELECT tasks.*, requester, id, capability, submission, terms_json
 FROM tasks JOIN specs USING (number)
 WHERE ($1::text IS NULL OR requester = $1)
     AND ($2::text IS NULL OR status = $2)
     AND ($3::text IS NULL OR capability = $3)
     AND ($4::text IS NULL OR (submission = $4 AND NOT superseded))
-    AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111)))
+    AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111))
+        OR (requester = $8 AND id >= $9::text AND id < $9 || chr(1114111)))
+    AND ($10::bigint IS NULL OR number = ANY(ARRAY(SELECT dependant FROM needs WHERE need = $10)))
     AND ($5::bigint IS NULL OR (tasks.number < $5 AND specs.number < $5))
 ORDER BY number DESC LIMIT $6
 
@@ -442,7 +449,9 @@ SELECT child, parent, place FROM children WHERE parent = ANY($1) ORDER BY parent
 
 -- name: children_shown
 -- Where each child of these tasks stands.
-SELECT parent, (SELECT id FROM specs WHERE number = child), status, basis, cost FROM children
+SELECT parent, (SELECT id FROM specs WHERE number = child), status, basis, cost,
+    confidence, auditing, flagged, pruned
+FROM children
 CROSS JOIN LATERAL (SELECT * FROM tasks WHERE number = child OFFSET 0) tasks
 WHERE parent = ANY($1) ORDER BY parent, place
 

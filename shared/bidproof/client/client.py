@@ -346,8 +346,12 @@ class Client:
         capability: str | None = None,
         submission: str | None = None,
         requester: str | None = None,
+        search: str | None = None,
+        needs: str | None = None,
     ) -> AsyncGenerator[TaskSummary]:
         """Yield a summary of each task that matches all the filters given, newest first.
+
+        `search` is the beginning of an id, and `needs` is the id of a task that they need.
 
         An admin sees everyone's tasks. Anyone else who names another `requester` gets `Forbidden`.
         """
@@ -356,6 +360,8 @@ class Client:
             "capability": capability,
             "submission": submission,
             "requester": requester,
+            "search": search,
+            "needs": needs,
         }
         while True:
             page = await self.task_page(**query)

@@ -72,7 +72,9 @@ class TaskQuery(TypedDict, total=False):
     submission: str | None
     requester: str | None
     search: str | None
-    """The beginning of the id."""
+    """The beginning of the id, or of `requester/id`."""
+    needs: str | None
+    """Only the tasks that need this one."""
     before: int | None
     """The `next` of the previous page."""
     limit: int

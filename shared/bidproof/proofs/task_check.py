@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from math import floor
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -172,9 +173,8 @@ def _beyond_reach(entry: TaskEntry) -> str | None:
         which = f"attempt {cites.attempt} to certify {cites.submission}" if cites else "its batch"
         return f"it rests on {which}, whose certificate is checked by itself"
     if entry.confidence is not None:
-        return (
-            f"its confidence of {entry.confidence:.4g} rests on the agents' reputations at the time"
-        )
+        confidence = floor(round(entry.confidence * 10_000, 6)) / 10_000  # never up to 1
+        return f"its confidence of {confidence:g} rests on the agents' reputations at the time"
     if entry.basis not in ("consensus", "majority"):
         return f"this release does not know the basis {entry.basis}"
     if entry.rule > consensus.RULE:

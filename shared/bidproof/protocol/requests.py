@@ -99,7 +99,8 @@ class ListTasks(StrictModel):
     capability: Capability | None = None
     submission: Id | None = None
     requester: Name | None = None
-    search: Id | None = Field(None, description="The beginning of the id")
+    search: TaskName | None = Field(None, description="The beginning of the id, or `requester/id`")
+    needs: TaskName | None = Field(None, description="Only those that need this task")
     before: Position | None = None
     limit: PageSize = 100
 

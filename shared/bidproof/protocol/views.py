@@ -60,6 +60,10 @@ class Child(Message):
     id: str
     status: str
     basis: str | None = None
+    confidence: float | None = None
+    auditing: bool = False
+    flagged: bool = False
+    pruned: bool = False
     cost: int = 0
 
 
@@ -112,6 +116,7 @@ class TaskView(TaskSummary):
     baseline: str | None = None
     needs: list[str] = Field(default_factory=list)
     dependants: list[str] = Field(default_factory=list, description="The first 100 that need it")
+    dependant_count: int = Field(0, description="Of all that need it")
     parent: str | None = None
     objective: str | None = None
     for_each: str | None = None

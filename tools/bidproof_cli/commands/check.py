@@ -1,20 +1,19 @@
 import sys
-from collections.abc import Iterator
 
 import click
 
 from bidproof.certificates.certificate import FORMAT, NOT_PROVEN
 from bidproof.certificates.check import check_certificate
-from bidproof.common.text import counted, json_line
+from bidproof.common.text import json_line
 from bidproof.errors import Invalid
-from bidproof.proofs.receipts import Checked, Receipt, check_receipt, join_of
+from bidproof.proofs.receipts import check_receipt
+from bidproof.wording.receipts import findings
 from bidproof_cli.common.documents import read_bytes
 from bidproof_cli.common.options import json_option
 from bidproof_cli.common.proof_files import read_key
 from bidproof_cli.output.terminal import echo_lines
 
 EXIT_FAILED = 1
-_SHOWN_LINEAGE = 20
 
 
 @click.command()
@@ -46,7 +45,7 @@ def check(file: str, results: str | None, key: str, as_json: bool) -> None:
         found = {"failures": checked.failures, "not_recomputed": checked.not_recomputed}
         click.echo(json_line({"ok": checked.ok, **found}))
     else:
-        echo_lines(_describe(checked))
+        echo_lines(findings(checked))
     if not checked.ok:
         sys.exit(EXIT_FAILED)
 
@@ -64,29 +63,3 @@ def _check_certificate(content: bytes, key: str, results: str, *, as_json: bool)
         echo_lines(f"FAILED: {failure}" for failure in checked.failures)
     if not checked.ok:
         sys.exit(EXIT_FAILED)
-
-
-def _describe(checked: Checked) -> Iterator[str]:
-    if checked.ok and checked.receipt:
-        yield from _proven(checked.receipt)
-    yield from (f"FAILED: {failure}" for failure in checked.failures)
-    yield from (f"Not recomputed: {gap}" for gap in checked.not_recomputed)
-
-
-def _proven(receipt: Receipt) -> Iterator[str]:
-    basis = f" ({receipt.basis})" if receipt.basis else ""
-    yield (
-        f"OK: {receipt.requester}/{receipt.id}, revision {receipt.revision}, is "
-        f"{receipt.status}{basis} in entry {receipt.index} of the log."
-    )
-    if join := join_of(receipt):
-        items = counted(len(join.children), "item")
-        yield f"  its output joins those of its children, for {items} of {join.needs[0].id}"
-        for task in receipt.lineage[:_SHOWN_LINEAGE]:
-            agents = ", ".join(dict.fromkeys(answer.agent for answer in task.answers))
-            yield f"  {task.id} is accepted ({task.basis}) in entry {task.index}, from {agents}"
-        if more := len(receipt.lineage[_SHOWN_LINEAGE:]):
-            yield f"  and {more:,} more, each of which was checked"
-        return
-    for answer in receipt.answers:
-        yield f"  {answer.kind} by {answer.agent}, owner {answer.owner}"

@@ -4,10 +4,9 @@ from typing import Any, get_args
 import click
 
 from bidproof.client.client import Client
-from bidproof.common.text import shortened
 from bidproof.protocol.tasks import Status
 from bidproof.protocol.views import TaskSummary
-from bidproof.wording.tasks import progress_of, qualifiers
+from bidproof.wording.tasks import note_on, qualifiers
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
 from bidproof_cli.output.terminal import echo_json, echo_table
@@ -21,6 +20,8 @@ _HEADER = ("ID", "CAPABILITY", "STATUS", "ROUND", "AGENT", "NOTE")
 @click.option("--capability", metavar="CAP", help="Only for this capability.")
 @click.option("--submission", metavar="NAME", help="Only of this submission.")
 @click.option("--requester", metavar="NAME", help="Only of this requester (for admins).")
+@click.option("--search", metavar="TEXT", help="Only those whose id begins with this.")
+@click.option("--needs", metavar="ID", help="Only those that need this task.")
 @click.option(
     "--limit",
     type=click.IntRange(0),
@@ -58,7 +59,5 @@ async def _first(limit: int, found: AsyncIterator[TaskSummary]) -> AsyncIterator
 
 def _row(task: TaskSummary, viewer: str) -> tuple[object, ...]:
     name = task.id if task.requester == viewer else f"{task.requester}/{task.id}"
-    error = task.error and f"{task.error.failure_class}: {task.error.message}"
-    note = shortened(task.waiting or progress_of(task) or error or "", 100)
-    note = "; ".join(filter(None, [", ".join(qualifiers(task)), note]))
+    note = "; ".join(filter(None, [", ".join(qualifiers(task)), note_on(task)]))
     return name, task.capability, task.status, task.round, task.agent, note

@@ -8,7 +8,7 @@ from bidproof.common.text import counted, printable
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.views import Event, TaskView
 from bidproof.wording.events import headline, review_stance, stance
-from bidproof.wording.tasks import progress_of, qualifiers
+from bidproof.wording.tasks import cautions, progress_of, standing
 from bidproof_cli.output.format import abridged, labelled, named_file, quoted
 
 _BID_COLUMNS = ("agent", "price", "seconds", "score", "reputation", "expected_cost")
@@ -30,12 +30,10 @@ def story(view: TaskView, events: Sequence[Event], decision: str | None = None) 
 
 
 def _standing(view: TaskView) -> list[str]:
-    grounds = ", ".join(qualifiers(view))
     facts = {
         "task": view.id,
-        "status": f"{view.status} ({grounds})" if grounds else view.status,
-        "flagged": view.flagged and "a result that it rests on was corrected since",
-        "pruned": view.pruned and "its input, answers and files have been erased",
+        "status": standing(view),
+        **cautions(view),
         "revision": view.revision if view.revision > 1 else None,
         "progress": progress_of(view),
         "waiting": view.waiting,
@@ -46,6 +44,7 @@ def _standing(view: TaskView) -> list[str]:
         "parent": view.parent,
         "objective": view.objective,
         "needs": ", ".join(view.needs),
+        "needed by": view.dependant_count and counted(view.dependant_count, "task"),
         "for each": None if view.for_each is None else view.for_each or "/*",
         "input": not view.pruned and view.for_each is None and abridged(view.input),
         "files": _files(view.files),
@@ -62,7 +61,7 @@ def _outcome(view: TaskView) -> list[str]:
     if view.status != "accepted":
         return []
     facts = {
-        "output": abridged(view.output),
+        "output": not view.pruned and abridged(view.output),
         "output files": _files(view.output_files),
         "unverified": ", ".join(view.unverified),
         "agent": view.agent,
@@ -102,8 +101,7 @@ def _children(view: TaskView) -> list[str]:
     """Those without a result come first."""
     ordered = sorted(enumerate(view.children), key=lambda each: each[1].status == "accepted")
     rows = [
-        (f"item {place}", child.id, child.status + (f" ({child.basis})" if child.basis else ""))
-        for place, child in ordered[:_SHOWN_CHILDREN]
+        (f"item {place}", child.id, standing(child)) for place, child in ordered[:_SHOWN_CHILDREN]
     ]
     more = [f"and {len(ordered) - len(rows):,} more"] * (len(ordered) > len(rows))
     counts = ", ".join(f"{count:,} {basis}" for basis, count in view.children_by_basis.items())

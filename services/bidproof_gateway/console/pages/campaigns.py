@@ -6,6 +6,7 @@ from collections import defaultdict
 from fastapi import APIRouter, Response
 
 from bidproof.campaigns.report import CampaignReport, ReportedTurn
+from bidproof.wording.campaigns import doubts, summary, verdict
 from bidproof_gateway.console.charts import Chart, Series
 from bidproof_gateway.console.session import Visiting
 
@@ -31,6 +32,9 @@ async def campaign(visitor: Visiting, id: str) -> Response:
         "campaign",
         campaign=view,
         report=report,
+        verdict=verdict(report),
+        doubts=doubts(report),
+        summary=summary(report),
         grid=grid,
         rounds=rounds[-_SHOWN_ROUNDS:],
         curves={

@@ -1,15 +1,20 @@
 """The list of tasks, and the page of one."""
 
 import asyncio
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from fastapi import APIRouter, Response
 
-from bidproof.errors import NotFound
+from bidproof.client.client import Client
+from bidproof.errors import Conflict, NotFound, TooLarge
 from bidproof.proofs.receipts import check_receipt
+from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.tasks import Status
+from bidproof.protocol.views import TaskSummary, TaskView
+from bidproof.wording.receipts import findings, verdict
+from bidproof.wording.tasks import cautions
 from bidproof_gateway.console.html import redirect
-from bidproof_gateway.console.session import Posting, Visiting
+from bidproof_gateway.console.session import Posting, Visiting, Visitor
 from bidproof_gateway.downloads import download, files_of
 
 router = APIRouter()
@@ -19,6 +24,13 @@ _SHOWN_NEIGHBOURS = 12
 _SHOWN_CHILDREN = 50
 
 
+class _ReceiptCard(NamedTuple):
+    verdict: str
+    tone: str
+    findings: list[str]
+    exists: bool = True
+
+
 @router.get("/tasks")
 async def tasks(
     visitor: Visiting,
@@ -26,6 +38,7 @@ async def tasks(
     status: str = "",
     capability: str = "",
     submission: str = "",
+    needs: str = "",
     before: int | None = None,
 ) -> Response:
     filters = {
@@ -33,6 +46,7 @@ async def tasks(
         "status": status,
         "capability": capability.strip(),
         "submission": submission,
+        "needs": needs,
     }
     given: dict[str, Any] = {name: value for name, value in filters.items() if value}
     page = await visitor.client.task_page(**given, before=before, limit=_PAGE_TASKS)
@@ -42,29 +56,47 @@ async def tasks(
 
 
 @router.get("/task")
-async def task(visitor: Visiting, id: str) -> Response:
+async def task(visitor: Visiting, id: str, whole: bool = False) -> Response:
+    """With `whole` nothing is cut short, and so the page does not refresh itself."""
     client = visitor.client
     view, events = await asyncio.gather(client.get(id), client.history(id))
-    near = [*view.needs[:_SHOWN_NEIGHBOURS], *view.dependants[:_SHOWN_NEIGHBOURS]]
-    near += filter(None, [view.parent])
-    found = await client.look_up([visitor.name_of(view.requester, each) for each in near])
-    checked = None
-    if visitor.submits and view.status == "accepted":
-        try:
-            receipt, key = await client.log.receipt(id), await client.log.key()
-            checked = await asyncio.to_thread(check_receipt, receipt, key)
-        except NotFound:
-            pass  # it was corrected a moment ago
+    children = sorted(enumerate(view.children), key=lambda each: each[1].status == "accepted")
+    has_receipt = visitor.submits and view.status == "accepted" and not view.pruned
     return await visitor.page(
         "task",
         id=id,
+        whole=whole,
         task=view,
         events=events,
-        most_children=_SHOWN_CHILDREN,
-        statuses={each.id: each.status for each in found.tasks.values()},
-        most=_SHOWN_NEIGHBOURS,
-        checked=checked,
+        children=children if whole else children[:_SHOWN_CHILDREN],
+        near=await _neighbours(visitor, view, whole=whole),
+        receipt=await _receipt_card(client, id, view) if has_receipt else None,
     )
+
+
+async def _neighbours(visitor: Visitor, task: TaskView, *, whole: bool) -> dict[str, TaskSummary]:
+    """By id, those that the visitor may see."""
+    needs = task.needs if whole else task.needs[:_SHOWN_NEIGHBOURS]
+    ids = [*needs, *task.dependants[:_SHOWN_NEIGHBOURS], *filter(None, [task.parent])]
+    names = [visitor.name_of(task.requester, id) for id in ids]
+    found = {}
+    while names:
+        reply = await visitor.client.look_up(names[:MAX_PAGE_ITEMS])
+        for each in reply.tasks.values():  # without their payloads, which may be large
+            found[each.id] = TaskSummary.model_validate(dict(each))
+        names = reply.left_out + names[MAX_PAGE_ITEMS:]
+    return found
+
+
+async def _receipt_card(client: Client, id: str, task: TaskView) -> _ReceiptCard:
+    try:
+        receipt = await client.log.receipt(id, task.revision)
+    except (NotFound, Conflict, TooLarge) as error:
+        return _ReceiptCard("not checked", "warn", [str(error)], exists=False)
+    checked = await asyncio.to_thread(check_receipt, receipt, await client.log.key())
+    has_doubts = checked.not_recomputed or cautions(task)
+    tone = "bad" if not checked.ok else "plain" if has_doubts else "good"
+    return _ReceiptCard(verdict(checked), tone, list(findings(checked)))
 
 
 @router.get("/task/file")
