@@ -6,13 +6,14 @@ from typing import Any
 
 from bidproof.decisions import forms, requests
 from bidproof.decisions.consultation import ClaimMessage
+from bidproof.market.approval_messages import ApprovalWanted, ApprovalWithdrawn
 from bidproof.market.dispute_messages import Disputed, Erased, Undisputed
 from bidproof.protocol.base import Message
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.core.tables import Table
 from bidproof.runtime.postgres.named_queries import queries_of
 from bidproof.runtime.postgres.storage import Storage
-from bidproof_decisions.rules import disputes, idempotency, prune
+from bidproof_decisions.rules import approvals, disputes, idempotency, prune
 from bidproof_decisions.rules.notifications import MOST_IN_FLIGHT
 from bidproof_decisions.state import DecisionsState
 
@@ -43,6 +44,8 @@ async def prefetch(
             _note_request(wanted, item)
         elif isinstance(item, Disputed | Undisputed):
             wanted.decisions.add(disputes.id_of(item))
+        elif isinstance(item, ApprovalWanted | ApprovalWithdrawn):
+            wanted.decisions.add(approvals.id_of(item))
         elif isinstance(item, Erased):
             wanted.decisions.update(prune.ids_of(item))
     await read(state.cases, "decisions_by_id", wanted.decisions)

@@ -8,7 +8,7 @@ from bidproof.decisions.definition import NEEDS_ATTENTION, Status
 from bidproof.runtime.core.step import ADMINS, EVERYONE, Request
 from bidproof.runtime.definition import Query, Reader
 from bidproof_decisions.prefetch import SQL
-from bidproof_decisions.rows import Case, NotificationRow
+from bidproof_decisions.rows import Case, NotificationRow, summary_of
 from bidproof_decisions.rules import access
 from bidproof_decisions.state import WEBHOOK, DecisionsState
 
@@ -64,7 +64,23 @@ async def decisions(
         await reader.fetch(SQL["decision_page"], _whose(request), *filters, *paging), query
     )
     summaries = [views.DecisionSummary.from_json(row["summary"]) for row in rows]
-    return views.DecisionPage(decisions=summaries, next=next)
+    return views.DecisionPage(decisions=await _up_to_date(reader, summaries), next=next)
+
+
+async def _up_to_date(
+    reader: Reader[DecisionsState], summaries: list[views.DecisionSummary]
+) -> list[views.DecisionSummary]:
+    """Those that 0.1.0 stored do not say what was decided."""
+    decided = ("accepted", "completed")
+    whole = {}
+    if ids := [each.id for each in summaries if each.status in decided and not each.outcome]:
+        rows = await reader.fetch(SQL["decisions_by_id"], ids)
+        whole = {row["id"]: summary_of(views.Decision.from_json(row["view"])) for row in rows}
+    return [
+        whole.get(each.id)
+        or each.model_copy(update={"holds_task": each.holds_task or each.is_dispute})
+        for each in summaries
+    ]
 
 
 async def bindings(

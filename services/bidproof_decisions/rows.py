@@ -26,7 +26,7 @@ class Case:
     entries: int = 0
     requester: str | None = None
     task: str | None = None
-    # The ledger's number for the task, if this is its dispute.
+    # The ledger's number for the task, if this is its dispute or its approval.
     task_number: int | None = None
     # These follow from the view.
     summary: DecisionSummary | None = None
@@ -45,11 +45,17 @@ class Case:
         self.status, self.created_by = view.status, view.created_by
         self.submission, self.supersedes_id = view.submission, view.supersedes_id
         self.thread_id = view.binding.thread_id if view.binding else None
-        self.summary = DecisionSummary(
-            **{name: value for name, value in view if name in DecisionSummary.model_fields},
-            is_dispute=view.dispute is not None,
-            leading_option_id=view.dispute.leading_option_id if view.dispute else None,
-        )
+        self.summary = summary_of(view)
+
+
+def summary_of(view: Decision) -> DecisionSummary:
+    return DecisionSummary(
+        **{name: value for name, value in view if name in DecisionSummary.model_fields},
+        is_dispute=view.dispute is not None,
+        holds_task=view.holds_task,
+        outcome=view.outcome,
+        leading_option_id=view.dispute.leading_option_id if view.dispute else None,
+    )
 
 
 @dataclass

@@ -7,11 +7,12 @@ from pydantic_core import from_json, to_json
 
 from bidproof.errors import NotFound, TooLarge
 from bidproof.protocol import batch_rows
+from bidproof.protocol.approvals import APPROVED
 from bidproof.protocol.batch_rows import Digests, RowList, RowTask, RowTasks
 from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
-from bidproof_ledger.queries.lookup import submission_row
+from bidproof_ledger.queries.lookup import approval_of, submission_row
 from bidproof_ledger.rows import parse_terms, submission_key
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
@@ -72,6 +73,7 @@ async def keep_list(reader: Reader[LedgerState], request: Request[batch_rows.Lis
 
 def _row_task(record: Any) -> RowTask:
     terms = parse_terms(record["terms_json"])
+    approval = approval_of(record)
     plain = ("id", "status", "basis", "pruned", "superseded", "submission", "input_hash")
     return RowTask(
         **{name: record[name] for name in plain},
@@ -80,6 +82,8 @@ def _row_task(record: Any) -> RowTask:
         pool=terms.pool,
         expected=terms.expected,
         reuse=terms.reuse,
+        approval=terms.approval,
+        is_approved=approval is not None and approval.status == APPROVED,
         answerers=from_json(record["answerers"] or "[]"),
     )
 

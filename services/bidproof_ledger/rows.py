@@ -13,6 +13,7 @@ from bidproof.market.dispute_messages import Decided
 from bidproof.market.messages import Earlier
 from bidproof.proofs.entries import Citation, WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
+from bidproof.protocol.approvals import APPROVED, Approval
 from bidproof.protocol.assembly import is_assembly
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.json_values import sha256
@@ -83,6 +84,9 @@ class TaskRecord:
     unmet_needs: int = 0
     needs_bytes: int = 0
     has_dependants: bool = False
+    approval: Approval | None = None  # once this revision has asked for it
+    earlier_approval: Approval | None = None  # the last that a person gave or refused before
+    is_shown_for_approval: bool = False  # it, or a task that needs it, asks for one
     child_count: int = 0
     open_children: int = 0  # at most: when none is left, they are counted anew
     barred: list[str] = field(default_factory=list)
@@ -171,8 +175,19 @@ class TaskRecord:
         self.shown = sorted({*self.shown, *owners})
 
     @property
+    def lacks_approval(self) -> bool:
+        is_approved = self.approval is not None and self.approval.status == APPROVED
+        return self.terms.approval is not None and not is_approved
+
+    @property
+    def last_approval(self) -> Approval | None:
+        """The last that a person gave or refused."""
+        return self.approval if self.approval and self.approval.by else self.earlier_approval
+
+    @property
     def awaits_children(self) -> bool:
-        return self.terms.for_each is not None and self.status == "blocked" and not self.unmet_needs
+        is_ready = self.status == "blocked" and not (self.unmet_needs or self.lacks_approval)
+        return self.terms.for_each is not None and is_ready
 
     @property
     def inline_input(self) -> bytes | None:

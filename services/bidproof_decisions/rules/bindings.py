@@ -56,7 +56,7 @@ def bind(state: DecisionsState, step: Step, case: Case, request: Request[Bind]) 
         by=request.sender.name,
         at=step.at,
     )
-    if case.task_number is not None:
+    if case.view.dispute and case.task_number is not None:
         owner = state.principals[wanted.consultant].owner
         step.send("ledger", Consulted(number=case.task_number, owner=owner))
     state.update(step, case, binding=binding)

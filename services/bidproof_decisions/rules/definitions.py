@@ -1,5 +1,6 @@
 """Creating a decision, and changing what it asks."""
 
+import re
 from typing import Any
 
 from bidproof.decisions.definition import Option
@@ -7,6 +8,7 @@ from bidproof.decisions.requests import CreateDecision, PatchDecision
 from bidproof.decisions.views import Asked, Decision, OptionView
 from bidproof.errors import Conflict, Forbidden, Invalid, TooLarge
 from bidproof.market.dispute_messages import Workers
+from bidproof.protocol.approvals import ID_PREFIX
 from bidproof.runtime.core.step import Request, Step
 from bidproof_decisions.rows import Case
 from bidproof_decisions.rules import access, notifications
@@ -35,6 +37,8 @@ def on_create(state: DecisionsState, step: Step, request: Request[CreateDecision
     original = fingerprint(wanted.model_dump())
     if wanted.id.startswith(DISPUTE_PREFIX):
         raise Invalid(f"ids that begin with {DISPUTE_PREFIX!r} are kept for disputes")
+    if re.fullmatch(rf"{ID_PREFIX}\d+-\d+", wanted.id):
+        raise Invalid(f"ids such as {wanted.id} are kept for the approvals that tasks ask for")
     if known := state.cases.get(wanted.id):
         if known.original != original or not access.may_see(sender, known):
             raise Conflict(
@@ -78,6 +82,8 @@ def _checked_changes(
     if request.sender.role == "agent" and (beyond := given.keys() - _WORDING):
         raise Forbidden(f"a consultant may patch the wording and the options, not {min(beyond)}")
     access.require_unclosed(case)
+    if case.view.approval:
+        raise Conflict("an approval cannot be patched: it asks what its task says")
     if "options" in given:
         given["options"] = list(map(_shown, given["options"]))
     changes = {name: value for name, value in given.items() if value != getattr(case.view, name)}

@@ -80,8 +80,12 @@ def on_disputed(state: DecisionsState, step: Step, disputed: Disputed) -> None:
 
 
 def on_undisputed(state: DecisionsState, step: Step, undisputed: Undisputed) -> None:
+    withdraw(state, step, id_of(undisputed))
+
+
+def withdraw(state: DecisionsState, step: Step, id: str) -> None:
     """It withdraws an accepted decision too: the ledger heard of that one too late."""
-    case = state.cases.get(id_of(undisputed))
+    case = state.cases.get(id)
     if case is None or case.is_closed:
         return
     state.update(step, case, status="withdrawn")
@@ -92,6 +96,8 @@ def on_undisputed(state: DecisionsState, step: Step, undisputed: Undisputed) -> 
 def require_settling(case: Case, response: ResponseView) -> None:
     if case.view.dispute and not (response.option_id or response.has_output):
         raise Conflict("a text alone cannot settle a task; respond with an option or an output")
+    if case.view.approval and not response.option_id:
+        raise Conflict("a text alone neither approves nor refuses; send the response back")
 
 
 def settle(step: Step, case: Case) -> None:

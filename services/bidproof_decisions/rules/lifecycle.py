@@ -18,7 +18,7 @@ from bidproof.protocol.replies import Problem, Refusal
 from bidproof.protocol.schemas import check_output
 from bidproof.runtime.core.step import Request, Step
 from bidproof_decisions.rows import Case
-from bidproof_decisions.rules import access, disputes, idempotency, notifications
+from bidproof_decisions.rules import access, approvals, disputes, idempotency, notifications
 from bidproof_decisions.rules.bindings import require_binding
 from bidproof_decisions.rules.definitions import asked
 from bidproof_decisions.state import DecisionsState
@@ -80,7 +80,7 @@ def complete(
     state: DecisionsState, step: Step, case: Case, request: Request[forms.Completion]
 ) -> None:
     access.require_status(case, "completion", "accepted", "needs_reconsideration")
-    if case.view.dispute and case.status != "accepted":
+    if case.view.holds_task and case.status != "accepted":
         raise Conflict(
             f"the task of {case.id} still waits; accept a response, or cancel the task",
             reason="unfinished",
@@ -176,7 +176,9 @@ def _review(state: DecisionsState, step: Step, case: Case, by: str, **fields: An
     data = made.model_dump(mode="json")
     if status == "accepted":
         data |= _log(step, case, "review", by)
+        data["outcome"] = case.view.outcome and case.view.outcome.text
         disputes.settle(step, case)
+        approvals.settle(step, case)
     state.record(step, case, "review", by, data)
     notifications.notify(state, step, case, status)
 

@@ -1,9 +1,10 @@
-"""When a task is pruned, its disputes keep only who decided what, and when."""
+"""When a task is pruned, its disputes and approvals keep only who decided what, and when."""
 
 from typing import TypeVar
 
 from bidproof.decisions.views import Asked, Decision
 from bidproof.market.dispute_messages import Erased
+from bidproof.protocol.approvals import ID_PREFIX
 from bidproof.protocol.base import Message
 from bidproof.runtime.core.step import Step
 from bidproof_decisions.rows import Erasure
@@ -17,7 +18,8 @@ _PRUNED = "pruned"
 
 
 def ids_of(erased: Erased) -> list[str]:
-    return [f"{DISPUTE_PREFIX}{erased.number}-{n}" for n in range(1, erased.revision + 1)]
+    revisions = range(1, erased.revision + 1)
+    return [f"{kind}{erased.number}-{n}" for kind in (DISPUTE_PREFIX, ID_PREFIX) for n in revisions]
 
 
 def on_erased(state: DecisionsState, step: Step, erased: Erased) -> None:
@@ -32,13 +34,12 @@ def on_erased(state: DecisionsState, step: Step, erased: Erased) -> None:
 
 
 def _without_texts(view: Decision) -> dict[str, object]:
-    assert view.dispute
-    results = [
-        _changed(result, output=None, files={}, evidence=[]) for result in view.dispute.results
-    ]
+    given = view.dispute.results if view.dispute else []
+    results = [_changed(result, output=None, files={}, evidence=[]) for result in given]
     response, review, completion = view.response, view.review, view.completion
     return dict(_without_wording(view)) | {
-        "dispute": _changed(view.dispute, input=None, results=results),
+        "dispute": view.dispute and _changed(view.dispute, input=None, results=results),
+        "approval": view.approval and _changed(view.approval, input=None, files={}),
         "response": response
         and _changed(response, text="", output=None, asked=_without_wording(response.asked)),
         "review": review and _changed(review, reason=_PRUNED, impact="", execution_plan=""),

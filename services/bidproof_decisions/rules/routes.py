@@ -2,11 +2,13 @@
 
 from bidproof.decisions import requests
 from bidproof.decisions.consultation import ClaimMessage, ReplyToMessage
+from bidproof.market.approval_messages import ApprovalWanted, ApprovalWithdrawn
 from bidproof.market.dispute_messages import Disputed, Erased, Undisputed
 from bidproof.runtime.core import tokens
 from bidproof.runtime.core.messages import Registered, TokenChanged
 from bidproof.runtime.core.step import ADMINS, AGENTS, EVERYONE, Command, Rules, Step
 from bidproof_decisions.rules import (
+    approvals,
     bindings,
     consultations,
     definitions,
@@ -70,6 +72,8 @@ RULES: Rules[DecisionsState] = Rules(
     messages={
         Registered: _on_registered,
         TokenChanged: tokens.on_token,
+        ApprovalWanted: approvals.on_wanted,
+        ApprovalWithdrawn: approvals.on_withdrawn,
         Disputed: disputes.on_disputed,
         Erased: prune.on_erased,
         Undisputed: disputes.on_undisputed,

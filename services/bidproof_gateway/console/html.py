@@ -9,6 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bidproof.batch import bill
 from bidproof.common.text import counted, json_line, shortened
+from bidproof.decisions import wording as decision_words
 from bidproof.wording import events, numbers, tasks
 from bidproof_gateway.certifying.words import lines_of
 from bidproof_gateway.console import differences
@@ -50,6 +51,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(bill=bill, url=url, asset=asset, frontend_entrypoint=frontend_entrypoint)
+_templates.globals.update(decision_words=decision_words)
 _templates.filters.update(
     cautions=tasks.cautions,
     chance=numbers.chance,

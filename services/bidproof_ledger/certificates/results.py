@@ -134,6 +134,8 @@ def _settled(state: LedgerState, requester: str, id: str) -> TaskRecord:
         raise Invalid(f"{id!r} only joins its children's outputs, so review those", about=id)
     if task.pruned:
         raise Conflict(f"{id!r} was pruned", reason="pruned")
+    if task.lacks_approval:
+        raise Conflict(f"{id!r} was not approved, so it can have no result", reason="wrong_status")
     if task.auditing or task.status not in ("accepted", "disputed", "failed"):
         status = "being checked again" if task.auditing else task.status
         raise Conflict(f"{id!r} is {status}, so it cannot be reviewed now", reason="wrong_status")

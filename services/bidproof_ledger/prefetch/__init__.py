@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bidproof.certificates.requests import AskCertification, LetStand, ReviewRows
+from bidproof.market.approval_messages import ApprovalDecided
 from bidproof.market.dispute_messages import Consulted, Decided
 from bidproof.market.messages import Delivered, Outcome, Shown, Used
 from bidproof.protocol.admin import Prune
@@ -62,7 +63,9 @@ async def prefetch(
             _note_message(wanted, state, item)
     await loader.by_id(wanted.tasks)
     await loader.by_number(list(wanted.numbers))
-    await loader.needs_of(await loader.by_id(wanted.retried))
+    retried = await loader.by_id(wanted.retried)
+    await loader.needs_of(retried)
+    await loader.parents_of(retried)
     await campaigns.read_campaigns(loader, batch)
     wanted.with_answers |= {task.number for task in await loader.by_id(wanted.reviewed)}
     contested = await loader.by_number(list(wanted.with_answers))
@@ -128,7 +131,7 @@ def _note_message(wanted: _Wanted, state: LedgerState, message: Message) -> None
     """A task in the market is in memory, and so is its submission."""
     if isinstance(message, Used):
         wanted.submissions |= {use.submission for use in message.uses}
-    elif isinstance(message, Consulted | Shown):
+    elif isinstance(message, Consulted | Shown | ApprovalDecided):
         wanted.numbers.add(message.number)
     elif isinstance(message, Decided):
         wanted.with_answers.add(message.number)

@@ -44,6 +44,7 @@ async def read_background_work(loader: Loader, now: float) -> None:
         tasks = await loader.by_number([n for n, status in rows if status in sweep.statuses])
         fetched.sweep = Page(sweep, tasks, rows[-1][0] if len(rows) == _PER_BATCH else None)
         await loader.needs_of(tasks if sweep.action == "retry" else ())
+        await loader.parents_of(tasks if sweep.action == "retry" else ())
     if suspicion := next(iter(state.suspicions.values()), None):
         keys = reliance_key(suspicion.key, 0), reliance_key(suspicion.key, suspicion.before)
         tasks = await loader.found_by("latest_reliance", *keys, min(suspicion.left, _PER_BATCH))

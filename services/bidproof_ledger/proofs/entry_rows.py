@@ -53,6 +53,7 @@ def _dossier(entry: TaskEntry, spec: Any, answers: list[Any]) -> Dossier:
         bid=entry.bid,
         answers=[_record(answer) for answer in answers],
         salt=spec["salt"],
+        approval=entry.approval,
     )
 
 

@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from bidproof.errors import Forbidden, no_such_task
 from bidproof.market.dispute_messages import WhoWorkedOn, Workers
+from bidproof.protocol.approvals import Approval
 from bidproof.protocol.principals import Principal
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.rows import submission_key
@@ -32,7 +33,7 @@ async def heads(
     by_id = {
         (row["requester"], row["id"]): row
         for row in rows
-        if sender.role != "arbiter" or row["was_disputed"]
+        if sender.role != "arbiter" or row["was_disputed"] or row["is_shown_for_approval"]
     }
     found: dict[str, Any] = {}
     for name, meaning in wanted:
@@ -72,3 +73,7 @@ def content(signed_body: bytes) -> dict[str, Any]:
     """The output and files of an answer, without what would name its author."""
     body = from_json(signed_body)
     return {"output": body["output"], "files": body.get("files", {})}
+
+
+def approval_of(row: Any) -> Approval | None:
+    return Approval.from_json(row["approval"]) if row["approval"] else None

@@ -20,7 +20,7 @@ from bidproof.runtime.definition import Reader
 from bidproof_ledger.campaigns.queries import precheck_lanes
 from bidproof_ledger.queries import wait_reasons
 from bidproof_ledger.queries.children import CHILD_BYTES, with_children
-from bidproof_ledger.queries.lookup import content, head, heads, visible_requester
+from bidproof_ledger.queries.lookup import approval_of, content, head, heads, visible_requester
 from bidproof_ledger.queries.uploads import uploaded_by
 from bidproof_ledger.rows import TaskRecord, baseline_name, parse_terms
 from bidproof_ledger.rules.log import public_terms
@@ -166,7 +166,7 @@ def _in_market(state: LedgerState, request: Request[requests.Get]) -> dict[str, 
         for name in request.body.ids
         for meaning in meanings(request.sender, name)
         if (task := state.by_id.get(meaning)) and task.status not in SETTLED and task.in_market
-        if request.sender.role != "arbiter" or task.was_disputed
+        if request.sender.role != "arbiter" or task.was_disputed or task.is_shown_for_approval
     }
 
 
@@ -237,5 +237,6 @@ def _summary(row: Any) -> dict[str, Any]:
         **{name: row[name] for name in plain},
         **{name: row[name] for name in ("basis", "confidence", "auditing", "flagged", "pruned")},
         "cost": row["cost"],
+        "approval": approval_of(row),
         "error": row["error"] and json.loads(row["error"]),
     }

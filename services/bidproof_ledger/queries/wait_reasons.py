@@ -6,20 +6,24 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from bidproof.common.text import shortened
 from bidproof.errors import ServiceError, Unavailable
 from bidproof.market.messages import Reasons, WhyWaiting
+from bidproof.protocol.approvals import WAITING
 from bidproof.protocol.views import Reason
 from bidproof.runtime.core.messages import StuckAttempts, WhatIsSetAside
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.queries.children import why_parents_wait
+from bidproof_ledger.queries.lookup import approval_of
 from bidproof_ledger.queries.money import held_back, out_of_budget
-from bidproof_ledger.rows import TaskRecord, lane_of
+from bidproof_ledger.rows import TaskRecord, lane_of, parse_terms
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import MAX_LANES, LedgerState
 
 _HOLDERS = {"pending": "auctioneer", "running": "auctioneer", "verifying": "verifier"}
 _ON_A_TASKS_WAY = ("ledger", "auctioneer", "verifier")
 _SAMPLES = 20
+_QUESTION_CHARS = 200
 _NO_LANE = f"its requester has {MAX_LANES:,} other kinds of task open, and one must finish first"
 
 
@@ -32,6 +36,9 @@ async def news(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, dict[s
     for row in rows:
         if row["status"] == "disputed":
             reasons[row["number"]] = "the agents could not settle it, so it waits for a person"
+        elif (approval := approval_of(row)) and approval.status == WAITING:
+            question = shortened(parse_terms(row["terms_json"]).approval or "", _QUESTION_CHARS)
+            reasons[row["number"]] = f"it needs approval, in {approval.decision}: {question}"
     numbers = (row["number"] for row in rows)
     return {n: {"waiting": reasons.get(n), "progress": told.progress.get(n)} for n in numbers}
 

@@ -45,6 +45,7 @@ def append_task(
         "input_hash": salted(salt, "input", task.input_hash.encode()),
         "output_hash": result_hash and salted(salt, "output", result_hash.encode()),
         "answers_hash": task.answers_hash,
+        "approval": task.approval and task.approval.model_dump(exclude_none=True),
         "cites": task.cites and task.cites.model_dump(exclude_none=True),
     }
     row = _append(state, step, kind, {name: v for name, v in fields.items() if v is not None})

@@ -1,6 +1,6 @@
 """Which rule each command and message sets off, and what runs after every batch."""
 
-from bidproof.market import dispute_messages, messages
+from bidproof.market import approval_messages, dispute_messages, messages
 from bidproof.protocol import requests
 from bidproof.protocol.admin import Prune
 from bidproof.protocol.batch_rows import Supersede
@@ -14,6 +14,7 @@ from bidproof_ledger.rules.money import costs, reservations
 from bidproof_ledger.rules.review import decisions, rechecks
 from bidproof_ledger.rules.tasks import (
     admission,
+    approvals,
     children,
     deadlines,
     dependencies,
@@ -68,6 +69,7 @@ RULES: Rules[LedgerState] = Rules(
         messages.Delivered: rounds.on_delivered,
         messages.Abandoned: rounds.on_abandoned,
         messages.Outcome: rounds.on_outcome,
+        approval_messages.ApprovalDecided: approvals.on_decided,
         dispute_messages.Consulted: decisions.on_shown,
         messages.Shown: decisions.on_shown,
         dispute_messages.Decided: decisions.on_decided,

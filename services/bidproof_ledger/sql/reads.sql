@@ -345,7 +345,8 @@ ORDER BY index
 -- name: tasks_of_rows
 -- For each row, the latest tasks with its name as their id or the prefix of a later id, or that
 -- 0.1.0 made for its content, and who has answered them.
-SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, superseded, (
+SELECT wanted.name, id, submission, terms_json, input_hash, status, basis, error, pruned, superseded,
+    approval, (
     SELECT json_agg(json_build_array(agent, version, build)) FROM (
         SELECT agent, version, build FROM answers
         WHERE task = found.number AND place >= answers_from AND kind NOT IN ('decision', 'assembly')

@@ -59,6 +59,7 @@ class Batch:
         self.sent = 0
         self.has_given_ids = False
         self.has_for_each = False
+        self._has_approval = "approval" in drafter.terms
         # By capability, the columns of a table's inputs.
         self.columns: dict[str, list[str]] = {}
         self.spool = Spool()
@@ -136,6 +137,10 @@ class Batch:
             raise Invalid(
                 "a row with for_each has no answer of its own, so accuracy cannot cover it"
             )
+        if self.plan.goal and self._has_approval:
+            raise Invalid(
+                "a row that is refused has no answer, so accuracy cannot go with approval"
+            )
         if self.plan.goal and self.repeats:
             raise Invalid(
                 "some rows repeat the id of an earlier one, which would skew the accuracy. "
@@ -208,6 +213,7 @@ class Batch:
         self.count += 1
         self.repeats += bool(first)
         self.has_for_each |= fields.get("for_each") is not None
+        self._has_approval |= fields.get("approval") is not None
         self.has_given_ids |= given_id is not None
         self.parents.update(filter(None, [fields.get("parent", self.drafter.terms.get("parent"))]))
         self._digest.update(f"{name}\0{content}".encode())

@@ -120,19 +120,32 @@ class Collector:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _wait_for_people(self, review: Invite) -> None:
-        """A decision may start more work, and that may end in more disputes."""
+        """A decision may start more work, and that may end in more decisions."""
         has_asked = False
-        while disputed := await self._disputed():
+        while True:
+            disputed, held = await self._disputed(), await self._held()
+            if not (waiting := disputed + held):
+                return
             if not has_asked:
                 has_asked = True
                 self._meter.make_room()
-                await review(f"settle {counted(len(disputed), 'dispute')}")
-            while disputed:
+                acts = [f"settle {counted(len(disputed), 'dispute')}"] * bool(disputed)
+                acts += [f"approve or refuse {counted(len(held), 'task')}"] * bool(held)
+                await review(" and ".join(acts))
+            while waiting:
                 await asyncio.sleep(POLL_SECONDS)
                 with suppress(Unavailable):
-                    views = as_they_stand(self._client, iter(disputed))
-                    disputed = [view.id async for view in views if view.status == "disputed"]
+                    views = as_they_stand(self._client, iter(waiting))
+                    waiting = [
+                        view.id
+                        async for view in views
+                        if view.status == "disputed" or view.awaits_approval
+                    ]
             await self._wait()
+
+    async def _held(self) -> list[str]:
+        views = as_they_stand(self._client, (entry.id for entry in self._unwritten()))
+        return [view.id async for view in views if view.awaits_approval]
 
     async def _disputed(self) -> list[str]:
         ids = (entry.id for entry in self._unwritten())

@@ -133,6 +133,7 @@ class Engine:
             for stopped in collector.stopped:
                 lines += remarks.how_to_go_on(stopped, batch)
             lines += remarks.what_is_lacking(collector.lacking, tally)
+            lines += remarks.how_to_approve(tally)
         elif batch.count < batch.rows:
             lines += projection(view, batch.rows)
             lines.append(remarks.after_a_trial(batch))

@@ -107,6 +107,10 @@ class Matcher:
             batch.spool.match(entry.name, entry.name, more, retries=False)
             return
         task = batch.task(entry)
+        if task.approval is None and (question := reuse.unmet_approval(tasks)):
+            task = Task.from_python(
+                {**task.stated_terms, "input": task.input, "approval": question}
+            )
         alike = await self._with_the_same_input(entry, task, tasks)
         chosen, reason = reuse.choose(await self._wanted(entry, task, alike), alike, self._offers)
         if chosen and chosen.submission:
@@ -141,6 +145,8 @@ class Matcher:
     ) -> None:
         more = self._more(task.capability, task.pool)
         more["reuse"]["row"] = entry.name
+        if task.approval:
+            more["approval"] = task.approval
         if reason:
             self._matches.again[reason] += 1
             more["reuse"]["replaces"] = alike[0].id
@@ -186,6 +192,7 @@ class Matcher:
             self._matches.fresh,
             keeps_decisions=not self._batch.plan.forget_decisions,
             reference=task.reference,
+            approval=task.approval,
         )
         decided = [each for each in earlier if each.basis in DECIDED]
         reshaped = {each.id for each in decided if each.digests.schema != digests.schema}

@@ -77,10 +77,21 @@ def what_is_lacking(lacking: str | None, tally: Tally) -> list[str]:
             f"Stopped waiting: {lacking}",
             "Nothing is lost. Once the agent can work again, run the same command for the results",
         ]
-    if tally.blocked and tally.blocked == tally.unfinished:
+    if tally.blocked and tally.blocked == tally.unfinished and not tally.held:
         tasks = counted(tally.blocked, "task")
-        return [f"Stopped waiting: a dispute has to be settled for {tasks} to start"]
+        step = "settled" if tally.disputed else "settled, or an approval given,"
+        return [f"Stopped waiting: a dispute has to be {step} for {tasks} to start"]
     return []
+
+
+def how_to_approve(tally: Tally) -> list[str]:
+    if not tally.held:
+        return []
+    return [
+        f"Waiting for a person to approve {counted(tally.held, 'task')}",
+        f"  {'first at' if tally.held > 1 else 'at'} {tally.first_held}",
+        "To approve or refuse, run the same command with --review, which waits for the console",
+    ]
 
 
 def after_a_trial(batch: Batch) -> str:

@@ -26,6 +26,7 @@ class Wanted:
     fresh: str | None
     keeps_decisions: bool
     reference: str | None = None
+    approval: str | None = None
     # The tasks whose decided output meets the schema, where that has changed since.
     fitting_decisions: frozenset[str] = frozenset()
     # The tasks whose decided output differs from a known answer that was given since.
@@ -62,9 +63,16 @@ def remembered_answer(earlier: Sequence[RowTask]) -> Any:
     return next((expected for expected in kept if expected is not None), None)
 
 
+def unmet_approval(tasks: Sequence[RowTask]) -> str | None:
+    """The question that a row keeps until it is approved. Leaving it out undoes no refusal."""
+    return None if tasks[0].is_approved else tasks[0].approval
+
+
 def _why_not(wanted: Wanted, task: RowTask, offers: Offers) -> str | None:
     if task.digests.work != wanted.digests.work:
         return "what they ask, or a row that they need, has changed"
+    if wanted.approval not in (None, task.approval):
+        return "they need approval now, or its question has changed"
     if task.pruned:
         return PRUNED
     if task.basis in DECIDED and task.status == "accepted":

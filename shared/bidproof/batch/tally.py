@@ -35,6 +35,9 @@ class Tally:
         self._first_contradiction = ""
         # What the last dispute says of the confidence, which earlier ones knew less about.
         self._reach: str | None = None
+        # The rows that wait for approval, and what the first of them says.
+        self.held = 0
+        self.first_held = ""
         self.auditing = 0
         self.unfinished = 0
         self.files = 0
@@ -74,6 +77,9 @@ class Tally:
             if child.status in ("disputed", "failed"):
                 where = f"{place}, item {item}, task {child.id}"
                 self._first_children.setdefault(child.status, where)
+        if view.awaits_approval:
+            self.held += 1
+            self.first_held = self.first_held or printable(f"{place}: {view.waiting}")
         self._flagged += view.flagged
         self.auditing += view.auditing
         self.unfinished += not view.settled

@@ -28,6 +28,8 @@ class TaskFields(TypedDict, total=False):
     """The ids of tasks that must be accepted first. The handler gets their results."""
     for_each: str | None
     """A JSON pointer to a list in its one need's output. Each item becomes a child's input."""
+    approval: str | None
+    """A question for a person. The task stays blocked until they approve it."""
     parent: str | None
     """The id of the task that this one contributes to."""
     objective: str | None

@@ -84,6 +84,8 @@ class RunOptions(TypedDict, total=False):
     """The name of the only agent that may win."""
     pool: str | None
     """Only agents of this pool see the tasks."""
+    approval: str | None
+    """A question for a person. Each task stays blocked until they approve it."""
     parent: str | None
     """The id of the task that these contribute to."""
     objective: str | None

@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, computed_field
 
+from bidproof.decisions import wording
+from bidproof.decisions.wording import FAIL as FAIL
+from bidproof.decisions.wording import RETRY as RETRY
+from bidproof.decisions.wording import Outcome
 from bidproof.errors import Invalid
 from bidproof.protocol.base import Message
 from bidproof.protocol.compare import Compare
@@ -15,9 +19,6 @@ from bidproof.protocol.replies import Problem
 from bidproof.protocol.schemas import Schema
 
 NotificationStatus = Literal["pending", "submitting", "acknowledged", "cancelled", "failed"]
-
-# The options that every dispute has, after those made from results.
-RETRY, FAIL = "retry", "fail"
 
 
 class OptionView(Message):
@@ -81,6 +82,18 @@ class Dispute(Message):
         return with_values(self.draft, self.fields, chosen)
 
 
+class HeldTask(Message):
+    """The work that an approval is asked for."""
+
+    task_revision: int
+    capability: str
+    input: Any
+    input_omitted: bool
+    files: dict[str, FileRef]
+    needs: list[str] = Field(description="These are accepted, and whoever decides may read them")
+    for_each: str | None
+
+
 class Act(Message):
     by: str
     at: datetime
@@ -132,12 +145,37 @@ class Decision(Asked):
     submission: str | None = None
     related_decision_ids: list[str] = Field(default_factory=list)
     dispute: Dispute | None = None
+    approval: HeldTask | None = None
     response: ResponseView | None = Field(None, description="The latest")
     review: ReviewView | None = Field(None, description="Of the latest response")
     binding: BindingView | None = None
     completion: CompletionView | None = None
     archive_status: str | None = Field(None, description="`pending`, then `archived`")
     archive: ArchiveView | None = None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def holds_task(self) -> bool:
+        """Whether it is a dispute or an approval. No other decision starts or stops a task."""
+        return self.dispute is not None or self.approval is not None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def outcome(self) -> Outcome | None:
+        """What was decided. Null unless an accepted review stands."""
+        response, review = self.response, self.review
+        if not (response and review and review.verdict == "accept"):
+            return None
+        if self.status == "withdrawn" or response.asked.revision != self.revision:
+            return None
+        chosen = response.option_id
+        if self.approval:
+            return wording.of_approval(chosen)
+        if self.dispute:
+            outputs = (each.output for each in self.dispute.results if each.option_id == chosen)
+            return wording.of_dispute(chosen, next(outputs, response.output))
+        labels = (option.label for option in response.asked.options if option.id == chosen)
+        return wording.of_question(next(labels, None), response.text)
 
 
 class DecisionSummary(Message):
@@ -150,6 +188,8 @@ class DecisionSummary(Message):
     task: str | None
     submission: str | None
     is_dispute: bool
+    holds_task: bool = Field(False, description="It is a dispute or an approval")
+    outcome: Outcome | None = Field(None, description="What was decided, if that stands")
     leading_option_id: str | None
     archive_status: str | None
     created_by: str
@@ -167,6 +207,12 @@ class HistoryEntry(Act):
     kind: str = Field(description="version, binding, submission, review, completion or archive")
     revision: int
     data: dict[str, Any]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def says(self) -> str | None:
+        """A response or a review, in words."""
+        return wording.of_entry(self.kind, self.data)
 
 
 class DecisionHistory(Message):

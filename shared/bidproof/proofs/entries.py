@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from pydantic_core import to_json
 
+from bidproof.protocol.approvals import Approval
 from bidproof.protocol.base import Message
 
 TASK_KINDS = ("outcome", "correction", "audit")
@@ -51,6 +52,7 @@ class TaskEntry(Message):
     output_hash: str | None = None
     answers_hash: str
     cites: Citation | None = None
+    approval: Approval | None = None
 
 
 class SignedRecord(Message):

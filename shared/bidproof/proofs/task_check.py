@@ -13,6 +13,7 @@ from bidproof.proofs.checkpoints import VerifierKey, log_name
 from bidproof.proofs.entries import SignedRecord, TaskEntry, WinningBid, chained, salted
 from bidproof.proofs.join_check import Join, faults_of_join
 from bidproof.protocol import consensus
+from bidproof.protocol.approvals import APPROVED, Approval
 from bidproof.protocol.assembly import executors_work, fault_of, vote_by_field, with_supported_parts
 from bidproof.protocol.base import Message
 from bidproof.protocol.compare import same_answer
@@ -45,6 +46,8 @@ class Dossier(Message):
     bid: WinningBid | None
     answers: list[SignedRecord]
     salt: str
+    # Left out when there is none, since earlier releases refuse a field that they do not know.
+    approval: Approval | None = Field(None, exclude_if=lambda approval: approval is None)
 
 
 class _Body(Signed):
@@ -69,6 +72,7 @@ def examine(dossier: Dossier, entry: TaskEntry, key: VerifierKey) -> tuple[list[
         terms = Terms.from_python(dossier.terms)
         input_hash = content_hash(canonical(dossier.input), terms.files)
         failures += _against_entry(dossier, entry, terms, input_hash)
+        failures += _of_approval(dossier, entry, terms)
         answers = [_Answer(record, _Body.from_json(record.body)) for record in dossier.answers]
         for answer in answers:
             failures += _of_answer(answer, dossier, input_hash, key)
@@ -114,6 +118,7 @@ def _against_entry(
         "revision": (dossier.revision, entry.revision),
         "status": (dossier.status, entry.status),
         "basis": (dossier.basis, entry.basis),
+        "approval": (_told(dossier.approval), _told(entry.approval)),
         "winning bid": (dossier.bid, entry.bid),
         "hash of the terms": (salted(salt, "terms", canonical(dossier.terms)), entry.terms_hash),
         "hash of the input": (salted(salt, "input", input_hash.encode()), entry.input_hash),
@@ -133,6 +138,18 @@ def _against_entry(
             yield f"the {what} is {found}, but the log has {logged}"
     if Verify.from_python(dossier.policy) != terms.verify:
         yield "the policy is not the one in the task's terms"
+
+
+def _told(approval: Approval | None) -> str:
+    return f"{approval.words} in {approval.decision} at {approval.at}" if approval else "missing"
+
+
+def _of_approval(dossier: Dossier, entry: TaskEntry, terms: Terms) -> Iterator[str]:
+    approval = entry.approval
+    is_approved = approval and approval.status == APPROVED and approval.by and approval.reviewed_by
+    was_done = entry.status == "accepted" or entry.bid or dossier.answers
+    if terms.approval is not None and was_done and not is_approved:
+        yield "the task needs approval, and was done without it"
 
 
 def _of_answer(

@@ -88,6 +88,8 @@ class RowTask(Message):
     reuse: Reuse | None = None
     answerers: list[Answerer] = Field(default_factory=list, description="Since its last retry")
     superseded: bool = False
+    approval: str | None = Field(None, description="Its question")
+    is_approved: bool = False
 
     @property
     def was_cut_short(self) -> bool:

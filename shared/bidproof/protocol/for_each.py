@@ -16,7 +16,7 @@ from bidproof.protocol.pointers import EVERY_ITEM, child_pointer, keys_of, part_
 # The basis of a list that was joined from outputs that were each checked.
 JOINED = "joined"
 # The terms that a child does not take over as they are.
-OWN_TERMS = frozenset({"needs", "for_each", "parent", "deadline", "reuse"})
+OWN_TERMS = frozenset({"needs", "for_each", "approval", "parent", "deadline", "reuse"})
 
 _MARK = ".item-"
 _DIGITS = 20

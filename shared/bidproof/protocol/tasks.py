@@ -120,6 +120,13 @@ Moment = Annotated[
 ]
 
 
+def _a_question(text: str) -> str:
+    # A cell that says `no` would otherwise be asked as a question.
+    if text.strip().lower() in ("", "true", "false", "yes", "no", "0", "1"):
+        raise ValueError("must be the question to ask, such as 'Send this refund?', or be left out")
+    return text
+
+
 # The bases of a result that a person or a reviewer gave, and of any that no vote chose.
 DECIDED = frozenset({"decision", "review"})
 CHOSEN = DECIDED | {"known", "certificate"}
@@ -141,6 +148,9 @@ class Terms(StrictModel):
     needs: list[Id] = Field(default_factory=list)
     for_each: Text | None = Field(
         None, description="A JSON pointer to a list in its need's output. Each item gets a child"
+    )
+    approval: Annotated[Text, AfterValidator(_a_question)] | None = Field(
+        None, description="A question. The task stays blocked until a person approves it"
     )
     parent: Id | None = None
     objective: Text | None = None

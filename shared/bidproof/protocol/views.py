@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
+from bidproof.protocol.approvals import WAITING, Approval
 from bidproof.protocol.base import Message
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.principals import Principal
@@ -86,12 +87,18 @@ class TaskSummary(Message):
     error: TaskError | None = None
     submission: str | None = None
     waiting: str | None = Field(None, description="Why the task waits, if it does")
+    approval: Approval | None = Field(None, description="Once it has been asked for")
     progress: RunProgress | None = Field(None, description="What its handler last reported")
 
     @property
     def settled(self) -> bool:
         """Whether the task is final or disputed."""
         return self.status in SETTLED
+
+    @property
+    def awaits_approval(self) -> bool:
+        """Whether it is blocked on a decision that a person has yet to make."""
+        return self.approval is not None and self.approval.status == WAITING
 
 
 class TaskView(TaskSummary):

@@ -4,16 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from bidproof.common.text import counted, json_line, shortened
+from bidproof.decisions.wording import CHOICES
+from bidproof.protocol.approvals import Approval
 from bidproof.protocol.views import Event
 from bidproof.wording.numbers import chance
 
 _MAX_DETAIL_CHARS = 2000
-_CHOICES = {
-    "result": "chose one of the answers",
-    "output": "typed the right output",
-    "retry": "asked for a retry",
-    "fail": "rejected every answer",
-}
 
 
 def headline(event: Event) -> str:
@@ -44,6 +40,12 @@ def _headline(event: Event) -> str:
             return event.type
         case "retried":
             return f"retried: revision {event.revision} begins"
+        case "held":
+            return f"held for approval (decision {detail['decision']})"
+        case "approved" | "refused":
+            return Approval(status=event.type, **detail).words
+        case "released" if detail:
+            return "released: it is approved"
         case "released":
             return "released: all that it needs is accepted"
         case "split":
@@ -92,7 +94,7 @@ def _headline(event: Event) -> str:
         case "flagged":
             return f"flagged: it rests on {detail['need']}, whose result is corrected or in doubt"
         case "decided":
-            return f"{detail['by']} {_CHOICES[detail['choice']]} (decision {detail['decision']})"
+            return f"{detail['by']} {CHOICES[detail['choice']]} (decision {detail['decision']})"
         case "disputed" if detail.get("confidence"):
             return f"disputed {_cause(detail)} (best answer: {_grounds(detail)})"
         case "disputed" | "failed":

@@ -28,6 +28,8 @@ def _proven(receipt: Receipt) -> Iterator[str]:
         f"OK: {receipt.requester}/{receipt.id}, revision {receipt.revision}, is "
         f"{receipt.status}{basis} in entry {receipt.index} of the log."
     )
+    if approval := receipt.approval:
+        yield f"  {receipt.terms.get('approval')!r}: {approval.words} ({approval.decision})"
     if join := join_of(receipt):
         items = counted(len(join.children), "item")
         yield f"  its output joins those of its children, for {items} of {join.needs[0].id}"

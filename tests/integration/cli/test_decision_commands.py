@@ -52,7 +52,7 @@ async def test_a_decision_goes_from_its_creation_to_the_archive(market, shell):
     assert all(part in shown for part in ("chose yes: Ship", "| on Monday", "| deploy", "| log"))
     kinds = ["version", "binding", "submission", "review", "completion", "archive"]
     assert [entry["kind"] for entry in await values(shell, "history ship")] == kinds
-    assert 'option_id "yes"' in await says(shell, "history ship")
+    assert 'responded with "Ship"' in await says(shell, "history ship")
     assert "sage" in await says(shell, "bindings")
     assert await values(shell, "show") == []
 

@@ -89,6 +89,7 @@ submit_options = stacked(
     click.option("--min-score", type=float, metavar="0..1", help="The least score an agent needs."),
     click.option("--agent", metavar="NAME", help="Only this agent may win."),
     click.option("--pool", metavar="NAME", help="Only agents of this pool see the tasks."),
+    click.option("--approval", metavar="QUESTION", help="Hold each task until a person approves."),
     click.option("--parent", metavar="ID", help="The task that these contribute to."),
     click.option("--objective", metavar="TEXT", help="The goal that these contribute to."),
     click.option("--format", type=click.Choice(FORMATS), help="If FILE's name does not tell."),

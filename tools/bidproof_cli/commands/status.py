@@ -28,6 +28,8 @@ def status(id: str, as_json: bool) -> None:
     async def look_up(client: Client) -> tuple[TaskView, list[Event], str | None]:
         view = await client.get(id)
         decision = await _decision_on(client, view) if view.status == "disputed" else None
+        if view.approval and view.awaits_approval:
+            decision = view.approval.decision
         return view, await client.history(id), decision
 
     view, events, decision = with_client(look_up)

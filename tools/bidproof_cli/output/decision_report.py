@@ -14,6 +14,7 @@ from bidproof.decisions.views import (
     Thread,
     ThreadMessage,
 )
+from bidproof.decisions.wording import HOLDS_ITS_TASK, HOLDS_NO_TASK
 from bidproof.wording.numbers import chance
 from bidproof_cli.output.format import abridged, labelled, named_file, quoted, when
 
@@ -23,6 +24,7 @@ def describe(decision: Decision) -> list[str]:
         _heading(decision),
         quoted(decision.question),
         _titled("Summary", decision.summary),
+        what_it_holds(decision),
         _fields(decision),
         _options(decision),
         _response(decision),
@@ -34,7 +36,18 @@ def describe(decision: Decision) -> list[str]:
 
 def standing(decision: Decision | DecisionSummary) -> str:
     archive = {"pending": ", not yet archived", "archived": " and archived"}
-    return decision.status + archive.get(decision.archive_status or "", "")
+    status = decision.status + archive.get(decision.archive_status or "", "")
+    if not decision.outcome:
+        return status
+    # It is the response that was accepted, and that may be a refusal.
+    return f"{'decided' if status == 'accepted' else status}: {decision.outcome.text}"
+
+
+def what_it_holds(decision: Decision) -> list[str]:
+    if not decision.holds_task:
+        return [HOLDS_NO_TASK]
+    is_waiting = decision.status in (*NEEDS_ATTENTION, "pending_review")
+    return [HOLDS_ITS_TASK] if decision.approval and is_waiting else []
 
 
 def next_steps(decision: Decision) -> list[str]:
@@ -44,6 +57,8 @@ def next_steps(decision: Decision) -> list[str]:
     steps = []
     if decision.status in NEEDS_ATTENTION:
         answers = ["OPTION" if decision.options else "--text TEXT"]
+        if decision.approval:
+            answers = [option.id for option in decision.options]
         if dispute := decision.dispute:
             fields = (f"--field {shlex.quote(each.pointer)}=VALUE" for each in dispute.fields)
             answers.append(" ".join(fields) or "--output JSON")
@@ -95,7 +110,8 @@ def fact_lines(fact: Fact) -> list[str]:
 
 
 def _heading(decision: Decision) -> list[str]:
-    binding, dispute = decision.binding, decision.dispute
+    binding, held = decision.binding, decision.approval
+    work = decision.dispute or held
     facts = {
         "decision": decision.id,
         "title": decision.title,
@@ -107,8 +123,11 @@ def _heading(decision: Decision) -> list[str]:
         "supersedes": decision.supersedes_id,
         "related": ", ".join(decision.related_decision_ids),
         "consultant": binding and f"{binding.consultant}, in thread {binding.thread_id}",
-        "capability": dispute and dispute.capability,
-        "input": dispute and _value(dispute.input, omitted=dispute.input_omitted),
+        "capability": work and work.capability,
+        "input": work and _value(work.input, omitted=work.input_omitted),
+        "files": held and ", ".join(named_file(*each) for each in held.files.items()),
+        "needs": held and ", ".join(f"{decision.created_by}/{id}" for id in held.needs),
+        "for each": held and held.for_each is not None and (held.for_each or "/*"),
     }
     return labelled(facts)
 

@@ -37,6 +37,7 @@ def _standing(view: TaskView) -> list[str]:
         "revision": view.revision if view.revision > 1 else None,
         "progress": progress_of(view),
         "waiting": view.waiting,
+        "approval": view.approval and f"{view.approval.words} ({view.approval.decision})",
         "error": view.error and f"{view.error.failure_class}: {view.error.message}",
         "capability": view.capability,
         "requester": view.requester,

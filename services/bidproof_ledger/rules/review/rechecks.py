@@ -24,7 +24,9 @@ def open_audits(state: LedgerState, step: Step) -> None:
         return
     for task in page.tasks:
         rests_on_agents = task.status == "accepted" and task.basis not in CHOSEN
-        if rests_on_agents and task.paid and not (task.auditing or task.pruned):
+        # Its verifiers would get the corrected results of its needs, which nobody approved.
+        is_other_work = task.flagged and task.approval
+        if rests_on_agents and task.paid and not (task.auditing or task.pruned or is_other_work):
             task.auditing = True
             state.changed(task)
             state.submissions.put(state.submission_of(task)).audits += 1

@@ -31,8 +31,11 @@ def enqueue(state: LedgerState, step: Step, task: TaskRecord) -> None:
 
 
 def admit_from_backlog(state: LedgerState, step: Step) -> None:
+    is_correcting = any(correction.changed for correction in state.corrections.values())
     for task in state.fetched.backlog_front:
         is_fresh = len(task.need_hashes) == len(task.terms.needs)
+        # A correction that has yet to reach it may have changed what was approved.
+        is_fresh &= not (is_correcting and task.approval and task.terms.needs)
         if task.overflows:
             if task.lane in state.lanes or state.lanes_left(task.requester) > 0:
                 _leave_overflow(state, task)

@@ -4,8 +4,7 @@ from bidproof.protocol.limits import MAX_NEEDS_BYTES, MIB
 from bidproof.protocol.tasks import FINAL
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import NeedRow, TaskRecord, Wait
-from bidproof_ledger.rules.tasks import admission, outcomes
-from bidproof_ledger.rules.tasks.lifecycle import move
+from bidproof_ledger.rules.tasks import approvals, outcomes
 from bidproof_ledger.state import LedgerState
 
 
@@ -15,6 +14,9 @@ def link(state: LedgerState, step: Step, task: TaskRecord) -> None:
         need = state.by_id[task.requester, id]
         if task.revision == 1:
             state.needs.add(NeedRow(task.number, place, need.number))
+        if task.terms.approval and not need.is_shown_for_approval:
+            need.is_shown_for_approval = True
+            state.changed(need)
         if need.status in FINAL:
             _resolve(state, step, task, need)
             continue
@@ -69,8 +71,5 @@ def _resolve(state: LedgerState, step: Step, task: TaskRecord, need: TaskRecord)
     if task.needs_bytes > MAX_NEEDS_BYTES:
         too_large = f"the results that it needs pass the limit of {MAX_NEEDS_BYTES // MIB} MiB"
         outcomes.fail(state, step, task, "dependency_failure", too_large)
-    elif task.awaits_children:
-        state.note_due(task).retries = True
     elif task.unmet_needs == 0:
-        move(state, step, task, "released")
-        admission.enqueue(state, step, task)
+        approvals.release_or_ask(state, step, task)

@@ -50,7 +50,7 @@ def on_child_corrected(state: LedgerState, step: Step, parent: TaskRecord) -> bo
     if parent.terms.deadline and parent.terms.deadline.timestamp() <= step.now:
         return False
     parent.basis = None
-    start.retry(state, step, parent)
+    start.retry(state, step, parent, keeps_approval=True)  # it only joins the same items again
     state.note_due(parent).retries = False
     log.append_task(state, step, "correction", parent, ())
     state.corrections.put(Correction(parent.number, changed=True))

@@ -2,8 +2,10 @@
 
 from typing import Any, Literal
 
+from bidproof.market.approval_messages import ApprovalWithdrawn
 from bidproof.market.dispute_messages import Undisputed
 from bidproof.protocol import subjects
+from bidproof.protocol.approvals import WAITING, WITHDRAWN
 from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import SETTLED, Status
 from bidproof.protocol.views import Event
@@ -30,10 +32,11 @@ Move = Literal[
 
 # By status and event, the next status. Any other move is a bug.
 #
-# `retried` begins a new revision, which is `blocked` instead if the task has needs. It comes to an
-# unfinished task when a result that it needs is corrected, and to an accepted one that was pruned
-# and is submitted again. An accepted task is otherwise moved only by a recheck, and a failed one
-# is accepted only by a review. A blocked one is accepted only by joining its children's outputs.
+# `retried` begins a new revision, which is `blocked` instead if the task has needs or `approval`.
+# It comes to an unfinished task when a result that it needs is corrected, and to an accepted one
+# that was pruned and is submitted again. An accepted task is otherwise moved only by a recheck,
+# and a failed one is accepted only by a review. A blocked one is accepted only by joining its
+# children's outputs.
 _ANY_TIME: dict[Move, Status] = {"failed": "failed", "cancelled": "cancelled", "retried": "pending"}
 TRANSITIONS: dict[Status, dict[Move, Status]] = {
     "blocked": {"released": "pending", "accepted": "accepted", **_ANY_TIME},
@@ -68,10 +71,13 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
     status = TRANSITIONS[task.status][event]
     if task.status == "disputed" and task.decided_revision != task.revision:
         step.send("decisions", Undisputed(number=task.number, revision=task.revision))
+    if task.approval and task.approval.status == WAITING:
+        task.approval = task.approval.model_copy(update={"status": WITHDRAWN})
+        step.send("decisions", ApprovalWithdrawn(number=task.number, revision=task.revision))
     if event == "retried":
         set_superseded(state, task, False)
         task.revision += 1
-        status = "blocked" if task.terms.needs else status
+        status = "blocked" if task.terms.needs or task.terms.approval else status
     if task.status == "disputed":
         reservations.end_dispute(state, task)
     if opened := (task.status in SETTLED) - (status in SETTLED):

@@ -21,7 +21,7 @@ def on_prune(state: LedgerState, step: Step, request: Request[Prune]) -> PrunedT
         # 0.1.0 left known answers and disputes behind, so a pruned task may need this again.
         if not task.pruned or task.terms.expected is not None:
             _erase(state, task)
-        if task.was_disputed:
+        if task.was_disputed or task.terms.approval:
             step.send("decisions", Erased(number=task.number, revision=task.revision))
     if count:
         log.append(state, step, "pruning", below=below, tasks=count, by=request.sender.name)

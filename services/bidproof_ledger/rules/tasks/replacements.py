@@ -30,6 +30,7 @@ def take_over(state: LedgerState, task: TaskRecord) -> None:
     old = state.by_id.get((task.requester, reuse.replaces)) if reuse and reuse.replaces else None
     if not old or old is task or old.capability != task.capability:
         return
+    task.earlier_approval = old.last_approval
     before = old.earlier or Earlier(drawn=[], answered=[], paid=[])
     drawn = [state.principals[agent].owner for agent in old.verifiers]
     answered = {*before.answered, *old.verifiers, *filter(None, [old.agent])}

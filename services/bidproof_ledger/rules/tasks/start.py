@@ -2,7 +2,7 @@
 
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
-from bidproof_ledger.rules.tasks import admission, dependencies
+from bidproof_ledger.rules.tasks import admission, approvals, dependencies
 from bidproof_ledger.rules.tasks.deadlines import watch_deadline
 from bidproof_ledger.rules.tasks.lifecycle import move
 from bidproof_ledger.state import LedgerState
@@ -11,13 +11,17 @@ from bidproof_ledger.state import LedgerState
 def start(state: LedgerState, step: Step, task: TaskRecord) -> None:
     if task.terms.needs:
         dependencies.link(state, step, task)
+    elif task.terms.approval:
+        approvals.release_or_ask(state, step, task)
     else:
         admission.enqueue(state, step, task)
     watch_deadline(state, step, task)
 
 
-def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
-    """Begin a new revision, with none of the last one's rounds or answers."""
+def retry(
+    state: LedgerState, step: Step, task: TaskRecord, *, keeps_approval: bool = False
+) -> None:
+    """Begin a new revision, with none of the last one's rounds or answers, nor its approval."""
     task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
     task.round, task.unmet_needs = 1, len(task.terms.needs)
     task.needs_bytes = task.cost = 0
@@ -30,4 +34,6 @@ def retry(state: LedgerState, step: Step, task: TaskRecord) -> None:
     task.confidence, task.need_hashes = None, []
     state.ended.drop(task.number)
     move(state, step, task, "retried")
+    if not keeps_approval:
+        task.approval, task.earlier_approval = None, task.last_approval
     start(state, step, task)

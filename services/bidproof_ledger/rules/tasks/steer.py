@@ -8,7 +8,7 @@ from bidproof.protocol.tasks import SETTLED
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import Submission, Sweep, submission_key
 from bidproof_ledger.rules.money import costs, reservations
-from bidproof_ledger.rules.tasks import early_stop, outcomes
+from bidproof_ledger.rules.tasks import approvals, early_stop, outcomes
 from bidproof_ledger.rules.tasks.start import retry
 from bidproof_ledger.state import LedgerState
 
@@ -50,6 +50,12 @@ def on_retry(state: LedgerState, step: Step, request: Request[Retry]) -> Retried
             )
         if task.pruned:
             raise Conflict(f"{task.id!r} was pruned; submit it again", reason="pruned")
+        if approvals.is_held_by_parent(state, task):
+            raise Conflict(
+                f"{task.id!r} is an item of {task.terms.parent!r}, which is not approved; "
+                "retry that, and it asks again",
+                reason="wrong_status",
+            )
         retry(state, step, task)
     return Retried(revision=task.revision, status=task.status)
 
@@ -61,7 +67,8 @@ def continue_sweep(state: LedgerState, step: Step) -> None:
         return
     sweep = page.job
     for task in page.tasks:
-        if task.status in sweep.statuses and not (task.pruned or task.superseded):
+        is_held = sweep.action == "retry" and approvals.is_held_by_parent(state, task)
+        if task.status in sweep.statuses and not (task.pruned or task.superseded or is_held):
             (outcomes.cancel if sweep.action == "cancel" else retry)(state, step, task)
     if page.next:
         state.sweeps.put(sweep).after = page.next

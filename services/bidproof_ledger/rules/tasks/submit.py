@@ -125,7 +125,7 @@ def add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
         input_json=to_json(given.input),
         input_hash=content_hash(given.canonical_input, given.files),
         salt=f"{step.random.getrandbits(128):032x}",
-        status="blocked" if given.needs else "pending",
+        status="blocked" if given.needs or given.approval else "pending",
         unmet_needs=len(given.needs),
     )
     state.specs.add(state.hold(task))

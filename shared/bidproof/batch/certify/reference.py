@@ -27,7 +27,16 @@ _ABSENT_SECONDS = 30
 _TRIES = 3
 # It is dear, and nobody else could take a round that it loses.
 _MOST_ROUNDS = 2
-_KEPT_TERMS = ("capability", "needs", "parent", "objective", "files", "output_schema", "timeout")
+_KEPT_TERMS = (
+    "capability",
+    "needs",
+    "approval",
+    "parent",
+    "objective",
+    "files",
+    "output_schema",
+    "timeout",
+)
 
 
 async def offers_of(client: Client, reference: str) -> dict[str, CapabilityView]:

@@ -11,7 +11,7 @@ from bidproof.client.client import Client
 from bidproof.decisions.views import Decision
 from bidproof.errors import BidproofError, Conflict
 from bidproof_cli.common.connection import with_client
-from bidproof_cli.output.decision_report import next_steps, standing
+from bidproof_cli.output.decision_report import next_steps, standing, what_it_holds
 from bidproof_cli.output.terminal import echo_json, echo_lines
 
 _SETTLING_SECONDS = 10
@@ -69,19 +69,21 @@ def change(action: Callable[[Client], Awaitable[Decision]], as_json: bool) -> No
     if as_json:
         echo_json(decision)
     else:
-        task = [f"The task {decision.task} is {status}."] if status else []
+        task = [f"The task {decision.task} is {status}."] if status else what_it_holds(decision)
         echo_lines([f"{decision.id} is {standing(decision)}.", *task, *next_steps(decision)])
 
 
 async def task_status(client: Client, decision: Decision) -> str | None:
     """Wait until the ledger has carried out an accepted review, so that the market may stop."""
-    if not (decision.dispute and decision.task and decision.status == "accepted"):
+    work = decision.dispute or decision.approval
+    if not (work and decision.task and decision.status == "accepted"):
         return None
     with suppress(BidproofError, TimeoutError):  # the review stands, and will be carried out
         async with asyncio.timeout(_SETTLING_SECONDS):
             while True:
                 task = await client.get(decision.task)
-                if (task.status, task.revision) != ("disputed", decision.dispute.task_revision):
+                is_waiting = task.status == "disputed" or task.awaits_approval
+                if not is_waiting or task.revision != work.task_revision:
                     return task.status
                 await asyncio.sleep(_POLL_SECONDS)
     return None

@@ -8,7 +8,7 @@ import click
 from bidproof.client.client import Client
 from bidproof.common.text import json_line, shortened
 from bidproof.decisions.definition import Status
-from bidproof.decisions.views import Decision
+from bidproof.decisions.views import Decision, HistoryEntry
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof_cli.commands.decision.common import given
 from bidproof_cli.common.connection import with_client
@@ -55,7 +55,7 @@ def listed(
 @click.option("--attention", is_flag=True, help="Only those that wait for a response.")
 @click.option("--status", type=click.Choice(get_args(Status)))
 @click.option("--task", "task_id", metavar="ID", help="Only those about this task.")
-@click.option("--submission", metavar="NAME", help="Only the disputes of this submission.")
+@click.option("--submission", metavar="NAME", help="Only those of this submission.")
 @limit_option
 @json_option
 def list_decisions(limit: int | None, as_json: bool, **query: Any) -> None:
@@ -101,11 +101,14 @@ def history(id: str, as_json: bool) -> None:
     if as_json:
         echo_json(*entries)
     else:
-        rows = [(when(e.at), e.kind, e.revision, e.by, _gist(e.data)) for e in entries]
+        rows = [(when(e.at), e.kind, e.revision, e.by, _gist(e)) for e in entries]
         echo_table(("AT", "KIND", "REVISION", "BY", "SAYS"), rows, "Nothing yet.")
 
 
-def _gist(data: dict[str, Any]) -> str:
-    telling = ("verdict", "reason", "option_id", "output", "text", "conclusion", "consultant")
-    said = [f"{name} {json_line(data[name])}" for name in telling if data.get(name)]
+def _gist(entry: HistoryEntry) -> str:
+    data = entry.data
+    has_choice = data.get("option_id") or data.get("has_output")
+    telling = ["reason", "conclusion", "consultant", *(["text"] if has_choice else [])]
+    said = [entry.says] if entry.says else []
+    said += [f"{name} {json_line(data[name])}" for name in telling if data.get(name)]
     return shortened(", ".join(said) or data.get("title") or data.get("thread_id", ""), _CELL_CHARS)
