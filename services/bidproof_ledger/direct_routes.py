@@ -22,6 +22,7 @@ PEOPLE = EVERYONE - AGENTS
 QUERIES: dict[str, Query[LedgerState]] = {
     "get": Query(requests.Get, tasks.get, PEOPLE),
     "tasks": Query(requests.ListTasks, tasks.list_tasks, REQUESTERS),
+    "agent_tasks": Query(requests.CountAgentTasks, tasks.count_by_agent, PEOPLE),
     "progress": Query(requests.AskProgress, tasks.progress, REQUESTERS),
     "row_tasks": Query(FindRowTasks, batch_rows.find, REQUESTERS),
     "rows": Query(AskRows, batch_rows.read_list, REQUESTERS),

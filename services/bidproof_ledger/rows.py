@@ -56,6 +56,10 @@ def reliance_key(suspect: str, number: int) -> str:
     return f"{suspect}/{number:019}"
 
 
+def involvement_key(agent: str, involvement: str, number: int) -> str:
+    return f"{agent}/{involvement}/{number:019}"
+
+
 def baseline_name(task_id: str) -> str:
     return f"verified_{task_id}"
 
@@ -103,6 +107,7 @@ class TaskRecord:
     # By agent, its answers and lost rounds. None if it began before they were counted.
     runs_by: dict[str, int] | None = field(default_factory=dict)
     agreement: dict[str, tuple[int, int]] = field(default_factory=dict)  # answers, and agreed
+    involved: dict[str, list[str]] = field(default_factory=dict)  # by agent, over all revisions
     wanted: tuple[int, int] | None = None  # more credits and runs, for its checks
 
     # The latest run, and what came of it.
@@ -404,6 +409,28 @@ class Sweep:
 class Reliance:
     key: str
     task: int
+
+
+@dataclass(slots=True)
+class InvolvementRow:
+    key: str
+    task: int
+
+
+@dataclass(slots=True)
+class AgentTotals:
+    """Of one requester's settled tasks for one capability, but `caught`, which counts times."""
+
+    key: str
+    agent: str
+    capability: str
+    requester: str
+    did: int = 0
+    checked: int = 0
+    accepted: int = 0
+    rejected: int = 0
+    corrected: int = 0
+    caught: int = 0
 
 
 @dataclass(slots=True)

@@ -129,6 +129,7 @@ class LedgerState(State):
         self.usage = Table[str, rows.Usage]("usage", rows.Usage, "requester")
         self.counters = Table[str, rows.Counter]("counters", rows.Counter, "name")
         self.lanes = Table[str, rows.Lane]("lanes", rows.Lane, "key")
+        self.agent_totals = Table[str, rows.AgentTotals]("agent_totals", rows.AgentTotals, "key")
 
         # Chores that take more than one batch.
         self.ended = Table[int, rows.Ended]("ended", rows.Ended, "number")
@@ -147,6 +148,7 @@ class LedgerState(State):
         self.deadlines = _on_demand("deadlines", rows.Deadline, "number")
         self.notices = _on_demand("notices", rows.KeptNotice, "number")
         self.reliance = _on_demand("reliance", rows.Reliance, "key")
+        self.involvements = _on_demand("involvements", rows.InvolvementRow, "key")
         self.activity = _on_demand("activity", rows.ActivityRow, "key")
         self.frozen_rows = _on_demand("frozen_rows", rows.FrozenRows, "key")
         self.campaigns = Campaigns()
@@ -291,6 +293,7 @@ class LedgerState(State):
             self.deadlines,
             self.notices,
             self.reliance,
+            self.involvements,
             self.activity,
             self.frozen_rows,
         ):

@@ -20,7 +20,7 @@ _DIALECT = {
     r"(?s)CREATE (OR REPLACE )?FUNCTION.*?\$\$;|(CREATE TRIGGER|DROP FUNCTION).*?;": "",
     r"(?s)UPDATE first_answers.*?;|INSERT INTO outbox.*(?=DROP TABLE reputations)": "",
     r"(?s)INSERT INTO deferred\s+SELECT number, requester.*": "",
-    r"(?s)CREATE TABLE uncounted.*": "",
+    r"(?s)CREATE TABLE (uncounted|involved_before).*": "",
     r"ALTER TABLE \w+ ALTER \w+ SET STORAGE \w+;": "",
     r'WITH \(autovacuum[^)]*\)|COLLATE "C"|GENERATED ALWAYS AS IDENTITY': "",
     r"DEFAULT \w+\(\)": "DEFAULT 0",

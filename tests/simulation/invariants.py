@@ -6,6 +6,7 @@ from collections import Counter
 from bidproof.market.messages import Caught, Recheck
 from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import FINAL
+from bidproof_ledger.rows import involvement_key
 from simulation.agents import truth
 from simulation.pipelines import check_children
 
@@ -110,6 +111,7 @@ def check_outcome(world, requesters):
             _result_is_right(ledger, task, answers[task["work"]])
         _paid_once(ledger, task, answers)
     _accounts_balance(ledger)
+    _involvements_add_up(ledger, tasks.values())
     _submissions_add_up(ledger, tasks)
 
 
@@ -192,6 +194,24 @@ def _paid_once(ledger, task, answers):
             if vote["agrees"] and answers[vote["work"]]["price"]:
                 assert earned[vote["work"]], f"task {number} did not pay a verifier that agreed"
         assert task["charged_bytes"] < 1000, f"task {number} was charged for padding"
+
+
+def _involvements_add_up(ledger, tasks):
+    """Agents' lists and counts hold the settled tasks, and no others."""
+    noted = [
+        (agent, involvement, task["number"])
+        for task in tasks
+        if task["status"] in ("accepted", "disputed", "failed", "cancelled")
+        for agent, involvements in json.loads(task["involved"]).items()
+        for involvement in involvements
+    ]
+    listed = {row["key"] for row in ledger.rows("SELECT key FROM involvements")}
+    assert listed == {involvement_key(*each) for each in noted if each[1] != "accepted"}
+    totals = Counter()
+    for row in ledger.rows("SELECT * FROM agent_totals"):
+        for involvement in ("did", "checked", "accepted", "rejected", "corrected"):
+            totals[row["agent"], involvement] += row[involvement]
+    assert totals == Counter(each[:2] for each in noted)
 
 
 def _accounts_balance(ledger):

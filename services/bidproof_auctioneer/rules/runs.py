@@ -117,6 +117,7 @@ def on_reputation(state: AuctioneerState, step: Step, reputation: Reputation) ->
     record = state.records.put(state.record(reputation.agent, scope))
     for accepted in reputation.judged:
         record.note_judged(accepted=accepted)
+    record.accepted = max(0, record.accepted - reputation.withdrawn)
     if reliability := reputation.reliability:
         trend = state.trends.get(record.key) or Trend(record.key)
         if reliability != record.reliability and trend.is_due(step.now):

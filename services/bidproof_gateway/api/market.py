@@ -15,7 +15,7 @@ class LogHead(Message):
 
 @router.get("/agents")
 async def list_agents(caller: Caller) -> requests.AgentList:
-    return requests.AgentList(agents=await caller.agents())
+    return requests.AgentList(agents=await caller.agents(with_tasks=True))
 
 
 @router.get("/accounts")

@@ -14,7 +14,7 @@ from bidproof.protocol import requests
 from bidproof.protocol.base import Capability, Id, Name, StrictModel, Text
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.tasks import Status, Task
-from bidproof.protocol.views import TaskView
+from bidproof.protocol.views import Involvement, TaskView
 from bidproof_gateway.api.router import Parameters, Segment, api_router
 from bidproof_gateway.auth import Caller
 
@@ -35,6 +35,8 @@ class Filters(Parameters):
     requester: Name | None = None
     search: Text | None = Field(None, description="The beginning of the id, or `requester/id`")
     needs: Text | None = Field(None, description="Only those that need this task")
+    agent: Name | None = Field(None, description="Only settled tasks that it did or checked")
+    involvement: Involvement | None = Field(None, description="With `agent`: narrows that down")
 
 
 class PageQuery(Filters):

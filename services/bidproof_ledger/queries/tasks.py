@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from bidproof.errors import NotFound
+from bidproof.errors import Invalid, NotFound
 from bidproof.protocol import requests
 from bidproof.protocol.assembly import is_assembly
 from bidproof.protocol.fields import agreement_by_field
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.tasks import SETTLED, Terms
-from bidproof.protocol.views import Answer, ResultReview, TaskSummary, TaskView
+from bidproof.protocol.views import AgentTasks, Answer, ResultReview, TaskSummary, TaskView
 from bidproof.protocol.work import Review
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
@@ -70,15 +70,30 @@ async def list_tasks(
     query = request.body
     requester = visible_requester(request.sender, query.requester)
     filters = (requester, query.status, query.capability, query.submission, query.before)
-    qualified = meanings(request.sender, query.search or "")[1:] or [(None, None)]
+    _, *qualified = meanings(request.sender, query.search or "")
+    of_requester = qualified[0] if qualified else (None, None)
     need = (await head(reader, request.sender, query.needs))["number"] if query.needs else None
-    arguments = (*filters, query.limit, query.search, *qualified[0], need)
-    rows = await reader.fetch(SQL["list_tasks"], *arguments)
+    arguments = (*filters, query.limit, query.search, *of_requester, need)
+    if prefixes := _involvements(reader.state, query):
+        rows = await reader.fetch(SQL["list_tasks_of_agent"], *arguments, prefixes)
+    else:
+        rows = await reader.fetch(SQL["list_tasks"], *arguments)
     news = await wait_reasons.news(reader, rows)
     return requests.TaskPage(
         tasks=[TaskSummary(**_summary(row), **news[row["number"]]) for row in rows],
         next=rows[-1]["number"] if len(rows) == query.limit else None,
     )
+
+
+async def count_by_agent(
+    reader: Reader[LedgerState], request: Request[requests.CountAgentTasks]
+) -> requests.AgentTaskCounts:
+    """An arbiter has no tasks of its own, and weighs the agents' answers to everyone's."""
+    requester = request.sender.name if request.sender.role == "requester" else None
+    agents: defaultdict[str, dict[str, AgentTasks]] = defaultdict(dict)
+    for row in await reader.fetch(SQL["agent_totals"], requester):
+        agents[row["agent"]][row["capability"]] = AgentTasks(**row)
+    return requests.AgentTaskCounts(agents=agents)
 
 
 async def progress(
@@ -146,6 +161,18 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
         if (number := row["number"])
     ]
     return await with_children(reader, rows, views)
+
+
+def _involvements(state: LedgerState, query: requests.ListTasks) -> list[str]:
+    """What the keys of those that are asked for begin with."""
+    if not query.agent:
+        if query.involvement:
+            raise Invalid(f"name the agent whose {query.involvement!r} tasks you want")
+        return []
+    if query.agent not in state.principals or state.principals[query.agent].role != "agent":
+        raise NotFound(f"there is no agent named {query.agent!r}")
+    wanted = [query.involvement] if query.involvement else ["did", "checked"]
+    return [f"{query.agent}/{involvement}/" for involvement in wanted]
 
 
 async def _dependant_count(reader: Reader[LedgerState], given: Any) -> int:

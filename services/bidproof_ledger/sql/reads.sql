@@ -104,6 +104,32 @@ WHERE ($1::text IS NULL OR requester = $1)
     AND ($5::bigint IS NULL OR (tasks.number < $5 AND specs.number < $5))
 ORDER BY number DESC LIMIT $6
 
+-- name: list_tasks_of_agent
+-- As `list_tasks`, among the involvements whose keys begin with one of $11. Each is read in the
+-- order of its keys, and only as far as the page needs.
+SELECT DISTINCT ON (number) found.* FROM unnest($11::text[]) AS prefix
+CROSS JOIN LATERAL (
+    SELECT tasks.*, requester, id, capability, submission, terms_json
+    FROM involvements JOIN specs ON specs.number = task JOIN tasks USING (number)
+    WHERE key > prefix AND key < prefix || coalesce(lpad($5::bigint::text, 19, '0'), ':')
+        AND ($1::text IS NULL OR requester = $1)
+        AND ($2::text IS NULL OR status = $2)
+        AND ($3::text IS NULL OR capability = $3)
+        AND ($4::text IS NULL OR (submission = $4 AND NOT superseded))
+        AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111))
+            OR (requester = $8 AND id >= $9::text AND id < $9 || chr(1114111)))
+        AND ($10::bigint IS NULL OR number = ANY(ARRAY(SELECT dependant FROM needs WHERE need = $10)))
+    ORDER BY key DESC LIMIT $6
+) found
+ORDER BY number DESC LIMIT $6
+
+-- name: agent_totals
+-- What each agent has had to do with the tasks of one requester, or of all.
+SELECT agent, capability, sum(did)::bigint AS did, sum(checked)::bigint AS checked,
+    sum(accepted)::bigint AS accepted, sum(rejected)::bigint AS rejected,
+    sum(corrected)::bigint AS corrected, sum(caught)::bigint AS caught
+FROM agent_totals WHERE $1::text IS NULL OR requester = $1 GROUP BY agent, capability
+
 -- name: counts_of_submissions
 -- Tasks by status, for one submission, one requester or all.
 SELECT counts FROM submissions

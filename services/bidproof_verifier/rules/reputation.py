@@ -109,21 +109,25 @@ def _take_in(state: VerifierState, step: Step, lesson: Lesson, truth: str | None
     for one in said:
         state.unpublished[one.witness.agent, scope] = None
     for witness in caught:
-        _ask_for_rechecks(step, scope, witness.agent)
+        _ask_for_rechecks(step, scope, witness.agent, was_wrong=True)
         step.log("warning", "agent_caught", agent=witness.agent, task=lesson.task)
 
 
 def _recheck_the_overrated(state: VerifierState, step: Step, scope: str) -> None:
     for agent in state.trust.overrated(scope):
-        _ask_for_rechecks(step, scope, agent)
+        _ask_for_rechecks(step, scope, agent, was_wrong=False)
 
 
-def _ask_for_rechecks(step: Step, scope: str, agent: str) -> None:
+def _ask_for_rechecks(step: Step, scope: str, agent: str, *, was_wrong: bool) -> None:
     capability, requester = scope.split("/")
-    step.send(
-        "ledger",
-        Caught(agent=agent, capability=capability, requester=requester, horizon=RECHECK_HORIZON),
+    caught = Caught(
+        agent=agent,
+        capability=capability,
+        requester=requester,
+        horizon=RECHECK_HORIZON,
+        was_wrong=was_wrong,
     )
+    step.send("ledger", caught)
 
 
 def publish_results(state: VerifierState, step: Step) -> None:

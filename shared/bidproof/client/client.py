@@ -35,7 +35,16 @@ from bidproof.protocol.requests import Cancellation, Progress, Submitted
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.tasks import Status, Task
 from bidproof.protocol.tokens import WhoAmI, is_for_consultation
-from bidproof.protocol.views import Account, AgentView, Event, Minute, Notice, TaskSummary, TaskView
+from bidproof.protocol.views import (
+    Account,
+    AgentView,
+    Event,
+    Involvement,
+    Minute,
+    Notice,
+    TaskSummary,
+    TaskView,
+)
 from bidproof.protocol.work import Chunk
 from bidproof.transport import transfer
 from bidproof.transport.bus import Bus
@@ -348,10 +357,14 @@ class Client:
         requester: str | None = None,
         search: str | None = None,
         needs: str | None = None,
+        agent: str | None = None,
+        involvement: Involvement | None = None,
     ) -> AsyncGenerator[TaskSummary]:
         """Yield a summary of each task that matches all the filters given, newest first.
 
         `search` is the beginning of an id, and `needs` is the id of a task that they need.
+        `agent` gives the settled tasks that it did or checked. With it, `involvement` gives those
+        that it `did` or `checked`, or those in which its result was `rejected` or `corrected`.
 
         An admin sees everyone's tasks. Anyone else who names another `requester` gets `Forbidden`.
         """
@@ -362,6 +375,8 @@ class Client:
             "requester": requester,
             "search": search,
             "needs": needs,
+            "agent": agent,
+            "involvement": involvement,
         }
         while True:
             page = await self.task_page(**query)
@@ -442,13 +457,22 @@ class Client:
                 yield notice
             received = [notice.number for notice in page.notices]
 
-    async def agents(self, *, refresh: str | None = None) -> list[AgentView]:
+    async def agents(
+        self, *, refresh: str | None = None, with_tasks: bool = False
+    ) -> list[AgentView]:
         """Return the market's agents: whether each is online, and what it offers.
 
         An offer may be a heartbeat old. With a capability as `refresh`, its agents are asked now.
+        `with_tasks` fills in each capability's `tasks`: how many it did, checked, and got wrong.
         """
         query = requests.ListAgents.from_python({"refresh": refresh})
-        return (await self._send("agents", query, requests.AgentList)).agents
+        agents = (await self._send("agents", query, requests.AgentList)).agents
+        if not with_tasks:
+            return agents
+        counts = await self._send(
+            "agent_tasks", requests.CountAgentTasks(), requests.AgentTaskCounts
+        )
+        return [agent.with_tasks(counts.agents.get(agent.principal.name, {})) for agent in agents]
 
     async def enroll(
         self,

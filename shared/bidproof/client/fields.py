@@ -17,6 +17,7 @@ from bidproof.decisions.views import NotificationStatus
 from bidproof.protocol.campaign_turns import TurnOf
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.tasks import Reuse, Status, Verify
+from bidproof.protocol.views import Involvement
 
 
 class TaskFields(TypedDict, total=False):
@@ -77,6 +78,9 @@ class TaskQuery(TypedDict, total=False):
     """The beginning of the id, or of `requester/id`."""
     needs: str | None
     """Only the tasks that need this one."""
+    agent: str | None
+    """Only the settled tasks that this agent did or checked."""
+    involvement: Involvement | None
     before: int | None
     """The `next` of the previous page."""
     limit: int

@@ -253,6 +253,7 @@ class Caught(Internal):
     capability: str
     requester: str | None = Field(None, description="On whose task. 0.1.0 did not say")
     horizon: int = Field(description="How many of its latest results to check again")
+    was_wrong: bool = False
 
 
 class Vote(Message):
@@ -331,6 +332,7 @@ class Reputation(Internal):
     capability: str
     requester: str | None = Field(None, description="For whose tasks. 0.1.0 did not say")
     judged: list[bool] = Field(default_factory=list, description="True for each one accepted")
+    withdrawn: int = Field(0, description="From the ledger: accepted results that were corrected")
     reliability: Reliability | None = Field(None, description="Unknown while the agent is away")
 
 

@@ -14,8 +14,10 @@ from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.tasks import Status, Task
 from bidproof.protocol.views import (
     Account,
+    AgentTasks,
     AgentView,
     Event,
+    Involvement,
     Minute,
     Notice,
     Reason,
@@ -101,6 +103,8 @@ class ListTasks(StrictModel):
     requester: Name | None = None
     search: TaskName | None = Field(None, description="The beginning of the id, or `requester/id`")
     needs: TaskName | None = Field(None, description="Only those that need this task")
+    agent: Name | None = Field(None, description="Only settled tasks that it did or checked")
+    involvement: Involvement | None = Field(None, description="With `agent`: narrows that down")
     before: Position | None = None
     limit: PageSize = 100
 
@@ -182,6 +186,14 @@ class ListAgents(StrictModel):
 
 class AgentList(Message):
     agents: list[AgentView]
+
+
+class CountAgentTasks(StrictModel):
+    """Counts the tasks that each agent has had to do with."""
+
+
+class AgentTaskCounts(Message):
+    agents: dict[str, dict[str, AgentTasks]] = Field(description="By agent, then by capability")
 
 
 class Enroll(Registration, StrictModel):

@@ -1,7 +1,8 @@
 """What the market shows of its tasks and agents."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -11,6 +12,9 @@ from bidproof.protocol.files import FileRef
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.tasks import SETTLED
 from bidproof.protocol.work import RunProgress
+
+# What an agent has had to do with a task. The last two say what became of its result.
+Involvement = Literal["did", "checked", "rejected", "corrected"]
 
 
 class TaskError(Message):
@@ -168,6 +172,17 @@ class Reliability(Message):
     high: float
 
 
+class AgentTasks(Message):
+    """How many settled tasks an agent has had to do with: a requester's own, or else all."""
+
+    did: int = Field(0, description="It won the task and delivered a result")
+    checked: int = Field(0, description="It recomputed or reviewed another's result")
+    accepted: int = Field(0, description="Its answer stands as the result")
+    rejected: int = 0
+    corrected: int = Field(0, description="Its answer was accepted, and withdrawn later")
+    caught: int = Field(0, description="The times that it was trusted and then shown wrong")
+
+
 class CapabilityView(Message):
     """An agent's offer and record for one capability."""
 
@@ -186,6 +201,7 @@ class CapabilityView(Message):
     reliability: Reliability | None
     trend: list[tuple[datetime, Reliability]] = Field(description="Oldest first")
     throttled: bool
+    tasks: AgentTasks | None = Field(None, description="If they were asked for")
 
 
 class AgentView(Message):
@@ -194,6 +210,13 @@ class AgentView(Message):
     slots: int
     held: int
     capabilities: dict[str, CapabilityView]
+
+    def with_tasks(self, by_capability: Mapping[str, AgentTasks]) -> Self:
+        capabilities = {
+            name: view.model_copy(update={"tasks": by_capability.get(name, AgentTasks())})
+            for name, view in self.capabilities.items()
+        }
+        return self.model_copy(update={"capabilities": capabilities})
 
 
 class Account(Message):

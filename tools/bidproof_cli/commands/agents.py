@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 import click
 
-from bidproof.client.client import Client
-from bidproof.protocol.views import AgentView, CapabilityView
+from bidproof.protocol.views import AgentTasks, AgentView, CapabilityView
+from bidproof.wording.agents import earned_reliability, state_of, warnings
 from bidproof.wording.numbers import chance
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
@@ -11,14 +11,15 @@ from bidproof_cli.output.terminal import echo_json, echo_table
 
 _AGENT_COLUMNS = ("AGENT", "OWNER", "STATE", "BUSY")
 _OFFER_COLUMNS = ("CAPABILITY", "SCORE", "PRICE", "REVIEW")
-_CAPABILITY_COLUMNS = (*_OFFER_COLUMNS, "ACCEPTED", "REJECTED", "FAILED", "RELIABILITY")
+_COUNTS = ("did", "checked", "accepted", "rejected", "corrected")
+_CAPABILITY_COLUMNS = (*_OFFER_COLUMNS, *map(str.upper, _COUNTS), "FAILED", "RELIABILITY")
 
 
 @click.command()
 @json_option
 def agents(as_json: bool) -> None:
     """List agents, their offers, their records, and their reliability with its 95% interval."""
-    found = with_client(Client.agents)
+    found = with_client(lambda client: client.agents(with_tasks=True))
     if as_json:
         echo_json(*found)
     else:
@@ -28,22 +29,21 @@ def agents(as_json: bool) -> None:
 
 
 def _rows(agent: AgentView) -> Iterator[tuple[object, ...]]:
-    state = ("online", f"{agent.held}/{agent.slots}") if agent.online else ("offline", None)
-    who = (agent.principal.name, agent.principal.owner, *state)
+    busy = f"{agent.held}/{agent.slots}" if agent.online else None
+    who = (agent.principal.name, agent.principal.owner, state_of(agent), busy)
     if not agent.capabilities:
         yield *who, *(None for _ in _CAPABILITY_COLUMNS)
     for name, offer in agent.capabilities.items():
-        record = (offer.accepted, offer.rejected, offer.failed, _reliability(offer))
+        tasks = offer.tasks or AgentTasks()
+        record = (*(getattr(tasks, count) for count in _COUNTS), offer.failed, _reliability(offer))
         yield *who, name, f"{offer.score:g}", _price(offer), offer.review_price, *record
 
 
 def _reliability(offer: CapabilityView) -> str | None:
     parts = []
-    if known := offer.reliability:
+    if known := earned_reliability(offer):
         parts.append(f"{chance(known.mean)} ({chance(known.low)} to {chance(known.high)})")
-    if offer.throttled:
-        parts.append("throttled")
-    return ", ".join(parts) or None
+    return ", ".join([*parts, *warnings(offer)]) or None
 
 
 def _price(offer: CapabilityView) -> int | str | None:

@@ -5,7 +5,7 @@ import click
 
 from bidproof.client.client import Client
 from bidproof.protocol.tasks import Status
-from bidproof.protocol.views import TaskSummary
+from bidproof.protocol.views import Involvement, TaskSummary
 from bidproof.wording.tasks import note_on, qualifiers
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
@@ -20,6 +20,12 @@ _HEADER = ("ID", "CAPABILITY", "STATUS", "ROUND", "AGENT", "NOTE")
 @click.option("--capability", metavar="CAP", help="Only for this capability.")
 @click.option("--submission", metavar="NAME", help="Only of this submission.")
 @click.option("--requester", metavar="NAME", help="Only of this requester (for admins).")
+@click.option("--agent", metavar="NAME", help="Only settled tasks that this agent did or checked.")
+@click.option(
+    "--involvement",
+    type=click.Choice(get_args(Involvement)),
+    help="With --agent: only those that it did, checked, had rejected or had corrected.",
+)
 @click.option("--search", metavar="TEXT", help="Only those whose id begins with this.")
 @click.option("--needs", metavar="ID", help="Only those that need this task.")
 @click.option(

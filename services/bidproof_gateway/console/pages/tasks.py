@@ -11,6 +11,7 @@ from bidproof.proofs.receipts import check_receipt
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.tasks import Status
 from bidproof.protocol.views import TaskSummary, TaskView
+from bidproof.wording.agents import INVOLVEMENTS
 from bidproof.wording.receipts import findings, verdict
 from bidproof.wording.tasks import cautions
 from bidproof_gateway.console.html import redirect
@@ -39,6 +40,8 @@ async def tasks(
     capability: str = "",
     submission: str = "",
     needs: str = "",
+    agent: str = "",
+    involvement: str = "",
     before: int | None = None,
 ) -> Response:
     filters = {
@@ -47,11 +50,18 @@ async def tasks(
         "capability": capability.strip(),
         "submission": submission,
         "needs": needs,
+        "agent": agent.strip(),
+        "involvement": agent.strip() and involvement,  # emptying the agent's field drops both
     }
     given: dict[str, Any] = {name: value for name, value in filters.items() if value}
     page = await visitor.client.task_page(**given, before=before, limit=_PAGE_TASKS)
     return await visitor.page(
-        "tasks", page=page, filters=given, before=before, statuses=get_args(Status)
+        "tasks",
+        page=page,
+        filters=given,
+        before=before,
+        statuses=get_args(Status),
+        involvements=INVOLVEMENTS,
     )
 
 

@@ -4,7 +4,7 @@ from bidproof.market.messages import Caught, Outcome, scope_of
 from bidproof.protocol.tasks import CHOSEN, SETTLED
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Correction, Suspicion, TaskRecord
-from bidproof_ledger.rules import log, notices
+from bidproof_ledger.rules import involvement, log, notices
 from bidproof_ledger.rules.money import payments
 from bidproof_ledger.rules.tasks import admission, answers, joins, outcomes, start
 from bidproof_ledger.rules.tasks.lifecycle import record
@@ -12,6 +12,8 @@ from bidproof_ledger.state import LedgerState
 
 
 def on_caught(state: LedgerState, step: Step, caught: Caught) -> None:
+    if caught.was_wrong and caught.requester:
+        involvement.totals_of(state, caught.agent, caught.capability, caught.requester).caught += 1
     for requester in [caught.requester] if caught.requester else state.usage:
         key = f"{caught.agent}/{scope_of(caught.capability, requester)}"
         state.suspicions.put(Suspicion(key, state.counters["tasks"].value + 1, caught.horizon))

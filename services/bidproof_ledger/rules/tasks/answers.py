@@ -12,6 +12,7 @@ from bidproof.protocol.files import FileRef, content_hash
 from bidproof.protocol.json_values import canonical
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rows import AnswerRow, Attachment, Reliance, TaskRecord, reliance_key
+from bidproof_ledger.rules import involvement
 from bidproof_ledger.rules.money import sample
 from bidproof_ledger.state import LedgerState
 
@@ -45,6 +46,7 @@ def store(state: LedgerState, task: TaskRecord, answer: SignedAnswer) -> None:
     if answer.is_from_agent:
         sample.note_run(state.submissions.put(state.submission_of(task)), task, answer.agent)
         task.unpaid += answer.price
+        involvement.note_answer(state, task, answer)
     task.answers_bytes += len(body)
 
 

@@ -11,7 +11,7 @@ from bidproof.protocol.tasks import SETTLED, Status
 from bidproof.protocol.views import Event
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import EventRow, TaskRecord
-from bidproof_ledger.rules import activity
+from bidproof_ledger.rules import activity, involvement
 from bidproof_ledger.rules.money import reservations, sample
 from bidproof_ledger.state import LedgerState
 
@@ -83,6 +83,7 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
     if opened := (task.status in SETTLED) - (status in SETTLED):
         activity.note(state, step, task.requester, "backlog", opened)
         state.usage_of(task.requester).open_tasks += opened
+        involvement.tally(state, task, -opened)
     if status in SETTLED:
         activity.note(state, step, task.requester, status)
         step.counted[status] += 1
@@ -127,6 +128,7 @@ def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> No
 def record(state: LedgerState, step: Step, task: TaskRecord, event: str, /, **detail: Any) -> None:
     """Add an event to a task's history. Called by itself, it changes no status."""
     state.changed(task)
+    involvement.note_event(state, step, task, event, detail)
     cursor = state.count("events")
     row = EventRow(
         cursor,

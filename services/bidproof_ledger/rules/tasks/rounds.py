@@ -18,6 +18,7 @@ from bidproof.protocol.tasks import FailureClass
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rules import involvement
 from bidproof_ledger.rules.money import payments, sample
 from bidproof_ledger.rules.review import known_answers, rechecks
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
@@ -114,6 +115,8 @@ def on_outcome(state: LedgerState, step: Step, outcome: Outcome) -> None:
         rechecks.conclude(state, step, task, outcome)
         return
     state.submission_of(task).rounds_done += 1
+    if outcome.refuted:
+        involvement.note_rejection(state, task, task.agent)
     answers.take_outcome(state, task, outcome)
     votes = outcome.votes
     if outcome.refuted or (outcome.basis and outcome.winner):
