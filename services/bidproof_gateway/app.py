@@ -9,6 +9,7 @@ from bidproof.client.client import Client
 from bidproof.protocol.replies import Refusal
 from bidproof_gateway import api, console, errors
 from bidproof_gateway.certifying.desks import Desks
+from bidproof_gateway.console.uploads import Uploads
 from bidproof_gateway.guard import Guard
 
 
@@ -38,6 +39,7 @@ def create_app(gateway: Client) -> FastAPI:
     )
     app.state.gateway = gateway
     app.state.desks = Desks()
+    app.state.uploads = Uploads()
     errors.install(app)
     for router in api.ROUTERS:
         app.routes.extend(router.routes)  # as they are: `include_router` would build them anew

@@ -64,6 +64,7 @@ async def running(
         gateway = await _connected(closing, nats_url, creds, patience)
         app = create_app(gateway)
         closing.push_async_callback(app.state.desks.close)
+        closing.callback(app.state.uploads.close)
         config = uvicorn.Config(
             app,
             lifespan="off",

@@ -167,6 +167,8 @@ class LedgerState(State):
         self.wanting: dict[int, TaskRecord] = {}
         # Those for whom all the rows of an attempt are being read.
         self.scrutinised: set[str] = set()
+        # By submission, how its rows last stood and what that rested on. Only queries use it.
+        self.surveys: dict[str, tuple[Any, list[Any]]] = {}
         self.fetched = Fetched()
         self._visiting: list[TaskRecord] = []
 

@@ -14,6 +14,7 @@ from bidproof.wording import events, numbers, tasks
 from bidproof_gateway.certifying.words import lines_of
 from bidproof_gateway.console import differences
 from bidproof_gateway.console.assets import ROOT, TEMPLATES, asset, frontend_entrypoint
+from bidproof_gateway.console.form_words import in_form_words
 
 
 def url(path: str = "", **query: object) -> str:
@@ -57,6 +58,7 @@ _templates.filters.update(
     chance=numbers.chance,
     counted=counted,
     figure=numbers.figure,
+    form_words=in_form_words,
     gist=_gist,
     headline=events.headline,
     in_full=differences.spelled,

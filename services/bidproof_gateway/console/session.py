@@ -13,10 +13,11 @@ from starlette.datastructures import FormData
 
 from bidproof.client.client import Client
 from bidproof.decisions.definition import NEEDS_ATTENTION
-from bidproof.errors import Forbidden, Invalid, Unauthorized, Unavailable
+from bidproof.errors import Forbidden, Unauthorized, Unavailable
 from bidproof.protocol.limits import MIB
 from bidproof_gateway.auth import acting_for
 from bidproof_gateway.console.assets import ROOT
+from bidproof_gateway.console.form_words import BadField
 from bidproof_gateway.console.html import render
 from bidproof_gateway.guard import limited
 
@@ -125,7 +126,7 @@ class Post(Visitor):
         if not (text := self.text(name).strip()):
             return None
         if not text.isdecimal() or len(text) > 16:
-            raise Invalid(f"the {name.replace('_', ' ')} must be a whole number, 0 or more")
+            raise BadField(name, f"the {name.replace('_', ' ')} must be a whole number, 0 or more")
         return int(text)
 
     def tell(self, response: Response, *notes: str) -> Response:

@@ -21,6 +21,7 @@ from bidproof_gateway.console.pages import (
     login,
     overview,
     tasks,
+    upload,
 )
 from bidproof_gateway.errors import as_invalid, status_of
 
@@ -43,7 +44,7 @@ def install(app: FastAPI) -> None:
     site = FastAPI(openapi_url=None, redirect_slashes=False)
     site.state = app.state
     pages = (accuracy, agents, batches, campaigns, decision, inbox, log, login, overview, tasks)
-    for page in pages:
+    for page in (*pages, upload):
         site.include_router(page.router)
     site.add_api_route("/assets/{version}/{name}", _asset)
     for kind in (BidproofError, RequestValidationError, HTTPException, Exception):
@@ -79,6 +80,7 @@ async def _problem(request: Request, error: Exception) -> Response:
         status=status,
         title=_TITLES.get(status, "That did not work"),
         message=message,
+        field=getattr(error, "field", None),
     )
 
 

@@ -1,6 +1,5 @@
 """Turns an uploaded file into tasks, and a batch's tasks back into a file."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,11 @@ from bidproof.errors import Invalid, TooLarge
 from bidproof.protocol.limits import MIB
 from bidproof.sheets.formats import open_rows
 from bidproof.sheets.rows import Hints, Row
+from bidproof_gateway.console.form_words import bad_file, in_form_words
 
 MAX_ROWS = 100_000
 _MAX_INPUT_BYTES = 256 * MIB
 _MAX_UNPACKED_BYTES = 512 * MIB
-_FLAG = re.compile(r"--(encoding|separator|header-line|sheet|quotes)\b")
 
 
 class Notes(Reporter):
@@ -26,7 +25,7 @@ class Notes(Reporter):
         self.lines: list[str] = []
 
     def say(self, *lines: str) -> None:
-        self.lines += (_for_the_form(line.strip()) for line in lines)
+        self.lines += (in_form_words(line.strip()) for line in lines)
 
 
 def read_upload(
@@ -38,7 +37,7 @@ def read_upload(
             contents.rows = _within_limits(contents.rows)
             return read_batch(contents, options, notes, label)
     except Invalid as error:
-        raise Invalid(_for_the_form(str(error))) from None
+        raise bad_file(str(error)) from None
 
 
 def _within_limits(rows: Iterator[Row]) -> Iterator[Row]:
@@ -52,8 +51,3 @@ def _within_limits(rows: Iterator[Row]) -> Iterator[Row]:
                 "`bidproof submit` has none"
             )
         yield row
-
-
-def _for_the_form(message: str) -> str:
-    """The readers name the command's flags, and the form has a field for each."""
-    return _FLAG.sub(lambda flag: f"“{flag[1].replace('-', ' ').capitalize()}”", message)

@@ -4,6 +4,7 @@ from typing import Any
 
 from bidproof.errors import NotFound
 from bidproof.protocol import requests
+from bidproof.protocol.batch_state import state_of
 from bidproof.protocol.money import BILLION
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.views import Account
@@ -11,7 +12,8 @@ from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.queries.agent_shares import shares
 from bidproof_ledger.queries.lookup import submission_row
-from bidproof_ledger.rows import Submission
+from bidproof_ledger.queries.row_tally import tally_rows
+from bidproof_ledger.rows import Submission, submission_key
 from bidproof_ledger.rules.money import claims
 from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
 from bidproof_ledger.sql.reads import SQL
@@ -26,15 +28,20 @@ async def submission(
     name = request.body.submission
     if not (row := await submission_row(reader, meanings(request.sender, name))):
         raise NotFound(f"there is no submission {name!r}")
-    return _view(reader, row)
+    return (await _views(reader, [row]))[0]
 
 
 async def submissions(
     reader: Reader[LedgerState], request: Request[requests.ListSubmissions]
 ) -> requests.SubmissionPage:
-    page = (request.sender.name, request.body.after or "", _SUBMISSIONS_PER_PAGE)
-    rows = await reader.fetch(SQL["submissions_after"], *page)
-    return requests.SubmissionPage(submissions=[_view(reader, row) for row in rows])
+    asked, after = request.body, request.body.after or ""
+    if asked.everyone and request.sender.role == "admin":
+        after = submission_key(asked.after_requester, after) if asked.after_requester else ""
+        rows = await reader.fetch(SQL["everyones_submissions_after"], after, _SUBMISSIONS_PER_PAGE)
+    else:
+        page = (request.sender.name, after, _SUBMISSIONS_PER_PAGE)
+        rows = await reader.fetch(SQL["submissions_after"], *page)
+    return requests.SubmissionPage(submissions=await _views(reader, rows))
 
 
 async def accounts(
@@ -59,9 +66,20 @@ def out_of_budget(state: LedgerState, number: int) -> str | None:
     return obstacle(state.submission_of(task), *task.wanted) if task and task.wanted else None
 
 
-def _view(reader: Reader[LedgerState], row: Any) -> SubmissionView:
-    stored = Submission(**reader.storage.fields("submissions", row))
-    return view_of(reader.state, stored, row["changing"])
+async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[SubmissionView]:
+    # Before the next wait, since why it has stopped is known only while its row is current.
+    stored = [Submission(**reader.storage.fields("submissions", row)) for row in rows]
+    views = [view_of(reader.state, s, row["changing"]) for s, row in zip(stored, rows, strict=True)]
+    found = await reader.fetch(SQL["outlines"], [each.key for each in stored])
+    outlines = {outline["key"]: outline for outline in found}
+    whole = []
+    for each, view in zip(stored, views, strict=True):
+        outline = outlines[each.key]
+        more = {name: outline[name] for name in ("capability", "created_at")}
+        more["rows"] = await tally_rows(reader, each, outline)
+        state, reason = state_of(view.model_copy(update=more))
+        whole.append(view.model_copy(update=more | {"state": state, "state_reason": reason}))
+    return whole
 
 
 def view_of(state: LedgerState, stored: Submission, changing: bool) -> SubmissionView:

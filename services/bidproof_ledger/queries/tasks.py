@@ -99,7 +99,7 @@ async def count_by_agent(
 async def progress(
     reader: Reader[LedgerState], request: Request[requests.AskProgress]
 ) -> requests.Progress:
-    scope = (visible_requester(request.sender), request.body.submission)
+    scope = (visible_requester(request.sender, request.body.requester), request.body.submission)
     counts: Counter[str] = Counter()
     for row in await reader.fetch(SQL["counts_of_submissions"], *scope):
         counts += json.loads(row["counts"])

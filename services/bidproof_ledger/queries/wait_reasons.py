@@ -53,19 +53,28 @@ async def typical_reasons(
         return requester in (None, its_requester) and submission in (None, its_submission)
 
     lanes = (lane for lane in state.lanes.values() if covers(*lane.submission.split("/", 1)))
-    limits = filter(None, (held_back(state, lane.key) for lane in islice(lanes, _SAMPLES)))
-    reasons = {Reason(kind="limit", text=limit) for limit in limits}
+    reasons: defaultdict[Reason, set[str]] = defaultdict(set)
+    for lane in islice(lanes, _SAMPLES):
+        if limit := held_back(state, lane.key):
+            reasons[Reason(kind="limit", text=limit)].add(lane.submission)
     samples = _oldest_per_lane(t for t in state.tasks.values() if covers(t.requester, t.submission))
     told = await _ask_holders(reader, ((task.number, task.status) for task in samples))
     for task in samples:
         if progress := told.progress.get(task.number):
             share = "" if progress.fraction is None else f" {progress.fraction:.0%}"
             report = f"{task.id}:{share} {progress.message}".rstrip()
-            reasons.add(Reason(kind="running", text=report))
-    return sorted(
-        reasons | set(told.reasons.values()),
-        key=lambda reason: (reason.kind in ("routine", "running"), reason.text),
+            reasons[Reason(kind="running", text=report)].add(task.submission_key)
+        if reason := told.reasons.get(task.number):
+            reasons[reason].add(task.submission_key)
+    named = (
+        reason.model_copy(update={"submissions": tuple(sorted(filter(_is_named, keys)))})
+        for reason, keys in reasons.items()
     )
+    return sorted(named, key=lambda reason: (reason.kind in ("routine", "running"), reason.text))
+
+
+def _is_named(submission_key: str) -> bool:
+    return bool(submission_key.partition("/")[2])
 
 
 async def stuck(reader: Reader[LedgerState], tasks: Mapping[str, TaskRecord]) -> dict[str, str]:

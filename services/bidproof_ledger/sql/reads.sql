@@ -178,6 +178,64 @@ ORDER BY number LIMIT $5
 SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions
 WHERE requester = $1 AND name > $2 ORDER BY name LIMIT $3
 
+-- name: everyones_submissions_after
+-- A page of all requesters' submissions, by `requester/name`.
+SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions
+WHERE key > $1 AND name <> '' ORDER BY key LIMIT $2
+
+-- name: outlines
+-- What can be said of these submissions without going through their tasks.
+-- BETWEEN and `+ 0` keep the planner from walking a primary key to find the first row.
+WITH flagged AS MATERIALIZED (
+    SELECT (SELECT requester || '/' || submission FROM specs WHERE specs.number = tasks.number) AS key
+    FROM tasks WHERE flagged AND NOT superseded
+)
+SELECT key, first.capability, list.*,
+    (SELECT at FROM events WHERE task = first.number ORDER BY cursor + 0 LIMIT 1) AS created_at,
+    (SELECT layout::text FROM row_lists WHERE submission = key AND page = 0),
+    (SELECT count(*) FROM flagged WHERE flagged.key = wanted.key) AS flagged,
+    (
+        SELECT cursor FROM events WHERE requester BETWEEN wanted.requester AND wanted.requester
+        ORDER BY requester DESC, cursor DESC LIMIT 1
+    ) AS last_event
+FROM submissions wanted
+LEFT JOIN LATERAL (
+    SELECT number, capability FROM specs
+    WHERE submission BETWEEN wanted.name AND wanted.name
+        AND requester = wanted.requester AND wanted.size > 0
+    ORDER BY submission, number LIMIT 1
+) first ON true
+CROSS JOIN LATERAL (
+    SELECT coalesce(sum(cardinality(ids)), 0) AS listed, sum(xmin::text::bigint) AS list_version
+    FROM row_lists WHERE submission = key
+) list
+WHERE key = ANY($1)
+
+-- name: survey_of_rows
+-- A submission's listed rows and its other tasks, by how they stand. With $3 those others are
+-- rows too, unless they are children. Ids that begin with $4 are reviews, and left out.
+WITH members AS (
+    SELECT found.number, found.submission, true AS is_listed
+    FROM row_lists CROSS JOIN unnest(ids) AS listed (id) LEFT JOIN LATERAL (
+        SELECT number, submission FROM specs WHERE requester = $1 AND specs.id = listed.id OFFSET 0
+    ) found ON true
+    WHERE row_lists.submission = $1 || '/' || $2
+    UNION ALL
+    SELECT number, submission, false FROM specs
+    WHERE requester = $1 AND submission = $2 AND NOT starts_with(id, $4)
+), marked AS (
+    SELECT *, bool_or(is_listed) OVER (PARTITION BY number) AS has_row FROM members
+)
+SELECT is_listed OR ($3 AND NOT EXISTS (SELECT FROM children WHERE child = marked.number)) AS is_row,
+    CASE WHEN status IS NULL OR (superseded AND submission = $2) THEN 'missing' ELSE status END AS status,
+    substring(error::text FROM '"failure_class": ?"(\w+)"') AS failure_class,
+    min(error::text) AS error, count(*),
+    count(*) FILTER (WHERE flagged) AS flagged, count(*) FILTER (WHERE auditing) AS auditing,
+    bool_or(submission IS DISTINCT FROM $2) AS borrows
+FROM marked LEFT JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = marked.number OFFSET 0) tasks ON true
+WHERE is_listed OR NOT (has_row OR superseded)
+GROUP BY 1, 2, 3
+
 -- name: accounts_of
 -- The accounts of one owner, or all.
 SELECT * FROM accounts WHERE $1::text IS NULL OR owner = $1 ORDER BY name

@@ -78,11 +78,8 @@ def standing(view: SubmissionView) -> list[str]:
     lines = [f"{view.name}: {counts or 'no tasks'}", f"Used {used(view)}"]
     if children := sum(view.child_counts.values()):
         lines[0] += f" ({children:,} of them for items under for_each)"
-    if view.stopped:
-        lines.append(f"Stopped: {view.stopped}")
-    elif view.paused:
-        lines.append("Paused: rounds under way finish, and no new one starts")
-    return lines
+    reason = f": {view.state_reason}" if view.state_reason else ""
+    return [*lines, f"{view.state.capitalize()}{reason}"]
 
 
 def bill(view: SubmissionView) -> list[str]:
@@ -134,7 +131,7 @@ def unpriced(view: SubmissionView) -> list[str]:
     ]
 
 
-def projection(view: SubmissionView, rows: int) -> list[str]:
+def projection(view: SubmissionView, rows: int, *, by_agent: bool = True) -> list[str]:
     """What the submission will have used once `rows` tasks are done, going by those that are."""
     rates = {name: share.per_task for name, share in sorted(view.agents.items())}
     if not view.tried:
@@ -159,7 +156,7 @@ def projection(view: SubmissionView, rows: int) -> list[str]:
         f"At the rate of {counted(tried, 'task')}, all {rows:,} would use about "
         f"{', '.join(amounts)}"
     ]
-    if view.spend is not None:
+    if by_agent and view.spend is not None:
         lines += [f"  {line}" for line in aligned(_projected_table(view, left))]
     if unknown := [name for name, rate in rates.items() if not rate and view.agents[name].reused]:
         lines.append(f"  That leaves out {', '.join(unknown)}, whose answers were all reused")

@@ -66,8 +66,11 @@ class Engine:
         self._review_file = ReviewFile(sheet, batch.separator) if sheet else None
         self.matches = Matches()
 
-    async def prepare(self, local: Local | None = None) -> None:
-        """Match the rows, say what will be done, and stop the tasks that no row needs any more."""
+    async def prepare(self, local: Local | None = None, *, within: str | None = None) -> None:
+        """Match the rows, say what will be done, and stop the tasks that no row needs any more.
+
+        `within` is the submission that a preview has found for it.
+        """
         client, batch, say = self.client, self.batch, self._reporter.say
         offers = await Offers.ask(client, {terms.capability for terms in batch.demands}, local)
         for terms in batch.demands:
@@ -82,7 +85,10 @@ class Engine:
         with self._reporter.meter("compared", batch.count - batch.repeats) as meter:
             self.matches = await Matcher(client, batch, offers).match(meter)
         await precheck(client, batch)
-        await settle_submission(client, batch, self.matches)
+        if within:
+            batch.submission = within
+        else:
+            await settle_submission(client, batch, self.matches)
         say(*remarks.what_will_be_done(batch, self.matches))
         await retire_old_tasks(client, batch)
         say(*await set_limits(client, batch))

@@ -65,6 +65,7 @@ async def list_rows(client: Client, batch: Batch, *, is_awaited: bool) -> None:
         columns=list(filter(_is_storable, names)),
         is_awaited=is_awaited and not is_partial,
         is_partial=is_partial,
+        file_rows=batch.rows,
         known_column=known if known and _is_storable(known) else None,
     )
     await client.rows.list(batch.submission, ids, layout)

@@ -323,13 +323,18 @@ class Client:
         """Return a handle to read, limit, pause or cancel the tasks with this `submission`."""
         return Submission(name, self._bus, self._patience)
 
-    async def submissions(self) -> AsyncGenerator[SubmissionView]:
-        """Yield your submissions in order of name, each with its limits and what it has used."""
-        query = requests.ListSubmissions()
+    async def submissions(self, *, everyone: bool = False) -> AsyncGenerator[SubmissionView]:
+        """Yield your submissions in order of name, each with its limits and what it has used.
+
+        With `everyone`, an admin gets those of every requester.
+        """
+        query = requests.ListSubmissions(everyone=everyone)
         while page := (await self._send("submissions", query, requests.SubmissionPage)).submissions:
             for submission in page:
                 yield submission
-            query = requests.ListSubmissions(after=page[-1].name)
+            query = requests.ListSubmissions(
+                everyone=everyone, after=page[-1].name, after_requester=page[-1].requester
+            )
 
     def campaign(self, id: str) -> Campaign:
         """Return a handle to create or read a campaign. Another's is named `requester/id`."""
@@ -401,9 +406,14 @@ class Client:
         query = requests.AskActivity.from_python({"minutes": minutes})
         return (await self._send("activity", query, requests.Activity)).minutes
 
-    async def progress(self, submission: str | None = None) -> Progress:
-        """Count your tasks by status, or those of one submission, and say why some are waiting."""
-        query = requests.AskProgress.from_python({"submission": submission})
+    async def progress(
+        self, submission: str | None = None, *, requester: str | None = None
+    ) -> Progress:
+        """Count your tasks by status, or those of one submission, and say why some are waiting.
+
+        An admin counts everyone's, unless it names a `requester`.
+        """
+        query = requests.AskProgress.from_python({"submission": submission, "requester": requester})
         return await self._send("progress", query, Progress)
 
     async def history(self, id: str) -> list[Event]:

@@ -122,6 +122,7 @@ class Layout(Message):
     columns: list[Id] = Field(default_factory=list, max_length=MAX_PAGE_ITEMS)
     is_awaited: bool = Field(False, description="A fresh run has yet to write its results")
     is_partial: bool = Field(False, description="The submission's other tasks count as rows too")
+    file_rows: int = Field(0, ge=0, le=10**12, description="Listed or not, as in a trial")
     known_column: Id | None = Field(None, description="The one that held known answers")
 
 

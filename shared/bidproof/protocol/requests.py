@@ -124,6 +124,7 @@ class Activity(Message):
 
 class AskProgress(StrictModel):
     submission: Id | None = None
+    requester: Id | None = Field(None, description="For an admin: only this one's tasks")
 
 
 class OneSubmission(StrictModel):
@@ -132,6 +133,8 @@ class OneSubmission(StrictModel):
 
 class ListSubmissions(StrictModel):
     after: Id | None = None
+    everyone: bool = Field(False, description="For an admin: those of every requester")
+    after_requester: Id | None = Field(None, description="With `everyone`: whose `after` is")
 
 
 class SubmissionPage(Message):

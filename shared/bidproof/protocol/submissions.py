@@ -1,11 +1,13 @@
 """A submission: a requester's batch of tasks, with its limits and what it has used."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from bidproof.protocol.base import Id, Message, StrictModel
 from bidproof.protocol.money import Money
+from bidproof.protocol.views import TaskError
 
 Amount = Annotated[int, Field(ge=0, le=10**15)]
 
@@ -55,6 +57,22 @@ class AgentShare(Message):
     per_task: TaskRate | None = Field(None, description="Unknown if it has made no run")
 
 
+class RowTally(Message):
+    """The rows of a submission's file, or else its tasks without their children.
+
+    While its own tasks are under way, only those are counted, of the `total`.
+    """
+
+    total: int = 0
+    counts: dict[str, int] = Field(default_factory=dict, description="By their tasks' status")
+    missing: int = Field(0, description="Never submitted, as the upload was cut off")
+    untried: int = Field(0, description="Left out of a trial")
+    flagged: int = 0
+    auditing: int = 0
+    main_error: TaskError | None = Field(None, description="One of the commonest class")
+    main_error_count: int = 0
+
+
 class SubmissionView(Message):
     name: str
     requester: str
@@ -79,6 +97,11 @@ class SubmissionView(Message):
     stopped: str | None = Field(description="Why nothing more will happen until someone acts")
     changing: bool = Field(description="A cancel or retry is still working through its tasks")
     agents: dict[str, AgentShare]
+    state: str = Field("", description="`completed` only if every row has a result that stands")
+    state_reason: str | None = Field(None, description="What keeps it from being completed")
+    rows: RowTally = Field(default_factory=RowTally)
+    capability: str | None = Field(None, description="That of its first task")
+    created_at: datetime | None = Field(None, description="When its first task came")
 
     @property
     def row_counts(self) -> dict[str, int]:

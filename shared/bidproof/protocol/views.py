@@ -36,6 +36,7 @@ class Reason(Message):
         False, description="Verifiers have stopped, or been lacking for all of `verify.wait`"
     )
     stopped: bool = Field(False, description="The agents that are needed say that they cannot work")
+    submissions: tuple[str, ...] = Field((), description="Some that it holds, as `requester/name`")
 
 
 class Answer(Message):

@@ -43,6 +43,7 @@ async def add_quarrelling_agents(market):
 async def test_a_file_is_uploaded_its_dispute_settled_and_its_results_downloaded(
     market, page, tmp_path
 ):
+    await add_quarrelling_agents(market)
     await market.start_gateway()
     command = await asyncio.create_subprocess_exec(
         *(sys.executable, "-m", "bidproof_cli", "console"),
@@ -52,19 +53,19 @@ async def test_a_file_is_uploaded_its_dispute_settled_and_its_results_downloaded
     await page.goto((await command.communicate())[0].decode().strip())
     await page.get_by_role("link", name="Upload a spreadsheet").click()
     await page.wait_for_url("**/batches")
-    await page.get_by_label("Capability").fill("work")
+    await page.get_by_label("Capability").select_option("work")
     file = tmp_path / "tickets.csv"
     file.write_text("text\neasy\nhard,torn\n")
     await page.get_by_label("File").set_input_files(file)
-    await page.get_by_role("button", name="Upload and start").click()
-    await expect(page.locator("#refusal")).to_contain_text("line 3")
+    await page.get_by_role("button", name="Upload and preview").click()
+    await expect(page.get_by_role("alert").filter(has_text="line 3")).to_be_visible()
     file.write_text("text\neasy\nhard <b>one</b>\nalso easy\n")
     await page.get_by_label("File").set_input_files(file)
-    await page.get_by_role("button", name="Upload and start").click()
-    await expect(page.get_by_text("0 of 3 rows done")).to_be_visible()
+    await page.get_by_role("button", name="Upload and preview").click()
+    await page.get_by_role("button", name="Start 3 rows").click()
+    await expect(page.get_by_text("2 of 3 rows accepted")).to_be_visible()
     batch = page.url
 
-    await add_quarrelling_agents(market)
     await page.get_by_role("link", name="Decide", exact=True).click()
     await page.get_by_role("link", name="Decide one by one").click()
     await expect(page.get_by_text("hard <b>one</b>")).to_be_visible()
@@ -76,7 +77,7 @@ async def test_a_file_is_uploaded_its_dispute_settled_and_its_results_downloaded
     await expect(page.get_by_text("Nothing to decide")).to_be_visible()
 
     await page.goto(batch)
-    await expect(page.get_by_text("3 of 3 rows done")).to_be_visible()
+    await expect(page.get_by_text("3 of 3 rows accepted")).to_be_visible()
     assert await page.locator("main img, main script").count() == 0
     async with page.expect_download() as download:
         await page.get_by_role("link", name="Download results").click()

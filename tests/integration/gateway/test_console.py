@@ -118,9 +118,11 @@ async def test_a_workbook_is_done_once_and_comes_back_in_order_with_no_formula(m
 
         async def upload(content, **fields):
             form = {"csrf": web.csrf, "capability": "work", "check": "none", **fields}
-            return await web.post(
+            page = await web.post(
                 "/console/batches", data=form, files={"file": ("a.xlsx", content)}
             )
+            start = {"csrf": web.csrf, "action": "start"}
+            return await web.post(page.url, data=start) if page.is_success else page
 
         good = saved.getvalue()
         for content, fields in (
@@ -154,6 +156,7 @@ async def test_an_upload_goes_on_with_a_batch_from_a_terminal_and_hands_it_back(
         form = {"csrf": web.csrf, "capability": "work", "check": "recompute"}
         file = {"file": ("copy.csv", batches.file.read_bytes())}
         page = await web.post("/console/batches", data=form, files=file)
+        page = await web.post(page.url, data={"csrf": web.csrf, "action": "start"})
     assert f"in {first.submission.name}: 1 new, 2 results reused" in page.text
 
     again = await batches.run()

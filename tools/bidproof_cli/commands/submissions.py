@@ -1,13 +1,13 @@
 import click
 
-from bidproof.batch.bill import agreement, spend_of, standing, unfinished, usage
+from bidproof.batch.bill import agreement, spend_of, standing, usage
 from bidproof.client.client import Client
 from bidproof.protocol.submissions import SubmissionView
 from bidproof_cli.common.connection import with_client
 from bidproof_cli.common.options import json_option
 from bidproof_cli.output.terminal import echo_json, echo_lines, echo_table
 
-_HEADER = ("NAME", "STATE", "TASKS", "ACCEPTED", "CREDITS", "RUNS", "TOKENS", "MONEY")
+_HEADER = ("NAME", "STATE", "ROWS", "ACCEPTED", "CREDITS", "RUNS", "TOKENS", "MONEY")
 
 
 @click.command()
@@ -31,17 +31,9 @@ def submissions(name: str | None, as_json: bool) -> None:
 
 
 def _row(view: SubmissionView) -> tuple[str | None, ...]:
-    counts = (f"{sum(view.counts.values()):,}", f"{view.counts.get('accepted', 0):,}")
+    counts = (f"{view.rows.total:,}", f"{view.rows.counts.get('accepted', 0):,}")
     amounts = (
         f"{used:,}" if limit is None else f"{used:,} of {limit:,}"
         for used, limit in usage(view).values()
     )
-    return view.name, _state(view), *counts, *amounts, spend_of(view)
-
-
-def _state(view: SubmissionView) -> str:
-    if view.paused:
-        return "paused"
-    if view.stopped:
-        return "at its limit"
-    return "under way" if unfinished(view.counts) else "done"
+    return view.name, view.state, *counts, *amounts, spend_of(view)

@@ -13,6 +13,7 @@ from bidproof.protocol.json_values import canonical, sha256
 from bidproof_gateway.certifying import documents
 from bidproof_gateway.certifying.desk import Desk
 from bidproof_gateway.certifying.desks import desk_of
+from bidproof_gateway.console.form_words import BadField
 from bidproof_gateway.console.html import redirect
 from bidproof_gateway.console.session import Post, Posting, Visiting, Visitor
 from bidproof_gateway.downloads import download
@@ -23,10 +24,7 @@ router = APIRouter()
 @router.post("/batch/goal")
 async def aim(post: Posting, id: str) -> Response:
     """It draws nothing, so a person sees what a goal would take before any risk is spent."""
-    desk = await desk_of(post.request, post.client, id)
-    earlier = (await post.client.rows.certification(desk.submission).get()).goal
-    risk = {"risk": earlier.risk} if earlier else {}
-    await desk.aim(post.client, Goal.from_python(_target(post) | risk))
+    await set_goal(post, id, _target(post))
     return redirect("batch", id=id)
 
 
@@ -39,7 +37,6 @@ async def review(visitor: Visiting, id: str, again: bool = False) -> Response:
     return await visitor.page(
         "review",
         name=desk.submission,
-        is_own=not desk.prefix,
         standing=standing,
         question=question,
         row=question and _key(question),
@@ -87,16 +84,29 @@ async def standing_of(visitor: Visitor, name: str) -> Standing:
     return await desk.look(visitor.client, is_poll=visitor.is_refresh)
 
 
+async def set_goal(post: Post, name: str, target: dict[str, Any]) -> None:
+    desk = await desk_of(post.request, post.client, name)
+    earlier = (await post.client.rows.certification(desk.submission).get()).goal
+    risk = {"risk": earlier.risk} if earlier else {}
+    await desk.aim(post.client, Goal.from_python(target | risk))
+
+
 def _target(post: Post) -> dict[str, Any]:
     if post.text("kind") == "sample":
         if not 1 <= (sample := post.number("sample") or 0) <= MAX_ROWS:
-            raise Invalid(f"a sample has from 1 to {MAX_ROWS:,} rows")
+            raise BadField("sample", f"a sample has from 1 to {MAX_ROWS:,} rows")
         return {"sample": sample}
+    return {"accuracy": accuracy_in(post)}
+
+
+def accuracy_in(post: Post) -> float:
     text = post.text("accuracy").strip()
     # 0.95 is far more likely a share than a wish for one right row in a hundred.
     if not (re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,6})?", text) and 1 < float(text) <= 100):
-        raise Invalid("give the accuracy as a percentage above 1 and up to 100, such as 95")
-    return {"accuracy": float(f"{text}e-2")}
+        raise BadField(
+            "accuracy", "give the accuracy as a percentage above 1 and up to 100, such as 95"
+        )
+    return float(f"{text}e-2")
 
 
 def _key(question: Question) -> str:

@@ -1,10 +1,12 @@
 """The market at a glance."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fastapi import APIRouter, Response
 
+from bidproof.client.client import Client
+from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.views import Minute
 from bidproof_gateway.console.charts import Chart, Series
 from bidproof_gateway.console.html import redirect
@@ -14,6 +16,8 @@ router = APIRouter()
 
 _SPANS = {15: "15 min", 60: "1 hour", 360: "6 hours", 1440: "24 hours"}
 _MOST_STEPS = 60
+_MOST_BATCHES = 10
+_NEED_A_PERSON = ("disputed", "blocked")
 
 
 @router.get("/")
@@ -34,8 +38,20 @@ async def overview(visitor: Visiting, minutes: int = 60) -> Response:
         total=_merged(activity),
         charts=_charts(steps),
         progress=progress,
+        held=await _held_by_people(client, progress.counts),
         agents=agents,
     )
+
+
+async def _held_by_people(client: Client, counts: Mapping[str, int]) -> list[SubmissionView]:
+    """The batches in which nothing runs, and a dispute or an approval waits."""
+    if not any(map(counts.get, _NEED_A_PERSON)):
+        return []
+    return [
+        view
+        async for view in client.submissions(everyone=True)
+        if view.state_reason and not view.stopped and any(map(view.counts.get, _NEED_A_PERSON))
+    ][:_MOST_BATCHES]
 
 
 def _merged(minutes: Sequence[Minute]) -> Minute:

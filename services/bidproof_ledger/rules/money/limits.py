@@ -27,10 +27,10 @@ def rounds_allowed(submission: Submission, lane: Lane) -> tuple[float, str]:
         # With nothing known of prices, the auctioneer returns what it cannot afford.
         untried = max(0, left + _FREE_ROUNDS - lane.in_market)
         rounds = left // lane.round_credits if lane.round_credits else untried
-        allowed.append((rounds, _over_budget(submission)))
+        allowed.append((rounds, _reserving(submission) or _over_budget(submission)))
     if limits.max_runs is not None:
         rounds = _runs_left(submission, limits.max_runs) // lane.round_runs
-        allowed.append((rounds, _over_runs(submission)))
+        allowed.append((rounds, _reserving_runs(submission) or _over_runs(submission)))
     if limits.max_tokens is not None:
         by_tokens = _rounds_within(submission, claims.tokens(submission), limits.max_tokens)
         allowed.append((by_tokens, _pacing(submission, "max_tokens") or _over_tokens(submission)))
@@ -95,6 +95,25 @@ def _pacing(submission: Submission, limit: str) -> str | None:
     if submission.rounds_open and not used_up(submission):
         return f"{limit} lets more start once the rounds under way have reported what they used"
     return None
+
+
+def _reserving(submission: Submission) -> str | None:
+    """What is reserved may come back, so the budget has not stopped anything yet."""
+    if not (submission.rounds_open and submission.reserved_credits > submission.dispute_credits):
+        return None
+    return (
+        f"the next tasks wait for the rounds under way: {submission.spent:,} spent and "
+        f"{submission.reserved_credits:,} reserved, of a budget of {submission.limits.budget:,}"
+    )
+
+
+def _reserving_runs(submission: Submission) -> str | None:
+    if not (submission.rounds_open and submission.reserved_runs):
+        return None
+    return (
+        f"the next tasks wait for the rounds under way: {submission.runs:,} used and "
+        f"{submission.reserved_runs:,} reserved, of max_runs of {submission.limits.max_runs:,}"
+    )
 
 
 def _over_budget(submission: Submission) -> str:
