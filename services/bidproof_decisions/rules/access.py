@@ -5,6 +5,7 @@ from typing import Any
 from bidproof.errors import Conflict, Forbidden, NotFound
 from bidproof.protocol.principals import Principal, Role
 from bidproof.runtime.core.step import Request
+from bidproof.wording.decisions import latest_act
 from bidproof_decisions.rows import Case
 from bidproof_decisions.state import DecisionsState
 
@@ -42,8 +43,9 @@ def to_change(state: DecisionsState, request: Request[Any]) -> Case:
 
 def require_status(case: Case, act: str, *statuses: str) -> None:
     if case.status not in statuses:
+        why = f" ({latest})" if (latest := latest_act(case.view)) else ""
         raise Conflict(
-            f"{case.id} is {case.status}; {act} needs it to be {' or '.join(statuses)}",
+            f"{case.id} is {case.status}{why}; {act} needs it to be {' or '.join(statuses)}",
             reason="wrong_status",
         )
 

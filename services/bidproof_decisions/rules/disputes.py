@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from bidproof.common.text import gist, printable, shortened
 from bidproof.decisions.definition import MAX_OPTIONS
 from bidproof.decisions.views import (
     FAIL,
@@ -48,7 +49,7 @@ def on_disputed(state: DecisionsState, step: Step, disputed: Disputed) -> None:
         id=id,
         revision=1,
         status="open",
-        title=f"{disputed.capability}: {disputed.task}"[:MAX_ID_CHARS],
+        title=_title(disputed),
         question=_FIELDS_QUESTION if disputed.fields else "Which result is right?",
         summary=storable(disputed.reason),
         options=[*(_option(result, disputed.fields) for result in results), *_WAYS_OUT],
@@ -125,6 +126,13 @@ def settle(step: Step, case: Case) -> None:
         **choice,
     )
     step.send("ledger", decided)
+
+
+def _title(disputed: Disputed) -> str:
+    """The id of a row's task is a hash. Its files or its input say which row it is."""
+    start = "" if disputed.input in (None, "", {}, []) else gist(disputed.input)
+    about = " ".join((", ".join(disputed.file_names) or start).split()) or disputed.task
+    return shortened(printable(f"{disputed.capability}: {about}"), MAX_ID_CHARS)
 
 
 def _result(place: int, competitor: Competitor) -> CompetingResult:

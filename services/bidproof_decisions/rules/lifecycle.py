@@ -57,6 +57,7 @@ def on_accept_leading(
     def accept(id: str, revision: int) -> None:
         case = access.seen(request, id, state.cases.get(id))
         idempotency.require_revision(case, revision)
+        access.require_status(case, "a response", *NEEDS_ATTENTION)
         if not (leader := case.view.dispute and case.view.dispute.leading_option_id):
             raise Conflict(f"no answer leads in {id}; decide it by itself")
         key = request.body.idempotency_key

@@ -1,15 +1,20 @@
-"""Spells competing outputs alike, and marks where they differ."""
+"""Spells competing outputs alike, marks where they differ, and folds what is equal."""
 
 import json
 import re
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import groupby
 from typing import Any, NamedTuple
 
 MAX_SHOWN_CHARS = 20_000
-# Matching is quadratic. Past this, all between the common start and end is marked.
+# Matching is quadratic, so longer texts are first split where they are plainly the same.
 _MAX_MATCHED_WORDS = 1500
+_PHRASE_WORDS = 8
+_CONTEXT_CHARS = 120
+_LEAST_FOLDED_CHARS = 400
 _WORD = re.compile(r"\\.|\d[\d.]*|\w+|\s+|.", re.DOTALL)
 # These would hide a difference, or reorder the text around them.
 _INVISIBLE = re.compile("[\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff]")
@@ -18,6 +23,7 @@ _INVISIBLE = re.compile("[\x7f-\xa0\xad\u200b\u200e\u200f\u2028-\u202e\u2060-\u2
 class Piece(NamedTuple):
     text: str
     differs: bool
+    is_folded: bool = False
 
 
 def spelled(value: Any) -> str:
@@ -26,36 +32,72 @@ def spelled(value: Any) -> str:
 
 
 def marked(outputs: Sequence[Any]) -> list[list[Piece]]:
-    """Each output in pieces. A piece differs unless every other output has it too."""
+    """Each output in pieces, with nothing left out. A piece differs unless all others have it."""
     texts = [spelled(output) for output in outputs]
-    words = [_WORD.findall(text) for text in _windows(texts)]
-    shown = []
-    for own in words:
-        unshared = {place for other in words if other is not own for place in _unshared(own, other)}
+    words = {text: _WORD.findall(text) for text in texts}
+    shown = {}
+    for text, own in words.items():
+        others = (other for other in words.values() if other is not own)
+        unshared = {place for other in others for place in _unshared(own, other)}
         runs = groupby(enumerate(own), lambda word: word[0] in unshared)  # noqa: B023
-        shown.append([Piece("".join(word for _, word in run), differs) for differs, run in runs])
-    return shown
+        pieces = [Piece("".join(word for _, word in run), differs) for differs, run in runs]
+        # An answer that competes with none is to be read whole.
+        shown[text] = list(_folded(pieces)) if len(words) > 1 else pieces
+    return [shown[text] for text in texts]
 
 
-def _windows(texts: Sequence[str]) -> list[str]:
-    """Long texts are cut around their first difference."""
-    if all(len(text) <= MAX_SHOWN_CHARS for text in texts):
-        return list(texts)
-    start = max(0, _common_start(min(texts), max(texts)) - 500) if len(texts) > 1 else 0
-    end = start + MAX_SHOWN_CHARS
-    return [f"{'…' * (start > 0)}{text[start:end]}{'…' * (len(text) > end)}" for text in texts]
+def _folded(pieces: list[Piece]) -> Iterator[Piece]:
+    for piece in pieces:
+        if piece.differs or len(piece.text) < _LEAST_FOLDED_CHARS + 2 * _CONTEXT_CHARS:
+            yield piece
+        else:
+            yield Piece(piece.text[:_CONTEXT_CHARS], False)
+            yield Piece(piece.text[_CONTEXT_CHARS:-_CONTEXT_CHARS], False, is_folded=True)
+            yield Piece(piece.text[-_CONTEXT_CHARS:], False)
 
 
-def _unshared(own: list[str], other: list[str]) -> Iterator[int]:
+def _unshared(own: list[str], other: list[str], *, may_split: bool = True) -> Iterator[int]:
     start = _common_start(own, other)
     tail = _common_start(own[start:][::-1], other[start:][::-1])
     mine, theirs = own[start : len(own) - tail], other[start : len(other) - tail]
-    if max(len(mine), len(theirs)) > _MAX_MATCHED_WORDS:
+    if max(len(mine), len(theirs)) <= _MAX_MATCHED_WORDS:
+        for change, first, last, _, _ in SequenceMatcher(None, mine, theirs).get_opcodes():
+            if change != "equal":
+                yield from range(start + first, start + last)
+    elif may_split and (anchors := _anchors(mine, theirs)):
+        here = there = 0
+        for end, their_end in [*anchors, (len(mine), len(theirs))]:
+            if (part := mine[here:end]) != (their_part := theirs[there:their_end]):
+                yield from (start + here + n for n in _unshared(part, their_part, may_split=False))
+            here, there = end, their_end
+    elif len(mine) == len(theirs):
+        yield from (start + n for n, word in enumerate(mine) if word != theirs[n])
+    else:
         yield from range(start, start + len(mine))
-        return
-    for change, first, last, _, _ in SequenceMatcher(None, mine, theirs).get_opcodes():
-        if change != "equal":
-            yield from range(start + first, start + last)
+
+
+def _anchors(own: list[str], other: list[str]) -> list[tuple[int, int]]:
+    """The places of phrases that each text has once: as many as are in one order in both."""
+    mine, theirs = _unique_phrases(own), _unique_phrases(other)
+    pairs = [(place, theirs[phrase]) for phrase, place in mine.items() if phrase in theirs]
+    # The longest increasing subsequence, by patience sorting.
+    tops: list[tuple[int, int]] = []
+    before: dict[tuple[int, int], tuple[int, int] | None] = {}
+    for pair in pairs:
+        pile = bisect_left(tops, pair[1], key=lambda top: top[1])
+        before[pair] = tops[pile - 1] if pile else None
+        tops[pile : pile + 1] = [pair]
+    anchors, last = [], tops[-1] if tops else None
+    while last:
+        anchors.append(last)
+        last = before[last]
+    return anchors[::-1]
+
+
+def _unique_phrases(words: list[str]) -> dict[str, int]:
+    phrases = ["".join(words[place : place + _PHRASE_WORDS]) for place in range(len(words))]
+    counts = Counter(phrases)
+    return {phrase: place for place, phrase in enumerate(phrases) if counts[phrase] == 1}
 
 
 def _common_start(one: Sequence[str], other: Sequence[str]) -> int:

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bidproof.batch import bill
-from bidproof.common.text import counted, json_line, shortened
+from bidproof.common.text import counted, gist, json_line, shortened
 from bidproof.decisions import wording as decision_words
 from bidproof.wording import events, numbers, tasks
 from bidproof_gateway.certifying.words import lines_of
@@ -32,13 +32,6 @@ def redirect(path: str = "", **query: object) -> RedirectResponse:
     return RedirectResponse(url(path, **query), 303)
 
 
-def _gist(value: Any) -> str:
-    """A task's input in one line of a list."""
-    parts = list(value.values()) if isinstance(value, dict) else [value]
-    line = " · ".join(part if isinstance(part, str) else json_line(part) for part in parts)
-    return shortened(line.strip(), 120) or json_line(value)[:120]
-
-
 def _moment(at: datetime | float) -> datetime:
     return at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
 
@@ -59,7 +52,7 @@ _templates.filters.update(
     counted=counted,
     figure=numbers.figure,
     form_words=in_form_words,
-    gist=_gist,
+    gist=gist,
     headline=events.headline,
     in_full=differences.spelled,
     json_line=json_line,

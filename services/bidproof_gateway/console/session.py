@@ -104,11 +104,12 @@ class Visitor:
         return response
 
     async def _attention(self) -> int:
-        """The inbox's badge. No other page should be lost for want of it."""
+        """The inbox's badge: what waits for a response or a review. No page fails for it."""
         if "decisions" in self.sections:
             with suppress(Unavailable, TimeoutError):
                 state = await asyncio.wait_for(self.client.decisions.state(), _BADGE_SECONDS)
-                return sum(state.counts.get(status, 0) for status in NEEDS_ATTENTION)
+                waiting = (*NEEDS_ATTENTION, "pending_review")
+                return sum(state.counts.get(status, 0) for status in waiting)
         return 0
 
 

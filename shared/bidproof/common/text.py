@@ -23,5 +23,12 @@ def shortened(text: str, max_chars: int) -> str:
     return text if len(text) <= max_chars else f"{text[: max_chars - 3]}..."
 
 
+def gist(value: Any) -> str:
+    """A task's input in one line of a list."""
+    parts = list(value.values()) if isinstance(value, dict) else [value]
+    line = " · ".join(part if isinstance(part, str) else json_line(part) for part in parts)
+    return shortened(line.strip(), 120) or json_line(value)[:120]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

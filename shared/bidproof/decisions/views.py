@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import Field, computed_field
+from pydantic import Field, ValidationInfo, computed_field, field_validator
 
 from bidproof.decisions import wording
 from bidproof.decisions.wording import FAIL as FAIL
@@ -49,6 +49,12 @@ class CompetingResult(Message):
     files: dict[str, FileRef]
     evidence: list[str]
 
+    @property
+    def is_rejected(self) -> bool:
+        """Whether it was reviewed, and no reviewer approved it."""
+        verdicts = (line.partition(" ")[2] for line in self.evidence)
+        return bool(self.evidence) and all(each.startswith("rejected it") for each in verdicts)
+
 
 class Dispute(Message):
     task_revision: int
@@ -62,6 +68,13 @@ class Dispute(Message):
     compare: Compare
     fields: list[ContestedField] = Field(default_factory=list, description="If only these are open")
     draft: Any = Field(None, description="With `fields`: the output that they belong in")
+
+    @field_validator("leading_option_id")
+    @classmethod
+    def _not_a_rejected_one(cls, leader: str | None, info: ValidationInfo) -> str | None:
+        """Disputes that 0.1.0 opened name it as leading."""
+        rejected = [each.option_id for each in info.data.get("results", ()) if each.is_rejected]
+        return None if leader in rejected else leader
 
     def output_with(self, values: Mapping[str, Any]) -> Any:
         """The whole output, given a value for each contested field by its pointer.

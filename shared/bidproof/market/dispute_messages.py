@@ -35,6 +35,7 @@ class Disputed(Internal):
     capability: str
     input: Any
     input_omitted: bool
+    file_names: list[str] = Field(default_factory=list, description="Of the task's own files")
     reason: str
     competitors: list[Competitor] = Field(description="The leading one first")
     has_leader: bool = Field(description="False if no answer is likelier than the next")

@@ -68,12 +68,13 @@ async def test_a_file_is_uploaded_its_dispute_settled_and_its_results_downloaded
 
     await page.get_by_role("link", name="Decide", exact=True).click()
     await page.get_by_role("link", name="Decide one by one").click()
-    await expect(page.get_by_text("hard <b>one</b>")).to_be_visible()
+    await expect(page.get_by_text("hard <b>one</b>", exact=True)).to_be_visible()
     await expect(page.locator(".option").nth(1)).to_contain_text("<script>document.title=1")
     await expect(page.locator(".option mark").first).to_be_visible()
     assert await page.locator("main img, main script").count() == 0
     await page.wait_for_load_state()
     await page.keyboard.press("2")
+    await page.keyboard.press("Enter")
     await expect(page.get_by_text("Nothing to decide")).to_be_visible()
 
     await page.goto(batch)
@@ -106,7 +107,7 @@ async def test_an_arbiter_works_through_the_inbox_by_keyboard_and_in_bulk(market
 
     async def press(key, to_reach):
         await page.keyboard.press(key)
-        await page.wait_for_url(f"**/decision?id={inbox[to_reach].id}")
+        await page.wait_for_url(f"**/decision?id={inbox[to_reach].id}*")
 
     await press("d", to_reach=0)
     await press("s", to_reach=1)
@@ -178,13 +179,19 @@ async def test_a_run_waits_while_its_rows_are_reviewed_with_one_key_each(market,
                 for key in keys:
                     await page.keyboard.press(key)
 
+        first = await page.locator("#input pre").inner_text()
+        await press("1")
+        await expect(page.locator("#input pre")).not_to_have_text(first)
+        await press("u")
+        await expect(page.locator("#input pre")).to_have_text(first)
         await press("e", "x", "Control+Enter")
         await press("u")
         await expect(page.get_by_text("The last row again")).to_be_visible()
         while await page.locator("#input").count():
             row = json.loads(await page.locator("#input pre").inner_text())
             labels = await page.locator(".answer span").all_inner_texts()
-            await press(str(labels.index(quiz.truth(row)) + 1))
+            goes_on = await page.locator("[data-onward]").count()
+            await press(str(labels.index(quiz.truth(row)) + 1), *([] if goes_on else ["Enter"]))
         await expect(page.locator(".notice.good")).to_contain_text("Certified: at least 80%")
         said = (await command.communicate())[1].decode()
     finally:

@@ -29,6 +29,19 @@ def test_a_difference_shows_even_if_it_is_invisible_or_far_down():
     assert marks("word " * 50_000 + "yes", "word " * 50_000 + "no") == [["yes"], ["no"]]
 
 
+def test_every_difference_of_long_answers_is_shown_and_what_is_equal_is_folded():
+    one = [f"w{n}" for n in range(8000)]
+    other = ["first", *one[1:3000], "added", *one[3000:-1], "last"]
+    assert [list(map(str.strip, each)) for each in marks(" ".join(one), " ".join(other))] == [
+        ["w0", "w7999"],
+        ["first", "added", "last"],
+    ]
+    pieces = marked([" ".join(one), " ".join(other)])[1]
+    assert "".join(piece.text for piece in pieces) == spelled(" ".join(other))
+    assert sum(len(piece.text) for piece in pieces if not piece.is_folded) < 1000
+    assert marks(f"a {'x ' * 20_000}b", f"c {'x ' * 20_000}d") == [["a", "b"], ["c", "d"]]
+
+
 @given(VALUES, VALUES)
 def test_marking_keeps_the_text_and_marks_something_exactly_if_outputs_differ(one, other):
     texts = ["".join(piece.text for piece in pieces) for pieces in marked([one, other])]

@@ -33,7 +33,10 @@ async def review(visitor: Visiting, id: str, again: bool = False) -> Response:
     desk = await desk_of(visitor.request, visitor.client, id)
     standing = await desk.look(visitor.client, is_poll=visitor.is_refresh)
     last = next(reversed(desk.answered.values()), None)
-    question = last if again and last else next(iter(standing.questions), None)
+    # The tab still holds the answers to these rows, so that they can be undone.
+    held = visitor.request.query_params.getlist("held")
+    unanswered = (each for each in standing.questions if _key(each) not in held)
+    question = last if again and last else next(unanswered, None)
     return await visitor.page(
         "review",
         name=desk.submission,
@@ -41,7 +44,8 @@ async def review(visitor: Visiting, id: str, again: bool = False) -> Response:
         question=question,
         row=question and _key(question),
         again=bool(again and last),
-        can_go_back=bool(last),
+        can_go_back=bool(last or held),
+        has_more=next(unanswered, None) is not None,
     )
 
 
@@ -50,7 +54,9 @@ async def answer(post: Posting, id: str) -> Response:
     desk, onward = await desk_of(post.request, post.client, id), redirect("batch/review", id=id)
     if not (question := await _asked(post, desk, post.text("row"))):
         return post.tell(onward, "that row is no longer asked about, so your answer was not used")
-    await desk.review(post.client, {question.id: _output(post, question)})
+    is_repeat = post.text("resent") and not post.text("again") and question.id in desk.answered
+    if not is_repeat:
+        await desk.review(post.client, {question.id: _output(post, question)})
     return onward
 
 

@@ -274,14 +274,16 @@ async function send(form, button) {
   say("news", "");
   if (form.dataset.stay) byId(form.dataset.stay)?.focus({ preventScroll: true });
   try {
-    // A form must not overtake the acts before it, nor hide that one of them was refused.
-    if (await deliverHeld(Infinity)) await post(form, button);
+    const changed = await changedFile(form);
+    if (changed) {
+      changed.value = "";
+      refuse("This file has changed since you chose it. Choose it again.", changed);
+    } else if (await deliverHeld(Infinity)) {
+      // A form must not overtake the acts before it, nor hide that one of them was refused.
+      await post(form, button);
+    }
   } catch {
-    const file = await changedFile(form);
-    if (file) {
-      file.value = "";
-      refuse("This file has changed since you chose it. Choose it again.", file);
-    } else refuseForOutage("The gateway did not answer. Sending this again is safe.");
+    refuseForOutage("The gateway did not answer. Sending this again is safe.");
   }
   if (!isTurningPage) setBusy(form, false);
 }

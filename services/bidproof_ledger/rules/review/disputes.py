@@ -24,6 +24,10 @@ def refer(state: LedgerState, step: Step, task: TaskRecord, assembly: Assembly |
         camps.sort(key=lambda camp: all(answer.work != task.work for answer in camp))
     inline = task.inline_input
     sizes = [*map(len, camps), 0, 0]
+    reviews = [_reviews_of(task, camp[0], answers) for camp in camps]
+    is_ahead = task.confidence > 0.5 if task.confidence else sizes[0] > sizes[1]
+    # However many agents gave it, nobody who checked it found it right.
+    is_rejected = reviews and reviews[0] and not any(each.approved for _, each in reviews[0])
     disputed = Disputed(
         number=task.number,
         revision=task.revision,
@@ -33,9 +37,10 @@ def refer(state: LedgerState, step: Step, task: TaskRecord, assembly: Assembly |
         capability=task.capability,
         input=inline and from_json(inline),
         input_omitted=inline is None,
+        file_names=list(task.terms.files),
         reason=task.error.message,
-        competitors=[_competitor(camp, answers) for camp in camps],
-        has_leader=task.confidence > 0.5 if task.confidence else sizes[0] > sizes[1],
+        competitors=list(map(_competitor, camps, reviews)),
+        has_leader=is_ahead and not is_rejected,
         confidence=task.confidence,
         owners=sorted({answer.owner for answer in answers}),
         output_schema=task.terms.output_schema,
@@ -66,11 +71,19 @@ def alike(task: TaskRecord, answers: list[SignedAnswer]) -> list[list[SignedAnsw
     return camps
 
 
-def _competitor(camp: list[SignedAnswer], answers: list[SignedAnswer]) -> Competitor:
-    first, rounds = camp[0], {answer.round for answer in camp if answer.kind == "result"}
-    reviews = (
-        (a.agent, Review(**a.output)) for a in answers if a.kind == "review" and a.round in rounds
-    )
+def _reviews_of(
+    task: TaskRecord, answer: SignedAnswer, answers: list[SignedAnswer]
+) -> list[tuple[str, Review]]:
+    """Each with its reviewer, from every round that had this answer as its result."""
+    reviews = [each for each in answers if each.kind == "review"]
+    results = (each for each in answers if reviews and each.kind == "result")
+    compare = task.terms.verify.compare
+    rounds = {result.round for result in results if same_answer(compare, answer, result)}
+    return [(each.agent, Review(**each.output)) for each in reviews if each.round in rounds]
+
+
+def _competitor(camp: list[SignedAnswer], reviews: list[tuple[str, Review]]) -> Competitor:
+    first = camp[0]
     omitted = len(first.body) > _SHOWN_BYTES
     return Competitor(
         work=first.work,
@@ -78,8 +91,9 @@ def _competitor(camp: list[SignedAnswer], answers: list[SignedAnswer]) -> Compet
         output=None if omitted else first.output,
         output_omitted=omitted,
         files=first.files,
+        # Approvals first, so that a list that is cut short still shows if there was one.
         evidence=[
             f"{agent} {'approved' if review.approved else 'rejected'} it: {review.evidence}"
-            for agent, review in reviews
+            for agent, review in sorted(reviews, key=lambda each: not each[1].approved)
         ],
     )
