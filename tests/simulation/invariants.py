@@ -8,6 +8,7 @@ from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import FINAL
 from bidproof_ledger.rows import involvement_key
 from simulation.agents import truth
+from simulation.arbiter import UNDECIDED
 from simulation.pipelines import check_children
 
 _TASKS = "SELECT * FROM tasks JOIN specs USING (number)"
@@ -35,6 +36,7 @@ class Invariants:
         self.owed_a_recheck = set()
         self._decided = set()
         self._interrupted = set()
+        self._approved = set()
 
     def sees(self, service, state, step):
         for peer, messages in step.sent.items():
@@ -49,10 +51,19 @@ class Invariants:
         if service == "ledger":
             self._sees_ledger(state, step)
 
+    def _sees_approval(self, task, event):
+        if event.type == "approved":
+            self._approved.add(task.number)
+        elif event.type == "retried" and task.terms.for_each is None:
+            self._approved.discard(task.number)
+        elif event.type in ("awarded", "split", "accepted") and task.terms.approval:
+            assert task.number in self._approved, f"it ran without approval: {event}"
+
     def _sees_ledger(self, book, step):
         for event in book.events.added:
             self.history.append((step.now, "ledger", "events", event))
             self.happened[event.type] += 1
+            self._sees_approval(book.tasks[event.task], event)
             if event.type == "accepted" and event.detail["basis"] == "reputation":
                 self._alone[event.task] = event.detail["agent"]
             elif event.type == "accepted" and event.detail["basis"] in ("decision", "known"):
@@ -85,7 +96,7 @@ def unsettled(world):
             if rows := world.replicas[service].database.rows(f"SELECT * FROM {table} LIMIT 1"):
                 yield f"{table} of the {service} holds {rows[0][0]}"
     decisions = world.replicas["decisions"].database
-    for (id,) in decisions.rows("SELECT id FROM decisions WHERE status = 'open'"):
+    for (id,) in decisions.rows(f"SELECT id FROM decisions WHERE {UNDECIDED}"):
         yield f"the decision {id} is open"
     if world.unanswered:
         yield "a request has no reply"

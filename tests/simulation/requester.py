@@ -15,6 +15,7 @@ class Requester:
         self.submission = submission
         self.key = f"{name}/{submission}"
         self.acknowledged = []
+        self.asks_approval = False
         self._world = world
         self._random = world.random
         self._written = 0
@@ -49,6 +50,8 @@ class Requester:
             id = f"{self.submission}-{self._written}"
             earlier = [*self.acknowledged, *(task["id"] for task in tasks)]
             task = {"id": id, "capability": "work", "submission": self.submission, "timeout": 3}
+            if self.asks_approval and self._random.random() < 0.3:
+                task["approval"] = "Shall it run?"
             tasks.append(task | terms(id, earlier))
 
         def acknowledge(reply):

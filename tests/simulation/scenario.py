@@ -27,17 +27,18 @@ def simulate(seed, watch=lambda world: None):
         watch(world)
         # Short pages make a few tasks take as many batches as thousands would.
         with patch.object(background, "_PER_BATCH", world.random.choice([2, 3, 500])):
-            _play(world, has_pipelines=seed % 3 == 2)
+            _play(world, has_pipelines=seed % 3 == 2, has_approvals=seed % 4 == 0)
         return world.invariants
 
 
-def _play(world, has_pipelines):
+def _play(world, has_pipelines, has_approvals):
     random, network = world.random, world.network
     _hire_agents(world)
     arbiter = Arbiter(world)
     world.enroll("ada", "requester", "ada")
     requesters = [Requester(world, "admin", "a"), Requester(world, "ada", "b")]
     for requester in requesters:
+        requester.asks_approval = has_approvals
         if random.random() < 0.4:
             requester.limit_from_the_start()
     if random.random() < 0.3:

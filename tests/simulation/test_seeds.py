@@ -20,7 +20,7 @@ def test_a_seed_tells_the_same_story_each_time():
 
 
 def paying_double(pay):
-    return lambda book, task, work, agent, price, sign=1: pay(book, task, work, agent, price * 2)
+    return lambda book, task, work, agent, price, *_, **__: pay(book, task, work, agent, price * 2)
 
 
 def forgetting_to_put(_):
