@@ -16,7 +16,7 @@ from bidproof.runtime.definition import Reader
 from bidproof_ledger.queries.children import why_parents_wait
 from bidproof_ledger.queries.lookup import approval_of
 from bidproof_ledger.queries.money import held_back, out_of_budget
-from bidproof_ledger.rows import TaskRecord, lane_of, parse_terms
+from bidproof_ledger.rows import TaskRecord, lane_of, parse_terms, submission_key
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import MAX_LANES, LedgerState
 
@@ -24,6 +24,7 @@ _HOLDERS = {"pending": "auctioneer", "running": "auctioneer", "verifying": "veri
 _ON_A_TASKS_WAY = ("ledger", "auctioneer", "verifier")
 _SAMPLES = 20
 _QUESTION_CHARS = 200
+_AWAITS_APPROVAL = Reason(kind="limit", text="some tasks wait for a person to approve them")
 _NO_LANE = f"its requester has {MAX_LANES:,} other kinds of task open, and one must finish first"
 
 
@@ -57,6 +58,8 @@ async def typical_reasons(
     for lane in islice(lanes, _SAMPLES):
         if limit := held_back(state, lane.key):
             reasons[Reason(kind="limit", text=limit)].add(lane.submission)
+    for row in await reader.fetch(SQL["awaiting_approval"], requester, submission, _SAMPLES):
+        reasons[_AWAITS_APPROVAL].add(submission_key(row["requester"], row["submission"]))
     samples = _oldest_per_lane(t for t in state.tasks.values() if covers(t.requester, t.submission))
     told = await _ask_holders(reader, ((task.number, task.status) for task in samples))
     for task in samples:

@@ -135,6 +135,13 @@ FROM agent_totals WHERE $1::text IS NULL OR requester = $1 GROUP BY agent, capab
 SELECT counts FROM submissions
 WHERE ($1::text IS NULL OR requester = $1) AND ($2::text IS NULL OR name = $2)
 
+-- name: awaiting_approval
+-- The submissions of a few tasks that wait for approval: of one submission, one requester or all.
+SELECT requester, submission FROM tasks JOIN specs USING (number)
+WHERE status = 'blocked' AND approval IS NOT NULL AND approval ->> 'status' = 'waiting'
+    AND ($1::text IS NULL OR requester = $1) AND ($2::text IS NULL OR submission = $2)
+LIMIT $3
+
 -- name: open_needs
 -- A few of the tasks that each of these still waits for.
 SELECT blocked.number, still.id, still.status FROM unnest($1::bigint[]) AS blocked (number)

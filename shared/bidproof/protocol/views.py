@@ -29,7 +29,8 @@ class Reason(Message):
 
     kind: str = Field(
         description="`running`: a handler's progress. `routine`: it passes by itself. "
-        "`limit`: a pause or a limit holds them. `stuck`: an agent or a service is lacking"
+        "`limit`: a pause, a limit or an approval holds them. "
+        "`stuck`: an agent or a service is lacking"
     )
     text: str
     overdue: bool = Field(

@@ -91,7 +91,12 @@ async def test_every_list_heading_and_history_says_what_was_decided(market, shel
     client, url = market.client, await market.start_gateway()
     for output in ("right", "wrong"):
         await market.add_agent(saying(output))
-    await client.submit("work", id="held", approval="Send it?")
+    token = {"authorization": f"Bearer {await client.tokens.issue()}"}
+    async with httpx.AsyncClient(base_url=url, headers=token) as api:
+        held = {"id": "held", "capability": "work", "approval": "Send it?"}
+        (await api.post("/api/tasks", json=held)).raise_for_status()
+    (reason,) = (await client.progress()).waiting
+    assert reason.text == "some tasks wait for a person to approve them"
     expected = {await decide(client, "held", "refuse"): ("refused", "bad")}
     for task, response, *shown in (
         ("a", {"option_id": "retry"}, "asked for a retry", "accent"),
