@@ -3,11 +3,11 @@ BIN := .venv/bin
 .PHONY: bench bench-log fixtures chaos bench-trust bench-collusion demo test test-quick lint lock asyncapi setup setup-tests setup-node setup-compose setup-pgbouncer up down simulate
 
 # Certify 1,000 labels. Then watch a cheap liar win a task and get caught, which takes
-# COMPANIES=<table> and SYMBOL=<symbol>.
+# COMPANIES=<table> and SYMBOL=<symbol>. With CONSOLE=1 its market stays open in the console.
 demo: setup
 	@$(BIN)/python examples/certified_labels/demo.py
 	@$(BIN)/python examples/due_diligence/demo.py \
-		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"}
+		$${COMPANIES:+--companies "$$COMPANIES"} $${SYMBOL:+--symbol "$$SYMBOL"} $${CONSOLE:+--console}
 
 # The tests start hundreds of processes, each of which might otherwise compile the sources anew.
 # There are more workers than CI has cores, since many tests wait for a lease or a timeout.

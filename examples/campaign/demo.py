@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -24,7 +24,8 @@ EXIT_ERROR = 2
 
 @click.command(help=__doc__)
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
-def main(out: Path) -> None:
+@click.option("--console", is_flag=True, help="Keep the market open in the console, until Ctrl-C.")
+def main(out: Path, console: bool) -> None:
     # So that `kill` stops the market too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -36,6 +37,8 @@ def main(out: Path) -> None:
             save(out / "snapshot.json", "evidence", "snapshot", CAMPAIGN, "--json")
             save(out / "receipt.json", "receipt", last_turn)
             save(out / "key.txt", "key")
+            if console:
+                stay_open()
         click.secho("\nEvery server has stopped, and the market's folder is gone.", bold=True)
         bidproof("evidence", "check", out / "snapshot.json")
         bidproof("check", out / "receipt.json", "--key", out / "key.txt")
@@ -51,6 +54,13 @@ async def play() -> tuple[str, bool]:
     async with Client.connect() as client:
         last_turn = await run_campaign(client)
         return last_turn.id, (await client.campaign(CAMPAIGN).report()).verified
+
+
+def stay_open() -> None:
+    with suppress(KeyboardInterrupt):
+        click.echo("\nThe market stays open until Ctrl-C. This link signs you in:")
+        bidproof("console")
+        signal.pause()
 
 
 def bidproof(*arguments: str | Path) -> None:

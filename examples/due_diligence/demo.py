@@ -11,7 +11,7 @@ from companies import read_companies
 from diligence.evidence import is_confirmed
 from diligence.needs import RESEARCH
 from diligence.plan import plan
-from local_market import HONEST_AGENTS, local_market
+from local_market import HONEST_AGENTS, local_market, stay_open
 
 from bidproof import BidproofError, Client, Report, Task, TaskView
 
@@ -30,14 +30,15 @@ _TASK_SECONDS = 120
     help="A table of companies. The default holds made-up ones.",
 )
 @click.option("--symbol", help="The company to study. The default is the first in the table.")
-def main(companies: Path, symbol: str | None) -> None:
+@click.option("--console", is_flag=True, help="Keep the market open in the console, until Ctrl-C.")
+def main(companies: Path, symbol: str | None, console: bool) -> None:
     clean_up_when_told_to_stop()
     try:
         rows = read_companies(companies)
         tasks = plan(rows, symbol or rows[0]["Symbol"])
         source = "a table of made-up companies" if companies == MADE_UP_COMPANIES else companies
         story.heading(f"Studying {tasks[-1].input['name']}, from {source}")
-        verified = asyncio.run(demonstrate(tasks))
+        verified = asyncio.run(demonstrate(tasks, console=console))
     except BidproofError as error:
         click.echo(f"demo: {error}", err=True)
         sys.exit(EXIT_ERROR)
@@ -51,7 +52,7 @@ def clean_up_when_told_to_stop() -> None:
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
-async def demonstrate(tasks: list[Task]) -> bool:
+async def demonstrate(tasks: list[Task], *, console: bool) -> bool:
     story.paragraph(
         f"Starting a market with {HONEST_AGENTS} honest agents, and a liar that underbids them and "
         "doctors its figures. The market does not know which is which. It has every result "
@@ -61,7 +62,10 @@ async def demonstrate(tasks: list[Task]) -> bool:
         await client.submit_many(tasks)
         done = {task.capability: await follow(client, task) for task in tasks}
         story.tell_records(await client.agents())
-    return conclude(done)
+        verified = conclude(done)
+        if console:
+            await stay_open()
+    return verified
 
 
 async def follow(client: Client, task: Task) -> TaskView:

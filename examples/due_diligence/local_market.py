@@ -52,6 +52,15 @@ async def local_market() -> AsyncIterator[Client]:
         yield client
 
 
+async def stay_open() -> None:
+    """Print a link to the console, and wait for Ctrl-C."""
+    print("\nThe market stays open until Ctrl-C. This link signs you in:", flush=True)
+    link = await asyncio.create_subprocess_exec(sys.executable, "-m", "bidproof_cli", "console")
+    with suppress(asyncio.CancelledError):  # as Ctrl-C arrives here
+        if await link.wait() == 0:
+            await asyncio.Event().wait()
+
+
 class _Command:
     """A `bidproof` command that is running, and writes to a log."""
 

@@ -25,13 +25,14 @@ def earned_reliability(record: CapabilityView) -> Reliability | None:
 
 
 def warnings(record: CapabilityView) -> dict[str, str]:
-    """Each thing that speaks against it: a few words, and what they mean."""
+    """Each thing that speaks against it: a few words, and what they mean.
+
+    A few rejected or corrected results are none: every model has those.
+    """
     tasks = record.tasks or AgentTasks()
     found = {}
     if tasks.caught:
         found["caught"] = "it was trusted and then shown wrong, so its results were checked again"
-    if tasks.corrected:
-        found["corrected"] = f"{counted(tasks.corrected, 'accepted result')} had to be withdrawn"
     if 2 * tasks.rejected > tasks.did:
         found["mostly rejected"] = f"{tasks.rejected:,} of {counted(tasks.did, 'result')} rejected"
     if record.throttled:

@@ -93,7 +93,7 @@ async def test_a_withdrawn_lie_shows_on_its_task_on_what_rests_on_it_and_on_its_
     assert records["turncoat"]["tasks"] == counts
     assert records["turncoat"]["accepted"] == 20
     assert sum(records[f"agent-{n}"]["tasks"]["checked"] for n in (2, 3)) > 0
-    assert "caught, corrected" in await shell.says("agents")
+    assert re.search(r"turncoat .* caught", await shell.says("agents"))
     listed = await shell.values("tasks", "--agent", "turncoat", "--involvement", "rejected")
     assert [task["id"] for task in listed] == ["trap"]
 
