@@ -56,8 +56,8 @@ def reliance_key(suspect: str, number: int) -> str:
     return f"{suspect}/{number:019}"
 
 
-def involvement_key(agent: str, involvement: str, number: int) -> str:
-    return f"{agent}/{involvement}/{number:019}"
+def involvement_key(totals_key: str, involvement: str, number: int) -> str:
+    return f"{totals_key}/{involvement}/{number:019}"
 
 
 def baseline_name(task_id: str) -> str:

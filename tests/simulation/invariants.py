@@ -210,7 +210,7 @@ def _paid_once(ledger, task, answers):
 def _involvements_add_up(ledger, tasks):
     """Agents' lists and counts hold the settled tasks, and no others."""
     noted = [
-        (agent, involvement, task["number"])
+        (f"{agent}/{task['capability']}/{task['requester']}", involvement, task["number"])
         for task in tasks
         if task["status"] in ("accepted", "disputed", "failed", "cancelled")
         for agent, involvements in json.loads(task["involved"]).items()
@@ -221,7 +221,7 @@ def _involvements_add_up(ledger, tasks):
     totals = Counter()
     for row in ledger.rows("SELECT * FROM agent_totals"):
         for involvement in ("did", "checked", "accepted", "rejected", "corrected"):
-            totals[row["agent"], involvement] += row[involvement]
+            totals[row["key"], involvement] += row[involvement]
     assert totals == Counter(each[:2] for each in noted)
 
 

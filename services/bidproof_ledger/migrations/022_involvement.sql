@@ -1,7 +1,8 @@
 -- By agent, what it has had to do with a task: did, checked, accepted, rejected or corrected.
 ALTER TABLE tasks ADD COLUMN involved json NOT NULL DEFAULT '{}';
 
--- The same for settled tasks only, keyed `agent/involvement/task`, and without `accepted`.
+-- The same for settled tasks only, and without `accepted`. It is keyed
+-- `agent/capability/requester/involvement/task`, so that a list reads no rows but its own.
 CREATE TABLE involvements (
     key text COLLATE "C" PRIMARY KEY,
     task bigint NOT NULL
@@ -56,8 +57,8 @@ DELETE FROM involved_before USING tasks
 WHERE number = task AND status NOT IN ('accepted', 'disputed', 'failed', 'cancelled');
 
 INSERT INTO involvements
-SELECT agent || '/' || involvement || '/' || lpad(task::text, 19, '0'), task FROM involved_before
-WHERE involvement <> 'accepted';
+SELECT concat_ws('/', agent, capability, requester, involvement, lpad(task::text, 19, '0')), task
+FROM involved_before JOIN specs ON number = task WHERE involvement <> 'accepted';
 
 INSERT INTO agent_totals
 SELECT agent || '/' || capability || '/' || requester, agent, capability, requester,

@@ -74,8 +74,8 @@ async def list_tasks(
     of_requester = qualified[0] if qualified else (None, None)
     need = (await head(reader, request.sender, query.needs))["number"] if query.needs else None
     arguments = (*filters, query.limit, query.search, *of_requester, need)
-    if prefixes := _involvements(reader.state, query):
-        rows = await reader.fetch(SQL["list_tasks_of_agent"], *arguments, prefixes)
+    if involvements := _involvements(reader.state, query):
+        rows = await reader.fetch(SQL["list_tasks_of_agent"], *arguments, query.agent, involvements)
     else:
         rows = await reader.fetch(SQL["list_tasks"], *arguments)
     news = await wait_reasons.news(reader, rows)
@@ -164,15 +164,14 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
 
 
 def _involvements(state: LedgerState, query: requests.ListTasks) -> list[str]:
-    """What the keys of those that are asked for begin with."""
+    """Those that are asked for: none without an agent."""
     if not query.agent:
         if query.involvement:
             raise Invalid(f"name the agent whose {query.involvement!r} tasks you want")
         return []
     if query.agent not in state.principals or state.principals[query.agent].role != "agent":
         raise NotFound(f"there is no agent named {query.agent!r}")
-    wanted = [query.involvement] if query.involvement else ["did", "checked"]
-    return [f"{query.agent}/{involvement}/" for involvement in wanted]
+    return [query.involvement] if query.involvement else ["did", "checked"]
 
 
 async def _dependant_count(reader: Reader[LedgerState], given: Any) -> int:

@@ -104,7 +104,7 @@ def _count(state: LedgerState, task: TaskRecord, agent: str, involvement: str, c
     setattr(totals, involvement, getattr(totals, involvement) + change)
     if involvement == "accepted":
         return  # nothing is looked up by it, so it is not worth a row for every task
-    key = involvement_key(agent, involvement, task.number)
+    key = involvement_key(totals.key, involvement, task.number)
     if change > 0:
         state.involvements.put(InvolvementRow(key, task.number))
     else:

@@ -105,16 +105,18 @@ WHERE ($1::text IS NULL OR requester = $1)
 ORDER BY number DESC LIMIT $6
 
 -- name: list_tasks_of_agent
--- As `list_tasks`, among the involvements whose keys begin with one of $11. Each is read in the
--- order of its keys, and only as far as the page needs.
-SELECT DISTINCT ON (number) found.* FROM unnest($11::text[]) AS prefix
+-- As `list_tasks`, among those in which the agent $11 has one of the involvements $12. Each run of
+-- keys is read from its newest end, and only as far as the page needs.
+SELECT DISTINCT ON (number) found.* FROM (
+    SELECT key || '/' || involvement || '/' AS prefix
+    FROM agent_totals, unnest($12::text[]) AS involvement
+    WHERE agent = $11 AND requester = coalesce($1, requester) AND capability = coalesce($3, capability)
+) runs
 CROSS JOIN LATERAL (
     SELECT tasks.*, requester, id, capability, submission, terms_json
     FROM involvements JOIN specs ON specs.number = task JOIN tasks USING (number)
     WHERE key > prefix AND key < prefix || coalesce(lpad($5::bigint::text, 19, '0'), ':')
-        AND ($1::text IS NULL OR requester = $1)
         AND ($2::text IS NULL OR status = $2)
-        AND ($3::text IS NULL OR capability = $3)
         AND ($4::text IS NULL OR (submission = $4 AND NOT superseded))
         AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111))
             OR (requester = $8 AND id >= $9::text AND id < $9 || chr(1114111)))
