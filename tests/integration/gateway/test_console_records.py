@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx2 as httpx
 import pytest
 from integration.gateway.test_console import signed_in
-from support.shortcuts import UNCHECKED, Gate, agent_of, echo, run, run_all, saying
+from support.shortcuts import UNCHECKED, Gate, agent_of, echo, run, run_all
 
 from bidproof import Invalid, NotFound
 from bidproof_testing.market import until
@@ -63,7 +63,7 @@ async def test_a_withdrawn_lie_shows_on_its_task_on_what_rests_on_it_and_on_its_
     monkeypatch.setattr(Trust, "wants_audit", lambda *_: False)
     await catch_a_turncoat(market)
     await market.add_agent(echo(), "newcomer")
-    await market.enroll("gone")
+    await market.enroll("gone", capabilities={"work": 1.0})
     await shell.runs("revoke", "gone")
     async with signed_in(market, await market.start_gateway()) as web:
         lie, built = [await web.get(f"/console/task?id={id}") for id in ("lie", "built")]
@@ -81,6 +81,7 @@ async def test_a_withdrawn_lie_shows_on_its_task_on_what_rests_on_it_and_on_its_
             agents, "turncoat"
         )
         assert "doubted" in card_of(agents, "gone") and ">revoked<" in card_of(agents, "gone")
+        assert "had rejected" in card_of(agents, "gone")
         assert "%" not in card_of(agents, "newcomer")
         corrected = await web.get(link(agents, "had corrected"))
         assert re.findall(r"data-row href=\"[^\"]*id=(\w+)", corrected.text) == ["lie"]
@@ -143,7 +144,6 @@ async def test_an_agents_tasks_are_only_the_viewers_own_and_only_while_they_are_
 async def test_a_tasks_page_leads_to_all_of_it_and_opens_after_a_prune(market, shell, monkeypatch):
     client, long = market.client, "x" * 25_000 + "the end"
     await market.add_agents(echo())
-    await market.add_agent(saying("wrong", price=0), "liar")
     await run(market, long, id="checked")
     await run(market, {"text": long}, id="unchecked", agent="agent-1", verify=UNCHECKED)
     await run(market, ["a"], id="list", agent="agent-1", verify=UNCHECKED)
