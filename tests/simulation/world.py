@@ -84,7 +84,8 @@ class World:
         principal = {"name": name, "role": role, "owner": owner, "public_key": key}
 
         def enrolled(reply):
-            assert not isinstance(reply, Refusal), reply
+            # A request that is sent again may arrive after the agent's revocation.
+            assert not isinstance(reply, Refusal) or reply.error.reason == "revoked", reply
 
         self.ask("admin", "enroll", principal | registration, then=enrolled)
 
