@@ -38,7 +38,8 @@ def _without_texts(view: Decision) -> dict[str, object]:
     results = [_changed(result, output=None, files={}, evidence=[]) for result in given]
     response, review, completion = view.response, view.review, view.completion
     return dict(_without_wording(view)) | {
-        "dispute": view.dispute and _changed(view.dispute, input=None, results=results),
+        "dispute": view.dispute
+        and _changed(view.dispute, input=None, results=results, fields=[], draft=None),
         "approval": view.approval and _changed(view.approval, input=None, files={}),
         "response": response
         and _changed(response, text="", output=None, asked=_without_wording(response.asked)),

@@ -6,12 +6,15 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
+from zlib import crc32
 
 MAX_SHOWN_CHARS = 20_000
 # Matching is quadratic, so longer texts are first split where they are plainly the same.
 _MAX_MATCHED_WORDS = 1500
+_MAX_COMPARED_WORDS = 90_000
 _PHRASE_WORDS = 8
 _CONTEXT_CHARS = 120
 _LEAST_FOLDED_CHARS = 400
@@ -34,16 +37,51 @@ def spelled(value: Any) -> str:
 def marked(outputs: Sequence[Any]) -> list[list[Piece]]:
     """Each output in pieces, with nothing left out. A piece differs unless all others have it."""
     texts = [spelled(output) for output in outputs]
-    words = {text: _WORD.findall(text) for text in texts}
-    shown = {}
-    for text, own in words.items():
-        others = (other for other in words.values() if other is not own)
-        unshared = {place for other in others for place in _unshared(own, other)}
-        runs = groupby(enumerate(own), lambda word: word[0] in unshared)  # noqa: B023
-        pieces = [Piece("".join(word for _, word in run), differs) for differs, run in runs]
-        # An answer that competes with none is to be read whole.
-        shown[text] = list(_folded(pieces)) if len(words) > 1 else pieces
+    shown = _marked(tuple(dict.fromkeys(texts)))
     return [shown[text] for text in texts]
+
+
+@lru_cache(maxsize=8)  # an open page asks again every few seconds
+def _marked(texts: tuple[str, ...]) -> dict[str, list[Piece]]:
+    if len(texts) < 2:  # an answer that competes with none is to be read whole
+        return {text: [Piece(text, False)] for text in texts}
+    units = _units([_WORD.findall(text) for text in texts])
+    shown = {}
+    for text, own in zip(texts, units, strict=True):
+        unshared = {place for other in units if other is not own for place in _unshared(own, other)}
+        runs = groupby(enumerate(own), lambda unit: unit[0] in unshared)  # noqa: B023
+        pieces = [Piece("".join(unit for _, unit in run), differs) for differs, run in runs]
+        shown[text] = list(_folded(pieces))
+    return shown
+
+
+def _units(texts: list[list[str]]) -> list[list[str]]:
+    """What to compare: words, or runs of them if every pair of texts would take too long."""
+    most = max(_MAX_MATCHED_WORDS, _MAX_COMPARED_WORDS // (len(texts) * (len(texts) - 1)))
+    if max(map(len, texts)) <= most:
+        return texts
+    start = _common_start(min(texts), max(texts))
+    ends = [words[start:][::-1] for words in texts]
+    tail = _common_start(min(ends), max(ends))
+    run_words = (max(map(len, ends)) - tail) // most + 1
+    return [
+        [
+            "".join(words[:start]),
+            *_runs(words[start : len(words) - tail], run_words),
+            "".join(words[len(words) - tail :]),
+        ]
+        for words in texts
+    ]
+
+
+def _runs(words: list[str], mean_words: int) -> Iterator[str]:
+    """The words themselves say where a run ends, so an insertion shifts none of the later runs."""
+    start = 0
+    for end in range(1, len(words) + 1):
+        last_words = "".join(words[max(0, end - 4) : end]).encode(errors="replace")
+        if crc32(last_words) % mean_words == 0 or end == len(words):
+            yield "".join(words[start:end])
+            start = end
 
 
 def _folded(pieces: list[Piece]) -> Iterator[Piece]:

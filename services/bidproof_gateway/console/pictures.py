@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from bidproof.client.client import Client
-from bidproof.errors import NotFound
+from bidproof.errors import BidproofError
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.limits import MIB
 
@@ -24,7 +24,7 @@ _SIGNATURES = {
 
 async def picture_type(client: Client, task: str, file: FileRef) -> str | None:
     if 0 < file.size <= _MAX_PICTURE_BYTES:
-        with suppress(NotFound):  # the task was pruned
+        with suppress(BidproofError):  # the page still offers the file, and its link says why not
             start = base64.b64decode((await client.chunk(task, file, 0)).data)
             return next((t for t, s in _SIGNATURES.items() if re.match(s, start, re.DOTALL)), None)
     return None

@@ -4,7 +4,7 @@ from bidproof.decisions.views import Decision
 from bidproof.decisions.wording import of_entry
 
 REJECTED_BY_ALL = "every reviewer rejected it"
-WENT_SILENT = "The consultant took this message and went silent. Later ones wait behind it."
+WENT_SILENT = "The consultant went silent."
 
 
 def latest_act(decision: Decision) -> str:

@@ -100,6 +100,17 @@ async def test_no_slip_race_outage_or_change_of_user_loses_or_leaks_anything(mar
         await control.evaluate("({form}) => { form.noValidate = true; form.requestSubmit(); }")
         await expect(page.locator("#field-refusal")).to_contain_text("Choose it again")
 
+        # A refusal appears beside the field that it is about.
+        refusal = '<p id="problem" data-field="text">too short</p>'
+        await visit("d")
+        await page.route(
+            "**/respond*",
+            lambda route: route.fulfill(status=400, content_type="text/html", body=refusal),
+            times=1,
+        )
+        await page.get_by_role("button", name="these words alone").click()
+        await expect(page.locator("[name=text] + #field-refusal")).to_have_text("too short")
+
         # A tab notices that its user has changed, and the next one gets no draft.
         await visit("c")
         await expect(note).to_have_value("private")

@@ -49,7 +49,7 @@ async def test_an_answer_that_every_reviewer_rejected_has_no_lead(market):
             assert "every reviewer rejected it" in page and 'name="decision"' not in page
 
 
-async def test_a_dispute_shows_what_is_at_stake_and_who_decided_before(market, tmp_path):
+async def test_a_dispute_shows_what_is_at_stake_and_who_decided_before(market, shell, tmp_path):
     def worker(n):
         def work(job):
             if job.input == "long":
@@ -110,7 +110,22 @@ async def test_a_dispute_shows_what_is_at_stake_and_who_decided_before(market, t
         await decisions.review(again.id, verdict="accept", reason="hopeless", **FIRST)
         for path in ("decisions?view=all", f"decision?id={again.id}"):
             page = await text_of(web, path)
-            assert "admin rejected every answer" in page and "badge good" not in page
+            assert "admin rejected every answer" in page and not re.search(
+                "badge[a-z ]* good", page
+            )
+
+        await decisions.accept_leading({fields.id: 1})
+        await market.reaches("fields", "accepted")
+        assert "Decided: admin chose result-1" in await text_of(web, f"decision?id={fields.id}")
+
+        async def is_erased():
+            return (await decisions.get(fields.id)).question == "pruned"
+
+        await shell.runs("prune", "--older-than", "0", "--yes")
+        await until(is_erased)
+        kept = (await decisions.get(fields.id)).to_json().decode()
+        for text in (kept, await text_of(web, f"decision?id={fields.id}")):
+            assert "Acme" not in text and "scan.txt" not in text
 
 
 @pytest.mark.market(lease_seconds=0.6, heartbeat_seconds=0.2)

@@ -42,6 +42,14 @@ def test_every_difference_of_long_answers_is_shown_and_what_is_equal_is_folded()
     assert marks(f"a {'x ' * 20_000}b", f"c {'x ' * 20_000}d") == [["a", "b"], ["c", "d"]]
 
 
+def test_very_long_answers_are_marked_more_coarsely_and_still_hide_nothing():
+    one = [f"w{n}" for n in range(40_000)]
+    other = ["first", *one[1:20_000], "added", *one[20_000:-1], "last"]
+    found = marks(" ".join(one), " ".join(other))[1]
+    assert all(word in run for word, run in zip(("first", "added", "last"), found, strict=True))
+    assert len("".join(found)) < 500
+
+
 @given(VALUES, VALUES)
 def test_marking_keeps_the_text_and_marks_something_exactly_if_outputs_differ(one, other):
     texts = ["".join(piece.text for piece in pieces) for pieces in marked([one, other])]

@@ -15,6 +15,7 @@ from bidproof.decisions.views import (
     ThreadMessage,
 )
 from bidproof.decisions.wording import HOLDS_ITS_TASK, HOLDS_NO_TASK
+from bidproof.wording.decisions import REJECTED_BY_ALL, WENT_SILENT
 from bidproof.wording.numbers import chance
 from bidproof_cli.output.format import abridged, labelled, named_file, quoted, when
 
@@ -94,7 +95,7 @@ def outcome(message: ThreadMessage) -> list[str]:
         return _titled("Reply", message.reply or "") or _titled("No reply", message.error or "")
     if message.status == "uncertain":
         return [
-            "The consultant went silent. Next:",
+            f"{WENT_SILENT} Next:",
             f"  bidproof decision resolve {message.decision_id} {message.id} retry",
         ]
     return []
@@ -152,6 +153,8 @@ def _options(decision: Decision) -> list[str]:
             sure = f", confidence {chance(dispute.confidence)}" if dispute.confidence else ""
             leads = f" (leading{sure})"
         result = results.get(option.id)
+        if result and result.is_rejected:
+            leads = f" ({REJECTED_BY_ALL})"
         details = (
             _result(result)
             if result and not (dispute and dispute.fields)
