@@ -53,7 +53,7 @@ WHERE campaign = $1 AND place <= $2 AND measures IS NOT NULL ORDER BY event_inde
 -- name: task_turns
 -- A task shows only once it is final, and its findings only once it is accepted.
 SELECT turn.task, turn.lane, turn.round, coalesce(tasks.agent, turn.named_agent) AS agent,
-       specs.id, specs.capability, tasks.status, tasks.basis, findings, left_out
+       specs.id, specs.capability, tasks.status, tasks.basis, tasks.flagged, findings, left_out
 FROM campaign_tasks AS turn
 JOIN specs ON specs.number = turn.task
 JOIN tasks ON tasks.number = turn.task

@@ -58,6 +58,7 @@ def _of_task(row: Any, roles: dict[str, str | None], usual_agents: dict[str, str
         dev_metric=findings.dev_metric,
         holdout_metric=findings.holdout_metric,
         basis=row["basis"],
+        flagged=row["flagged"],
         left_out=json.loads(row["left_out"] or "[]"),
     )
     return _Placed((row["round"], row["task"], 0), turn, findings)

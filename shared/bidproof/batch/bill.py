@@ -184,7 +184,7 @@ def _cells(share: AgentShare) -> Cells:
     return (
         f"{share.runs:,}",
         f"{share.reused:,}" if share.reused else None,
-        # A reference's answers are paid for, and compared with nothing.
+        # Unchecked answers are paid for, and compared with nothing.
         f"{share.answers:,}" if share.answers or not share.earned else None,
         f"{share.agreed:,} ({100 * share.agreed // share.answers}%)" if share.answers else None,
         f"{share.tokens:,}" if share.tokens else None,

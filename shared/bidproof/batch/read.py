@@ -45,7 +45,7 @@ def read_batch(
                 batch = on_failure.enter_context(Batch(source, label, drafter, plan))
                 contents.rows = meter.counting(contents.rows)
                 batch.fill(contents)
-                contents.notes += known.remarks()
+                contents.notes += known.remarks() + _idle_approval(batch)
         except SetupError:
             raise  # no fault of the file's
         except BidproofError as error:
@@ -89,3 +89,10 @@ def _terms_of(options: Mapping[str, Any]) -> dict[str, Any]:
             raise Invalid(f"--{name.replace('_', '-')}: {reason}") from None
     terms.pop("submission", None)
     return terms
+
+
+def _idle_approval(batch: Batch) -> list[str]:
+    columns = (name.casefold() for names in batch.columns.values() for name in names)
+    if "approval" not in columns or "approval" in batch.drafter.terms:
+        return []
+    return ["the column 'approval' is read as input, so it holds no row back"]

@@ -1,6 +1,5 @@
 """Which submission a batch belongs to, and which of that submission's tasks no longer count."""
 
-from collections.abc import Iterable
 from itertools import chain
 
 from bidproof.batch.batch import Batch
@@ -50,13 +49,13 @@ async def retire_old_tasks(client: Client, batch: Batch) -> None:
 
 async def list_rows(client: Client, batch: Batch, *, is_awaited: bool) -> None:
     """Tell the ledger which tasks stand for the rows, for a download or the next edit."""
-    ids: Iterable[str] = batch.spool.ids()
+    others: list[str] = []
     if is_partial := not is_whole_submission(batch):
         pages = [page async for page in client.rows.listed(batch.submission)]
         if pages and not (pages[0].layout.is_partial or batch.plan.submission):
             return  # a trial of a file that is listed whole
         # The list is all that ties a reused task to a submission that it did not come in.
-        ids = chain(*(batch.spool.untouched(page.ids) for page in pages), ids)
+        others = [id for page in pages for id in batch.spool.untouched(page.ids)]
     names = next(iter(batch.columns.values()), [])[:MAX_PAGE_ITEMS]
     known = batch.drafter.known.column
     layout = Layout(
@@ -65,10 +64,15 @@ async def list_rows(client: Client, batch: Batch, *, is_awaited: bool) -> None:
         columns=list(filter(_is_storable, names)),
         is_awaited=is_awaited and not is_partial,
         is_partial=is_partial,
-        file_rows=batch.rows,
+        file_rows=_rows_in_all(batch, len(others)),
         known_column=known if known and _is_storable(known) else None,
     )
-    await client.rows.list(batch.submission, ids, layout)
+    await client.rows.list(batch.submission, chain(others, batch.spool.ids()), layout)
+
+
+def _rows_in_all(batch: Batch, others: int) -> int:
+    """Without a name, the other rows are those of a longer trial of the same file."""
+    return batch.rows + others * bool(batch.plan.submission)
 
 
 def _is_storable(column: str) -> bool:

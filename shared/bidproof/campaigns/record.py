@@ -1,5 +1,6 @@
 """What a campaign's report is made from. Fields that are not declared here are dropped."""
 
+from operator import not_
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
@@ -38,6 +39,7 @@ class Turn(Lane):
     # Of a task: why it was accepted, and the parts of its output that a report cannot use.
     basis: SafeText | None = None
     left_out: list[SafeText] = Field(default_factory=list)
+    flagged: bool = Field(False, exclude_if=not_)
 
     @property
     def completed(self) -> bool:

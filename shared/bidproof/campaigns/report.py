@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from operator import not_
 from typing import Literal
+
+from pydantic import Field
 
 from bidproof.campaigns.record import (
     CampaignRecord,
@@ -32,6 +35,7 @@ class ReportedTurn(Declared):
     self_reported: bool
     basis: str | None
     left_out: list[str]
+    flagged: bool = Field(False, exclude_if=not_)
 
 
 class Participation(Declared):

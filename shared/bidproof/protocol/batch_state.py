@@ -28,9 +28,9 @@ def state_of(view: SubmissionView) -> tuple[str, str | None]:
     failed, disputed = counts.get("failed", 0), counts.get("disputed", 0)
     cancelled = counts.get("cancelled", 0)
     states = {
-        "cancelled": cancelled and cancelled >= failed + disputed,
         "half uploaded": rows.missing,
         "blocked": counts.get("blocked"),
+        "cancelled": cancelled and cancelled >= failed + disputed,
         "ended with failures": failed and failed >= disputed,
         "ended with disputes": disputed,
         "flagged": rows.flagged,

@@ -45,7 +45,7 @@ class TaskRate(Message):
 class AgentShare(Message):
     """What one agent's runs cost, paid or not, and how its answers compared with the outcomes."""
 
-    answers: int = Field(0, description="To tasks that were accepted or disputed")
+    answers: int = Field(0, description="Checked ones, to tasks that were accepted or disputed")
     agreed: int = Field(0, description="Those of them that an outcome bore out")
     earned: int = 0
     runs: int = Field(0, description="Calls of its handler, failed ones included")

@@ -28,6 +28,7 @@ def doubts(report: CampaignReport) -> list[str]:
     unchecked = {
         "unverified": sum(turn.basis == "unverified" for turn in completed),
         "self-reported": sum(turn.self_reported for turn in completed),
+        "flagged": sum(turn.flagged for turn in completed),
     }
     beats = {"dev": report.dev_beats_baseline, "holdout": report.holdout_beats_baseline}
     found = []
@@ -82,6 +83,7 @@ def turn_notes(turn: ReportedTurn) -> str:
     notes = (
         turn.completion_status,
         "self-reported" if turn.self_reported else turn.basis,
+        "flagged" * turn.flagged,
         *(f"left out: {part}" for part in turn.left_out),
     )
     return ", ".join(filter(None, notes))

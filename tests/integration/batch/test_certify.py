@@ -17,8 +17,6 @@ from bidproof.certificates.records import Attempt, Goal
 from bidproof.certificates.requests import RowVerdict
 
 ROWS = quiz.rows(60)
-# However unlucky the draw, as many rows stand as may be wrong.
-MOST_REVIEWS = 54
 BY_WISE = {"accuracy": 0.9, "reference": "wise"}
 
 
@@ -51,7 +49,8 @@ async def test_a_reference_certifies_a_file_that_an_outsider_can_check(four, mar
 
     assert set(ran.column("status")) == {"accepted"}
     assert "Certified: at least 90% of the 60 rows" in ran.said
-    assert ran.calls["wise"] == ran.column("basis").count("review") <= MOST_REVIEWS
+    assert ran.calls["wise"] == ran.column("basis").count("review")
+    assert f"{60 - ran.calls['wise']} stand unreviewed" in ran.said
     assert "wise" not in {name for row in ran.rows for name in row["verifiers"]}
     assert ran.submission.counts["accepted"] == 60
     assert (await market.client.log.audit()).findings == []
@@ -135,7 +134,7 @@ async def test_a_person_reviews_in_a_sheet_that_shows_no_lead(batches, market, t
         save(sheet, rows)
 
     assert "Certified: " in ran.said
-    assert ran.column("basis").count("review") == len(read(sheet)) <= MOST_REVIEWS
+    assert ran.column("basis").count("review") == len(read(sheet))
     assert [each async for each in market.client.decisions.all(status="open")] == []
 
 

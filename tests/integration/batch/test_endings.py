@@ -75,3 +75,11 @@ async def test_a_mended_handler_lifts_the_pause_that_its_failures_caused(batches
     await batches.hire("a")
 
     assert (await batches.run(verify=UNCHECKED, max_rounds=1)).column("output") == rows
+
+
+async def test_an_unchecked_answer_has_agreed_with_nothing(batches):
+    await batches.hire("a")
+
+    share = (await batches.run([1], verify={"method": "none"})).submission.agents["a"]
+
+    assert (share.runs, share.answers, share.agreed, share.earned) == (1, 0, 0, 1)

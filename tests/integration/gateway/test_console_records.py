@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx2 as httpx
 import pytest
 from integration.gateway.test_console import signed_in
-from support.shortcuts import UNCHECKED, Gate, agent_of, echo, run, run_all
+from support.shortcuts import UNCHECKED, Gate, agent_of, echo, run, run_all, sql
 
 from bidproof import Invalid, NotFound
 from bidproof_testing.market import until
@@ -191,6 +191,7 @@ async def test_a_campaign_shows_its_reports_doubts_and_anyone_can_check_a_checkp
     )
     turn = {"id": "tune", "lane": "a", "round": 1}
     await run(market, {"holdout_metric": 0.99996}, campaign=turn, verify=UNCHECKED)
+    await sql(market, "UPDATE bidproof_ledger.tasks SET flagged = true")
     payload = {"protected_scope_clean": False, "result_status": "refuted"}
     seen = {"source_evidence_id": "e", "event_index": 0, "hypothesis": "h", "payload": payload}
     await campaign.evidence.commit(await campaign.evidence.prepare([seen]))
@@ -200,6 +201,7 @@ async def test_a_campaign_shows_its_reports_doubts_and_anyone_can_check_a_checkp
     assert (await campaign.report()).verified and "badge good" not in page.text
     for words in (
         "refuted",
+        "1 turn is flagged",
         "not clean",
         "not beat the baseline",
         "is unverified",

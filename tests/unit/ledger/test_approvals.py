@@ -138,6 +138,23 @@ def test_for_each_is_asked_once_and_no_child_is_retried_past_a_refusal(script):
     assert (script.statuses("each", child), len(agent.ran)) == (["blocked", "cancelled"], 3)
 
 
+def test_children_stop_when_a_corrected_list_voids_their_parent_s_approval(script):
+    agent = script.hire("a", holds=True)
+    script.start("list", verify=UNCHECKED)
+    script.start("each", needs=["list"], for_each="/*", **HELD)
+    agent.answer("list", [1, 2])
+    decide(script, "each", "approve")
+    children = list(agent.holding)
+
+    script.do("aim", submission="s", goal={"accuracy": 0.9})
+    script.do("review_rows", submission="s", verdicts=[{"id": "list", "output": [1, 2, 3]}])
+    script.settle()
+    assert script.statuses(*children) == ["cancelled"] * 2
+
+    decide(script, "each", "approve")
+    assert script.statuses(*children) == ["running"] * 2
+
+
 def test_a_cancel_or_a_deadline_withdraws_the_decision_and_no_review_gives_a_result(script):
     script.start("cancelled", **HELD)
     script.start("late", deadline=script.after(1), **HELD)

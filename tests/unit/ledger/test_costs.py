@@ -35,9 +35,9 @@ def test_the_bill_has_the_failed_runs_of_an_agent_that_never_delivered(script):
 
     assert bill(script.view()) == [
         "In all, s has used 3 credits, 2 runs, 110 tokens, 0.01 in money",
-        "  AGENT   RUNS  ANSWERS  AGREED    TOKENS  MONEY        ASKED  EARNED",
-        "  broken  1     0        -         100     0.01         1      0",
-        "  sound   1     1        1 (100%)  10      0.000000025  3      3",
+        "  AGENT   RUNS  ANSWERS  TOKENS  MONEY        ASKED  EARNED",
+        "  broken  1     0        100     0.01         1      0",
+        "  sound   1     -        10      0.000000025  3      3",
     ]
 
 

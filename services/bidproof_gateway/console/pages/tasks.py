@@ -39,6 +39,7 @@ async def tasks(
     status: str = "",
     capability: str = "",
     submission: str = "",
+    requester: str = "",
     needs: str = "",
     agent: str = "",
     involvement: str = "",
@@ -49,6 +50,7 @@ async def tasks(
         "status": status,
         "capability": capability.strip(),
         "submission": submission,
+        "requester": requester,
         "needs": needs,
         "agent": agent.strip(),
         "involvement": agent.strip() and involvement,  # emptying the agent's field drops both

@@ -321,7 +321,10 @@ async function hold(button) {
   await delivery;
   const next = new URL(onward, location.href);
   for (const each of held()) if (each.subject) next.searchParams.append("held", each.subject);
-  go(next.href);
+  // A browser's own error page would neither send what is held, nor warn of it.
+  const answer = await fetch(next, { headers: FROM_SCRIPT }).catch(() => null);
+  if (answer && answer.status < 500) go(next.href);
+  else setBusy(form, false);
 }
 
 function undo() {
@@ -329,6 +332,11 @@ function undo() {
   if (!acts.length || (delivery && acts.length === 1)) return;
   const act = acts.pop();
   keepHeld(acts);
+  if (act.wasSent) {
+    const text = `This was sent before you took it back, and may have been done: ${act.label}`;
+    sessionStorage.setItem("lost", JSON.stringify([...lost(), [text, act.page]]));
+    showLost();
+  }
   if (!isHere(act) || isTurningPage) Promise.resolve(delivery).then(() => go(act.page));
 }
 
@@ -405,7 +413,7 @@ function onKey(event) {
   const sends = event.ctrlKey || event.metaKey || event.target.matches("[data-entry] input");
   if (isTyping && event.key === "Enter" && sends) {
     event.preventDefault();
-    return event.target.closest("[data-entry]")?.querySelector("button").click();
+    return event.target.closest("[data-entry]")?.querySelector("button")?.click();
   }
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Enter" && event.target.matches("a, button, summary, input")) return;

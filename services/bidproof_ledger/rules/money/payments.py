@@ -12,7 +12,9 @@ from bidproof_ledger.state import LedgerState
 
 def pay_for_acceptance(state: LedgerState, task: TaskRecord, votes: Sequence[Vote]) -> None:
     assert task.work and task.agent
-    if task.is_agents_own:
+    if task.basis == "unverified":  # it was compared with nothing, so it has agreed with nothing
+        _pay(state, task, task.work, task.agent, task.price, agreed=False)
+    elif task.is_agents_own:
         _settle(state, task, task.work, task.agent, task.price, matched=True)
     pay_for_matching(state, task, votes)
     task.counted = []

@@ -42,9 +42,7 @@ def open_audits(state: LedgerState, step: Step) -> None:
 
 
 def conclude(state: LedgerState, step: Step, task: TaskRecord, outcome: Outcome) -> None:
-    admission.leave(state, task)
-    task.auditing = False
-    state.submission_of(task).audits -= 1
+    _end_audit(state, task)
     upheld = outcome.basis and not outcome.winner
     if upheld and not outcome.verdicts:
         return
@@ -89,6 +87,8 @@ def tell_of_corrections(state: LedgerState, step: Step) -> None:
             outcomes.leave_market(state, step, task)
             start.retry(state, step, task)
         elif task.status not in ("failed", "cancelled") and not task.flagged:
+            if task.approval and task.auditing and not task.in_market:
+                _end_audit(state, task)  # it would begin on inputs that nobody approved
             task.flagged = True
             record(state, step, task, "flagged", need=source.id)
             state.corrections.put(
@@ -98,3 +98,9 @@ def tell_of_corrections(state: LedgerState, step: Step) -> None:
         state.corrections.put(page.job).after = page.next
     else:
         state.corrections.drop(source.number)
+
+
+def _end_audit(state: LedgerState, task: TaskRecord) -> None:
+    admission.leave(state, task)
+    task.auditing = False
+    state.submissions.put(state.submission_of(task)).audits -= 1

@@ -58,10 +58,11 @@ def _tend(state: LedgerState, step: Step, parent: TaskRecord, family: Family) ->
 
 def _follow(state: LedgerState, step: Step, parent: TaskRecord, family: Family) -> None:
     """Children end with their parent, and count in their submission as long as it does."""
-    ending = "was cancelled" if parent.status == "cancelled" else "has failed"
+    ending = {"cancelled": "was cancelled", "failed": "has failed"}.get(parent.status)
+    ending = ending or ("needs a new approval" if parent.lacks_approval else None)
     why = TaskError(failure_class="dependency_failure", message=f"its parent {ending}")
     for child in map(state.tasks.__getitem__, family.places):
-        if parent.status in ("failed", "cancelled"):
+        if ending:
             outcomes.cancel(state, step, child, why)
         if child.superseded != parent.superseded:
             set_superseded(state, child, parent.superseded)

@@ -36,4 +36,6 @@ def retry(
     move(state, step, task, "retried")
     if not keeps_approval:
         task.approval, task.earlier_approval = None, task.last_approval
+    if task.lacks_approval and task.terms.for_each is not None:
+        state.note_due(task)  # its children ran on the approval that it has lost
     start(state, step, task)
