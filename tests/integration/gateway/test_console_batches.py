@@ -35,16 +35,18 @@ async def start(web, content, name="a.csv", **fields):
 async def reaches(client, web, name, state):
     """Wait for a state, and return the batch's page, which like the list must agree with it."""
 
-    async def is_there():
-        return (await client.submission(name).get()).state == state
+    async def agreeing_page():
+        if (await client.submission(name).get()).state != state:
+            return None
+        page = await web.get("/console/batch", params={"id": name})
+        badge = r'class="badge (\w+)" data-state>([^<]+)'
+        listed = (await web.get("/console/batches")).text.partition(f">{name}</a>")[2]
+        badges = [re.search(badge, text).groups() for text in (page.text, listed)]
+        assert all((tone == "good") == (shown == "completed") for tone, shown in badges)
+        # A stopped batch reads as running for the moment in which the ledger changes its row.
+        return page if all(shown == state for _, shown in badges) else None
 
-    await until(is_there)
-    page = await web.get("/console/batch", params={"id": name})
-    badge = r'class="badge (\w+)" data-state>([^<]+)'
-    listed = (await web.get("/console/batches")).text.partition(f">{name}</a>")[2]
-    for tone, shown in (re.search(badge, text).groups() for text in (page.text, listed)):
-        assert (shown, tone == "good") == (state, state == "completed")
-    return page
+    return await until(agreeing_page)
 
 
 async def test_an_upload_changes_nothing_until_it_is_tried_or_started(market, shell):
@@ -134,10 +136,16 @@ async def test_a_batch_is_green_only_when_every_row_is_accepted(market, monkeypa
         assert "covers no more" in words(await reaches(client, web, name, "stopped at a limit"))
 
         link = f"/console/batch?id=rita%2F{name}"
-        for path in ("/console/", "/console/batches"):
-            assert link in (await admin.get(path)).text
-        anothers = await admin.get(link)
-        assert "stopped at a limit" in words(anothers) and "Cancel" not in words(anothers)
+
+        async def seen_by_admin():
+            is_listed = [
+                link in (await admin.get(p)).text for p in ("/console/", "/console/batches")
+            ]
+            page = await admin.get(link)
+            return page if all(is_listed) and "stopped at a limit" in words(page) else None
+
+        anothers = await until(seen_by_admin)
+        assert "Cancel" not in words(anothers)
         assert (await press(admin, anothers, "cancel")).status_code == 403
         await market.client.submission("mine").limit(budget=1)
         assert "mine" not in [view.name async for view in client.submissions(everyone=True)]
