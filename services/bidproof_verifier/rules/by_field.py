@@ -9,7 +9,7 @@ from bidproof.protocol.fields import LEAST_SHARE, has_fields, share_agreed
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.absence import absent_verifiers
 from bidproof_verifier.rules.budget import is_funded
-from bidproof_verifier.rules.draw import draw, unheard
+from bidproof_verifier.rules.draw import draw, draw_up_to, unheard
 from bidproof_verifier.rules.outcome import UNEXPECTED, conclude, report
 from bidproof_verifier.rules.reputation import learn_by_field
 from bidproof_verifier.rules.shortage import (
@@ -44,9 +44,7 @@ def count(state: VerifierState, step: Step, case: Case) -> None:
 
 
 def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> None:
-    while len(case.seats) < wanted and draw(state, step, case):
-        pass
-    if len(case.seats) >= wanted or (case.seats and unheard(state, case)):
+    if draw_up_to(state, step, case, wanted):
         note_seated(state, step, case)
     elif lacking := wait_for_verifiers(state, step, case):
         outcome = {"failure_class": class_of_lack(case), "assembly": _where_they_differ(case)}

@@ -8,6 +8,7 @@ from bidproof_verifier.rules.budget import is_funded
 from bidproof_verifier.rules.draw import (
     candidates,
     draw,
+    draw_up_to,
     has_lost_its_reviewers,
     seat_reviews_owed,
     unheard,
@@ -64,9 +65,7 @@ def _cannot_be_reviewed(state: VerifierState, step: Step, case: Case) -> bool:
 
 
 def _fill_seats(state: VerifierState, step: Step, case: Case, wanted: int) -> None:
-    while len(case.seats) < wanted and draw(state, step, case):
-        pass
-    if len(case.seats) >= wanted or (case.seats and unheard(state, case)):
+    if draw_up_to(state, step, case, wanted):
         note_seated(state, step, case)
     elif _hear_earlier_executors(state, case):
         count(state, step, case)

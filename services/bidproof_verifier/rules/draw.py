@@ -73,6 +73,13 @@ def draw(state: VerifierState, step: Step, case: Case) -> bool:
             return True
 
 
+def draw_up_to(state: VerifierState, step: Step, case: Case, seats: int) -> bool:
+    """Whether it now has that many seated, or some and the rest could follow them."""
+    while len(case.seats) < seats and draw(state, step, case):
+        pass
+    return len(case.seats) >= seats or bool(case.seats and unheard(state, case))
+
+
 def seat_reviews_owed(state: VerifierState, step: Step, case: Case) -> None:
     """Under `both`, each verifier whose own answer agrees goes on to review."""
     verifiers = state.roster.eligible_verifiers(case.order)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from difflib import get_close_matches
 
+from bidproof.common.text import folded
 from bidproof.errors import Invalid
 
 _TYPO_LIKENESS = 0.8
@@ -14,16 +15,12 @@ def meant_label(typed: str, labels: Collection[str]) -> str:
         return typed
     if len(typed) > 1 and typed[0] == typed[-1] == '"':
         return typed[1:-1]
-    if len(alike := [label for label in labels if _folded(label) == _folded(typed)]) == 1:
+    if len(alike := [label for label in labels if folded(label) == folded(typed)]) == 1:
         return alike[0]
-    by_folded = {_folded(label): label for label in labels}
-    for close in get_close_matches(_folded(typed), by_folded, 1, _TYPO_LIKENESS):
+    by_folded = {folded(label): label for label in labels}
+    for close in get_close_matches(folded(typed), by_folded, 1, _TYPO_LIKENESS):
         raise Invalid(
             f"{typed!r} is not one of the labels. Did you mean {by_folded[close]!r}? "
             "If it is a new one, put it in double quotes"
         )
     return typed
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.casefold().split())

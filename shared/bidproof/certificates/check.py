@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from bidproof.certificates.certificate import Certificate, CheckedCertificate, examine
 from bidproof.certificates.records import Attempt
-from bidproof.common.text import counted, shortened
+from bidproof.common.text import counted, folded, shortened
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical
 from bidproof.sheets.formats import open_rows
@@ -216,7 +216,7 @@ def _by_value(value: Any) -> str:
 
 
 def _loosely(value: Any) -> str:
-    return " ".join(_by_value(value).casefold().split())
+    return folded(_by_value(value))
 
 
 @contextmanager

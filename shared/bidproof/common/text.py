@@ -32,3 +32,8 @@ def gist(value: Any) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def folded(text: str) -> str:
+    """With letter case and spacing evened out."""
+    return " ".join(text.casefold().split())

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from bidproof.common.text import folded
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.pointers import EVERY_ITEM, child_pointer, keys_of
 
@@ -53,7 +54,7 @@ class Selection(NamedTuple):
             ]
             return sorted(items, key=_sorting_key) if self.is_unordered else items
         if isinstance(value, str) and self.folds_text:
-            return " ".join(value.casefold().split())
+            return folded(value)
         return value
 
     def skipped_parts(self, value: Any, pointer: str = "") -> Iterator[str]:
