@@ -21,15 +21,25 @@ test-quick: setup
 
 # Measure speed beside the peers, against the targets. Takes TASKS=10000, ROUNDS=3, CHART=<file>
 # and ONLY=peers, scale or upkeep.
-bench: setup .venv/peers/installed
+bench: setup .venv/peers/installed .venv/release/installed
 	@$(BIN)/python -m compileall -q shared services tools
 	@PYTHONPATH=tests $(BIN)/python -m bench.speed --peers-python .venv/peers/bin/python \
+		--release-python .venv/release/bin/python \
 		$${TASKS:+--tasks "$$TASKS"} $${ROUNDS:+--rounds "$$ROUNDS"} $${CHART:+--chart "$$CHART"} \
 		$${ONLY:+--only $$ONLY}
 
 .venv/peers/installed: tests/bench/speed/peers/requirements.txt | setup
 	$(BIN)/python -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+LAST_RELEASE = $(shell sed -n 's/^commit = "\(.*\)"/\1/p' tests/fixtures/released.toml | tail -n 1)
+
+.venv/release/installed: tests/fixtures/released.toml | setup
+	$(BIN)/python -m venv --clear $(@D)
+	git archive --prefix source/ $(LAST_RELEASE) | tar -x -C $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check \
+		--constraint $(@D)/source/requirements.lock $(@D)/source
 	touch $@
 
 # Measure the trust model. Takes DATA=<folder of recorded sets> and ONLY=recorded, confidence or simulated.

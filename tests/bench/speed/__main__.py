@@ -20,7 +20,7 @@ async def measure(given):
         postgres = Postgres(Path(folder) / "postgres", fsync=True)
         await postgres.start()
         try:
-            bench = Bench(Path(folder), postgres, given.tasks, given.rounds)
+            bench = Bench(Path(folder), postgres, given.tasks, given.rounds, given.release_python)
             await bench.run(set(given.only), given.peers_python)
             return bench
         finally:
@@ -30,6 +30,7 @@ async def measure(given):
 def main():
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--peers-python", required=True, help="of the environment with the peers")
+    parser.add_argument("--release-python", required=True, help="of that with the last release")
     parser.add_argument("--tasks", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)

@@ -42,7 +42,7 @@ async def cpu_seconds(market, postgres):
         served = dict(await server.fetch(_BACKENDS))
     postmaster = psutil.Process(postgres.pid)
     times = postmaster.cpu_times()
-    used = Counter({"Postgres": sum(times[:4]), "client": sum(os.times()[:2])})
+    used = Counter({"Postgres": sum(times[:4]), "client": sum(os.times()[:4])})
     backends = [(_backend(served.get(each.pid, "")), each) for each in postmaster.children()]
     for part, process in (*parts_of(market), *backends):
         with suppress(psutil.NoSuchProcess):

@@ -1,6 +1,7 @@
 """The measurements. Each round takes every one in turn, so a machine's drift hits all alike."""
 
 import asyncio
+import re
 import statistics
 import sys
 import time
@@ -8,7 +9,8 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 from itertools import islice
 
-from bench.speed import aging, costs, starting, workload
+from bench.speed import aging, command_line, costs, workload
+from bench.speed.command_line import DevMarket
 from bench.speed.rig import Market
 from bench.speed.rivals import PEERS
 
@@ -18,6 +20,7 @@ _SETTLING_SECONDS = 10
 _IDLE_SECONDS = 30
 # Room for the waiting tasks that slip into the market beside a round's own.
 _SLIPPING_TASKS = 4000
+_SERVICE_IMPORT = re.compile(r"\| +(bidproof_(?!cli\b)\w+)")
 
 
 class Figures(defaultdict):
@@ -37,13 +40,14 @@ class Figures(defaultdict):
 
 
 class Bench:
-    def __init__(self, folder, postgres, tasks, rounds):
+    def __init__(self, folder, postgres, tasks, rounds, release_python):
         self.figures = Figures()
         self.versions = {}
         self._folder = folder
         self._postgres = postgres
         self._tasks = tasks
         self._rounds = rounds
+        self._pythons = {"bidproof": sys.executable, "release": release_python}
 
     async def run(self, parts, peers_python):
         async with AsyncExitStack() as closing:
@@ -61,6 +65,7 @@ class Bench:
                     await self._with_backlog(crowded)
                 await self._empty(then_crowded="scale" in parts)
                 if "peers" in parts:
+                    await self._through_the_command_line()
                     await self._peers(peers_python)
             if "scale" in parts:
                 await self._memory(crowded, waiting)
@@ -68,16 +73,25 @@ class Bench:
     async def _empty(self, then_crowded):
         async with self._market() as market, market.running():
             self.figures.note("lone", "bidproof", value=await market.lone_ms())
-            before = await costs.cpu_seconds(market, self._postgres)
-            await self._time(market, "bidproof")
-            for part, seconds in (await costs.cpu_seconds(market, self._postgres) - before).items():
-                self.figures.note("cpu", part, value=seconds / self._tasks)
+            await self._time(market, "Python API")
             if then_crowded:
                 await market.submit(STUCK_TASKS, capability="nobody_has_this")
                 await market.start_crowd(AGENTS - 3)
                 await self._time(market, "connected")
                 await market.enroll_crowd(at_work=True)
                 await self._time(market, "at work")
+
+    async def _through_the_command_line(self):
+        for name, python in self._pythons.items():
+            fresh = DevMarket.fresh(self._folder, self._postgres, python=python)
+            async with fresh as market, market.running():
+                await market.submit_file(workload.WARM_UP_TASKS)
+                stored = await costs.stored_bytes(market)
+                before = await costs.cpu_seconds(market, self._postgres)
+                self._note_rate(name, self._tasks / await market.submit_file(self._tasks))
+                used = await costs.cpu_seconds(market, self._postgres) - before
+                self._note_costs(f"{name} cpu", used)
+                self._note_costs(f"{name} bytes", await costs.stored_bytes(market) - stored)
 
     async def _peers(self, python):
         for peer in PEERS:
@@ -91,10 +105,7 @@ class Bench:
 
     async def _age(self, market):
         async with market.running():
-            before = await costs.stored_bytes(market)
             await market.do(self._tasks)
-            for table, size in (await costs.stored_bytes(market) - before).items():
-                self.figures.note("bytes", table, value=size / self._tasks)
         _say(f"{await aging.multiply(market.database_url, 100):,} finished tasks are stored")
 
     async def _with_history(self, market):
@@ -132,22 +143,32 @@ class Bench:
         async with self._market() as market, market.running():
             (id,) = await market.submit(1)
             await market.client.wait(id)
-            commands = (["--help"], ["status", f"requester/{id}"])
-            imported = [starting.services_imported(market.home.path, *each) for each in commands]
-            self.figures.note("services imported", value=sum(map(len, imported)))
+            imported = set()
+            for command in (["--help"], ["status", f"requester/{id}"]):
+                imports = await command_line.bidproof(
+                    sys.executable, market.home.path, *command, PYTHONPROFILEIMPORTTIME="1"
+                )
+                imported.update(_SERVICE_IMPORT.findall(imports))
+            self.figures.note("services imported", value=len(imported))
             await market.disconnect()
             await asyncio.sleep(_SETTLING_SECONDS)
             before = await costs.cpu_seconds(market, self._postgres)
             await asyncio.sleep(_IDLE_SECONDS)
             used = await costs.cpu_seconds(market, self._postgres) - before
             self.figures.note("idle", value=(used.total() - used["client"]) / _IDLE_SECONDS)
-        self.figures.note("run", value=starting.seconds_to_run_one_row(self._folder, self._rounds))
+        for name, python in self._pythons.items():
+            seconds = await command_line.seconds_to_run_one_row(python, self._folder, self._rounds)
+            self.figures.note("run", name, value=seconds)
 
     def _market(self):
         return Market.fresh(self._folder, self._postgres)
 
     async def _time(self, market, name, **options):
         self._note_rate(name, self._tasks / await market.do(self._tasks, **options))
+
+    def _note_costs(self, kind, amounts):
+        for part, amount in [*amounts.items(), ("all", amounts.total())]:
+            self.figures.note(kind, part, value=amount / self._tasks)
 
     def _note_rate(self, name, rate):
         self.figures.note("rate", name, value=rate)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bench.speed.measuring import AGENTS, STUCK_TASKS
 
+_VERSIONS = ("bidproof", "release")
 _HOLDS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 
 
@@ -32,7 +33,11 @@ def targets(figures, tasks):
         return Target(f"Throughput against {peer}", measured, "at least", times)
 
     def kept(words, name, share):
-        return Target(words, ratio("rate", name, "bidproof"), "at least", share, "{:.0%}")
+        return Target(words, ratio("rate", name, "Python API"), "at least", share, "{:.0%}")
+
+    def of_release(words, kind, share):
+        ours, theirs = (figures.median(f"{each} {kind}", "all") for each in _VERSIONS)
+        return Target(f"{words}, against the release", ours and ours / theirs, "at most", share)
 
     early, late = figures.medians("early memory"), figures.medians("late memory")
     largest = max([*early.values(), *late.values()], default=0) / 1e6 or None
@@ -41,10 +46,13 @@ def targets(figures, tasks):
     stuck = f"{STUCK_TASKS:,} tasks stuck"
     imported = figures.median("services imported")
     every = [
-        against("DBOS steps", 3),
+        against("DBOS steps", 5),
+        against("PgQueuer grouped", 0.7),
         against("DBOS queue", 10),
         against("PgQueuer plain", 2),
-        Target("One task alone, against DBOS queue", lone, "at most", 0.5),
+        Target("One task alone, against DBOS queue", lone, "at most", 1 / 3),
+        of_release("CPU for a task", "cpu", 0.5),
+        of_release("Stored bytes for a task", "bytes", 2 / 3),
         kept(f"Throughput with {100 * tasks:,} finished tasks stored", "history", 0.8),
         kept(f"Throughput with {10 * tasks:,} tasks waiting", "backlog", 0.8),
         kept(f"Throughput with {AGENTS} agents connected and {stuck}", "connected", 0.7),
@@ -53,13 +61,13 @@ def targets(figures, tasks):
         Target(f"Its growth from {tasks:,} to {10 * tasks:,} tasks", growth, "at most", 1.1),
         Target("Idle, as a share of one core", figures.median("idle"), "under", 0.03, "{:.1%}"),
         Target("Services that `--help` and `status` import", imported, "at most", 0, "{:.0f}"),
-        Target("`run` of one row on existing state", figures.median("run"), "under", 5, "{:.1f} s"),
+        Target("`run` of one row, against the release", ratio("run", *_VERSIONS), "at most", 0.5),
     ]
     return [target for target in every if target.measured is not None]
 
 
 def tables(figures, tasks):
-    rates = figures.medians("rate")
+    rates, lone = figures.medians("rate"), figures.medians("lone")
     yield _table(
         ["System", "Tasks/s", "Slowest to fastest", "bidproof's ratio", "One alone, ms"],
         [
@@ -67,14 +75,16 @@ def tables(figures, tasks):
                 name,
                 f"{rates[name]:,.0f}",
                 "{:,.0f} to {:,.0f}".format(*(f(figures["rate", name]) for f in (min, max))),
-                f"{rates['bidproof'] / rates[name]:.2f}x",
-                f"{lone_ms:.0f}",
+                f"{rates['bidproof'] / rates[name]:.2f}x" if "bidproof" in rates else "",
+                f"{lone[name]:.0f}" if name in lone else "",
             )
-            for name, lone_ms in figures.medians("lone").items()
+            for name in rates
         ],
     )
-    yield _table(["Part", "CPU µs a task"], _largest_first(figures.medians("cpu"), 1e6))
-    yield _table(["Table", "Bytes a task"], _largest_first(figures.medians("bytes"), 1))
+    yield _table(["CPU µs a task", *_VERSIONS], _costs(figures, "cpu", 1e6))
+    yield _table(["Bytes a task", *_VERSIONS], _costs(figures, "bytes", 1))
+    runs = figures.medians("run")
+    yield _table(["`run` of one row", "Seconds"], [(name, f"{runs[name]:.1f}") for name in runs])
     early, late = figures.medians("early memory"), figures.medians("late memory")
     yield _table(
         ["Service", f"MB after {tasks:,} tasks", f"MB after {10 * tasks:,}"],
@@ -94,10 +104,16 @@ def tables(figures, tasks):
     )
 
 
-def _largest_first(amounts, scale):
-    rows = sorted(amounts.items(), key=lambda item: -item[1])
-    rows += [("all", sum(amounts.values()))] if rows else []
-    return [(name, f"{amount * scale:,.0f}") for name, amount in rows if amount * scale >= 5]
+def _costs(figures, kind, scale):
+    """Each version's, the largest first."""
+    columns = [figures.medians(f"{version} {kind}") for version in _VERSIONS]
+    names = dict.fromkeys(name for column in columns for name in column)
+    rows = {name: [column.get(name, 0) * scale for column in columns] for name in names}
+    return [
+        (name, *(f"{amount:,.0f}" for amount in amounts))
+        for name, amounts in sorted(rows.items(), key=lambda row: row[1], reverse=True)
+        if max(amounts) >= 5
+    ]
 
 
 def _table(heads, rows):

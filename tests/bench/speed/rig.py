@@ -1,62 +1,28 @@
-"""A market as `bidproof dev` runs one, on the Postgres that all the systems share."""
+"""A market as `bidproof dev` runs one, with a client of the Python API."""
 
 import asyncio
-import itertools
 import os
 import statistics
 import sys
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 
 from bench.speed import workload
+from bench.speed.command_line import CAPABILITY, LONGEST_SECONDS, DevMarket
 
 from bidproof import Client
 from bidproof.runtime.config import Tuning
-from bidproof.transport.settings import DeploymentDir
-from bidproof_local.command import Command
-from bidproof_testing import databases
 from bidproof_testing.conditions import until
 
-AGENT = Path(__file__).with_name("agent.py")
-CAPABILITY = "digest"
-LONGEST_SECONDS = 1200
 
-_serials = itertools.count()
-
-
-@asynccontextmanager
-async def scratch_database(postgres):
-    """An empty database's URL. No earlier run's writes are left for this one to pay for."""
-    async with databases.scratch_database(postgres, migrated=False) as url:
-        await databases.execute(url, "CHECKPOINT")
-        yield url
-
-
-class Market:
-    """Four services, the gateway, nats-server and three agents, each in a process of its own."""
-
-    def __init__(self, folder, database_url):
-        self.home = DeploymentDir(folder)
-        self.database_url = database_url
-        settings = {"BIDPROOF_DIR": str(folder), "BIDPROOF_DATABASE_URL": database_url}
-        self.dev = Command("dev", folder.with_suffix(".log"), ["dev", "--agents", AGENT], settings)
-        self.dev.stop_seconds = 30
-        self._numbers = itertools.count()
-
-    @classmethod
-    @asynccontextmanager
-    async def fresh(cls, folder, postgres):
-        """A market that has not been started yet. It keeps its state from start to start."""
-        async with scratch_database(postgres) as url:
-            yield cls(folder / f"market-{next(_serials)}", url)
-
+class Market(DevMarket):
     @asynccontextmanager
     async def running(self):
-        async with AsyncExitStack() as self._processes, AsyncExitStack() as self._clients:
-            self._processes.push_async_callback(self.dev.stop)
-            await self.dev.start()
-            await self.dev._until_it_says(b"ready at")
+        async with (
+            super().running(),
+            AsyncExitStack() as self._processes,
+            AsyncExitStack() as self._clients,
+        ):
             self.admin = await self._connect(self.home.admin_creds)
             creds = self.home.path / "requester.creds"
             await self.admin.enroll("requester", "requester", creds)
@@ -69,7 +35,7 @@ class Market:
 
     async def submit(self, count, capability=CAPABILITY, **terms):
         """The number of each new task, by its id."""
-        numbers = list(itertools.islice(self._numbers, count))
+        numbers = self.new_numbers(count)
         submitted = await self.client.submit_many(
             {"capability": capability, "input": workload.input_of(n), **terms} for n in numbers
         )

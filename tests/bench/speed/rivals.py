@@ -5,7 +5,7 @@ import json
 import shutil
 from typing import NamedTuple
 
-from bench.speed.rig import scratch_database
+from bench.speed.command_line import scratch_database
 
 
 class Peer(NamedTuple):
