@@ -6,16 +6,29 @@ from decimal import Decimal
 from json.encoder import encode_basestring
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from bidproof.errors import Invalid, TooLarge
 from bidproof.protocol.limits import MAX_NESTING, MAX_TEXT_CHARS, MAX_VALUE_BYTES, MIB
 
 # From here on a float is written with an exponent.
 _EXPONENT_FROM = 10**16
 _LARGEST_FLOAT = 10**308
+# And so is one below this.
+_EXPONENT_BELOW = 1e-4
 
 
 def canonical(value: Any, what: str = "value") -> bytes:
     """Spell a value so that equal values, and only those, give equal bytes."""
+    try:
+        return to_json(_ordinary(value, MAX_NESTING))
+    except (TypeError, PydanticSerializationError):
+        pass
+    return spelled_out(value, what)
+
+
+def spelled_out(value: Any, what: str = "value") -> bytes:
+    """The definition of the canonical form and its errors. `canonical` is quicker, and the same."""
     try:
         return _spell(value, what, MAX_NESTING).encode()
     except UnicodeEncodeError:
@@ -42,6 +55,29 @@ def storable(text: str) -> str:
     """Shorten outside text, and escape what Postgres and UTF-8 cannot hold."""
     escaped = text[:MAX_TEXT_CHARS].replace("\0", "\\x00").encode(errors="backslashreplace")
     return escaped.decode()[:MAX_TEXT_CHARS]
+
+
+def _ordinary(value: Any, depth_left: int) -> Any:
+    """A copy with its keys in order, or `TypeError` if `to_json` might spell it in another way."""
+    kind = type(value)
+    if kind is dict and depth_left:
+        ordered = {}
+        for key in sorted(value):
+            if type(key) is not str:
+                raise TypeError
+            item = value[key]
+            ordered[key] = item if type(item) is str else _ordinary(item, depth_left - 1)
+        return ordered
+    if kind is str or kind is bool or value is None:
+        return value
+    if (kind is int or kind is float) and abs(value) < _EXPONENT_FROM:
+        if not value % 1:
+            return int(value)
+        if abs(value) >= _EXPONENT_BELOW:
+            return value
+    elif (kind is list or kind is tuple) and depth_left:
+        return [item if type(item) is str else _ordinary(item, depth_left - 1) for item in value]
+    raise TypeError
 
 
 def _spell(value: Any, what: str, depth_left: int) -> str:

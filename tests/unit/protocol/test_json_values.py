@@ -1,12 +1,16 @@
 import json
+import random
+import struct
+from collections import OrderedDict
 from decimal import Decimal
+from http import HTTPMethod, HTTPStatus
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bidproof import Compare, Invalid, Task, TooLarge
-from bidproof.protocol.json_values import canonical, checked, storable
+from bidproof.protocol.json_values import canonical, checked, spelled_out, storable
 
 numbers = st.integers() | st.floats(allow_nan=False, allow_infinity=False)
 values = st.recursive(
@@ -27,6 +31,52 @@ def nested(depth):
 def test_spacing_and_key_order_do_not_change_the_canonical_form(value):
     respelled = json.loads(json.dumps(value, indent=2, sort_keys=True))
     assert canonical(respelled) == canonical(value) == canonical(json.loads(canonical(value)))
+
+
+ODD = [
+    *(None, True, False, 0, -0.0, 1e-4, 9.9e-5, -1e-20, 1e16, 10**16 - 1, -(10**16), 10**22),
+    *(10**5000, float("nan"), float("-inf"), "", "\ud800", "\ud83d\ude00", b"x", Decimal(1)),
+    *(HTTPStatus.OK, HTTPMethod.GET, (1, "a"), frozenset()),
+]
+
+
+def any_value(rng, depth):
+    def text():
+        return "".join(chr(rng.randrange(rng.choice([0x100, 0x110000]))) for _ in range(3))
+
+    def members():
+        keys = [rng.choice(ODD) if rng.random() < 0.05 else text() for _ in range(rng.randrange(4))]
+        return {key: any_value(rng, depth - 1) for key in keys}
+
+    scalars = [
+        text,
+        lambda: rng.choice(ODD),
+        lambda: rng.randrange(-(10**18), 10**18) // 10 ** rng.randrange(18),
+        lambda: rng.uniform(-1, 1) * 10 ** rng.randrange(-6, 18),
+        lambda: rng.getrandbits(53) / 2 ** rng.randrange(12),  # two last digits may be as near
+        lambda: struct.unpack("d", rng.randbytes(8))[0],
+    ]
+    containers = [
+        members,
+        members,
+        lambda: OrderedDict(members()),
+        lambda: list(members().values()),
+        lambda: nested(rng.randrange(61, 66)),
+    ]
+    return rng.choice(scalars + containers * (depth > 0))()
+
+
+def test_the_quick_spelling_gives_the_bytes_and_the_errors_of_the_definition():
+    def outcome(spell, value):
+        try:
+            return spell(value, "input")
+        except (Invalid, TooLarge) as error:
+            return type(error), str(error)
+
+    rng = random.Random(1)
+    for place in range(10_000):
+        value = any_value(rng, 3)
+        assert outcome(canonical, value) == outcome(spelled_out, value), place
 
 
 @given(numbers, st.integers(-1, 1))
