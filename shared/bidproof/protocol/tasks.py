@@ -172,30 +172,31 @@ class Terms(StrictModel):
     verify: Verify = Field(default_factory=lambda: DEFAULT_VERIFY)
 
     @model_validator(mode="after")
-    def _check_needs(self) -> Self:
+    def _check_terms(self) -> Self:
+        if self.needs:
+            self._check_needs()
+        if self.for_each is not None:
+            self._check_for_each(self.for_each)
+        if self.expected is not None:
+            self._check_expected()
+        return self
+
+    def _check_needs(self) -> None:
         if len(self.needs) > MAX_NEEDS:
             raise TooLarge(f"needs names {len(self.needs):,} tasks; the limit is {MAX_NEEDS:,}")
         if len(set(self.needs)) < len(self.needs):
             raise ValueError("needs names a task twice")
-        return self
 
-    @model_validator(mode="after")
-    def _check_for_each(self) -> Self:
-        if self.for_each is None:
-            return self
-        if self.for_each[:1] not in ("", "/"):
+    def _check_for_each(self, pointer: str) -> None:
+        if pointer[:1] not in ("", "/"):
             raise ValueError("for_each must be a JSON pointer, such as /pages, or /* for the whole")
         if len(self.needs) != 1:
             raise ValueError("for_each takes its list from one task, so needs must name just that")
         for field in ("expected", "campaign"):
             if getattr(self, field) is not None:
                 raise ValueError(f"{field} is for one task, so it cannot go with for_each")
-        return self
 
-    @model_validator(mode="after")
-    def _check_expected(self) -> Self:
-        if self.expected is None:
-            return self
+    def _check_expected(self) -> None:
         if not self.verify.recomputes:
             raise ValueError("expected needs the method recompute or both")
         if len(canonical(self.expected, "expected")) > MAX_EXPECTED_BYTES:
@@ -204,7 +205,6 @@ class Terms(StrictModel):
             self.verify.compare.compared_part(self.expected)
         except Invalid as error:
             raise ValueError(f"expected: {error}") from None
-        return self
 
 
 class Task(Terms):
@@ -218,28 +218,29 @@ class Task(Terms):
     ) = None
 
     @model_validator(mode="after")
-    def _check_input(self) -> Self:
-        self.canonical_input  # noqa: B018 - spelling it is the check
-        # A table gives each row all of the input's columns, if only as empty cells.
-        given = self.input.values() if isinstance(self.input, dict) else [self.input]
-        if self.for_each is not None and any(part not in (None, "") for part in given):
-            raise ValueError("with for_each, each item is an input; leave out the task's own")
-        return self
-
-    @model_validator(mode="after")
-    def _check_pointers(self) -> Self:
+    def _check_task(self) -> Self:
+        # Spelling it is the check. Kept by hand, since `cached_property` takes a lock in 3.11.
+        vars(self)["canonical_input"] = checked(self.input, "input")
+        if self.for_each is not None:
+            self._check_no_input()
         if self.output_schema is not None:
             check_pointers(self.verify.compare, self.output_schema)
+        if self.campaign:
+            self._check_turn()
         return self
 
-    @model_validator(mode="after")
-    def _check_turn(self) -> Self:
-        for field in ("id", "capability") if self.campaign else ():
+    def _check_no_input(self) -> None:
+        # A table gives each row all of the input's columns, if only as empty cells.
+        given = self.input.values() if isinstance(self.input, dict) else [self.input]
+        if any(part not in (None, "") for part in given):
+            raise ValueError("with for_each, each item is an input; leave out the task's own")
+
+    def _check_turn(self) -> None:
+        for field in ("id", "capability"):
             try:
                 publishable(getattr(self, field))
             except ValueError as error:
                 raise ValueError(f"the {field} of a campaign's task {error}") from None
-        return self
 
     @cached_property
     def canonical_input(self) -> bytes:
