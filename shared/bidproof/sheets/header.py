@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice, pairwise
 
 from bidproof.common.text import shortened
@@ -27,16 +26,13 @@ _CODE = re.compile(r"[^\s\d]*\d\S*")
 _REMARK = re.compile(r"#.|.*: ")
 
 
-@dataclass(frozen=True)
 class Record:
     """One row of cells, which may be a title, the header or data."""
 
-    line: int
-    cells: list[str]
-
-    @cached_property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell.strip()]
+    def __init__(self, line: int, cells: list[str]) -> None:
+        self.line = line
+        self.cells = cells
+        self.filled = list(filter(str.strip, cells))
 
     @property
     def quoted(self) -> str:

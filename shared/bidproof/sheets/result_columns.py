@@ -1,7 +1,7 @@
 """Lays results out as columns: the input's, then the output's, then the task's."""
 
 import heapq
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -25,6 +25,11 @@ class Column(NamedTuple):
     def cell(self, parts: Parts) -> Any:
         value = parts[self.part]
         return value if self.key is None else _fields(self.part, value).get(self.key)
+
+
+def cells_of(parts: Parts, columns: Iterable[Column]) -> list[Any]:
+    fields = {part: _fields(part, value) for part, value in parts.items()}
+    return [parts[part] if key is None else fields[part].get(key) for part, key in columns]
 
 
 class ResultColumns:
@@ -123,7 +128,9 @@ def _output(result: dict[str, Any]) -> Any:
 
 
 def _outcome(result: dict[str, Any]) -> dict[str, Any]:
-    outcome = {key: value for key, value in result.items() if key not in ("input", "output")}
+    outcome = dict(result)
+    outcome.pop("input", None)
+    outcome.pop("output", None)
     if error := outcome.get("error"):
         outcome["error"] = f"{error['failure_class']}: {error['message']}"
     if outcome:

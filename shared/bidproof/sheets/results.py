@@ -14,13 +14,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
+from pydantic_core import from_json, to_json
+
 from bidproof.common.disk import names_a_descriptor, replacing, why_unwritten
 from bidproof.common.text import json_line
 from bidproof.errors import Invalid, SetupError
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.views import TaskView
 from bidproof.sheets.formats import STDIN
-from bidproof.sheets.result_columns import ResultColumns
+from bidproof.sheets.result_columns import ResultColumns, cells_of
 from bidproof.sheets.scratch import scratch_file, writing_scratch_files
 
 Result = dict[str, Any]
@@ -51,6 +53,8 @@ _RARE_FIELDS = (
     "pruned",
     "children_by_basis",
 )
+# The others are plain JSON values already.
+_MODEL_FIELDS = ("answers", "error", "best_answer")
 # So that these keep their types in Parquet, even where no row has a value.
 _NUMBER_KINDS: dict[str | None, list[str]] = {
     "round": ["int"],
@@ -62,10 +66,14 @@ _ROW_GROUP_BYTES = 4 * MIB
 
 def outcome_of(view: TaskView) -> Result:
     """What a file of results says of a task, after its id, status and input."""
-    fields = view.model_dump(include={*_OUTCOME_FIELDS, *_RARE_FIELDS})
-    shown = (*_OUTCOME_FIELDS, *(name for name in _RARE_FIELDS if fields[name]))
-    waiting = {"waiting": view.waiting} if view.status == "blocked" and view.waiting else {}
-    return {name: fields[name] for name in shown} | waiting
+    fields = vars(view)
+    outcome = {name: fields[name] for name in _OUTCOME_FIELDS}
+    outcome |= {name: fields[name] for name in _RARE_FIELDS if fields[name]}
+    if models := {name for name in _MODEL_FIELDS if fields[name]}:
+        outcome |= view.model_dump(include=models)
+    if view.status == "blocked" and view.waiting:
+        outcome["waiting"] = view.waiting
+    return outcome
 
 
 def check_destination(out: str, source: str, option: str = "--out") -> None:
@@ -86,7 +94,7 @@ def check_destination(out: str, source: str, option: str = "--out") -> None:
             path.open("a").close()
     except OSError as error:
         raise Invalid(f"{option} {out} cannot be written: {error.strerror}") from None
-    if not _is_stream(out):
+    if not is_stream(out):
         _check_folder(out, option)
 
 
@@ -118,7 +126,7 @@ def open_results(out: str, separator: str = ",", columns: Sequence[str] = ()) ->
     A table starts with the input's `columns`, if they are given, and otherwise learns their order.
     A file is replaced only when the block has ended well. Until then its results wait in TMPDIR.
     """
-    if _is_stream(out) and not is_table(out):
+    if is_stream(out) and not is_table(out):
         with _destination(out) as stream:
             yield lambda result: _write_now(stream, _line(result))
         return
@@ -128,16 +136,20 @@ def open_results(out: str, separator: str = ",", columns: Sequence[str] = ()) ->
     with scratch_file() as held:
 
         def hold(result: Result) -> None:
-            with writing_scratch_files():
-                _write_now(held, encode(result))
+            try:
+                held.write(encode(result))
+            except OSError:
+                with writing_scratch_files():  # too dear to enter for each row
+                    raise
 
         yield hold
-        held.seek(0)
+        with writing_scratch_files():
+            held.seek(0)
         with _destination(out) as file:
             save(held, file)
 
 
-def _is_stream(out: str) -> bool:
+def is_stream(out: str) -> bool:
     """Whether it takes what is written as it comes, and has no earlier content to lose."""
     path = Path(out)
     return out == STDOUT or (path.exists() and (not path.is_file() or names_a_descriptor(path)))
@@ -145,18 +157,18 @@ def _is_stream(out: str) -> bool:
 
 @contextmanager
 def _destination(out: str) -> Iterator[IO[bytes]]:
-    path, is_stream = Path(out), _is_stream(out)
+    path, streams = Path(out), is_stream(out)
     try:
         if out == STDOUT:
             yield sys.stdout.buffer
         else:
-            with path.open("ab") if is_stream else replacing(path) as file:
+            with path.open("ab") if streams else replacing(path) as file:
                 yield file
     except BrokenPipeError:
         raise
     except OSError as error:
         name, path = ("standard output", Path("/dev/stdout")) if out == STDOUT else (out, path)
-        kept = "" if is_stream or not path.exists() else ". The earlier file is unchanged"
+        kept = "" if streams or not path.exists() else ". The earlier file is unchanged"
         raise SetupError(
             f"cannot write the results to {name}: {why_unwritten(path, error)}{kept}"
         ) from None
@@ -180,15 +192,15 @@ class _Table:
 
     def add(self, result: Result) -> bytes:
         """Note its columns, and return the line to hold until it is saved."""
-        return f"{json.dumps(self._columns.add(result))}\n".encode()
+        return to_json(self._columns.add(result)) + b"\n"
 
     def save_delimited(self, held: IO[bytes], file: IO[bytes]) -> None:
         columns = self._columns.by_name()
         # Without the byte-order mark, Excel does not read UTF-8.
         writer = csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=self._separator)
         writer.writerow(map(as_cell, columns))
-        for parts in map(json.loads, held):
-            writer.writerow(as_cell(column.cell(parts)) for column in columns.values())
+        for parts in map(from_json, held):
+            writer.writerow(map(as_cell, cells_of(parts, columns.values())))
 
     def save_parquet(self, held: IO[bytes], file: IO[bytes]) -> None:
         from bidproof.sheets.parquet import kinds_in, write_parquet
@@ -198,8 +210,8 @@ class _Table:
         def groups() -> Iterator[list[list[Any]]]:
             held.seek(0)
             while lines := held.readlines(_ROW_GROUP_BYTES):
-                rows = map(json.loads, lines)
-                yield [[column.cell(parts) for column in columns.values()] for parts in rows]
+                rows = map(from_json, lines)
+                yield [cells_of(parts, columns.values()) for parts in rows]
 
         kinds = {
             name: set(_NUMBER_KINDS.get(key, ()) if part == "task" else ())
@@ -215,6 +227,8 @@ def as_cell(value: Any) -> str:
     """Text that a spreadsheet shows and never runs."""
     if value is None:
         return ""
+    if type(value) is int:
+        return str(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
