@@ -2,11 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
+
+from pydantic_core import to_json
 
 from bidproof.batch.allowed_files import Confinement
 from bidproof.batch.attachments import Attachments
@@ -155,8 +157,17 @@ class Batch:
         """Where the user finds a row."""
         return entry.fields["input"]["name"] if self.is_folder else f"line {entry.line}"
 
+    def terms_of(self, entry: Entry) -> Mapping[str, Any]:
+        """The row's own, over those of the options."""
+        return self.drafter.terms if entry.is_plain else self.drafter.terms | entry.fields
+
+    @property
+    def is_sent_in_order(self) -> bool:
+        """Whether `entries` has the order of the file."""
+        return not self._dependants
+
     def contradicts_known_answer(self, entry: Entry, output: Any) -> bool:
-        fields = self.drafter.terms | entry.fields
+        fields = self.terms_of(entry)
         if fields.get("expected") is None:
             return False
         compare = Verify.from_python(fields.get("verify", {})).compare
@@ -190,22 +201,42 @@ class Batch:
             fields["parent"] = self.spool.id_of(fields["parent"])
         return Task.from_python(fields)
 
+    def written(self, entries: list[Entry]) -> list[bytes] | None:
+        """Their tasks in JSON, if they differ only in id and input and fit in one request.
+
+        The inputs were checked as they were read, so only the terms are checked here, and once.
+        """
+        if not all(each.is_plain and each.more_json == entries[0].more_json for each in entries):
+            return None
+        shared = self.task(entries[0]).model_dump_json(
+            exclude={"id", "input"}, exclude_defaults=True
+        )
+        if len(shared) * len(entries) > MIB:
+            return None
+        # Joins the members of three objects.
+        start = shared[:-1].encode()
+        return [
+            b'%b,"id":%b,%b' % (start, to_json(each.id), each.fields_json[1:].encode())
+            for each in entries
+        ]
+
     def _add(
         self, line: int, fields: dict[str, Any], row_json: str | None, dependants: dict[str, int]
     ) -> None:
         if isinstance(fields.get("files"), dict):
             fields["files"] = self.attachments.by_content(fields["files"])
-        fingerprint = self._check(fields)
+        is_plain = fields.keys() - {"id"} == {"input"}
+        fingerprint, content = self._check_plain(fields) if is_plain else self._check(fields)
         given_id = fields.pop("id", None)
         first = None if given_id is None else self.spool.named(given_id)
-        content = self._content(fields)
         name = given_id or name_by_content(content, self.spool.count_occurrence(content))
         if first and (
             first.fingerprint != fingerprint
             or first.fields.get("expected") != fields.get("expected")
         ):
             raise Conflict(f"the id {given_id!r} is also on line {first.line}, with other content")
-        entry = Entry(line, name, given_id, fingerprint, json.dumps(fields), row_json)
+        fields_json = to_json(fields).decode() if is_plain else json.dumps(fields)
+        entry = Entry(line, name, given_id, fingerprint, fields_json, row_json, is_plain)
         has_needs = bool(fields.get("needs"))
         position = self.spool.add(entry, has_needs=has_needs, is_repeat=bool(first))
         if has_needs and not first:
@@ -215,32 +246,37 @@ class Batch:
         self.has_for_each |= fields.get("for_each") is not None
         self._has_approval |= fields.get("approval") is not None
         self.has_given_ids |= given_id is not None
-        self.parents.update(filter(None, [fields.get("parent", self.drafter.terms.get("parent"))]))
+        if parent := fields.get("parent", self.drafter.terms.get("parent")):
+            self.parents.add(parent)
         self._digest.update(f"{name}\0{content}".encode())
 
-    def _content(self, fields: dict[str, Any]) -> str:
+    def _check(self, fields: dict[str, Any]) -> tuple[str, str]:
+        """Refuse a row that makes no task. Returns its fingerprint, and the hash that names it."""
+        if "reuse" in fields:
+            raise Invalid("reuse is set by the batch itself; leave it out")
+        task = self._checked_task(fields)
+        content = self._naming_terms(fields) + _naming_input(task.input, task.canonical_input)
+        return blind_fingerprint(task), sha256(content)
+
+    def _check_plain(self, fields: dict[str, Any]) -> tuple[str, str]:
+        """The same for the usual row, which has no terms of its own to check."""
+        if "id" in fields:
+            _Named.from_python({"id": fields["id"]})
+        terms, naming_terms = self._shared_terms
+        spelled = checked(fields["input"], "input")
+        content = naming_terms + _naming_input(fields["input"], spelled)
+        return sha256(terms + spelled), sha256(content)
+
+    def _naming_terms(self, fields: dict[str, Any]) -> bytes:
         capability = fields.get("capability", self.drafter.terms.get("capability"))
         own = {name: fields[name] for name in _NAMING_FIELDS if fields.get(name)}
         if fields.get("for_each") is not None:
             own["for_each"] = fields["for_each"]
-        return sha256(
-            canonical([capability, own or 0]) + canonical(without_empty_fields(fields.get("input")))
-        )
-
-    def _check(self, fields: dict[str, Any]) -> str:
-        """Refuse a row that makes no task, and return its fingerprint."""
-        if "reuse" in fields:
-            raise Invalid("reuse is set by the batch itself; leave it out")
-        if not fields.keys() <= {"id", "input"}:
-            return blind_fingerprint(self._checked_task(fields))
-        # The usual row has no terms of its own, and checking the same ones again doubles its cost.
-        if "id" in fields:
-            _Named.from_python({"id": fields["id"]})
-        return sha256(self._shared_terms + checked(fields["input"], "input"))
+        return canonical([capability, own or 0])
 
     @cached_property
-    def _shared_terms(self) -> bytes:
-        return canonical(self._checked_task({}).stated_terms)
+    def _shared_terms(self) -> tuple[bytes, bytes]:
+        return canonical(self._checked_task({}).stated_terms), self._naming_terms({})
 
     def _checked_task(self, fields: dict[str, Any]) -> Task:
         task = Task.from_python({"id": "unnamed", **self.drafter.terms, **fields})
@@ -278,6 +314,11 @@ class Batch:
                 if not self.spool.named(need):
                     self.outside_needs.setdefault(need, entry.line)
         self._dependants = [dependants[id] for id in needed_first(needs) if id in dependants]
+
+
+def _naming_input(input: Any, spelled: bytes) -> bytes:
+    filled = without_empty_fields(input)
+    return canonical(filled) if isinstance(input, dict) and len(filled) < len(input) else spelled
 
 
 def _folder_of(source: Path | None) -> Path:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
-from contextlib import aclosing, nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from itertools import islice
 from typing import Any
 
@@ -14,22 +14,34 @@ from bidproof.batch.children import disputes_among
 from bidproof.batch.current_results import as_they_stand
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.result_files import folder_name, save_files
+from bidproof.batch.send import OnPage
 from bidproof.batch.spool import Entry
 from bidproof.batch.tally import Tally
 from bidproof.batch.watch import POLL_SECONDS, Watch
 from bidproof.client.client import Client
+from bidproof.client.in_order import InOrder
 from bidproof.common.text import counted
 from bidproof.errors import BidproofError, Conflict, Unavailable
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.tasks import FINAL
 from bidproof.protocol.views import TaskView
-from bidproof.sheets.results import STDOUT, Result, Write, is_table, open_results, outcome_of
+from bidproof.sheets.results import (
+    STDOUT,
+    Result,
+    Write,
+    is_stream,
+    is_table,
+    open_results,
+    outcome_of,
+)
 
 # The message of a cancellation that the user did not ask for.
 MARKET_FAILED = "the market has failed"
 # For each page of results, once the user has asked to stop.
 _PARTING_SECONDS = 10
+
+Send = Callable[[OnPage | None], Awaitable[None]]
 
 
 def identify(entry: Entry, batch: Batch) -> Result:
@@ -61,7 +73,7 @@ class Collector:
 
     async def collect(
         self,
-        send: Callable[[], Awaitable[None]],
+        send: Send,
         also: Write | None,
         review: Invite | None,
         certify: Callable[[], Awaitable[Reached]] | None,
@@ -73,9 +85,8 @@ class Collector:
         with open_results(out, self._batch.separator) if out else nullcontext() as write:
             self._writers = list(filter(None, [write, also]))
             try:
-                await send()
                 with self._meter:
-                    await self._wait()
+                    await self._wait(send)
                     if review and not certify:
                         await self._wait_for_people(review)
                 if certify:
@@ -94,24 +105,43 @@ class Collector:
             raise interruption
         return self._tally, reached
 
-    async def _wait(self) -> None:
-        await _first_to_end(self._follow(), self._watch.until_stopped())
+    async def _wait(self, send: Send | None = None) -> None:
+        """With `send`, rows are awaited as they go in, which spares fetching their results."""
+        batch, sent = self._batch, asyncio.Event()
+        # A retry may bring back a task that was sent before it.
+        is_early = batch.is_sent_in_order and not batch.plan.retry_failed
 
-    async def _follow(self) -> None:
+        async def send_and_watch() -> None:
+            if send:
+                await send(settled.release if is_early else None)
+            settled.release()
+            sent.set()
+            await self._watch.until_stopped()
+
+        async def follow() -> None:
+            if batch.plan.out and is_stream(batch.plan.out):
+                await sent.wait()  # its reader may be slow, or leave
+            await self._follow(settled)
+
+        ids = islice(batch.spool.ids(), self._tally.count, None)
+        with closing(self._client.rows.in_order(ids)) as settled:
+            await _first_to_end(send_and_watch(), follow())
+
+    async def _follow(self, settled: InOrder) -> None:
         """Write rows as they end, up to the first that may yet change, and wait for the rest."""
         watch = self._watch
         # The last task may expose the agent that did the first.
         may_change = self._batch.can_be_corrected or bool(self._batch.plan.goal)
         watch.done = self._tally.count
-        async with aclosing(self._client.results(e.id for e in self._unwritten())) as settled:
-            for entry in self._unwritten():
-                watch.awaited = entry.id
-                view = await anext(settled)
-                watch.done += 1
-                watch.submissions.update(filter(None, [view.submission] * may_change))
-                may_change |= view.status not in FINAL
-                if not may_change:
-                    await self._write(entry, view)
+        for entry in self._unwritten():
+            watch.awaited = entry.id
+            view = await anext(settled)
+            watch.done += 1
+            if may_change and view.submission:
+                watch.submissions.add(view.submission)
+            may_change |= view.status not in FINAL
+            if not may_change:
+                await self._write(entry, view)
         watch.awaited = ""
         while self._batch.can_be_corrected:
             with suppress(Unavailable):  # the watch tells the user

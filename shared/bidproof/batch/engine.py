@@ -23,7 +23,7 @@ from bidproof.batch.report import report_from, save_report
 from bidproof.batch.reporter import Reporter
 from bidproof.batch.review_file import ReviewFile
 from bidproof.batch.review_sheet import ReviewSheet
-from bidproof.batch.send import precheck, send, set_limits
+from bidproof.batch.send import OnPage, precheck, send, set_limits
 from bidproof.batch.submission import (
     is_whole_submission,
     list_rows,
@@ -93,12 +93,12 @@ class Engine:
         await retire_old_tasks(client, batch)
         say(*await set_limits(client, batch))
 
-    async def send(self, *, waits: bool = False) -> None:
+    async def send(self, on_page: OnPage | None = None, *, waits: bool = False) -> None:
         client, batch = self.client, self.batch
         # First, so that an edit finds all that was sent.
         await list_rows(client, batch, is_awaited=waits and batch.plan.fresh)
         with self._reporter.meter("submitted", batch.count - batch.repeats) as meter:
-            await send(client, batch, meter)
+            await send(client, batch, meter, on_page)
         if batch.plan.retry_failed and batch.has_for_each:
             await retry_children(client, batch.spool.ids())
 

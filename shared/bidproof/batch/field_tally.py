@@ -50,6 +50,8 @@ class FieldTally:
         self._unverified: Counter[str] = Counter()
 
     def add(self, view: TaskView) -> None:
+        if not (view.contested or view.field_agreement or view.unverified):
+            return
         contested = set(map(_for_every_item, view.contested if view.status == "disputed" else ()))
         # A contested field that the best answer lacks, or has as a list, is named by itself.
         shares = dict.fromkeys(contested, 0.0) | view.field_agreement

@@ -1,10 +1,12 @@
 """Gives each row its task: one that it has had and that still stands, or else a new one."""
 
+import json
 import uuid
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from bidproof.batch import reuse
@@ -49,6 +51,7 @@ class Matcher:
         self._matches = Matches()
         self._has_older = False
         self._digests: dict[bytes, Digests] = {}
+        self._more_json = cache(lambda capability, pool: json.dumps(self._more(capability, pool)))
 
     async def match(self, meter: Meter) -> Matches:
         batch = self._batch
@@ -59,8 +62,10 @@ class Matcher:
         done = 0
         for page in batch.entries():
             found = await self._tasks_of(page)
+            self._match_new([entry for entry in page if not found[entry.name]])
             for entry in page:
-                await self._match(entry, found[entry.name])
+                if tasks := found[entry.name]:
+                    await self._match(entry, tasks)
             meter.show(done := done + len(page))
         return self._matches
 
@@ -98,14 +103,15 @@ class Matcher:
         found = await self._client.rows.tasks_of((entry.name for entry in page), contents)
         return {entry.name: found.get(entry.name, []) for entry in page}
 
+    def _match_new(self, entries: Sequence[Entry]) -> None:
+        """A row that has had no task needs no `Task` yet."""
+        terms = map(self._batch.terms_of, entries)
+        more = (self._more_json(each["capability"], each.get("pool")) for each in terms)
+        self._batch.spool.match_new(zip((entry.name for entry in entries), more, strict=True))
+        self._matches.new += len(entries)
+
     async def _match(self, entry: Entry, tasks: list[RowTask]) -> None:
         batch, matches = self._batch, self._matches
-        if not tasks:  # the usual row of a first run needs no `Task` yet
-            fields = batch.drafter.terms | entry.fields
-            matches.new += 1
-            more = self._more(fields["capability"], fields.get("pool"))
-            batch.spool.match(entry.name, entry.name, more, retries=False)
-            return
         task = batch.task(entry)
         if task.approval is None and (question := reuse.unmet_approval(tasks)):
             task = Task.from_python(

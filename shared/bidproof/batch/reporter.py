@@ -3,11 +3,18 @@
 from collections.abc import Iterator, Sequence
 from typing import Self, TypeVar
 
+from bidproof.common.text import printable
 from bidproof.protocol.views import Reason
 
 T = TypeVar("T")
 
 _ITEMS_BETWEEN_UPDATES = 1000
+MAX_REASONS = 5
+_LABELS = {"running": "running ", "routine": ""}
+
+
+def line_of(reason: Reason) -> str:
+    return printable(_LABELS.get(reason.kind, "waiting: ") + reason.text)
 
 
 class Meter:

@@ -1,5 +1,6 @@
 """Puts a batch in the market: its limits first, then each new task after its files."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -7,8 +8,12 @@ from bidproof.batch.batch import Batch
 from bidproof.batch.bill import LIMIT_OPTIONS, limits_of
 from bidproof.batch.current_results import find_submission
 from bidproof.batch.reporter import Meter
+from bidproof.batch.spool import Entry
 from bidproof.client.client import Client
 from bidproof.errors import Conflict, Invalid, NotFound
+
+# Is told how many rows the market has.
+OnPage = Callable[[int], None]
 
 
 async def precheck(client: Client, batch: Batch) -> None:
@@ -36,17 +41,27 @@ async def set_limits(client: Client, batch: Batch) -> list[str]:
     return lines
 
 
-async def send(client: Client, batch: Batch, meter: Meter) -> None:
+async def send(client: Client, batch: Batch, meter: Meter, on_page: OnPage | None) -> None:
     for page in batch.entries():
-        tasks = [batch.task(entry) for entry in page if entry.more_json]
-        for task in tasks:
-            if task.files:
-                meter.show(batch.sent)
-                await batch.attachments.upload(client, task)
-        await client.submit_many(tasks)
+        if new := [entry for entry in page if entry.more_json]:
+            await _submit(client, batch, new, meter)
         batch.sent += len(page)
         for entry in page:
             if entry.retries:
                 with suppress(Conflict):  # it has been retried meanwhile
                     await client.retry(entry.id)
         meter.show(batch.sent)
+        if on_page:
+            on_page(batch.sent)
+
+
+async def _submit(client: Client, batch: Batch, entries: list[Entry], meter: Meter) -> None:
+    if written := batch.written(entries):
+        await client.rows.submit(written)
+        return
+    tasks = list(map(batch.task, entries))
+    for task in tasks:
+        if task.files:
+            meter.show(batch.sent)
+            await batch.attachments.upload(client, task)
+    await client.submit_many(tasks)

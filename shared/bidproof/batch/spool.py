@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from bidproof.sheets.scratch import scratch_database, using_scratch_databases
 
 _SCHEMA = """
-    CREATE TABLE entries (line, name, given_id, fingerprint, has_needs, is_repeat, fields, row);
+    CREATE TABLE entries (
+        line, name, given_id, fingerprint, fields, row, is_plain, has_needs, is_repeat
+    );
     CREATE INDEX by_given_id ON entries (given_id) WHERE given_id IS NOT NULL;
     CREATE TABLE contents (fingerprint PRIMARY KEY, occurrences) WITHOUT ROWID;
     CREATE TABLE matches (name PRIMARY KEY, id, more, retries) WITHOUT ROWID;
@@ -18,7 +20,7 @@ _SCHEMA = """
     CREATE TABLE files (sha256 PRIMARY KEY, path) WITHOUT ROWID;
 """
 _ENTRIES = """
-    SELECT line, name, given_id, fingerprint, fields, row, id, more, retries
+    SELECT line, name, given_id, fingerprint, fields, row, is_plain, id, more, retries
     FROM entries LEFT JOIN matches USING (name)
 """
 
@@ -33,6 +35,8 @@ class Entry(NamedTuple):
     fields_json: str
     # The input as the file has it, where the column of known answers was taken out of it.
     row_json: str | None = None
+    # Whether its input is all of `fields`.
+    is_plain: bool = False
     # Once the row is matched: its task, and if that is a new one, the fields that this adds.
     id: str = ""
     more_json: str | None = None
@@ -54,10 +58,9 @@ class Spool:
 
     def add(self, entry: Entry, *, has_needs: bool, is_repeat: bool) -> int:
         """Keep an entry, and return its position."""
-        *head, fields, row = entry[:6]
         added = self._db.execute(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (*head, has_needs, is_repeat, fields, row),
+            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (*entry[:7], has_needs, is_repeat),
         )
         assert added.lastrowid
         return added.lastrowid
@@ -108,6 +111,11 @@ class Spool:
         with using_scratch_databases():
             fields = (name, id, None if more is None else json.dumps(more), retries)
             self._db.execute("INSERT OR REPLACE INTO matches VALUES (?, ?, ?, ?)", fields)
+
+    def match_new(self, rows: Iterable[tuple[str, str]]) -> None:
+        """Give rows their first tasks, which take their names. Each is a name and `more_json`."""
+        with using_scratch_databases():
+            self._db.executemany("INSERT OR REPLACE INTO matches VALUES (?1, ?1, ?2, 0)", rows)
 
     def id_of(self, name: str) -> str:
         """The task that a row is matched with. Any other name stands for itself."""

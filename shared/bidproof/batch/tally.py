@@ -72,7 +72,8 @@ class Tally:
             self._first_miss = self._first_miss or place
         elif view.basis == "known":
             self._outvoted += 1
-        self._children.update(view.children_by_basis)
+        if view.children_by_basis:
+            self._children.update(view.children_by_basis)
         for item, child in enumerate(view.children):
             if child.status in ("disputed", "failed"):
                 where = f"{place}, item {item}, task {child.id}"

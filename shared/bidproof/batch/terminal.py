@@ -6,18 +6,12 @@ import time
 from collections.abc import Sequence
 
 import click
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-from rich.text import Text
 
-from bidproof.batch.reporter import Meter, Reporter
+from bidproof.batch.reporter import MAX_REASONS, Meter, Reporter, line_of
 from bidproof.common.text import printable
 from bidproof.protocol.views import Reason
 
 _SECONDS_BETWEEN_LINES = 10
-MAX_REASONS = 5
-_LABELS = {"running": "running ", "routine": ""}
 
 
 class Terminal(Reporter):
@@ -26,48 +20,30 @@ class Terminal(Reporter):
             click.echo(printable(line), err=True)
 
     def meter(self, verb: str, total: int | None = None) -> Meter:
-        return TerminalMeter(verb, total)
+        return terminal_meter(verb, total)
 
 
-class TerminalMeter(Meter):
-    """A bar on a terminal. Elsewhere, a line now and then, and each new reason for waiting."""
+def terminal_meter(verb: str, total: int | None = None) -> Meter:
+    """A bar on a terminal, and lines elsewhere."""
+    if sys.stderr.isatty():
+        from bidproof.batch.bar import Bar  # rich is slow to import
 
-    def __init__(self, verb: str, total: int | None = None) -> None:
+        if (bar := Bar(verb, total)).can_be_drawn:
+            return bar
+    return _Lines(verb, total)
+
+
+class _Lines(Meter):
+    """A line now and then, and each new reason for waiting."""
+
+    def __init__(self, verb: str, total: int | None) -> None:
         self._verb = verb
         self._total = total
         self._told: set[str] = set()
         self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
-        console = Console(stderr=True)
-        self._bar = Progress(
-            TextColumn(verb),
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeElapsedColumn(),
-            console=console,
-        )
-        self._step = self._bar.add_task(verb, total=total)
-        self._live = None
-        if sys.stderr.isatty() and console.is_interactive:
-            self._live = Live(self._bar, console=console, transient=True, redirect_stdout=False)
-
-    def __exit__(self, *_: object) -> None:
-        if self._live:
-            self._live.stop()
-
-    def make_room(self) -> None:
-        """Take the bar off the screen until the next `show`, so that a result can be printed."""
-        if self._live:
-            self._live.stop()
 
     def show(self, done: int, reasons: Sequence[Reason] = ()) -> None:
         reasons = reasons[:MAX_REASONS]
-        if self._live:
-            self._bar.update(self._step, completed=done)
-            self._live.update(
-                Group(self._bar, *(Text(line_of(each), "yellow") for each in reasons))
-            )
-            self._live.start()
-            return
         is_due = time.monotonic() >= self._line_due
         if is_due:
             self._line_due = time.monotonic() + _SECONDS_BETWEEN_LINES
@@ -78,10 +54,6 @@ class TerminalMeter(Meter):
             if is_due or gist not in self._told:
                 click.echo(line, err=True)
         self._told = set(current) if is_due else self._told | set(current)
-
-
-def line_of(reason: Reason) -> str:
-    return printable(_LABELS.get(reason.kind, "waiting: ") + reason.text)
 
 
 def _gist(reason: Reason) -> str:

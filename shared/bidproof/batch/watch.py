@@ -22,6 +22,9 @@ _SILENCE_SECONDS = 5
 # A state has to last, since the ledger passes endings on to dependants a batch at a time.
 _POLLS_TO_GIVE_UP = 3
 _POLLS_TO_TELL_STOP = 10
+# While this many results come in between polls, nothing has stopped, and most polls are left out.
+_BRISK_RESULTS = 100
+_POLLS_LEFT_OUT = 4
 _SILENT = Reason(kind="stuck", text="the market does not answer; this goes on when it is back")
 _AT_WORK = ("pending", "running", "verifying")
 
@@ -53,9 +56,16 @@ class Watch:
         self.stopped, self.lacking, self._moved_at = [], None, time.monotonic()
         self._polls.clear()
         left = self._batch.count
+        reasons: list[Reason] = []
         while True:
-            awaited, left_before = self.awaited, left
-            await asyncio.sleep(POLL_SECONDS)
+            left_before = left
+            for left_out in range(_POLLS_LEFT_OUT + 1):
+                awaited, done = self.awaited, self.done
+                await asyncio.sleep(POLL_SECONDS)
+                if self.done - done < _BRISK_RESULTS or left_out == _POLLS_LEFT_OUT:
+                    break
+                reasons = [each for each in reasons if each.kind != "routine" and each != _SILENT]
+                self._meter.show(max(self._batch.count - left, self.done), reasons)
             try:
                 async with asyncio.timeout(_SILENCE_SECONDS):
                     views = await self.views()

@@ -1,11 +1,11 @@
 """The requester's side of the market."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 from nats.aio.msg import Msg
 from pydantic import BaseModel
@@ -14,9 +14,8 @@ from bidproof.campaigns.requests import CampaignView
 from bidproof.client import enroll
 from bidproof.client.admin import Operations
 from bidproof.client.campaigns import Campaign, list_campaigns
-from bidproof.client.decisions import Decisions
 from bidproof.client.fields import EventQuery, TaskFields, TaskQuery
-from bidproof.client.log import Log
+from bidproof.client.in_order import InOrder
 from bidproof.client.results import Results
 from bidproof.client.rows import Rows
 from bidproof.client.run_options import RunOptions
@@ -50,11 +49,15 @@ from bidproof.transport import transfer
 from bidproof.transport.bus import Bus
 from bidproof.transport.settings import find_credentials, find_nats_url
 
+# These are imported when they are used, since a batch needs neither and would start later.
+if TYPE_CHECKING:
+    from bidproof.client.decisions import Decisions
+    from bidproof.client.log import Log
+
 M = TypeVar("M", bound=Message)
 Output = TypeVar("Output", bound=BaseModel)
 
 _CONNECT_SECONDS = 3
-_RESULTS_AHEAD = 1000
 
 
 class Client:
@@ -83,12 +86,24 @@ class Client:
         self._patience = patience
         self._submitter = Submitter(bus, patience)
         self.operations = Operations(self._send)
-        self.log = Log(self._send, self.campaigns, self.campaign)
-        self.decisions = Decisions(self._send)
-        self.rows = Rows(self._send, name)
         self._watcher = Watcher(
             bus, name, role, lambda get: self._send("get", get, requests.GetReply)
         )
+        self.rows = Rows(self._send, name, self._submitter, self._watcher)
+
+    @cached_property
+    def log(self) -> "Log":
+        """The signed record of outcomes: checkpoints, receipts, baselines and audits."""
+        from bidproof.client.log import Log
+
+        return Log(self._send, self.campaigns, self.campaign)
+
+    @cached_property
+    def decisions(self) -> "Decisions":
+        """What waits for a person: disputes, approvals and other questions."""
+        from bidproof.client.decisions import Decisions
+
+        return Decisions(self._send)
 
     @classmethod
     @asynccontextmanager
@@ -291,17 +306,10 @@ class Client:
 
     async def results(self, ids: Iterable[str]) -> AsyncGenerator[TaskView]:
         """Wait for each task as `wait` does, with its errors, and yield them in the order given."""
-        ahead: deque[asyncio.Future[TaskView]] = deque()
-        try:
-            for id in ids:
-                ahead.append(self._watcher.settled(id))
-                if len(ahead) >= _RESULTS_AHEAD:
-                    yield await ahead.popleft()
-            while ahead:
-                yield await ahead.popleft()
-        finally:
-            for future in ahead:
-                future.cancel()
+        with closing(InOrder(self._watcher.settled, ids)) as views:
+            views.release()
+            async for view in views:
+                yield view
 
     async def cancel(self, id: str) -> Cancellation:
         """Stop a task. The reply's `won` is false if it had already been accepted or had failed.

@@ -1,4 +1,4 @@
-"""The requests by which a batch finds, retires and lists the tasks of its rows."""
+"""The requests by which a batch finds, sends, awaits, retires and lists the tasks of its rows."""
 
 from collections.abc import (
     AsyncIterator,
@@ -14,6 +14,9 @@ from itertools import count, islice
 from typing import Any
 
 from bidproof.client.certification import CertificationVerbs
+from bidproof.client.in_order import InOrder
+from bidproof.client.submitter import Submitter
+from bidproof.client.waiter import Watcher
 from bidproof.errors import NotFound
 from bidproof.protocol import batch_rows
 from bidproof.protocol.batch_rows import REFERENCE_TASK, Layout, RowList, RowTask, RowTasks
@@ -27,9 +30,20 @@ from bidproof.protocol.submissions import SubmissionView
 class Rows:
     """For `bidproof.batch`, which is how users reach these."""
 
-    def __init__(self, send: Callable[..., Awaitable[Any]], name: str) -> None:
+    def __init__(
+        self, send: Callable[..., Awaitable[Any]], name: str, submitter: Submitter, watcher: Watcher
+    ) -> None:
         self._send = send
         self._name = name
+        self._submitter = submitter
+        self._watcher = watcher
+
+    async def submit(self, tasks: Sequence[bytes]) -> None:
+        """Add tasks that are checked and in JSON already, and that fit in one request."""
+        await self._submitter.submit_written(tasks)
+
+    def in_order(self, ids: Iterable[str]) -> InOrder:
+        return InOrder(self._watcher.settled, ids)
 
     def certification(self, submission: str) -> CertificationVerbs:
         return CertificationVerbs(self._send, submission)

@@ -51,6 +51,9 @@ class Submitter:
             submitted.update((task.id, task) for task in reply.tasks)
         return [submitted[task.id] for task in given]
 
+    async def submit_written(self, tasks: Sequence[bytes]) -> None:
+        await self._bus.request("submit", _request(tasks), Done, patience=self._patience)
+
     async def precheck(
         self, fingerprints: Mapping[str, str], needs: Sequence[str], turns: Sequence[TurnOf]
     ) -> set[str]:
@@ -99,9 +102,13 @@ def _pages(tasks: Iterable[Task]) -> Iterator[bytes]:
     for task in tasks:
         body = task.__pydantic_serializer__.to_json(task, exclude_defaults=True)
         if page and (len(page) == _PAGE_TASKS or size + len(body) > MIB):
-            yield b'{"tasks":[%b]}' % b",".join(page)
+            yield _request(page)
             page, size = [], 0
         page.append(body)
         size += len(body)
     if page:
-        yield b'{"tasks":[%b]}' % b",".join(page)
+        yield _request(page)
+
+
+def _request(tasks: Sequence[bytes]) -> bytes:
+    return b'{"tasks":[%b]}' % b",".join(tasks)

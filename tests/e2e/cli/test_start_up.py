@@ -47,6 +47,14 @@ async def test_status_imports_no_service(market):
     }
 
 
+def test_submit_imports_neither_a_progress_bar_nor_the_rest_of_the_client():
+    argv = [sys.executable, "-c", _LISTING_MODULES, "submit", "--help"]
+    modules = set(subprocess.check_output(argv, text=True).splitlines()[-1].split())
+
+    assert "bidproof.batch.engine" in modules
+    assert not modules & {"rich", "bidproof.client.log", "bidproof.decisions.requests"}
+
+
 def test_structlog_still_loads_rich_unless_it_is_hidden():
     """Once it does not, `quick_imports` need not hide it."""
     program = "import sys, structlog; print('rich' in sys.modules)"

@@ -6,6 +6,8 @@ import csv
 import pytest
 from support.shortcuts import Gate, agent_of
 
+from bidproof.batch.engine import Engine
+from bidproof.batch.reporter import Reporter
 from bidproof_testing import until
 
 UNCHECKED = {"method": "none"}
@@ -83,3 +85,23 @@ async def test_an_unchecked_answer_has_agreed_with_nothing(batches):
     share = (await batches.run([1], verify={"method": "none"})).submission.agents["a"]
 
     assert (share.runs, share.answers, share.agreed, share.earned) == (1, 0, 0, 1)
+
+
+async def test_rows_are_collected_while_later_ones_are_still_being_sent(
+    batches, market, monkeypatch
+):
+    monkeypatch.setattr("bidproof.batch.batch._PAGE_TASKS", 1)
+    await market.add_agent(agent_of(lambda job: job.input))
+    results, submit = [], market.client.rows.submit
+
+    async def after_the_last_result(tasks):
+        await until(lambda: len(results) == batch.sent)
+        await submit(tasks)
+
+    monkeypatch.setattr(market.client.rows, "submit", after_the_last_result)
+    with batches.read(["x", "y", "z"], verify=UNCHECKED) as batch:
+        engine = Engine(market.client, batch, Reporter())
+        await engine.prepare()
+        await engine.finish([], also=results.append)
+
+    assert [result["output"] for result in results] == ["x", "y", "z"]

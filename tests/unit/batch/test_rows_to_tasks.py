@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from bidproof import Invalid
+from bidproof import Invalid, Task
 from bidproof.batch.result_files import folder_name
 from bidproof.protocol.files import check_name
 from bidproof.protocol.limits import MAX_FILE_BYTES
@@ -145,6 +145,24 @@ def test_a_row_without_terms_of_its_own_has_the_fingerprint_of_its_task(batch_of
         task = batch.task(entry)
     assert entry.fingerprint == task.fingerprint
     assert task.output_schema == {"type": "string"}
+
+
+def test_rows_without_terms_of_their_own_are_written_as_the_same_tasks(batch_of):
+    rows = [{"z": 1.0, "a": 'é\0"😀', "n": [10**30, 1e22, -0.0]}, None, "", {"id": "x"}, []]
+    terms = {"verify": '{"wait": 1.0}', "output_schema": '{"title": "}"}', "parent": "p"}
+    with batch_of(rows, capability="c", deadline="2030-01-31T17:00:00Z", **terms) as batch:
+        [page] = batch.entries()
+        batch.spool.match_new((entry.name, '{"reuse": {"lineup": "l"}}') for entry in page)
+        [page] = batch.entries()
+        written = list(map(Task.from_json, batch.written(page)))
+        assert [task.to_json() for task in written] == [batch.task(e).to_json() for e in page]
+    assert repr([task.input for task in written]) == repr(rows)
+
+
+def test_a_row_with_a_known_answer_is_not_written_with_the_terms_of_the_others(batch_of):
+    with batch_of("a,b\n1,\n2,x\n", capability="c", expected_column="b") as batch:
+        [page] = batch.entries()
+        assert batch.written(page) is None
 
 
 def test_a_trial_and_an_edited_file_share_the_submission_and_other_terms_do_not(tasks_of):

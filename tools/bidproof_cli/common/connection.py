@@ -1,8 +1,9 @@
 """How a command asks a running market."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
+
+import uvloop
 
 from bidproof.client.client import Client
 from bidproof.common import logs
@@ -23,4 +24,4 @@ def with_client(
             return await action(client)
 
     logs.configure("error")
-    return asyncio.run(connected())
+    return uvloop.run(connected())

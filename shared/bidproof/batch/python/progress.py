@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from bidproof.batch.python.wording import for_python
-from bidproof.batch.reporter import Meter, Reporter
-from bidproof.batch.terminal import MAX_REASONS, Terminal, TerminalMeter, line_of
+from bidproof.batch.reporter import MAX_REASONS, Meter, Reporter, line_of
+from bidproof.batch.terminal import Terminal, terminal_meter
 from bidproof.common.text import printable
 from bidproof.protocol.views import Reason
 
@@ -32,7 +32,7 @@ class Screen(Reporter):
     def meter(self, verb: str, total: int | None = None) -> Meter:
         if not self._is_on:
             return Meter()
-        return _NotebookMeter(verb, total) if _is_notebook() else TerminalMeter(verb, total)
+        return _NotebookMeter(verb, total) if _is_notebook() else terminal_meter(verb, total)
 
 
 def _is_notebook() -> bool:
