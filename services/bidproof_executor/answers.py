@@ -1,7 +1,9 @@
-"""Signs answers and sends them. Those that are ready at the same moment share a message."""
+"""Gathers answers into packs, signs them and sends them."""
 
 import asyncio
 import math
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from pydantic_core import to_json
 
@@ -11,52 +13,51 @@ from bidproof.protocol.packs import MAX_PACKED_ANSWERS, AnswersTaken
 from bidproof.protocol.replies import Done
 from bidproof.transport.bus import Bus
 
-_LARGEST_PACKED_BYTES = 8 * KIB
+T = TypeVar("T")
 
-# A body, and whether a pack has delivered it.
-_Ready = tuple[bytes, asyncio.Future[bool]]
+LARGEST_PACKED_BYTES = 8 * KIB
+# The longest that the answer of a quick job waits for others.
+GATHERING_SECONDS = 0.005
 
 
-class Answering:
-    """For one verb: `result` or `verdict`."""
+class Gathering(Generic[T]):
+    """Passes on together what is added at the same moment or, if it may wait, soon after."""
 
-    def __init__(self, bus: Bus, verb: str) -> None:
-        self._bus = bus
-        self._verb = verb
-        self._ready: list[_Ready] = []
-        self._sending: set[asyncio.Task[None]] = set()
+    def __init__(self, pass_on: Callable[[list[T]], None]) -> None:
+        self._pass_on = pass_on
+        self._items: list[T] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._is_due = False
 
-    async def send(self, body: bytes) -> None:
-        """Repeat it until the market has replied. A refusal is raised."""
-        if len(body) > _LARGEST_PACKED_BYTES or not await self._join_pack(body):
-            await self._bus.request(self._verb, body, Done, patience=math.inf, signed=True)
+    def add(self, item: T, *, may_wait: bool) -> None:
+        self._items.append(item)
+        if self._is_due:
+            return
+        if not may_wait:
+            self._is_due = True
+            asyncio.get_running_loop().call_soon(self._flush)
+        elif not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(GATHERING_SECONDS, self._flush)
 
-    def _join_pack(self, body: bytes) -> asyncio.Future[bool]:
-        if len(self._ready) in (0, MAX_PACKED_ANSWERS):
-            self._ready = []
-            sending = asyncio.create_task(self._send_pack(self._ready))
-            self._sending.add(sending)
-            sending.add_done_callback(self._sending.discard)
-        delivered: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
-        self._ready.append((body, delivered))
-        return delivered
+    def _flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        items, self._items, self._timer, self._is_due = self._items, [], None, False
+        for start in range(0, len(items), MAX_PACKED_ANSWERS):
+            self._pass_on(items[start : start + MAX_PACKED_ANSWERS])
 
-    async def _send_pack(self, pack: list[_Ready]) -> None:
-        if self._ready is pack:
-            self._ready = []
-        taken = await self._say_pack([body for body, _ in pack]) if len(pack) > 1 else None
-        for place, (_, delivered) in enumerate(pack):
-            if delivered.cancelled():
-                continue
-            if taken and (problem := taken.refused.get(place)):
-                delivered.set_exception(from_refusal(**vars(problem)))
-            else:
-                delivered.set_result(taken is not None)
 
-    async def _say_pack(self, bodies: list[bytes]) -> AnswersTaken | None:
-        sign = self._bus.credentials.key.sign
-        pack = to_json({"answers": [{"body": body, "signature": sign(body)} for body in bodies]})
-        try:
-            return await self._bus.request(f"{self._verb}s", pack, AnswersTaken, patience=math.inf)
-        except BidproofError:
-            return None  # one answer may have spoiled it, so each goes alone
+async def say_one(bus: Bus, verb: str, body: bytes) -> None:
+    """Repeat it until the market has replied. A refusal is raised."""
+    await bus.request(verb, body, Done, patience=math.inf, signed=True)
+
+
+async def say_pack(bus: Bus, verb: str, bodies: list[bytes]) -> dict[int, BidproofError] | None:
+    """The refusals, by place. None if the pack was refused whole, which one answer may cause."""
+    sign = bus.credentials.key.sign
+    pack = to_json({"answers": [{"body": body, "signature": sign(body)} for body in bodies]})
+    try:
+        taken = await bus.request(f"{verb}s", pack, AnswersTaken, patience=math.inf)
+    except BidproofError:
+        return None
+    return {place: from_refusal(**vars(problem)) for place, problem in taken.refused.items()}

@@ -105,7 +105,7 @@ class ConsultantRunner:
             try:
                 returned, error, _ = await self._caller.call(
                     consultant.advise, consultation, give_up_at - clock()
-                ).result()
+                )
             except TimeoutError:
                 late = (
                     f"the consultant ran past its timeout of {consultant.timeout:g} s{last_words}"

@@ -59,7 +59,6 @@ class JobData:
         """Only the input itself, which is enough to find a held answer."""
         with _failing_as("cannot fetch its inputs", "dependency_failure"):
             await self._bring_in_input()
-            rules.check_input(self._award, self._job.input)
 
     async def files_made(self) -> dict[str, FileRef]:
         """What the handler left in `job.out`."""
@@ -77,6 +76,7 @@ class JobData:
     async def _bring_in_input(self) -> None:
         if self._lacks_input:
             self._job.input, self._lacks_input = (await self._fetch(part="input")).input, False
+            rules.check_input(self._award, self._job.input)
 
     async def _bring_in(self) -> None:
         award, job = self._award, self._job
@@ -86,7 +86,7 @@ class JobData:
             if not (page := (await self._fetch(part="needs", offset=len(needs))).needs):
                 break
             needs += page
-        rules.check_inputs(award, job.input, needs)
+        rules.check_needs(award, needs)
         job.files = await self._download(award.announcement.files, "files")
         for place, need in enumerate(needs):
             paths = await self._download(need.files, f"needs/{place}")

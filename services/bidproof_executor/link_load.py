@@ -17,12 +17,12 @@ class Traffic:
         self._jobs_lately = 0.0
         self._noted_at = 0.0
 
-    def note(self, size: int, now: float) -> None:
-        """Count a finished job, with all the bytes that came and went for it."""
+    def note(self, size: float, now: float, jobs: int = 1) -> None:
+        """Count finished jobs, with all the bytes that came and went for each."""
         usual = self._bytes_per_job or size
-        self._bytes_per_job = usual + _NEWEST_WEIGHT * (size - usual)
+        self._bytes_per_job = size + (1 - _NEWEST_WEIGHT) ** jobs * (usual - size)
         fading = math.exp((self._noted_at - now) / _LATELY_SECONDS)
-        self._jobs_lately = self._jobs_lately * fading + 1
+        self._jobs_lately = self._jobs_lately * fading + jobs
         self._noted_at = now
 
     def longest_queue(self) -> int:

@@ -55,8 +55,8 @@ def check_award(award: Award, me: Principal, deployment: str, handlers: Collecti
     raise Failure(problem, "policy_rejection")
 
 
-def check_inputs(award: Award, input: Any, needs: Sequence[Need]) -> None:
-    """Refuse inputs that are not exactly those that the award names."""
+def check_needs(award: Award, needs: Sequence[Need]) -> None:
+    """Refuse results that are not exactly those that the award names."""
     required = [need.id for need in award.needs]
     received = [need.id for need in needs]
     if len(set(required)) < len(required) or len(set(received)) < len(received):
@@ -66,23 +66,33 @@ def check_inputs(award: Award, input: Any, needs: Sequence[Need]) -> None:
     elif [_hash(n.output, n.files) for n in needs] != [n.result_hash for n in award.needs]:
         problem = "the required inputs are not the results that the award names"
     else:
-        return check_input(award, input)
+        return
     raise Failure(problem, "dependency_failure")
 
 
 def check_input(award: Award, input: Any) -> None:
-    if _hash(input, award.announcement.files) != award.announcement.input_hash:
+    try:
+        input_hash = _hash(input, award.announcement.files)
+    except BidproofError as error:
+        raise Failure(f"cannot read its input: {error}", "dependency_failure") from None
+    if input_hash != award.announcement.input_hash:
         raise Failure("the input does not have the hash that the award names", "dependency_failure")
 
 
 def answer_key(award: Award, input: Any) -> str:
-    """Equal for two pieces of work if one answer serves both, given the same build."""
+    """Equal for two pieces of work if one answer serves both, given the same build.
+
+    The input has passed `check_input`.
+    """
     brief = award.announcement
-    if isinstance(input, dict):  # so that an empty column changes nothing
-        input = {name: value for name, value in input.items() if value not in ("", None)}
+    input_hash = brief.input_hash
+    if isinstance(input, dict) and ("" in input.values() or None in input.values()):
+        # So that an empty column changes nothing.
+        filled = {name: value for name, value in input.items() if value not in ("", None)}
+        input_hash = _hash(filled, brief.files)
     asked = [
         [award.deployment, award.agent, brief.requester, brief.capability, brief.row],
-        _hash(input, brief.files),
+        input_hash,
         [need.result_hash for need in award.needs],
         [brief.output_schema, brief.objective, brief.parent and brief.parent.partition("~")[0]],
         award.feedback,

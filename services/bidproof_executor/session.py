@@ -4,7 +4,7 @@ import asyncio
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,12 +23,11 @@ from bidproof.transport.bus import Bus
 from bidproof_executor import rules
 from bidproof_executor.consultant import ConsultantRunner
 from bidproof_executor.held.keeper import Keeper
-from bidproof_executor.jobs import Held, JobRunner
+from bidproof_executor.in_hand import Pack
+from bidproof_executor.jobs import JobRunner
 from bidproof_executor.link_load import Traffic
 from bidproof_executor.user_code.calls import Caller
 
-# A repeat of an award may cross its answer on the way.
-_FINISHED_REMEMBERED = 10_000
 _BID_SECONDS = 10
 _RETRY_SECONDS = 0.1
 
@@ -43,14 +42,13 @@ class Session:
         self._slots = slots
         self._bus = bus
         self._caller = caller
-        self._runner = JobRunner(agent, slots, bus, caller, keeper, self._tell_market)
+        self._runner = JobRunner(agent, slots, bus, caller, keeper, self._tell_market, self._let_go)
+        self._in_hand = self._runner.in_hand
+        self._held = self._in_hand.by_work
         self._consultant_runner = ConsultantRunner(agent.consulting, slots, bus, caller)
         self._process = uuid.uuid4().hex
         self._welcome: Welcome | None = None
         self._welcomed = asyncio.Event()
-        self._held: dict[str, tuple[Held, asyncio.Task[None]]] = {}
-        self._finished: dict[str, None] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
         self._offer_now = asyncio.Event()
         self._offered_queues: dict[str, int] = {}
         self._traffic: defaultdict[str, Traffic] = defaultdict(Traffic)
@@ -80,10 +78,7 @@ class Session:
         try:
             await self._beat()
         finally:
-            self._drop(list(self._held))
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._in_hand.close()
 
     async def _beat(self) -> None:
         loop = asyncio.get_running_loop()
@@ -110,7 +105,7 @@ class Session:
     async def _offer(self, timeout: float) -> Welcome:
         self._offered_queues = {name: self._queue_length(name) for name in self._quotes}
         holding: dict[bool, Any] = {False: {}, True: {}}
-        for held, _ in self._held.values():
+        for held in self._held.values():
             holding[held.verifying][held.work] = "running" if held.running else "queued"
         offer = Offer(
             process=self._process,
@@ -126,12 +121,12 @@ class Session:
             },
             packs=True,
             isolates=True,
-            alone=next((work for work, (held, _) in self._held.items() if held.is_alone), None),
+            alone=next((work for work, held in self._held.items() if held.is_alone), None),
             awards=holding[False],
             verifications=holding[True],
             progress={
                 work: held.job.last_progress
-                for work, (held, _) in self._held.items()
+                for work, held in self._held.items()
                 if held.job.last_progress and not held.verifying
             },
         )
@@ -162,39 +157,31 @@ class Session:
         return min(quick, self._traffic[capability].longest_queue())
 
     async def _on_award(self, message: Msg) -> None:
-        self._take(Award.from_json(message.data))
+        self._take([Award.from_json(message.data)], len(message.data))
 
     async def _on_verification(self, message: Msg) -> None:
-        self._take(Verification.from_json(message.data))
+        self._take([Verification.from_json(message.data)], len(message.data))
 
     async def _on_awards(self, message: Msg) -> None:
-        for award in Awards.from_json(message.data).work:
-            self._take(award)
+        self._take(Awards.from_json(message.data).work, len(message.data))
 
     async def _on_verifications(self, message: Msg) -> None:
-        for verification in Verifications.from_json(message.data).work:
-            self._take(verification)
+        self._take(Verifications.from_json(message.data).work, len(message.data))
 
-    def _take(self, award: Award) -> None:
-        work = rules.work_of(award)
-        if award.process == self._process and work not in self._held and work not in self._finished:
-            held = Held(work, award)
-            task = self._spawn(self._do(held))
-            task.add_done_callback(lambda _: self._let_go(held))
-            self._held[work] = (held, task)
+    def _take(self, awards: Sequence[Award], message_bytes: int) -> None:
+        ours = [award for award in awards if award.process == self._process]
+        for pack in self._in_hand.take(ours, message_bytes):
+            self._in_hand.spawn(self._start(pack), pack)
 
-    async def _do(self, held: Held) -> None:
+    async def _start(self, pack: Pack) -> None:
         await self._welcomed.wait()
         assert self._welcome
-        await self._runner.do(held, self._welcome.principal)
+        await self._runner.start(pack, self._welcome.principal)
 
-    def _let_go(self, held: Held) -> None:
-        del self._held[held.work]
-        self._finished[held.work] = None
-        if len(self._finished) > 2 * _FINISHED_REMEMBERED:
-            self._finished = dict.fromkeys(list(self._finished)[_FINISHED_REMEMBERED:])
-        capability = held.award.announcement.capability
-        self._traffic[capability].note(held.moved_bytes, time.monotonic())
+    def _let_go(self, pack: Pack) -> None:
+        capability = pack[0].job.capability
+        size = sum(held.moved_bytes for held in pack) / len(pack)
+        self._traffic[capability].note(size, time.monotonic(), len(pack))
         done = self._leaving and not self._held
         if done or self._changed_pace(capability):
             self._offer_now.set()
@@ -210,28 +197,19 @@ class Session:
         self._offer_now.set()
 
     async def _on_cancel(self, message: Msg) -> None:
-        self._drop(Cancel.from_json(message.data).work)
-
-    def _drop(self, works: list[str]) -> None:
-        for held, task in filter(None, map(self._held.get, works)):
-            # At once, or the slot that one of them frees would start the next of them.
-            if held.turn:
-                held.turn.forgo()
-            task.cancel()
+        self._in_hand.drop(filter(None, map(self._held.get, Cancel.from_json(message.data).work)))
 
     async def _on_consultation(self, message: Msg) -> None:
-        self._spawn(self._consultant_runner.attend(Consultation.from_json(message.data)))
+        self._in_hand.spawn(self._consultant_runner.attend(Consultation.from_json(message.data)))
 
     async def _on_announcement(self, message: Msg) -> None:
-        self._spawn(self._bid(Announcement.from_json(message.data)))
+        self._in_hand.spawn(self._bid(Announcement.from_json(message.data)))
 
     async def _bid(self, announcement: Announcement) -> None:
         bid = Bid(auction=announcement.auction, price=None)
         if bidder := self._agent.bidders.get(announcement.capability):
             try:
-                terms, error, _ = await self._caller.call(
-                    bidder, announcement, _BID_SECONDS
-                ).result()
+                terms, error, _ = await self._caller.call(bidder, announcement, _BID_SECONDS)
                 if error:
                     raise RuntimeError from error
                 named = vars(terms) if isinstance(terms, SealedBid) else {"price": terms}
@@ -241,14 +219,3 @@ class Session:
                 log.warning("bidder_failed", task=announcement.task, error=cause)
         with suppress(BidproofError):  # the auction has closed without it
             await self._bus.request("bid", bid.to_json(), Done, patience=_BID_SECONDS)
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._reap)
-        return task
-
-    def _reap(self, task: asyncio.Task[None]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("job_crashed", error=origin(error))

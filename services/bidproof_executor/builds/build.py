@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -94,11 +94,12 @@ class Build:
         is_fixed = all(each.is_fixed for each in self._sources)
         return is_fixed and not (has_news or has_files or self._probed or self._is_changing)
 
-    def begin_at_rest(self) -> Run:
-        return Run(self._watch, era=self._era)
+    def begin_at_rest(self, count: int) -> list[Run]:
+        return [Run(self._watch, era=self._era) for _ in range(count)]
 
-    def end_at_rest(self, run: Run) -> str | None:
-        return self.offered[0] if run.era == self._era else None
+    def end_at_rest(self, runs: Sequence[Run]) -> str | None:
+        is_unchanged = all(run.era == self._era and not run.is_counted for run in runs)
+        return self.offered[0] if is_unchanged else None
 
     def check(self, *, thorough: bool = False) -> None:
         """Notice edits."""
@@ -109,20 +110,37 @@ class Build:
                 self._rebase()
                 self._follow_edits()
 
-    def begin(self) -> Run:
+    def begin(self, count: int) -> list[Run]:
+        """Runs that begin together share one look for edits."""
         self.check()
         while self._probed:
             self._hear_of(self._probed.pop())
-        self._runs += 1
-        for source in self._sources:
+        self._runs += count
+        for source in self._sources * count:
             source.before_run()
         stamps = {path: stamp(path) for path in self._unwatched()}
-        return Run(self._watch, stamps=stamps, era=self._era, is_counted=True)
+        return [
+            Run(self._watch, stamps=dict(stamps), era=self._era, is_counted=True)
+            for _ in range(count)
+        ]
 
-    def end(self, run: Run) -> str:
-        """The build that the run's answer is of."""
-        self._weigh(run, is_complete=True)
-        self._leave(run)
+    def end(self, runs: Sequence[Run]) -> list[str]:
+        """The build that each run's answer is of."""
+        for run in runs:
+            self._weigh(run, is_complete=True)
+        self._leave(runs)
+        return [self._name_for(run) for run in runs]
+
+    def abandon(self, run: Run) -> None:
+        """End a run that gave no answer. What it tried to read still counts."""
+        self._weigh(run, is_complete=False)
+        self._leave([run])
+
+    def close(self) -> None:
+        for source in self._sources:
+            source.close()
+
+    def _name_for(self, run: Run) -> str:
         if run.era != self._era or run.is_outdated:
             return self._new_name()  # it may have seen either side of an edit
         is_behind = any(
@@ -137,20 +155,11 @@ class Build:
                     self._adopt(self._new_name(), self._manifest, is_stored=False)
         return self.name
 
-    def abandon(self, run: Run) -> None:
-        """End a run that gave no answer. What it tried to read still counts."""
-        self._weigh(run, is_complete=False)
-        self._leave(run)
-
-    def close(self) -> None:
-        for source in self._sources:
-            source.close()
-
-    def _leave(self, run: Run) -> None:
-        if run.is_counted:
-            self._runs -= 1
-            for source in self._sources:
-                source.after_run()
+    def _leave(self, runs: Sequence[Run]) -> None:
+        counted = sum(run.is_counted for run in runs)
+        self._runs -= counted
+        for source in self._sources * counted:
+            source.after_run()
         with self._changing():
             self._learn()
         self.check(thorough=any(source.is_outdated for source in self._sources))

@@ -4,21 +4,36 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from bidproof.errors import SetupError
+from bidproof.agent.job import Job
+from bidproof.errors import Invalid, SetupError
 from bidproof.protocol.files import FileRef
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.work import is_current
 from bidproof_executor.held.database import FILE, Database, connect
 
 _DEFAULT_MIB = 1024
+# An old SQLite takes no more than 999 values in a statement.
+_KEYS_PER_QUERY = 500
+_INSERT = "INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+
+# The id, build and `fresh` of each key's answers, latest first.
+_ByKey = dict[str, list[tuple[int, str, str | None]]]
+
+
+class Question(NamedTuple):
+    key: str
+    fresh: str | None
+    # The answer's files are in its folder `out`, or are put there.
+    job: Job
 
 
 class Answer(NamedTuple):
@@ -42,52 +57,51 @@ class HeldAnswers:
         self._limit_bytes = limit_bytes
         database.attempt(self._shrink, None)
 
-    def find(
-        self, key: str, fresh: str | None, build: str, folder: Callable[[], Path]
-    ) -> Answer | None:
-        """Its files are written to `folder`."""
+    def find(self, questions: Sequence[Question], build: str) -> list[Answer | None]:
+        keys = [question.key for question in questions]
+        held: _ByKey = self._database.attempt(partial(_held_under, keys), {})
 
-        def find(db: Connection) -> Answer | None:
-            query = "SELECT id, build, fresh FROM answers WHERE key = ? ORDER BY id DESC"
-            for id, its_build, its_fresh in db.execute(query, [key]).fetchall():
-                if is_current(its_build, build) and fresh in (None, its_fresh):
-                    return _restore(db, id, folder)
+        def find(question: Question) -> Answer | None:
+            for id, its_build, its_fresh in held[question.key]:
+                if is_current(its_build, build) and question.fresh in (None, its_fresh):
+                    with suppress(ValueError, Invalid):  # it is damaged
+                        return self._database.attempt(partial(_restore, id, question.job), None)
             return None
 
-        answer = self._database.attempt(find, None)
-        if answer:  # apart, so that a full disk does not hide what is held
+        found = [find(question) if question.key in held else None for question in questions]
+        now = time.time()
+        # Apart, so that a full disk does not hide what is held.
+        if used := [(now, key, it.build) for key, it in zip(keys, found, strict=True) if it]:
             query = "UPDATE answers SET used_at = ? WHERE key = ? AND build = ?"
-            self._database.attempt(
-                lambda db: db.execute(query, (time.time(), key, answer.build)), None
-            )
-        return answer
+            self._database.attempt(lambda db: db.executemany(query, used), None)
+        return found
 
-    def keep(self, key: str, fresh: str | None, answer: Answer, folder: Path | None) -> None:
-        output = to_json(answer.output)
-        size = len(output) + sum(file.size for file in answer.files.values())
-
-        def keep(db: Connection) -> None:
-            now = time.time()
-            id = db.execute(
-                "INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-                (key, answer.build, fresh, now, now, to_json(answer.files), output),
-            ).lastrowid
-            for name in answer.files if folder else ():
-                with Path(folder or "", name).open("rb") as file:
-                    chunks = enumerate(iter(lambda: file.read(MIB), b""))
-                    rows = ((id, name, position, data) for position, data in chunks)
-                    db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
-            self._evict(db)
-
-        # First, so that an answer that cannot be kept still ends the one that it replaces.
-        self.forget(key, answer.build)
-        if size < self._limit_bytes:
-            self._database.attempt(keep, None)
+    def keep(self, answered: Sequence[tuple[Question, Answer]]) -> None:
+        """In one transaction or, if that fails, as many as can be kept one by one."""
+        if self._database.attempt(partial(self._replace, answered), False):
+            return
+        for question, answer in answered:
+            # First, so that an answer that cannot be kept still ends the one that it replaces.
+            self.forget(question.key, answer.build)
+            self._database.attempt(partial(self._replace, [(question, answer)]), False)
 
     def forget(self, key: str, build: str) -> None:
-        query = "DELETE FROM answers WHERE key = ? AND build IN (?, ?)"
-        builds = (build, build.partition(".")[0])
-        self._database.attempt(lambda db: db.execute(query, (key, *builds)), None)
+        self._database.attempt(partial(_delete, [(key, build)]), None)
+
+    def _replace(self, answered: Sequence[tuple[Question, Answer]], db: Connection) -> bool:
+        latest = {(question.key, answer.build): (question, answer) for question, answer in answered}
+        _delete(latest, db)
+        now, without_files = time.time(), []
+        for (key, fresh, job), (output, files, build) in latest.values():
+            spelled = to_json(output)
+            row = (key, build, fresh, now, now, to_json(files) if files else b"{}", spelled)
+            if not files:
+                without_files += [row] * (len(spelled) < self._limit_bytes)
+            elif len(spelled) + sum(file.size for file in files.values()) < self._limit_bytes:
+                _store_files(db.execute(_INSERT, row).lastrowid, files, job.out, db)
+        db.executemany(_INSERT, without_files)
+        self._evict(db)
+        return True
 
     def _evict(self, db: Connection) -> None:
         oldest = "DELETE FROM answers WHERE id = (SELECT id FROM answers ORDER BY used_at LIMIT 1)"
@@ -117,7 +131,31 @@ def erase(folder: Path, before: float) -> int:
     return count
 
 
-def _restore(db: Connection, id: int, folder: Callable[[], Path]) -> Answer | None:
+def _held_under(keys: list[str], db: Connection) -> _ByKey:
+    held: _ByKey = {}
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        some = keys[start : start + _KEYS_PER_QUERY]
+        marks = ",".join("?" * len(some))
+        query = f"SELECT key, id, build, fresh FROM answers WHERE key IN ({marks}) ORDER BY id DESC"
+        for key, id, build, fresh in db.execute(query, some).fetchall():
+            held.setdefault(key, []).append((id, build, fresh))
+    return held
+
+
+def _delete(keys_and_builds: Iterable[tuple[str, str]], db: Connection) -> None:
+    rows = [(key, build, build.partition(".")[0]) for key, build in keys_and_builds]
+    db.executemany("DELETE FROM answers WHERE key = ? AND build IN (?, ?)", rows)
+
+
+def _store_files(id: int | None, names: Iterable[str], folder: Path, db: Connection) -> None:
+    for name in names:
+        with (folder / name).open("rb") as file:
+            chunks = enumerate(iter(partial(file.read, MIB), b""))
+            rows = ((id, name, position, data) for position, data in chunks)
+            db.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?)", rows)
+
+
+def _restore(id: int, job: Job, db: Connection) -> Answer | None:
     query = "SELECT build, files, output FROM answers WHERE id = ?"
     if not (row := db.execute(query, [id]).fetchone()):
         return None
@@ -126,12 +164,12 @@ def _restore(db: Connection, id: int, folder: Callable[[], Path]) -> Answer | No
     try:
         for name in files:
             query = "SELECT data FROM chunks WHERE answer = ? AND name = ? ORDER BY position"
-            with (folder() / name).open("wb") as file:
+            with (job.out / name).open("wb") as file:
                 file.writelines(data for (data,) in db.execute(query, (id, name)))
-        is_whole = all(FileRef.of(folder() / name) == file for name, file in files.items())
+        is_whole = all(FileRef.of(job.out / name) == file for name, file in files.items())
     finally:
         for name in () if is_whole else files:  # the handler will run, and must find none
-            (folder() / name).unlink(missing_ok=True)
+            (job.out / name).unlink(missing_ok=True)
     return Answer(json.loads(row[2]), files, row[0]) if is_whole else None
 
 

@@ -1,17 +1,16 @@
 """An agent's builds and held answers, on a thread of their own so that no heartbeat waits."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import TypeVar
 
 from bidproof.agent.agent import Agent
-from bidproof.agent.job import Job
 from bidproof.protocol.work import Quote
 from bidproof_executor.builds.build import Build, Run, builds_of
-from bidproof_executor.held.answers import Answer, HeldAnswers, most_bytes
+from bidproof_executor.held.answers import Answer, HeldAnswers, Question, most_bytes
 from bidproof_executor.held.database import FILE, Database
 from bidproof_executor.held.manifests import Manifests
 
@@ -55,40 +54,40 @@ class Keeper:
             self._checking = self._do(check)
             await asyncio.wait([self._checking], timeout=patience)
 
-    async def find(self, key: str, fresh: str | None, job: Job) -> Answer | None:
-        build = self._builds[job.capability]
+    async def find(self, capability: str, questions: Sequence[Question]) -> list[Answer | None]:
+        build = self._builds[capability]
 
-        def find() -> Answer | None:
+        def find() -> list[Answer | None]:
             if not build.is_at_rest:
                 build.check()
-            return self._answers.find(key, fresh, build.name, lambda: job.out)
+            return self._answers.find(questions, build.name)
 
         return await self._do(find)
 
-    async def keep(self, key: str, fresh: str | None, answer: Answer, job: Job) -> None:
-        folder = job.out if answer.files else None
-        await self._do(lambda: self._answers.keep(key, fresh, answer, folder))
+    async def keep(self, answered: Sequence[tuple[Question, Answer]]) -> None:
+        await self._do(lambda: self._answers.keep(answered))
 
-    async def forget(self, key: str, build: str) -> None:
-        await self._do(lambda: self._answers.forget(key, build))
+    def forget(self, key: str, build: str) -> None:
+        """It is done before anything that is asked later."""
+        self._thread.submit(self._answers.forget, key, build)
 
-    async def begin(self, capability: str) -> Run:
+    async def begin(self, capability: str, count: int) -> list[Run]:
         build = self._builds[capability]
         if build.is_at_rest:
-            return build.begin_at_rest()
-        beginning: Future[Run] = self._thread.submit(build.begin)
+            return build.begin_at_rest(count)
+        beginning: Future[list[Run]] = self._thread.submit(build.begin, count)
         try:
             return await asyncio.shield(asyncio.wrap_future(beginning))
         except asyncio.CancelledError:
-            self._thread.submit(lambda: build.abandon(beginning.result()))
+            self._thread.submit(lambda: list(map(build.abandon, beginning.result())))
             raise
 
-    async def end(self, capability: str, run: Run) -> str:
-        """The build of the run's answer."""
+    async def end(self, capability: str, runs: Sequence[Run]) -> list[str]:
+        """The build of each run's answer."""
         build = self._builds[capability]
-        if build.is_at_rest and not run.is_counted and (name := build.end_at_rest(run)):
-            return name
-        return await self._do(lambda: build.end(run))
+        if build.is_at_rest and (name := build.end_at_rest(runs)):
+            return [name] * len(runs)
+        return await self._do(lambda: build.end(runs))
 
     def abandon(self, capability: str, run: Run) -> None:
         self._thread.submit(self._builds[capability].abandon, run)

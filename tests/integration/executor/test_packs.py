@@ -1,13 +1,16 @@
 """Work and answers that travel several to a message."""
 
 import json
+import threading
 
 import pytest
-from support.shortcuts import UNCHECKED, echo, raw_agent, run_all, sql
+from support.shortcuts import UNCHECKED, agent_of, echo, raw_agent, run_all, sql
 
 from bidproof import Invalid
+from bidproof.protocol.keys import Key
 from bidproof.protocol.packs import MAX_PACKED_ANSWERS, AnswersTaken
 from bidproof_auctioneer.rules import runs
+from bidproof_executor.held.answers import HeldAnswers
 from bidproof_executor.rules import answer_body, work_of
 
 
@@ -82,3 +85,61 @@ async def test_an_answer_that_spoils_a_pack_takes_no_other_with_it(market, monke
     assert [task.input for task in done if task.status != "accepted"] == [150]
     aside = await sql(market, "SELECT source FROM bidproof_auctioneer.set_aside")
     assert "result" in {row["source"].rpartition(".")[2] for row in aside}
+
+
+async def test_a_job_that_fails_or_hangs_holds_up_no_other_of_its_pack(market):
+    release = threading.Event()
+
+    def handler(job):
+        match job.input:
+            case 10:
+                raise KeyError
+            case 11:
+                return {"not JSON"}
+            case 12:
+                return "x" * 20_000
+            case 13:
+                (job.out / "made").write_text("by 13")
+            case 14:
+                release.wait(60)
+        return job.input
+
+    await market.add_agent(agent_of(handler, slots=40))
+    task = {"capability": "work", "verify": UNCHECKED, "max_rounds": 1}
+    await run_all(market.client, [task] * 20)  # so that it may be given all the rest at once
+    rows = [{**task, "id": f"t{n}", "input": n, "reuse": {"row": str(n)}} for n in range(30)]
+    await market.client.submit_many(rows)
+
+    done = {n: await market.client.wait(f"t{n}") for n in range(30) if n != 14}
+    release.set()
+
+    failed = {n: each.error.failure_class for n, each in done.items() if each.error}
+    assert failed == {10: "execution_error", 11: "invalid_output"}
+    assert [n for n, each in done.items() if each.output != n] == [10, 11, 12]
+    assert list(done[13].output_files) == ["made"]
+    assert (await market.client.wait("t14")).output == 14
+
+
+async def test_every_answer_of_a_pack_is_kept_before_it_is_sent(market, monkeypatch):
+    runs, kept, sent_unkept = [], set(), []
+    keep, sign = HeldAnswers.keep, Key.sign
+
+    def keeping(self, answered):
+        keep(self, answered)
+        kept.update(question.job.id for question, _ in answered)
+
+    def signing(self, body):
+        if (answer := json.loads(body))["task"] not in kept and not answer.get("reused"):
+            sent_unkept.append(answer["task"])
+        return sign(self, body)
+
+    monkeypatch.setattr(HeldAnswers, "keep", keeping)
+    monkeypatch.setattr(Key, "sign", signing)
+    await market.add_agent(echo(runs))
+    task = {"capability": "work", "verify": UNCHECKED}
+
+    for numbers in (range(0, 200, 2), range(200)):
+        rows = [{**task, "input": n, "reuse": {"row": str(n)}} for n in numbers]
+        assert [each.output for each in await run_all(market.client, rows)] == list(numbers)
+
+    assert (len(runs), sent_unkept) == (200, [])

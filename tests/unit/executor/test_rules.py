@@ -35,7 +35,8 @@ def award(announced=None, **changes):
 
 def test_a_proper_award_passes_and_the_executor_sets_its_lineage_and_work_id():
     rules.check_award(award({"min_score": 0.8}), ME, "D", ["work"])
-    rules.check_inputs(award(), 5, [NEED])
+    rules.check_input(award(), 5)
+    rules.check_needs(award(), [NEED])
 
     body = json.loads(rules.answer_body(award(), rules.work_of(award()), {"agent": "forged"}))
 
@@ -70,11 +71,13 @@ def test_an_improper_award_is_a_policy_rejection(given, handlers, reason):
         (5, [NEED, NEED], "repeated"),
         (5, [NEED.model_copy(update={"output": 2})], "not the results"),
         (6, [NEED], "hash"),
+        (float("nan"), [NEED], "cannot carry"),
     ],
 )
 def test_wrong_inputs_are_a_dependency_failure(input, needs, reason):
     with pytest.raises(Failure, match=reason) as raised:
-        rules.check_inputs(award(), input, needs)
+        rules.check_needs(award(), needs)
+        rules.check_input(award(), input)
     assert raised.value.failure_class == "dependency_failure"
 
 
