@@ -6,28 +6,26 @@ from typing import Any, get_args
 from bidproof.decisions import requests, views
 from bidproof.decisions.definition import NEEDS_ATTENTION, Status
 from bidproof.runtime.core.step import ADMINS, EVERYONE, Request
-from bidproof.runtime.definition import Query, Reader
+from bidproof.runtime.definition import Query, Reader, RowReader, SharedQuery
 from bidproof_decisions.prefetch import SQL
 from bidproof_decisions.rows import Case, NotificationRow, summary_of
 from bidproof_decisions.rules import access
 from bidproof_decisions.state import WEBHOOK, DecisionsState
 
 
-async def case_of(reader: Reader[DecisionsState], request: Request[Any]) -> Case:
+async def case_of(reader: RowReader, request: Request[Any]) -> Case:
     """The decision that a request names, as it is stored, if the caller may read it."""
     rows = await reader.fetch(SQL["decisions_by_id"], [request.body.id])
     stored = Case(**reader.storage.fields("decisions", rows[0])) if rows else None
     return access.seen(request, request.body.id, stored)
 
 
-async def decision(
-    reader: Reader[DecisionsState], request: Request[requests.OneDecision]
-) -> views.Decision:
+async def decision(reader: RowReader, request: Request[requests.OneDecision]) -> views.Decision:
     return (await case_of(reader, request)).view
 
 
 async def history(
-    reader: Reader[DecisionsState], request: Request[requests.AskDecisionHistory]
+    reader: RowReader, request: Request[requests.AskDecisionHistory]
 ) -> views.DecisionHistory:
     case, query = await case_of(reader, request), request.body
     after = min(query.cursor or 0, case.entries)
@@ -36,9 +34,7 @@ async def history(
     return views.DecisionHistory(entries=entries, next=next)
 
 
-async def consultation(
-    reader: Reader[DecisionsState], request: Request[requests.OneDecision]
-) -> views.Thread:
+async def consultation(reader: RowReader, request: Request[requests.OneDecision]) -> views.Thread:
     case = await case_of(reader, request)
     messages = await reader.fetch(SQL["messages_of"], [case.id])
     facts = await reader.fetch(SQL["facts_of"], [case.id])
@@ -51,7 +47,7 @@ async def consultation(
 
 
 async def decisions(
-    reader: Reader[DecisionsState], request: Request[requests.ListDecisions]
+    reader: RowReader, request: Request[requests.ListDecisions]
 ) -> views.DecisionPage:
     query = request.body
     statuses = [query.status] if query.status else None
@@ -68,7 +64,7 @@ async def decisions(
 
 
 async def _up_to_date(
-    reader: Reader[DecisionsState], summaries: list[views.DecisionSummary]
+    reader: RowReader, summaries: list[views.DecisionSummary]
 ) -> list[views.DecisionSummary]:
     """Those that 0.1.0 stored do not say what was decided."""
     decided = ("accepted", "completed")
@@ -83,9 +79,7 @@ async def _up_to_date(
     ]
 
 
-async def bindings(
-    reader: Reader[DecisionsState], request: Request[requests.ListBindings]
-) -> views.BindingPage:
+async def bindings(reader: RowReader, request: Request[requests.ListBindings]) -> views.BindingPage:
     query = request.body
     found = await reader.fetch(SQL["binding_page"], _whose(request), query.cursor, query.limit + 1)
     rows, next = _page(found, query)
@@ -94,7 +88,7 @@ async def bindings(
 
 
 async def notifications(
-    reader: Reader[DecisionsState], request: Request[requests.ListNotifications]
+    reader: RowReader, request: Request[requests.ListNotifications]
 ) -> views.NotificationPage:
     query = request.body
     arguments = (query.status, query.decision_id, query.cursor, query.limit + 1)
@@ -106,7 +100,7 @@ async def notifications(
 
 
 async def decision_state(
-    reader: Reader[DecisionsState], request: Request[requests.AskDecisionState]
+    reader: RowReader, request: Request[requests.AskDecisionState]
 ) -> views.DecisionState:
     counts: dict[str, int] = dict.fromkeys(get_args(Status), 0)
     counts.update(map(tuple, await reader.fetch(SQL["counts"], _whose(request))))
@@ -148,13 +142,15 @@ def _delivery(row: NotificationRow) -> views.Delivery:
     )
 
 
-QUERIES: dict[str, Query[DecisionsState]] = {
-    "decision": Query(requests.OneDecision, decision, EVERYONE, consultation=True),
-    "decision_history": Query(requests.AskDecisionHistory, history, EVERYONE, consultation=True),
-    "consultation": Query(requests.OneDecision, consultation, EVERYONE, consultation=True),
-    "decisions": Query(requests.ListDecisions, decisions, access.PEOPLE),
-    "bindings": Query(requests.ListBindings, bindings, access.PEOPLE),
-    "notifications": Query(requests.ListNotifications, notifications, access.PEOPLE),
-    "decision_state": Query(requests.AskDecisionState, decision_state, access.PEOPLE),
+QUERIES: dict[str, Query[DecisionsState] | SharedQuery] = {
+    "decision": SharedQuery(requests.OneDecision, decision, EVERYONE, consultation=True),
+    "decision_history": SharedQuery(
+        requests.AskDecisionHistory, history, EVERYONE, consultation=True
+    ),
+    "consultation": SharedQuery(requests.OneDecision, consultation, EVERYONE, consultation=True),
+    "decisions": SharedQuery(requests.ListDecisions, decisions, access.PEOPLE),
+    "bindings": SharedQuery(requests.ListBindings, bindings, access.PEOPLE),
+    "notifications": SharedQuery(requests.ListNotifications, notifications, access.PEOPLE),
+    "decision_state": SharedQuery(requests.AskDecisionState, decision_state, access.PEOPLE),
     "webhook": Query(requests.AskWebhook, webhook, ADMINS),
 }

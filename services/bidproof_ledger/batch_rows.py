@@ -11,7 +11,7 @@ from bidproof.protocol.approvals import APPROVED
 from bidproof.protocol.batch_rows import Digests, RowList, RowTask, RowTasks
 from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.queries.lookup import approval_of, submission_row
 from bidproof_ledger.rows import parse_terms, submission_key
 from bidproof_ledger.sql.reads import SQL
@@ -24,7 +24,7 @@ _TASKS_PER_ROW = 8
 _PAGE_BYTES = 512
 
 
-async def find(reader: Reader[LedgerState], request: Request[batch_rows.FindRowTasks]) -> RowTasks:
+async def find(reader: RowReader, request: Request[batch_rows.FindRowTasks]) -> RowTasks:
     requester, rows, contents = request.sender.name, request.body.rows, request.body.contents
     prefixes = list(map(batch_rows.later_id_prefix, rows))
     found = await reader.fetch(
@@ -44,7 +44,7 @@ async def find(reader: Reader[LedgerState], request: Request[batch_rows.FindRowT
     return RowTasks(tasks=tasks, has_older=has_older)
 
 
-async def read_list(reader: Reader[LedgerState], request: Request[batch_rows.AskRows]) -> RowList:
+async def read_list(reader: RowReader, request: Request[batch_rows.AskRows]) -> RowList:
     row = await submission_row(reader, meanings(request.sender, request.body.submission))
     pages = row and await reader.fetch(SQL["row_list"], row["key"], request.body.page)
     if not pages:

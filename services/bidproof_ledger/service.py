@@ -15,8 +15,11 @@ from bidproof_ledger.certificates import verbs as certificates
 from bidproof_ledger.direct_routes import QUERIES
 from bidproof_ledger.prefetch import prefetch
 from bidproof_ledger.proofs import last_checkpoint
+from bidproof_ledger.proofs.checkpoints import sign_head
 from bidproof_ledger.queries.lookup import who_worked_on
 from bidproof_ledger.queries.uploads import which_were_uploaded
+from bidproof_ledger.queries.wait_reasons import which_are_stuck, why_they_wait
+from bidproof_ledger.questions import SignHead, WhichAreStuck, WhyTheyWait
 from bidproof_ledger.rules.routes import RULES
 from bidproof_ledger.state import LedgerState
 
@@ -38,7 +41,13 @@ SERVICE = Service(
     new_state=_new_state,
     rules=replace(RULES, commands={**RULES.commands, **CAMPAIGN_COMMANDS, **certificates.COMMANDS}),
     queries=QUERIES | CAMPAIGN_QUERIES | certificates.QUERIES,
-    lookups={WhoWorkedOn: who_worked_on, WhichWereUploaded: which_were_uploaded},
+    lookups={
+        WhoWorkedOn: who_worked_on,
+        WhichWereUploaded: which_were_uploaded,
+        WhyTheyWait: why_they_wait,
+        WhichAreStuck: which_are_stuck,
+        SignHead: sign_head,
+    },
     background=revocations.keep,
     prefetch=prefetch,
 )

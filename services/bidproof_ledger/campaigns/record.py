@@ -7,10 +7,9 @@ from bidproof.campaigns.plan import Findings, OwnTurn
 from bidproof.campaigns.record import CampaignRecord, IntegratedEvidence, Lane, SuccessorTodo, Turn
 from bidproof.protocol.json_values import sha256
 from bidproof.protocol.publishable import publishable
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.campaigns.sql import SQL
 from bidproof_ledger.campaigns.state import CampaignRow, Measures
-from bidproof_ledger.state import LedgerState
 
 
 class _Placed(NamedTuple):
@@ -20,7 +19,7 @@ class _Placed(NamedTuple):
     findings: Findings
 
 
-async def live_record(reader: Reader[LedgerState], campaign: CampaignRow) -> CampaignRecord:
+async def live_record(reader: RowReader, campaign: CampaignRow) -> CampaignRecord:
     plan = campaign.plan
     tasks = await reader.fetch(SQL["task_turns"], campaign.name)
     own = await reader.fetch(SQL["own_turns_of"], campaign.name)

@@ -10,41 +10,36 @@ from bidproof.errors import Conflict, NotFound
 from bidproof.proofs import merkle
 from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.certificates.access import batches_meant
 from bidproof_ledger.proofs.checkpoints import hashes_of, latest_checkpoint
 from bidproof_ledger.queries.lookup import submission_row
 from bidproof_ledger.rows import Submission, frozen_key
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 
-async def certification(reader: Reader[LedgerState], request: Request[Any]) -> Certification:
+async def certification(reader: RowReader, request: Request[Any]) -> Certification:
     return (await stored(reader, request))[1]
 
 
-async def frozen(
-    reader: Reader[LedgerState], request: Request[requests.AskFrozen]
-) -> requests.FrozenPage:
+async def frozen(reader: RowReader, request: Request[requests.AskFrozen]) -> requests.FrozenPage:
     (submission, _), asked = await stored(reader, request), request.body
     rows = await frozen_page(reader, submission, asked.attempt, asked.page)
     return requests.FrozenPage(rows=rows)
 
 
-async def reviews(
-    reader: Reader[LedgerState], request: Request[requests.AskReviews]
-) -> requests.ReviewPage:
+async def reviews(reader: RowReader, request: Request[requests.AskReviews]) -> requests.ReviewPage:
     submission, _ = await stored(reader, request)
     return requests.ReviewPage(reviews=await review_page(reader, submission, request.body.start))
 
 
-async def rows_digest(reader: Reader[LedgerState], request: Request[Any]) -> requests.RowsDigest:
+async def rows_digest(reader: RowReader, request: Request[Any]) -> requests.RowsDigest:
     submission, _ = await stored(reader, request)
     ((digest,),) = await reader.fetch(SQL["digest_of_rows"], submission.requester, submission.name)
     return requests.RowsDigest(digest=digest)
 
 
-async def proofs(reader: Reader[LedgerState], request: Request[Any]) -> requests.Proofs:
+async def proofs(reader: RowReader, request: Request[Any]) -> requests.Proofs:
     kept = await certification(reader, request)
     if not kept.closing:
         raise Conflict(f"{request.body.submission!r} is not certified", reason="wrong_status")
@@ -58,9 +53,7 @@ async def proofs(reader: Reader[LedgerState], request: Request[Any]) -> requests
     return requests.Proofs(attempts=attempts, closing=await proven(kept.closing), checkpoint=note)
 
 
-async def stored(
-    reader: Reader[LedgerState], request: Request[Any]
-) -> tuple[Submission, Certification]:
+async def stored(reader: RowReader, request: Request[Any]) -> tuple[Submission, Certification]:
     if not (row := await submission_row(reader, batches_meant(request.sender, request.body))):
         raise NotFound(f"there is no submission {request.body.submission!r}")
     submission = Submission(**reader.storage.fields("submissions", row))
@@ -68,14 +61,12 @@ async def stored(
 
 
 async def frozen_page(
-    reader: Reader[LedgerState], submission: Submission, attempt: int, page: int
+    reader: RowReader, submission: Submission, attempt: int, page: int
 ) -> list[Frozen]:
     found = await reader.fetch(SQL["frozen_rows"], [frozen_key(submission.key, attempt, page)])
     return [Frozen(*row) for each in found for row in from_json(each["rows_json"])]
 
 
-async def review_page(
-    reader: Reader[LedgerState], submission: Submission, start: int
-) -> list[RowReview]:
+async def review_page(reader: RowReader, submission: Submission, start: int) -> list[RowReview]:
     rows = await reader.fetch(SQL["reviews"], submission.key, start, MAX_PAGE_ITEMS)
     return [RowReview(*row) for row in rows]

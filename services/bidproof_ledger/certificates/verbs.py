@@ -2,7 +2,7 @@
 
 from bidproof.certificates import requests
 from bidproof.runtime.core.step import REQUESTERS, Command
-from bidproof.runtime.definition import Query
+from bidproof.runtime.definition import SharedQuery
 from bidproof_ledger.certificates import attempts, queries, results, scrutiny
 from bidproof_ledger.state import LedgerState
 
@@ -20,10 +20,10 @@ COMMANDS: dict[str, Command[LedgerState]] = {
     "let_stand": Command(requests.LetStand, results.on_let_stand, REQUESTERS),
 }
 
-QUERIES: dict[str, Query[LedgerState]] = {
-    "certification": Query(requests.AskCertification, queries.certification, REQUESTERS),
-    "rows_digest": Query(requests.AskCertification, queries.rows_digest, REQUESTERS),
-    "frozen": Query(requests.AskFrozen, queries.frozen, REQUESTERS),
-    "row_reviews": Query(requests.AskReviews, queries.reviews, REQUESTERS),
-    "attempt_proofs": Query(requests.AskCertification, queries.proofs, REQUESTERS),
+QUERIES: dict[str, SharedQuery] = {
+    "certification": SharedQuery(requests.AskCertification, queries.certification, REQUESTERS),
+    "rows_digest": SharedQuery(requests.AskCertification, queries.rows_digest, REQUESTERS),
+    "frozen": SharedQuery(requests.AskFrozen, queries.frozen, REQUESTERS),
+    "row_reviews": SharedQuery(requests.AskReviews, queries.reviews, REQUESTERS),
+    "attempt_proofs": SharedQuery(requests.AskCertification, queries.proofs, REQUESTERS),
 }

@@ -10,14 +10,13 @@ from bidproof.protocol.requests import Download
 from bidproof.protocol.tasks import SETTLED
 from bidproof.protocol.work import Chunk
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.queries.lookup import head
 from bidproof_ledger.rows import parse_terms
 from bidproof_ledger.sql.reads import SQL, columns
-from bidproof_ledger.state import LedgerState
 
 
-async def download(reader: Reader[LedgerState], request: Request[Download]) -> Chunk:
+async def download(reader: RowReader, request: Request[Download]) -> Chunk:
     wanted = request.body
     task = await head(reader, request.sender, wanted.id)
     settled = task["status"] in SETTLED
@@ -27,7 +26,7 @@ async def download(reader: Reader[LedgerState], request: Request[Download]) -> C
 
 
 async def chunk_among(
-    reader: Reader[LedgerState],
+    reader: RowReader,
     terms_json: str,
     answers: list[Any],
     sha256: str | None,

@@ -6,18 +6,17 @@ from bidproof.errors import Forbidden
 from bidproof.protocol.limits import MIB
 from bidproof.protocol.work import Fetch, Fetched, Need
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.files.download import chunk_among
 from bidproof_ledger.files.lease_lookup import held_task
 from bidproof_ledger.queries.lookup import content
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
-from bidproof_ledger.state import LedgerState
 
 _NEEDS_PAGE_BYTES = 2 * MIB
 
 
-async def fetch(reader: Reader[LedgerState], request: Request[Fetch]) -> Fetched:
+async def fetch(reader: RowReader, request: Request[Fetch]) -> Fetched:
     wanted = request.body
     number, reviewing = await held_task(reader, request.sender.name, wanted.work)
     match wanted.part:

@@ -2,11 +2,10 @@
 
 from bidproof.errors import Forbidden, ServiceError, Unavailable
 from bidproof.market.messages import Held, WhatIsHeld
-from bidproof.runtime.definition import Reader
-from bidproof_ledger.state import LedgerState
+from bidproof.runtime.definition import RowReader
 
 
-async def held_task(reader: Reader[LedgerState], agent: str, work: str) -> tuple[int, bool]:
+async def held_task(reader: RowReader, agent: str, work: str) -> tuple[int, bool]:
     """The task's number, and whether the work is a review."""
     silent: Unavailable | None = None
     for service in ("verifier", "auctioneer"):

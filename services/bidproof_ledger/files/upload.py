@@ -9,14 +9,13 @@ from bidproof.protocol.files import FileRef
 from bidproof.protocol.limits import FILE_CHUNK_BYTES
 from bidproof.protocol.work import Upload, Uploaded
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.files.lease_lookup import held_task
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
-from bidproof_ledger.state import LedgerState
 
 
-async def upload(reader: Reader[LedgerState], request: Request[Upload]) -> Uploaded:
+async def upload(reader: RowReader, request: Request[Upload]) -> Uploaded:
     sender, chunk, file = request.sender, request.body, request.body.file
     if sender.role == "agent":
         await held_task(reader, sender.name, chunk.work or "any work that it names")
@@ -36,9 +35,9 @@ async def upload(reader: Reader[LedgerState], request: Request[Upload]) -> Uploa
     return Uploaded(complete=complete, offset=received)
 
 
-async def _check_room(reader: Reader[LedgerState], principal: str, file: FileRef) -> None:
+async def _check_room(reader: RowReader, principal: str, file: FileRef) -> None:
     ((others,),) = await reader.fetch(SQL["uploaded_bytes"], principal, file.sha256)
-    if others + file.size > (limit := reader.state.tuning.max_stored_bytes):
+    if others + file.size > (limit := reader.config.tuning.max_stored_bytes):
         raise TooLarge(
             f"the files of {principal} would pass its limit of {limit:,} stored bytes",
             reason="quota",
@@ -55,7 +54,7 @@ def _decoded(text: str, size: int) -> bytes:
     return data
 
 
-async def _finish(reader: Reader[LedgerState], blob: UUID, file: FileRef) -> bool:
+async def _finish(reader: RowReader, blob: UUID, file: FileRef) -> bool:
     """Keep an upload if it has the hash that it claims. False if a repeat got here first."""
     digest = hashlib.sha256()
     for start in range(0, file.size, FILE_CHUNK_BYTES):

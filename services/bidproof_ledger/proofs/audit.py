@@ -7,22 +7,18 @@ from pydantic_core import from_json
 
 from bidproof.proofs import messages
 from bidproof.protocol.limits import MIB
-from bidproof.protocol.principals import Principal
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
-from bidproof_ledger.proofs.checkpoints import sign
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.proofs.entry_rows import entry_rows
+from bidproof_ledger.questions import Signed, SignHead
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 _ENTRIES_PER_PAGE = 500
 _PAGE_BYTES = 2 * MIB
 _TASKS_PER_PAGE = 100_000
 
 
-async def entries(
-    reader: Reader[LedgerState], request: Request[messages.AskEntries]
-) -> messages.EntryPage:
+async def entries(reader: RowReader, request: Request[messages.AskEntries]) -> messages.EntryPage:
     rows = await reader.fetch(
         SQL["entries"], request.body.start, request.body.end, _ENTRIES_PER_PAGE
     )
@@ -45,18 +41,16 @@ async def entries(
     )
 
 
-async def books(reader: Reader[LedgerState], request: Request[messages.AskBooks]) -> messages.Books:
+async def books(reader: RowReader, request: Request[messages.AskBooks]) -> messages.Books:
     after = request.body.after
-    # One statement, so that the registry is read as of the checkpoint.
-    rows = await reader.fetch(SQL["head_and_registry"])
-    principals = [Principal(**reader.storage.fields("principals", row)) for row in rows]
+    signed = await reader.ask_active(SignHead(with_principals=True), Signed)
     found = await reader.fetch(SQL["unlogged"], after, until := after + _TASKS_PER_PAGE)
     if not after:
         found += await reader.fetch(SQL["unbalanced"])
         found += await reader.fetch(SQL["unlogged_certification"])
     return messages.Books(
-        checkpoint=(await sign(reader, rows[0]))[1],
-        principals=principals,
+        checkpoint=signed.note,
+        principals=signed.principals,
         discrepancies=[row[0] for row in found],
         next=until if await reader.fetch(SQL["task_after"], until) else None,
     )

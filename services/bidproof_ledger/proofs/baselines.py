@@ -7,19 +7,16 @@ from pydantic_core import from_json
 from bidproof.errors import NotFound
 from bidproof.proofs import messages
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.proofs.checkpoints import hashes_of
 from bidproof_ledger.queries.lookup import head, visible_requester
 from bidproof_ledger.rows import baseline_name
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 _ACCEPTANCES_PER_PAGE = 500
 
 
-async def baseline(
-    reader: Reader[LedgerState], request: Request[messages.AskBaseline]
-) -> messages.Baseline:
+async def baseline(reader: RowReader, request: Request[messages.AskBaseline]) -> messages.Baseline:
     name = request.body.name
     if not name.startswith(prefix := baseline_name("")):
         raise NotFound(f"there is no baseline {name!r}; each is named {prefix}<task id>")
@@ -35,7 +32,7 @@ async def baseline(
 
 
 async def acceptances(
-    reader: Reader[LedgerState], request: Request[messages.ListAcceptances]
+    reader: RowReader, request: Request[messages.ListAcceptances]
 ) -> messages.AcceptancePage:
     query = request.body
     first = query.start if query.after is None else query.after + 1

@@ -1,14 +1,15 @@
 """Signs the head of the log, and proves what lies under it. Only what is committed is signed."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from bidproof.errors import NotFound, Unavailable
 from bidproof.proofs import merkle, messages
 from bidproof.proofs.checkpoints import Checkpoint, VerifierKey, log_name, to_base64
+from bidproof.protocol.principals import Principal
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.proofs import last_checkpoint
+from bidproof_ledger.questions import Signed, SignHead
 from bidproof_ledger.rows import LogHead
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
@@ -25,23 +26,28 @@ async def checkpoint(
     return messages.SignedHead(key=str(key), checkpoint=note, proof=await hashes_of(reader, spans))
 
 
-async def sign(reader: Reader[LedgerState], committed: Any) -> tuple[int, str]:
-    """A checkpoint of a head that was read from the database, and its size."""
-    head, state = LogHead(**reader.storage.fields("log_head", committed)), reader.state
+async def sign_head(reader: Reader[LedgerState], question: SignHead) -> Signed:
+    """Only the active replica signs, since it is the one whose folder must show up a restore."""
+    # One statement, so that the registry is read as of the checkpoint.
+    rows = await reader.fetch(SQL["head_and_registry" if question.with_principals else "log_head"])
+    if not rows:
+        raise Unavailable("the log has no head")
+    head, state = LogHead(**reader.storage.fields("log_head", rows[0])), reader.state
     checkpoint = Checkpoint(head.origin, head.size, head.root)
     note = checkpoint.signed(log_name(state.deployment), state.log_key)
     last_checkpoint.remember(reader.config.folder, state, checkpoint, note)
     await reader.fetch(WRITES["keep_checkpoint"], head.size, note)
-    return head.size, note
+    registry = rows if question.with_principals else []
+    principals = [Principal(**reader.storage.fields("principals", row)) for row in registry]
+    return Signed(size=head.size, note=note, principals=principals)
 
 
-async def latest_checkpoint(reader: Reader[LedgerState]) -> tuple[int, str]:
-    if not (rows := await reader.fetch(SQL["log_head"])):
-        raise Unavailable("the log has no head")
-    return await sign(reader, rows[0])
+async def latest_checkpoint(reader: RowReader) -> tuple[int, str]:
+    signed = await reader.ask_active(SignHead(), Signed)
+    return signed.size, signed.note
 
 
-async def hashes_of(reader: Reader[LedgerState], spans: Sequence[merkle.Span]) -> list[str]:
+async def hashes_of(reader: RowReader, spans: Sequence[merkle.Span]) -> list[str]:
     leaves = {leaf for span in spans for leaf, _ in merkle.nodes_of(span)}
     nodes = dict(await reader.fetch(SQL["log_nodes"], leaves)) if leaves else {}
     if missing := leaves - nodes.keys():

@@ -10,15 +10,14 @@ from bidproof.errors import BidproofError
 from bidproof.proofs.entries import SignedRecord, TaskEntry
 from bidproof.proofs.task_check import Dossier
 from bidproof.protocol.files import FileRef
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.queries.lookup import content
 from bidproof_ledger.rows import parse_terms
 from bidproof_ledger.rules.log import public_terms
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 
-async def entry_rows(reader: Reader[LedgerState], log_rows: list[Any]) -> dict[int, Dossier]:
+async def entry_rows(reader: RowReader, log_rows: list[Any]) -> dict[int, Dossier]:
     """By index. One whose rows are missing or unreadable is left out, for an audit to report."""
     numbers = {row["task"] for row in log_rows} - {None}
     specs = {spec["number"]: spec for spec in await reader.fetch(SQL["whole_specs"], numbers)}

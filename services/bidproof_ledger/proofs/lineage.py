@@ -4,15 +4,14 @@ from bidproof.proofs import merkle
 from bidproof.proofs.receipts import Included, join_of
 from bidproof.proofs.task_check import Dossier
 from bidproof.protocol.limits import MAX_LINEAGE_BYTES
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.proofs.checkpoints import hashes_of
 from bidproof_ledger.proofs.entry_rows import entry_rows
 from bidproof_ledger.sql.reads import SQL, columns
-from bidproof_ledger.state import LedgerState
 
 
 async def lineage_of(
-    reader: Reader[LedgerState], dossier: Dossier, index: int, log_size: int
+    reader: RowReader, dossier: Dossier, index: int, log_size: int
 ) -> list[Included]:
     """Each as it stood before the entry at `index`. Leaves out what is pruned, or does not fit."""
     if not (join := join_of(dossier)):

@@ -4,16 +4,15 @@ from bidproof.errors import Conflict, NotFound
 from bidproof.proofs import merkle, messages
 from bidproof.proofs.receipts import Receipt
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.proofs.checkpoints import hashes_of, latest_checkpoint
 from bidproof_ledger.proofs.entry_rows import entry_rows
 from bidproof_ledger.proofs.lineage import lineage_of
 from bidproof_ledger.queries.lookup import head
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 
-async def receipt(reader: Reader[LedgerState], request: Request[messages.AskReceipt]) -> Receipt:
+async def receipt(reader: RowReader, request: Request[messages.AskReceipt]) -> Receipt:
     wanted = request.body
     task = await head(reader, request.sender, wanted.id)
     revision = wanted.revision or task["revision"]

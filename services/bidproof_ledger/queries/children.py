@@ -9,17 +9,16 @@ from pydantic_core import from_json
 from bidproof.common.text import counted
 from bidproof.protocol.pointers import EVERY_ITEM
 from bidproof.protocol.views import Child, TaskView
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.rows import parse_terms
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 # About what each adds to its parent's view.
 CHILD_BYTES = 470
 
 
 async def with_children(
-    reader: Reader[LedgerState], rows: list[Any], views: list[TaskView]
+    reader: RowReader, rows: list[Any], views: list[TaskView]
 ) -> list[TaskView]:
     children: defaultdict[int, list[Child]] = defaultdict(list)
     if parents := [row["number"] for row in rows if row["child_count"]]:
@@ -31,7 +30,7 @@ async def with_children(
     ]
 
 
-async def why_parents_wait(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, str]:
+async def why_parents_wait(reader: RowReader, rows: list[Any]) -> dict[int, str]:
     waiting = (row for row in rows if row["status"] == "blocked" and not row["unmet_needs"])
     if not (counts := {row["number"]: row["child_count"] for row in waiting}):
         return {}

@@ -9,17 +9,16 @@ from bidproof.protocol.requests import Activity, AskActivity, EventPage, ListEve
 from bidproof.protocol.tasks import SETTLED
 from bidproof.protocol.views import Minute
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import RowReader
 from bidproof_ledger.queries.lookup import head, visible_requester
 from bidproof_ledger.rows import EventRow
 from bidproof_ledger.rules.tasks.lifecycle import as_event
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import LedgerState
 
 _EVENTS_PER_PAGE = 500
 
 
-async def events(reader: Reader[LedgerState], request: Request[ListEvents]) -> EventPage:
+async def events(reader: RowReader, request: Request[ListEvents]) -> EventPage:
     query, requester, number = request.body, visible_requester(request.sender), None
     if query.task is not None:
         requester, number = None, (await head(reader, request.sender, query.task))["number"]
@@ -29,7 +28,7 @@ async def events(reader: Reader[LedgerState], request: Request[ListEvents]) -> E
     )
 
 
-async def activity(reader: Reader[LedgerState], request: Request[AskActivity]) -> Activity:
+async def activity(reader: RowReader, request: Request[AskActivity]) -> Activity:
     requester, now = visible_requester(request.sender), int(time.time() // 60)
     first = now - request.body.minutes + 1
     counts: defaultdict[int, Counter[str]] = defaultdict(Counter)

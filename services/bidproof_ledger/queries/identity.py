@@ -5,11 +5,11 @@ import time
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.tokens import ListTokens, TokenList, WhoAmI
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.state import LedgerState
 
 
-async def whoami(reader: Reader[LedgerState], request: Request[WhoAmI]) -> Principal:
+async def whoami(reader: RowReader, request: Request[WhoAmI]) -> Principal:
     return request.sender
 
 

@@ -9,7 +9,7 @@ from bidproof.errors import Forbidden, no_such_task
 from bidproof.market.dispute_messages import WhoWorkedOn, Workers
 from bidproof.protocol.approvals import Approval
 from bidproof.protocol.principals import Principal
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.rows import submission_key
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, meanings
@@ -24,9 +24,7 @@ def visible_requester(sender: Principal, wanted: str | None = None) -> str | Non
     return sender.name
 
 
-async def heads(
-    reader: Reader[LedgerState], sender: Principal, names: Sequence[str]
-) -> dict[str, Any]:
+async def heads(reader: RowReader, sender: Principal, names: Sequence[str]) -> dict[str, Any]:
     """The row of each task that exists, by the name that it was asked for under."""
     wanted = [(name, meaning) for name in names for meaning in meanings(sender, name)]
     rows = await reader.fetch(SQL["heads_by_id"], *columns(meaning for _, meaning in wanted))
@@ -42,13 +40,13 @@ async def heads(
     return found
 
 
-async def head(reader: Reader[LedgerState], sender: Principal, name: str) -> Any:
+async def head(reader: RowReader, sender: Principal, name: str) -> Any:
     if row := (await heads(reader, sender, [name])).get(name):
         return row
     raise no_such_task(name)
 
 
-async def submission_row(reader: Reader[LedgerState], meant: list[tuple[str, str]]) -> Any:
+async def submission_row(reader: RowReader, meant: list[tuple[str, str]]) -> Any:
     """The first of these that exists, by requester and name. Or None."""
     for requester, name in meant:
         if rows := await reader.fetch(SQL["submissions_by_key"], [submission_key(requester, name)]):

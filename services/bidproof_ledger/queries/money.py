@@ -9,7 +9,7 @@ from bidproof.protocol.money import BILLION
 from bidproof.protocol.submissions import SubmissionView
 from bidproof.protocol.views import Account
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.queries.agent_shares import shares
 from bidproof_ledger.queries.lookup import submission_row
 from bidproof_ledger.queries.row_tally import tally_rows
@@ -45,7 +45,7 @@ async def submissions(
 
 
 async def accounts(
-    reader: Reader[LedgerState], request: Request[requests.ListAccounts]
+    reader: RowReader, request: Request[requests.ListAccounts]
 ) -> requests.AccountList:
     owner = None if request.sender.role == "admin" else request.sender.owner
     rows = await reader.fetch(SQL["accounts_of"], owner)

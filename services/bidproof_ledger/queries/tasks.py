@@ -16,26 +16,29 @@ from bidproof.protocol.tasks import SETTLED, Terms
 from bidproof.protocol.views import AgentTasks, Answer, ResultReview, TaskSummary, TaskView
 from bidproof.protocol.work import Review
 from bidproof.runtime.core.step import Request
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
+from bidproof.runtime.postgres.named_queries import queries_of
 from bidproof_ledger.campaigns.queries import precheck_lanes
 from bidproof_ledger.queries import wait_reasons
 from bidproof_ledger.queries.children import CHILD_BYTES, with_children
 from bidproof_ledger.queries.lookup import approval_of, content, head, heads, visible_requester
 from bidproof_ledger.queries.uploads import uploaded_by
-from bidproof_ledger.rows import TaskRecord, baseline_name, parse_terms
+from bidproof_ledger.questions import Stuck, WhichAreStuck
+from bidproof_ledger.rows import baseline_name, parse_terms
 from bidproof_ledger.rules.log import public_terms
 from bidproof_ledger.rules.tasks.submit import check_fit, check_limits
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState, meanings
 
+_AGENTS = queries_of("bidproof_ledger.queries", "agents.sql")
 _REPLY_BYTES = 4 * MIB
 _NAMED_DEPENDANTS = 100  # by the query `inputs`
 
 
-async def get(reader: Reader[LedgerState], request: Request[requests.Get]) -> requests.GetReply:
+async def get(reader: RowReader, request: Request[requests.Get]) -> requests.GetReply:
     query = request.body
     asked = query.ids
-    if query.settled_only:
+    if query.settled_only and isinstance(reader, Reader):  # its memory saves reading the rest
         asked = [name for name in asked if not _is_under_way(reader.state, request.sender, name)]
     found = await heads(reader, request.sender, asked) if asked else {}
     shown: dict[str, Any] = {}
@@ -58,15 +61,11 @@ async def get(reader: Reader[LedgerState], request: Request[requests.Get]) -> re
         tasks=dict(zip(shown, views, strict=True)),
         unknown=[name for name in asked if name not in found],
         left_out=left_out,
-        stuck=await wait_reasons.stuck(reader, _in_market(reader.state, request))
-        if query.find_stuck
-        else {},
+        stuck=await _stuck(reader, request) if query.find_stuck else {},
     )
 
 
-async def list_tasks(
-    reader: Reader[LedgerState], request: Request[requests.ListTasks]
-) -> requests.TaskPage:
+async def list_tasks(reader: RowReader, request: Request[requests.ListTasks]) -> requests.TaskPage:
     query = request.body
     requester = visible_requester(request.sender, query.requester)
     filters = (requester, query.status, query.capability, query.submission, query.before)
@@ -74,7 +73,7 @@ async def list_tasks(
     of_requester = qualified[0] if qualified else (None, None)
     need = (await head(reader, request.sender, query.needs))["number"] if query.needs else None
     arguments = (*filters, query.limit, query.search, *of_requester, need)
-    if involvements := _involvements(reader.state, query):
+    if involvements := await _involvements(reader, query):
         rows = await reader.fetch(SQL["list_tasks_of_agent"], *arguments, query.agent, involvements)
     else:
         rows = await reader.fetch(SQL["list_tasks"], *arguments)
@@ -86,7 +85,7 @@ async def list_tasks(
 
 
 async def count_by_agent(
-    reader: Reader[LedgerState], request: Request[requests.CountAgentTasks]
+    reader: RowReader, request: Request[requests.CountAgentTasks]
 ) -> requests.AgentTaskCounts:
     """An arbiter has no tasks of its own, and weighs the agents' answers to everyone's."""
     requester = request.sender.name if request.sender.role == "requester" else None
@@ -126,7 +125,7 @@ async def precheck(
     return requests.Prechecked(held=[row["id"] for row in rows if not row["pruned"]])
 
 
-async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]:
+async def _views(reader: RowReader, rows: list[Any]) -> list[TaskView]:
     inputs = {i[0]: i for i in await reader.fetch(SQL["inputs"], [row["number"] for row in rows])}
     # While a task is open its answers are shown to nobody.
     settled = [row for row in rows if row["status"] in SETTLED]
@@ -163,18 +162,18 @@ async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[TaskView]
     return await with_children(reader, rows, views)
 
 
-def _involvements(state: LedgerState, query: requests.ListTasks) -> list[str]:
+async def _involvements(reader: RowReader, query: requests.ListTasks) -> list[str]:
     """Those that are asked for: none without an agent."""
     if not query.agent:
         if query.involvement:
             raise Invalid(f"name the agent whose {query.involvement!r} tasks you want")
         return []
-    if query.agent not in state.principals or state.principals[query.agent].role != "agent":
+    if not await reader.fetch(_AGENTS["agent_named"], query.agent):
         raise NotFound(f"there is no agent named {query.agent!r}")
     return [query.involvement] if query.involvement else ["did", "checked"]
 
 
-async def _dependant_count(reader: Reader[LedgerState], given: Any) -> int:
+async def _dependant_count(reader: RowReader, given: Any) -> int:
     if len(given["dependants"]) < _NAMED_DEPENDANTS:
         return len(given["dependants"])
     return int((await reader.fetch(SQL["dependant_count"], given["number"]))[0][0])
@@ -186,14 +185,9 @@ def _is_under_way(state: LedgerState, sender: Principal, name: str) -> bool:
     return task is not None and task.status not in SETTLED
 
 
-def _in_market(state: LedgerState, request: Request[requests.Get]) -> dict[str, TaskRecord]:
-    return {
-        name: task
-        for name in request.body.ids
-        for meaning in meanings(request.sender, name)
-        if (task := state.by_id.get(meaning)) and task.status not in SETTLED and task.in_market
-        if request.sender.role != "arbiter" or task.was_disputed or task.is_shown_for_approval
-    }
+async def _stuck(reader: RowReader, request: Request[requests.Get]) -> dict[str, str]:
+    question = WhichAreStuck(sender=request.sender, ids=request.body.ids)
+    return (await reader.ask_active(question, Stuck)).reasons
 
 
 def _is_plain(row: Any) -> bool:

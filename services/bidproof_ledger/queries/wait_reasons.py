@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -10,15 +10,18 @@ from bidproof.common.text import shortened
 from bidproof.errors import ServiceError, Unavailable
 from bidproof.market.messages import Reasons, WhyWaiting
 from bidproof.protocol.approvals import WAITING
+from bidproof.protocol.principals import Principal
+from bidproof.protocol.tasks import SETTLED
 from bidproof.protocol.views import Reason
 from bidproof.runtime.core.messages import StuckAttempts, WhatIsSetAside
-from bidproof.runtime.definition import Reader
+from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.queries.children import why_parents_wait
 from bidproof_ledger.queries.lookup import approval_of
 from bidproof_ledger.queries.money import held_back, out_of_budget
+from bidproof_ledger.questions import Stuck, WhichAreStuck, WhyTheyWait
 from bidproof_ledger.rows import TaskRecord, lane_of, parse_terms, submission_key
 from bidproof_ledger.sql.reads import SQL
-from bidproof_ledger.state import MAX_LANES, LedgerState
+from bidproof_ledger.state import MAX_LANES, LedgerState, meanings
 
 _HOLDERS = {"pending": "auctioneer", "running": "auctioneer", "verifying": "verifier"}
 _ON_A_TASKS_WAY = ("ledger", "auctioneer", "verifier")
@@ -28,11 +31,16 @@ _AWAITS_APPROVAL = Reason(kind="limit", text="some tasks wait for a person to ap
 _NO_LANE = f"its requester has {MAX_LANES:,} other kinds of task open, and one must finish first"
 
 
-async def news(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, dict[str, Any]]:
+async def news(reader: RowReader, rows: list[Any]) -> dict[int, dict[str, Any]]:
     """The `waiting` and `progress` of each of these tasks, by number."""
-    told = await _ask_holders(reader, ((r["number"], r["status"]) for r in rows if r["in_market"]))
+    in_market = {row["number"]: row["status"] for row in rows if row["in_market"]}
+    backlog = (row for row in rows if row["status"] == "pending" and not row["in_market"])
+    lanes = {row["number"]: lane_of(row["requester"], row["terms_json"]) for row in backlog}
+    told = Reasons(reasons={})
+    if in_market or lanes:
+        told = await reader.ask_active(WhyTheyWait(in_market=in_market, in_backlog=lanes), Reasons)
     reasons = {number: reason.text for number, reason in told.reasons.items()}
-    reasons |= await _blocked(reader, rows) | await _in_backlog(reader, rows)
+    reasons |= await _blocked(reader, rows)
     reasons |= await why_parents_wait(reader, rows)
     for row in rows:
         if row["status"] == "disputed":
@@ -42,6 +50,13 @@ async def news(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, dict[s
             reasons[row["number"]] = f"it needs approval, in {approval.decision}: {question}"
     numbers = (row["number"] for row in rows)
     return {n: {"waiting": reasons.get(n), "progress": told.progress.get(n)} for n in numbers}
+
+
+async def why_they_wait(reader: Reader[LedgerState], question: WhyTheyWait) -> Reasons:
+    told = await _ask_holders(reader, question.in_market.items())
+    for number, text in (await _in_backlog(reader, question.in_backlog)).items():
+        told.reasons[number] = Reason(kind="routine", text=text)
+    return told
 
 
 async def typical_reasons(
@@ -80,22 +95,32 @@ def _is_named(submission_key: str) -> bool:
     return bool(submission_key.partition("/")[2])
 
 
-async def stuck(reader: Reader[LedgerState], tasks: Mapping[str, TaskRecord]) -> dict[str, str]:
+async def which_are_stuck(reader: Reader[LedgerState], question: WhichAreStuck) -> Stuck:
     """Those of these tasks that a service has failed on, with the reason."""
-    if not tasks:
-        return {}
+    if not (tasks := _in_market(reader.state, question.sender, question.ids)):
+        return Stuck(reasons={})
     asked = (reader.ask(name, WhatIsSetAside(), StuckAttempts) for name in _ON_A_TASKS_WAY)
     reasons: dict[tuple[int, int], str] = {}
     for reply in await asyncio.gather(*asked, return_exceptions=True):
         if isinstance(reply, ServiceError):
-            return dict.fromkeys(tasks, str(reply))
+            return Stuck(reasons=dict.fromkeys(tasks, str(reply)))
         if isinstance(reply, StuckAttempts):
             reasons |= {(number, attempt): why for number, attempt, why in reply.reasons}
     attempts = {name: (task.number, task.attempt) for name, task in tasks.items()}
-    return {name: reasons[attempt] for name, attempt in attempts.items() if attempt in reasons}
+    return Stuck(reasons={name: reasons[its] for name, its in attempts.items() if its in reasons})
 
 
-async def _blocked(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, str]:
+def _in_market(state: LedgerState, sender: Principal, names: list[str]) -> dict[str, TaskRecord]:
+    return {
+        name: task
+        for name in names
+        for meaning in meanings(sender, name)
+        if (task := state.by_id.get(meaning)) and task.status not in SETTLED and task.in_market
+        if sender.role != "arbiter" or task.was_disputed or task.is_shown_for_approval
+    }
+
+
+async def _blocked(reader: RowReader, rows: list[Any]) -> dict[int, str]:
     needs: defaultdict[int, list[str]] = defaultdict(list)
     if blocked := [row["number"] for row in rows if row["status"] == "blocked"]:
         for number, id, status in await reader.fetch(SQL["open_needs"], blocked):
@@ -103,9 +128,7 @@ async def _blocked(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, st
     return {number: f"needs {', '.join(named)}" for number, named in needs.items()}
 
 
-async def _in_backlog(reader: Reader[LedgerState], rows: list[Any]) -> dict[int, str]:
-    backlog = (row for row in rows if row["status"] == "pending" and not row["in_market"])
-    lanes = {row["number"]: lane_of(row["requester"], row["terms_json"]) for row in backlog}
+async def _in_backlog(reader: Reader[LedgerState], lanes: dict[int, str]) -> dict[int, str]:
     if not (wanted := set(lanes.values())):
         return {}
     ahead = _oldest_per_lane(task for task in reader.state.tasks.values() if task.lane in wanted)

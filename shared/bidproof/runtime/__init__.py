@@ -36,12 +36,23 @@ Any number may run. The one that holds the service's advisory lock is active, an
 It writes through the very connection that holds the lock, and Postgres ends that connection after
 8 s of silence. So a frozen replica can neither keep the lock nor write without it. That needs a
 session of its own on the primary, which is why a read-only standby and a pooler in transaction mode
-are never used. Replicas add availability, not speed: slots, fair shares and the order of events are
-serial anyway, and a single writer can keep its state in memory.
+are never used. There is one writer because slots, fair shares and the order of events are serial
+anyway, and it can keep its state in memory.
 
 Slow work is not silence. Tables are read in pages, and while a statement is unanswered the replica
 asks Postgres, through another connection, whether it still runs. A load or a commit may thus take
 any time. Only rules that compute for 8 s on one batch count as frozen.
+
+Who answers a query (`definition`, `standby`, `bus.query_group`)
+----------------------------------------------------------------
+A `Query` is given the state, and stays with the active replica. A `SharedQuery` is given only the
+database, and goes to a NATS queue group. Its members are the standbys, or the active replica while
+there is none. Replies follow commits, and all read the primary, so a client reads its own writes.
+
+A standby remembers nothing. It reads each request's principal and token from the database, and asks
+the active replica for what only that knows (`RowReader.ask_active`). It answers only while an
+active replica of its own release hears from it, and holds the lock in the same database. So the
+schema is the one that it knows, and whatever a restore lost has been put back.
 
 Time
 ----
@@ -57,6 +68,7 @@ Each signal watches a different party, so none can stand in for another.
 - The tick: a service that is connected but cannot hear. It steps down after 8 s.
 - Confirmations: a message that a peer lacks.
 - Postgres's silence limit: a frozen replica that holds the lock.
+- A standby's reports: a frozen member of the queue group. It is left behind after 2 s.
 - Agents' heartbeats: an agent that has stopped, or has lost its work (`market.leases`).
 
 Faults (`replica`, `faults`)

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from random import SystemRandom
 from typing import Any, Generic
 
@@ -46,6 +47,7 @@ from bidproof.runtime.postgres.connections import SILENCE_SECONDS
 from bidproof.runtime.postgres.errors import FAILURES, NoDatabase
 from bidproof.runtime.postgres.storage import Storage
 from bidproof.runtime.server_versions import check_nats
+from bidproof.runtime.standby import stand_by
 from bidproof.transport.bus import Bus
 
 _REPORT_SECONDS = 2
@@ -71,7 +73,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
 
     def standing_by() -> None:
         check_nats(bus)
-        vitals.known_problem = ""
+        vitals.known_problem, vitals.is_standby = "", True
         vitals.saw(NO_DATABASE)
         if bus.nats.is_connected:
             vitals.saw(NO_BUS)
@@ -87,7 +89,11 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
             check_nats(bus)
             vitals.expect(NO_DATABASE)
             async with Storage.take_over(
-                config.database_url, service.name, service.package, standing_by
+                config.database_url,
+                service.name,
+                service.package,
+                standing_by,
+                partial(stand_by, service, config, bus, vitals),
             ) as store:
                 last_fault, was_active = "", True
                 try:
@@ -144,7 +150,7 @@ class ActiveReplica(Generic[S]):
         self._log = log.bind(service=service.name)
 
     async def run(self) -> None:
-        self._vitals.known_problem = LOADING
+        self._vitals.known_problem, self._vitals.is_standby = LOADING, False
         reporting = asyncio.create_task(self._report_loading())
         try:
             await self._begin()
@@ -153,7 +159,7 @@ class ActiveReplica(Generic[S]):
         self._vitals.known_problem = ""
         self._vitals.note_state(self._engine.state)
         self._log.info("service_active")
-        duties = (self._work, self._beat, self._vacuum)
+        duties = (self._work, self._beat, self._vacuum, self._requests.group.keep)
         loops = [asyncio.create_task(duty()) for duty in duties]
         if background := self._service.background:
             beside = background(
@@ -169,8 +175,11 @@ class ActiveReplica(Generic[S]):
 
     async def _begin(self) -> None:
         await self._load()
-        self._reader = Reader(self._engine.state, self._storage, self._bus, self._config)
-        self._requests = Requests(self._service, self._reader, self._vitals, self._deliver)
+        service, state = self._service, self._engine.state
+        self._reader = Reader(
+            service.name, self._storage, self._bus, self._config, state, service.lookups
+        )
+        self._requests = Requests(service, self._reader, self._vitals, self._deliver)
         self._vitals.expect(NO_BUS, NO_DATABASE)
         await self._peers.listen()
         await self._process([])

@@ -132,8 +132,11 @@ class Bus:
         closing = asyncio.gather(asyncio.wait_for(self.nats.close(), 2), return_exceptions=True)
         await asyncio.shield(closing)  # cut short, it would leave its subscriptions' tasks
 
-    async def subscribe(self, subject: str, callback: Callable[[Msg], Awaitable[None]]) -> Any:
-        return await self.nats.subscribe(subject, cb=callback)
+    async def subscribe(
+        self, subject: str, callback: Callable[[Msg], Awaitable[None]], queue: str = ""
+    ) -> Any:
+        """Of the subscribers that name the same `queue`, only one gets each message."""
+        return await self.nats.subscribe(subject, queue, cb=callback)
 
     @asynccontextmanager
     async def listening(

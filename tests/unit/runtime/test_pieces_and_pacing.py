@@ -1,6 +1,7 @@
 """How messages are paced over a link, and what a service holds of them meanwhile."""
 
 import asyncio
+from itertools import permutations
 from random import Random
 
 import pytest
@@ -66,6 +67,19 @@ def test_pieces_join_only_in_order():
     with pytest.raises(Unavailable):
         unfinished.join("a.1", Piece(b"ef", 4, 6), 0)
     assert unfinished.join("a.1", Piece(b"cdef", 2, 6), 0) == b"abcdef"
+
+
+@pytest.mark.parametrize("starts", list(permutations((0, 2, 4))))
+def test_pieces_that_replicas_pass_on_may_move_in_any_order_but_only_once(starts):
+    unfinished, whole = Unfinished(), b"abcdef"
+    unfinished.allows_overtaking = True
+    unfinished.keep("a.2", whole, 0)
+
+    joined = [unfinished.join("a.1", Piece(whole[n : n + 2], n, 6), 0) for n in starts]
+    read = [unfinished.read("a.2", n, n + 2, 0) for n in starts for _ in range(2)]
+
+    assert joined == [None, None, whole]
+    assert read == [piece for n in starts for piece in (whole[n : n + 2], b"")]
 
 
 def test_a_principal_that_fills_the_room_loses_it_to_others_and_gets_no_more():

@@ -14,6 +14,7 @@ _ROOM_BYTES = 128 * MIB
 # What the smallest message counts as, which bounds their number.
 _LEAST_BYTES = 64 * KIB
 _IDLE_SECONDS = 30
+_MOST_EARLY_PIECES = 256
 _PIECE = re.compile(r"(\d{1,9})/(\d{1,9})", re.ASCII)
 
 
@@ -40,16 +41,30 @@ class _Message:
     touched_at: float
     is_reply: bool
     data: bytearray = field(default_factory=bytearray)
+    # By their starts, the pieces that came or were read before their turn.
+    early: dict[int, bytes] = field(default_factory=dict)
 
     @property
     def room(self) -> int:
         return max(self.size, _LEAST_BYTES)
+
+    @property
+    def read_bytes(self) -> int:
+        return self.size - len(self.data)
+
+    def has_room_for(self, start: int, length: int) -> bool:
+        """For one more early piece."""
+        held = sum(map(len, self.early.values()))
+        is_new = length > 0 and start not in self.early
+        return is_new and len(self.early) < _MOST_EARLY_PIECES and held + length <= self.size
 
 
 class Unfinished:
     """By reply subject, which begins with its principal's inbox. All share a bounded room."""
 
     def __init__(self, room: int = _ROOM_BYTES) -> None:
+        # Pieces that other replicas pass on may overtake each other.
+        self.allows_overtaking = False
         self._room = room
         self._messages: dict[str, _Message] = {}
 
@@ -57,13 +72,17 @@ class Unfinished:
         """The whole request, once this piece completes it."""
         if len(piece.data) == piece.whole_size:
             return piece.data
-        if piece.start == 0 and inbox:
-            self._add(inbox, _Message(piece.whole_size, now, is_reply=False))
         request = self._messages.get(inbox)
-        expected = request and not request.is_reply and (len(request.data), request.size)
-        if not request or expected != (piece.start, piece.whole_size):
+        if request and (request.is_reply or request.size != piece.whole_size):
+            request = None
+        begins = piece.start == 0 and (not request or request.data)
+        if inbox and (begins or (self.allows_overtaking and not request)):
+            self._add(inbox, request := _Message(piece.whole_size, now, is_reply=False))
+        if not request or not self._may_move(request, len(request.data), piece.start, piece.data):
             raise Unavailable("an earlier piece of this request is missing; send it all again")
-        request.data += piece.data
+        request.early[piece.start] = piece.data
+        while len(request.data) in request.early:
+            request.data += request.early.pop(len(request.data))
         request.touched_at = now
         return bytes(self._messages.pop(inbox).data) if len(request.data) == request.size else None
 
@@ -73,7 +92,10 @@ class Unfinished:
     def read(self, inbox: str, start: int, end: int, now: float) -> bytes:
         """The next bytes of a kept reply. Nothing if it is gone, or they are not the next."""
         reply = self._messages.get(inbox)
-        if not reply or not reply.is_reply or start != reply.size - len(reply.data):
+        if not reply or not reply.is_reply or (ahead := start - reply.read_bytes) < 0:
+            return b""
+        piece = bytes(reply.data[ahead : ahead + max(0, min(end - start, MAX_BODY_BYTES))])
+        if not self._may_move(reply, reply.read_bytes, start, piece):
             return b""
         # Replies are read in the order in which they came, so the later ones are only waiting.
         for other in reversed(self._messages):
@@ -81,11 +103,17 @@ class Unfinished:
                 self._messages[other].touched_at = now
             if other == inbox:
                 break
-        piece = bytes(reply.data[: max(0, min(end - start, MAX_BODY_BYTES))])
-        del reply.data[: len(piece)]
+        reply.early[start] = piece
+        while reply.read_bytes in reply.early:
+            del reply.data[: len(reply.early.pop(reply.read_bytes))]
         if not reply.data:
             del self._messages[inbox]
         return piece
+
+    def _may_move(self, message: _Message, due: int, start: int, piece: bytes) -> bool:
+        if self.allows_overtaking and start > due:
+            return message.has_room_for(start, len(piece))
+        return start == due
 
     def _add(self, inbox: str, new: _Message) -> None:
         """Where room is short, take it from a principal that would still hold more than this."""

@@ -1,5 +1,7 @@
 """Whom the gateway speaks for. Each service resolves a token from its own copy of them."""
 
+from collections.abc import Mapping
+
 from bidproof.errors import Forbidden, Unauthorized, Unavailable
 from bidproof.protocol.tokens import Token, digest, is_for_consultation
 from bidproof.runtime.core.messages import TokenChanged
@@ -14,11 +16,13 @@ def on_token(state: State, step: Step, changed: TokenChanged) -> None:
         state.tokens.drop(changed.digest)
 
 
-def resolve(state: State, secret: str, now: float, *, service: str, consultation: bool) -> Token:
+def resolve(
+    tokens: Mapping[str, Token], secret: str, now: float, *, service: str, consultation: bool
+) -> Token:
     """`consultation` is whether the verb is open to a consultation credential."""
     if is_for_consultation(secret) and not consultation:
         raise Forbidden("a consultation credential may not do this")
-    token = state.tokens.get(digest(secret))
+    token = tokens.get(digest(secret))
     if token is None and service != "ledger" and not is_for_consultation(secret):
         # The gateway asks the ledger first, so this one is probably just new.
         raise Unavailable(f"the {service} has not heard of this token")

@@ -27,11 +27,16 @@ ORDER BY at DESC LIMIT 1000
 _ATTEMPT = re.compile(rb'\w+ {(?:"order":{)?"number":(\d+),"attempt":(\d+)')
 
 
-async def condition(reader: Reader[S], vitals: Vitals) -> Condition:
+async def condition(reader: Reader[S], vitals: Vitals, of_standbys: list[str]) -> Condition:
     name, now = vitals.service, time.time()
     ailments = [
         Ailment(problem=problem, remedy="check that server, and this service's log")
         for problem in vitals.problems()
+    ]
+    remedy = "give all its replicas the same release and database, and see that standby's log"
+    ailments += [
+        Ailment(problem=f"a standby answers no queries: {problem}", remedy=remedy)
+        for problem in of_standbys
     ]
     parcels = reader.state.links.outbox.values()
     for peer in sorted(

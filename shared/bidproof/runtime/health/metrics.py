@@ -15,6 +15,10 @@ _STALE_SECONDS = 5
 _BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60, 300, 1800)
 
 _ACTIVE = Gauge("bidproof_active", "1 on the active replica", ["service"])
+_ANSWERING = Gauge(
+    "bidproof_answering", "1 on each replica that answers the shared queries", ["service"]
+)
+_QUERIES = Counter("bidproof_queries", "Queries that this replica took", ["service", "verb"])
 _BACKLOG = Gauge("bidproof_backlog", "Unfinished work that the service has in hand", ["service"])
 _OUTBOX_AGE = Gauge(
     "bidproof_outbox_age_seconds",
@@ -41,12 +45,15 @@ class Vitals:
         self.service = service
         # What keeps it from working, where that is known better than by the signs that it lacks.
         self.known_problem = ""
+        self.is_standby = self.is_answering = False
         self._signs: dict[str, float] = {NO_BUS: 0}
 
     def expect(self, *lacks: str) -> None:
         """Begin a phase in which these signs must keep coming. Each is named by its absence."""
         self._signs = dict.fromkeys(lacks, 0)
         _ACTIVE.labels(self.service).set(0)
+        self.is_standby = False
+        self.note_answering(False)
 
     def saw(self, lack: str) -> None:
         self._signs = self._signs | {lack: time.monotonic()}
@@ -56,6 +63,13 @@ class Vitals:
             return [known_problem]
         stale = time.monotonic() - _STALE_SECONDS
         return [lack for lack, seen_at in self._signs.items() if not seen_at or seen_at < stale]
+
+    def note_answering(self, is_answering: bool) -> None:
+        self.is_answering = is_answering
+        _ANSWERING.labels(self.service).set(is_answering)
+
+    def note_query(self, verb: str) -> None:
+        _QUERIES.labels(self.service, verb).inc()
 
     def note_batch(self, step: Step) -> None:
         for event, count in step.counted.items():

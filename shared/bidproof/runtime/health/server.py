@@ -68,4 +68,9 @@ def _respond(path: str, replicas: Sequence[Vitals]) -> tuple[int, str, bytes]:
     problems = [f"{each.service}: {problem}\n" for each in replicas for problem in each.problems()]
     if path == "/readyz" and problems:
         return 503, "text/plain", "".join(problems).encode()
-    return 200, "text/plain", b"ok\n"
+    standbys = (
+        f"{each.service}: stands by, and answers {'' if each.is_answering else 'no '}queries\n"
+        for each in replicas
+        if each.is_standby and path == "/readyz"
+    )
+    return 200, "text/plain", "".join(("ok\n", *standbys)).encode()

@@ -6,13 +6,15 @@ Postgres drops the lock with the one connection that writes, so a replica withou
 import asyncio
 import sys
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import asyncpg
 
+from bidproof.common.asyncio_tasks import end
+from bidproof.errors import SetupError
 from bidproof.protocol.limits import MIB
 from bidproof.runtime.core.state import State
 from bidproof.runtime.core.tables import Table
@@ -20,7 +22,7 @@ from bidproof.runtime.postgres import connections, migrate
 from bidproof.runtime.postgres.columns import Columns
 from bidproof.runtime.postgres.connections import STATEMENTS_KEPT
 from bidproof.runtime.postgres.errors import explaining
-from bidproof.runtime.postgres.url import unusable
+from bidproof.runtime.postgres.url import Server, unusable
 from bidproof.runtime.postgres.writer import NOTHING, Writer, writer_settings
 
 R = TypeVar("R")
@@ -41,19 +43,61 @@ ORDER BY attnum
 """
 
 
-class Storage:
-    def __init__(self, connection: Writer, readers: migrate.Pool) -> None:
-        self.connection = connection
+class Rows:
+    """The tables as any replica may read them."""
+
+    def __init__(self, readers: migrate.Pool) -> None:
         self.readers = readers
         self._sql_types: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._columns: dict[str, Columns] = {}
 
+    async def learn_columns(self, schema: str, state: State) -> None:
+        """For a standby, which loads no rows."""
+        self._note_types(await self.readers.fetch(_COLUMN_TYPES, schema))
+        self._map(state)
+
+    async def has_schema_of(self, package: str) -> bool:
+        """Whether the stored schema is neither older nor newer than this release's."""
+        async with self.readers.acquire() as pooled:
+            connection = cast(migrate.Connection, pooled)
+            try:
+                return not await migrate.pending_migrations(connection, package, package)
+            except SetupError:
+                return False
+
+    def fields(self, table: str, record: Any) -> dict[str, Any]:
+        """The columns of one table, out of a record that may join several."""
+        return self._columns[table].fields(record)
+
+    def _note_types(self, records: list[asyncpg.Record]) -> None:
+        for table, column, sql_type in records:
+            self._sql_types[table][column] = sql_type
+
+    def _map(self, state: State) -> None:
+        for store in state.stores():
+            if store.name not in self._columns:
+                self._columns[store.name] = Columns(store, self._sql_types[store.name])
+
+
+class Storage(Rows):
+    def __init__(self, connection: Writer, readers: migrate.Pool) -> None:
+        super().__init__(readers)
+        self.connection = connection
+
     @classmethod
     @asynccontextmanager
     async def take_over(
-        cls, url: str, service: str, package: str, standing_by: Callable[[], None]
+        cls,
+        url: str,
+        service: str,
+        package: str,
+        standing_by: Callable[[], None],
+        meanwhile: Callable[[Rows, migrate.Pool], Coroutine[Any, Any, None]] | None = None,
     ) -> AsyncIterator["Storage"]:
-        """Wait until no other replica is active, then migrate the service's schema."""
+        """Wait until no other replica is active, then migrate the service's schema.
+
+        `meanwhile` runs during that wait, with the readers and one more connection.
+        """
         schema = f"bidproof_{service}"
         # Tables start empty, and a plan cached then would scan them once they are large.
         shared = {
@@ -66,18 +110,23 @@ class Storage:
         server, connection = await connections.find_primary(url, writer)
         # Their filters are optional, so each query needs a plan for its own arguments.
         reader = {**shared, "plan_cache_mode": "force_custom_plan"}
-        readers = await asyncpg.create_pool(
-            min_size=0,
-            max_size=_READERS,
-            connect=lambda *_, **__: connections.connect(server, reader),
-            reset=_keep,
-        )
+        readers = await _pool(server, reader, _READERS)
+        spare = await _pool(server, shared, 1)
+        waiting: list[asyncio.Task[None]] = []
         try:
             with explaining(server):
                 await migrate.pending_migrations(connection, schema, package)  # before standing by
-                while not await connection.fetchval(_LOCK, schema):
-                    standing_by()
-                    await asyncio.sleep(_LOCK_POLL_SECONDS)
+                try:
+                    while not await connection.fetchval(_LOCK, schema):
+                        standing_by()
+                        if meanwhile and not waiting:
+                            waiting.append(asyncio.create_task(meanwhile(Rows(readers), spare)))
+                        if waiting and waiting[0].done():
+                            waiting[0].result()
+                        await asyncio.sleep(_LOCK_POLL_SECONDS)
+                finally:
+                    spare.terminate()
+                    await end(*waiting)
                 await migrate.migrate(connection, schema, package)
                 backend = await connection.fetchval("SELECT pg_backend_pid()")
                 storage = cls(Writer(server, connection, backend), readers)
@@ -90,16 +139,14 @@ class Storage:
             connection.terminate()
 
     async def _learn_types(self, schema: str) -> None:
-        for table, column, sql_type in await self.connection.fetch(_COLUMN_TYPES, schema):
-            self._sql_types[table][column] = sql_type
+        self._note_types(await self.connection.fetch(_COLUMN_TYPES, schema))
         # asyncpg looks up a row type when it first meets it, and all at once is quicker.
         arrays = [f"${n}::{table}[]" for n, table in enumerate(self._sql_types, 1)]
         await self.connection.execute(f"SELECT {', '.join(arrays)}", *(None for _ in arrays))
 
     async def load(self, state: State) -> None:
+        self._map(state)
         for store in state.stores():
-            if store.name not in self._columns:
-                self._columns[store.name] = Columns(store, self._sql_types[store.name])
             if isinstance(store, Table) and store.resident:
                 await self._read_whole(store)
         await self.connection.meanwhile(state.restore)
@@ -121,10 +168,6 @@ class Storage:
 
     def _remember(self, table: Table[Any, R], records: list[asyncpg.Record]) -> list[R]:
         return [table.remember(table.row_type(**self.fields(table.name, r))) for r in records]
-
-    def fields(self, table: str, record: Any) -> dict[str, Any]:
-        """The columns of one table, out of a record that may join several."""
-        return self._columns[table].fields(record)
 
     async def vacuum(self, stores: list[Any]) -> None:
         """Free the room of deleted working rows. Autovacuum may come gigabytes later."""
@@ -169,6 +212,16 @@ async def check_database(url: str, services: Iterable[str]) -> None:
 def _as_one(*writes: str) -> str:
     steps = (f"w{n} AS ({write.replace('$', f'${n}')})" for n, write in enumerate(writes, 1))
     return f"WITH {', '.join(steps)} {NOTHING}"
+
+
+async def _pool(server: Server, settings: dict[str, str], size: int) -> migrate.Pool:
+    """It connects only once it is used."""
+    return await asyncpg.create_pool(
+        min_size=0,
+        max_size=size,
+        connect=lambda *_, **__: connections.connect(server, settings),
+        reset=_keep,
+    )
 
 
 async def _keep(_: object) -> None:

@@ -41,7 +41,7 @@ class Writer:
     def __init__(self, server: Server, connection: migrate.Connection, backend: int) -> None:
         self._server = server
         self._connection = connection
-        self._backend = backend
+        self.backend = backend
         self._active_at = time.monotonic()
 
     async def fetch(self, query: str, *arguments: Any) -> list[asyncpg.Record]:
@@ -84,6 +84,6 @@ class Writer:
     async def _is_working(self) -> bool:
         onlooker = await connections.connect(self._server, {})
         try:
-            return bool(await onlooker.fetchval(_IS_WORKING, self._backend))
+            return bool(await onlooker.fetchval(_IS_WORKING, self.backend))
         finally:
             await onlooker.close(timeout=PING_SECONDS)
