@@ -13,7 +13,8 @@ from bench.speed.rig import Market
 
 from bidproof import Client
 from bidproof.common.asyncio_tasks import end
-from bidproof.protocol.limits import MAX_FILE_BYTES, MIB
+from bidproof.protocol.limits import FILE_CHUNK_BYTES, MAX_FILE_BYTES, MIB
+from bidproof.transport import transfer
 from bidproof_local.process import Process
 
 _MOST_REPEATS = 1000
@@ -25,7 +26,7 @@ class WriterCost(NamedTuple):
     quiet_ms: float
     loaded_ms: float
     downloaded_bytes: int
-    audits: int
+    audits: int  # that were begun
 
 
 class _Standby(Process):
@@ -65,7 +66,7 @@ async def writer_cost(folder, postgres, tasks, file_bytes=MAX_FILE_BYTES, *, sta
         async with _reading(market, task, file) as read:
             loaded = await ms_per_task()
         quiet = (quiet_before + await ms_per_task()) / 2
-        return WriterCost(quiet, loaded, read["downloads"] * file_bytes, read["audits"])
+        return WriterCost(quiet, loaded, read["bytes"], read["audits"])
 
 
 def _cpu_seconds(process):
@@ -87,11 +88,17 @@ async def _attach_file(market, size):
 @asynccontextmanager
 async def _reading(market, task, file):
     """Both repeat until the block ends, and the last of each is finished and checked after it."""
-    done, is_over = {"downloads": 0, "audits": 0}, asyncio.Event()
+    done, is_over = {"downloads": 0, "audits": 0, "bytes": 0}, asyncio.Event()
     path = market.home.path / "downloaded"
 
     async def download(client):
-        await client.download(task, file, path)
+        async def chunk_at(offset):
+            chunk = await client.chunk(task, file, offset)
+            if not is_over.is_set():
+                done["bytes"] += min(FILE_CHUNK_BYTES, file.size - offset)
+            return chunk
+
+        await transfer.download(chunk_at, file, path)
         with path.open("rb") as got:
             digest = await asyncio.to_thread(hashlib.file_digest, got, "sha256")
         path.unlink()
