@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,8 @@ from bidproof_deploy import deployment
 from bidproof_deploy.deployment import LOOPBACK, NATS_CONF
 from bidproof_local import readiness
 from bidproof_local.command import Command
-from bidproof_local.forks.client import forking
-from bidproof_local.market import AGENT_MODULES
+from bidproof_local.forks.client import ForkServer
+from bidproof_local.forks.servers import AGENT_MODULES
 from bidproof_local.nats_server import NatsServer
 from bidproof_local.ports import free_port
 from bidproof_local.postgres import Postgres
@@ -79,7 +80,7 @@ class Rig:
     async def running(cls, folder, shape, bug=None):
         rig = cls(folder, shape, bug)
         async with rig._closing:
-            if shape.forked:
+            if shape.forked and sys.platform == "linux":
                 await rig._start_fork_server("serve", _SERVICE_MODULES)
                 await rig._start_fork_server("agent", AGENT_MODULES)
             rig._closing.push_async_callback(rig._kill_all)
@@ -99,9 +100,10 @@ class Rig:
         return await self._connect(creds), creds
 
     async def _start_fork_server(self, command, modules):
-        server = forking(command, self.folder / "logs", modules, children=2)
+        server = self._forks[command] = ForkServer(command, modules)
+        self._closing.callback(server.close)
         with patch.dict(os.environ, self._environment(command)):
-            self._forks[command] = await self._closing.enter_async_context(server)
+            await server.start()
 
     async def _start_servers(self):
         deployment.init(self.home)

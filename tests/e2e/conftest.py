@@ -88,10 +88,13 @@ class Command:
         named = _by_log(psutil.Process(self.process.pid))
         for server in self.fork_servers().values():
             named |= _by_log(server)
-        return {name: child for name, child in named.items() if not name.endswith(".forks")}
+        return named
 
     def fork_servers(self):
-        named = _by_log(psutil.Process(self.process.pid))
+        named = {}
+        for child in self.descendants():
+            with suppress(psutil.Error):
+                named[child.name()] = child
         return {name: child for name, child in named.items() if name.endswith(".forks")}
 
     def descendants(self):

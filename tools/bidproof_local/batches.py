@@ -15,6 +15,7 @@ from bidproof.errors import BidproofError, Invalid
 from bidproof.transport.settings import DeploymentDir
 from bidproof_local.agents.policy import check_satisfiable, price_remarks
 from bidproof_local.agents.targets import Lineup
+from bidproof_local.forks.servers import ForkServers
 from bidproof_local.market import LocalMarket
 from bidproof_local.sharing import Residents
 
@@ -32,14 +33,15 @@ def check_lineup(batch: Batch, lineup: Lineup) -> list[str]:
 
 @asynccontextmanager
 async def prepared(
-    batch: Batch, lineup: Lineup, reporter: Reporter
+    batch: Batch, lineup: Lineup, reporter: Reporter, forks: ForkServers | None = None
 ) -> AsyncIterator[tuple[LocalMarket, Engine]]:
     """Start the market, and yield it with an engine that is ready to `finish`.
 
     The agents join their pools only then, or they would begin on tasks that no row needs any more.
     """
     idle = [replace(agent, pools=[]) for agent in lineup.agents]
-    async with LocalMarket.running(DeploymentDir.from_environment(), idle, reporter.say) as market:
+    home = DeploymentDir.from_environment()
+    async with LocalMarket.running(home, idle, reporter.say, forks) as market:
         reporter.say(*lineup.remarks)
         engine = Engine(market.admin, batch, reporter)
         pools = {agent.name: agent.pools for agent in lineup.agents}
@@ -51,8 +53,7 @@ async def prepared(
                 f"the market also holds {counted(count, 'unfinished task')} from before, which "
                 "this run does not wait for or count; only the agents they were meant for do them"
             )
-        for agent in lineup.agents:
-            await market.enroll(agent)
+        await market.enroll_all(lineup.agents)
         yield market, engine
 
 

@@ -36,7 +36,7 @@ class Command(Process):
         if self._forks:
             with self._open_log() as log:
                 self._child = await self._forks.fork(
-                    self.name, self._argv, self._settings, self._folder, log
+                    self.name, self._argv, self._settings, self._folder, log.fileno()
                 )
         else:
             environment = {**inherited_environment(), **self._settings}

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,20 +21,17 @@ from bidproof_local.agents.in_process import InProcess
 from bidproof_local.agents.targets import LocalAgent
 from bidproof_local.command import AgentCommand, Command
 from bidproof_local.disk_space import check_room, watching_room
-from bidproof_local.forks.client import ForkServer, forking
+from bidproof_local.forks.servers import ForkServers, fork_servers
 from bidproof_local.nats_server import NatsServer
 from bidproof_local.ports import free_port
 from bidproof_local.postgres import Postgres
-from bidproof_local.process import Process, claimed, try_lock
+from bidproof_local.process import Process, claimed, inherited_environment, try_lock
 from bidproof_local.sharing import sole_guest
 from bidproof_local.supervisor import Supervisor
 
 T = TypeVar("T")
 
 _READY_SECONDS = 120
-_SERVICE_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.serve", "bidproof.runtime.replica")
-# No more than `bidproof agent` imports, since a build notes the packages that a handler imports.
-AGENT_MODULES = ("bidproof_cli.main", "bidproof_cli.commands.agent")
 
 
 class LocalMarket:
@@ -46,7 +43,7 @@ class LocalMarket:
         supervisor: Supervisor,
         nats_url: str,
         admin: Client,
-        service_forks: ForkServer | None = None,
+        forks: ForkServers,
     ) -> None:
         self.admin = admin
         self.nats_url = nats_url
@@ -54,34 +51,35 @@ class LocalMarket:
         self.failures = supervisor.failures
         self._home = home
         self._supervisor = supervisor
-        self._service_forks = service_forks
+        self._forks = forks
         self._in_process: list[InProcess] = []
-        self._settings = {"BIDPROOF_DIR": str(home.path), "BIDPROOF_NATS_URL": nats_url}
+        # An option may have added to the environment since the fork servers started.
+        self._settings = inherited_environment()
+        self._settings |= {"BIDPROOF_DIR": str(home.path), "BIDPROOF_NATS_URL": nats_url}
 
     @classmethod
     @asynccontextmanager
     async def running(
-        cls, home: DeploymentDir, agents: Sequence[LocalAgent], report: Callable[[str], None]
+        cls,
+        home: DeploymentDir,
+        agents: Sequence[LocalAgent],
+        report: Callable[[str], None],
+        early_forks: ForkServers | None = None,
     ) -> AsyncIterator["LocalMarket"]:
         """Yield once every service answers and every agent is online. Leave no process behind."""
         Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
         check_room(home)
-        with _sole_use(home):
+        with _sole_use(home), nullcontext(early_forks) if early_forks else fork_servers() as forks:
             if deployment.exists(home):
                 deployment.upgrade(home)
             else:
                 deployment.init(home)
-            async with (
-                _forking_services(home) as service_forks,
-                _forking_agents(home, agents) as agent_forks,
-                Supervisor(report) as supervisor,
-                watching_room(home, supervisor.failures),
-            ):
+            async with Supervisor(report) as supervisor, watching_room(home, supervisor.failures):
                 nats_url, database_url = await _start_servers(home, supervisor)
                 async with Client.connect(nats_url, home.admin_creds) as admin:
-                    market = cls(home, supervisor, nats_url, admin, service_forks)
+                    market = cls(home, supervisor, nats_url, admin, forks)
                     await market.while_healthy(market._start_services(database_url))
-                    async with market._with_agents(agents, agent_forks):
+                    async with market._with_agents(agents):
                         yield market
 
     @classmethod
@@ -91,14 +89,15 @@ class LocalMarket:
     ) -> AsyncIterator["LocalMarket"]:
         """Add agents to the market that `dev` runs, for as long as the block lasts."""
         nats_url = home.nats_url_file.read_text().strip()
-        with sole_guest(home):
+        has_files = any(isinstance(agent.target, Path) for agent in agents)
+        forking = fork_servers(for_services=False) if has_files else nullcontext(ForkServers())
+        with sole_guest(home), forking as forks:
             async with (
                 Client.connect(nats_url, home.admin_creds) as admin,
-                _forking_agents(home, agents) as agent_forks,
                 Supervisor(report) as supervisor,
             ):
-                market = cls(home, supervisor, nats_url, admin)
-                async with market._with_agents(agents, agent_forks):
+                market = cls(home, supervisor, nats_url, admin, forks)
+                async with market._with_agents(agents):
                     yield market
 
     async def while_healthy(self, work: Coroutine[Any, Any, T]) -> T:
@@ -137,21 +136,18 @@ class LocalMarket:
             await _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
 
     @asynccontextmanager
-    async def _with_agents(
-        self, agents: Sequence[LocalAgent], forks: ForkServer | None
-    ) -> AsyncIterator[None]:
+    async def _with_agents(self, agents: Sequence[LocalAgent]) -> AsyncIterator[None]:
         try:
-            await self.while_healthy(self._start_agents(agents, forks))
+            await self.while_healthy(self._start_agents(agents))
             yield
         finally:
             await asyncio.gather(*(agent.stop() for agent in self._in_process))
 
-    async def _start_agents(self, agents: Sequence[LocalAgent], forks: ForkServer | None) -> None:
+    async def _start_agents(self, agents: Sequence[LocalAgent]) -> None:
         processes = []
-        for agent in agents:
-            creds = await self.enroll(agent)
+        for agent, creds in zip(agents, await self.enroll_all(agents), strict=True):
             if isinstance(agent.target, Path):
-                processes.append(self._agent_command(agent, agent.target, creds, forks))
+                processes.append(self._agent_command(agent, agent.target, creds))
             else:
                 self._in_process.append(
                     InProcess(agent.name, agent.target, self.nats_url, creds, self.failures)
@@ -161,6 +157,14 @@ class LocalMarket:
             await _in_time(process, readiness.online(process.name, self.admin))
         for started in self._in_process:
             await readiness.online(started.name, self.admin)
+
+    async def enroll_all(self, agents: Sequence[LocalAgent]) -> list[Path]:
+        """Together, so that they share their commits."""
+        enrolments = [asyncio.create_task(self.enroll(agent)) for agent in agents]
+        try:
+            return await asyncio.gather(*enrolments)
+        finally:
+            await end(*enrolments)
 
     async def enroll(self, agent: LocalAgent) -> Path:
         """Register an agent, or bring its registration up to date. Returns its credentials."""
@@ -177,17 +181,17 @@ class LocalMarket:
         )
         return creds
 
-    def _agent_command(
-        self, agent: LocalAgent, file: Path, creds: Path, forks: ForkServer | None
-    ) -> Command:
+    def _agent_command(self, agent: LocalAgent, file: Path, creds: Path) -> Command:
         settings = self._settings | {"BIDPROOF_CREDS": str(creds)}
         table = ["--table", agent.in_place_of] if agent.in_place_of else []
         log = self.logs / f"{agent.name}.log"
-        return AgentCommand(agent.name, log, [file, *table], settings, self.admin, forks)
+        return AgentCommand(
+            agent.name, log, [file, *table], settings, self.admin, self._forks.agents
+        )
 
     def _command(self, name: str, arguments: Sequence[str | Path], **settings: str) -> Command:
         log = self.logs / f"{name}.log"
-        return Command(name, log, arguments, settings | self._settings, self._service_forks)
+        return Command(name, log, arguments, self._settings | settings, self._forks.services)
 
 
 def is_stopped(home: DeploymentDir) -> bool:
@@ -218,17 +222,6 @@ def _sole_use(home: DeploymentDir) -> Iterator[None]:
         lock.truncate(0)
         print(os.getpid(), end="", file=lock, flush=True)
         yield
-
-
-def _forking_services(home: DeploymentDir) -> AbstractAsyncContextManager[ForkServer | None]:
-    return forking("services", home.path / "logs", _SERVICE_MODULES, children=len(SERVICES))
-
-
-def _forking_agents(
-    home: DeploymentDir, agents: Sequence[LocalAgent]
-) -> AbstractAsyncContextManager[ForkServer | None]:
-    children = sum(isinstance(agent.target, Path) for agent in agents)
-    return forking("agents", home.path / "logs", AGENT_MODULES, children=children)
 
 
 async def _start_servers(home: DeploymentDir, supervisor: Supervisor) -> tuple[str, str]:

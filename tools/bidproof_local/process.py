@@ -36,10 +36,14 @@ _NOT_INHERITED = (
 
 
 class Child(Protocol):
-    pid: int
     returncode: int | None
 
+    @property
+    def pid(self) -> int | None: ...
+
     def poll(self) -> int | None: ...
+
+    def wait(self) -> object: ...
 
     def send_signal(self, number: int, /) -> None: ...
 
@@ -77,8 +81,9 @@ class Process(ABC):
         if self._child.poll() is None:
             return True
         # It led a process group, in which it may have left children.
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._child.pid, signal.SIGKILL)
+        if self._child.pid:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._child.pid, signal.SIGKILL)
         return False
 
     async def stop(self) -> None:
@@ -110,10 +115,10 @@ class Process(ABC):
         return log
 
     def _spawn(self, argv: Sequence[str | Path], **options: Any) -> None:
+        options.setdefault("stdin", subprocess.DEVNULL)
         with self._open_log() as log:
             self._child = subprocess.Popen(
                 argv,
-                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 # Ctrl-C then reaches only the parent, which stops its children in order.

@@ -13,7 +13,7 @@ from bidproof.runtime.config import SERVICES
 from bidproof.runtime.postgres.url import unusable
 from bidproof.transport.bus import Bus
 
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.01
 _ANSWER_SECONDS = 5
 
 # A verb that only this service hears. Sent empty, it is refused, and a refusal is an answer.

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from bidproof_local.process import PYTHON
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="elsewhere nothing is forked")
 
 # As it is loaded, it notes what its process is like.
@@ -27,8 +29,8 @@ if creds := os.environ.get("BIDPROOF_CREDS"):
             "signals": [str(signal.getsignal(number)) for number in signal.valid_signals()],
             "wakeup": signal.set_wakeup_fd(-1),
             "descriptors": psutil.Process().num_fds(),
-            "leads": os.getsid(0) == os.getpid(),
         },
+        "leads": os.getsid(0) == os.getpid(),
     }
     Path(f"{Path(creds).stem}.json").write_text(json.dumps(seen))
     print("loaded", Path(creds).stem)
@@ -38,16 +40,18 @@ if creds := os.environ.get("BIDPROOF_CREDS"):
 def test_forks_are_like_other_processes_and_start_again_when_their_server_is_killed(user):
     user.write("witness.py", WITNESS)
 
-    def witnessed(copies):
-        dev = user.bidproof("dev", "--agents", "witness.py", "--copies", str(copies)).ready()
-        assert ("agents.forks" in dev.fork_servers()) == (copies > 1)
-        notes = sorted(user.folder.glob("witness-*.json"))
-        return dev, [json.loads(note.read_text()) for note in notes]
+    def witnessed(name):
+        return json.loads((user.folder / f"{name}.json").read_text())
 
-    dev, [plain] = witnessed(1)
-    dev.process.terminate()
-    dev.exits(0)
-    dev, [first, second, _] = witnessed(3)
+    dev = user.bidproof("dev", "--agents", "witness.py").ready()
+    first, second = witnessed("witness-1"), witnessed("witness-2")
+    enrolment = ["plain", "--role", "agent", "--owner", "o", "--capability", "double"]
+    user.bidproof("enroll", *enrolment, "--out", "plain.creds").exits(0)
+    argv = [*PYTHON, "-m", "bidproof_cli", "agent", user.folder / "witness.py"]
+    unforked = user.start(*argv, BIDPROOF_CREDS="plain.creds")
+    unforked.until(lambda: "loaded plain" in unforked.stdout)
+    unforked.process.kill()
+    plain = witnessed("plain")
 
     assert_alike_but_for_their_secrets(user, plain, first, second)
     assert_forks_end_with_their_server_and_start_again(user, dev)
@@ -58,20 +62,24 @@ def assert_alike_but_for_their_secrets(user, plain, first, second):
     for each in (plain, first, second):
         each["alike"]["modules"] = set(each["alike"]["modules"]) - own
     assert first["alike"] == second["alike"] == plain["alike"]
-    assert first["environment"] == plain["environment"]
-    assert "BIDPROOF_DATABASE_URL" not in first["environment"]
+    added = dict(first["environment"].items() - plain["environment"].items())
+    assert set(added) == {"BIDPROOF_CREDS", "BIDPROOF_DIR", "BIDPROOF_NATS_URL"}
     assert second["environment"]["BIDPROOF_CREDS"].endswith("witness-2.creds")
     assert first["random"] != second["random"]
+    assert first["leads"]
     assert "loaded witness-2" in (user.home / "logs/witness-2.log").read_text()
 
 
 def assert_forks_end_with_their_server_and_start_again(user, dev):
     first = dev.children()
     forks = [fork for server in dev.fork_servers().values() for fork in server.children()]
-    assert {fork.name() for fork in forks} == set(first) - {"postgres", "nats-server"}
+    assert {fork.name() for fork in forks} ^ set(first) == {
+        "services.forks",
+        "postgres",
+        "nats-server",
+    }
 
-    for server in dev.fork_servers().values():
-        server.kill()
+    dev.fork_servers()["agents.forks"].kill()
     dev.until(lambda: not user.alive(forks) and set(dev.children()) == set(first))
     user.write_rows("row.jsonl", [{"n": 21}])
     submit = user.bidproof("submit", "row.jsonl", "--capability", "double", "--wait")

@@ -15,7 +15,7 @@ from bidproof_executor.held.database import folder_of
 from bidproof_local.agents.describe import inspect
 from bidproof_local.command import Command
 from bidproof_local.forks.client import ForkServer
-from bidproof_local.market import AGENT_MODULES
+from bidproof_local.forks.servers import AGENT_MODULES
 from bidproof_testing.market import until
 
 # An edit within the same second would not be noticed.
@@ -91,12 +91,12 @@ class Project:
 
 
 @pytest.fixture(scope="module")
-def forks(tmp_path_factory):
+def forks():
     """The agent starts as in a local market, which spares most of the time of these tests."""
     if sys.platform != "linux":
         yield None
         return
-    server = ForkServer("agents", tmp_path_factory.mktemp("forks"), AGENT_MODULES)
+    server = ForkServer("agents", AGENT_MODULES)
     with patch.dict(os.environ, NO_BYTECODE):
         asyncio.run(server.start())
     yield server

@@ -7,9 +7,16 @@ import click
 from bidproof.common import logs
 from bidproof.common.text import counted, printable
 from bidproof.transport.settings import DeploymentDir
-from bidproof_cli.common.foreground import agent_options, quoting_logs, say_notes, until_signalled
+from bidproof_cli.common.foreground import (
+    agent_options,
+    command_forks,
+    quoting_logs,
+    say_notes,
+    until_signalled,
+)
 from bidproof_cli.output.terminal import say
 from bidproof_local.agents.targets import Lineup, line_up
+from bidproof_local.forks.servers import ForkServers
 from bidproof_local.market import LocalMarket
 from bidproof_local.sharing import open_to_guests
 
@@ -24,11 +31,13 @@ def dev(targets: tuple[Path, ...], copies: int) -> None:
     """
     logs.configure("error")
     with quoting_logs():
-        until_signalled(_keep_running(DeploymentDir.from_environment(), line_up(targets, copies)))
+        forks = command_forks()
+        lineup = line_up(targets, copies, forks.agents)
+        until_signalled(_keep_running(DeploymentDir.from_environment(), lineup, forks))
 
 
-async def _keep_running(home: DeploymentDir, lineup: Lineup) -> None:
-    async with LocalMarket.running(home, lineup.agents, say) as market:
+async def _keep_running(home: DeploymentDir, lineup: Lineup, forks: ForkServers) -> None:
+    async with LocalMarket.running(home, lineup.agents, say, forks) as market:
         url = await market.while_healthy(market.start_gateway())
         for remark in lineup.remarks:
             say(remark)

@@ -12,10 +12,16 @@ from bidproof.batch.terminal import Terminal
 from bidproof.common import logs
 from bidproof_cli.batches.options import submit_options
 from bidproof_cli.batches.submit import prepare, write_results
-from bidproof_cli.common.foreground import agent_options, quoting_logs, until_signalled
+from bidproof_cli.common.foreground import (
+    agent_options,
+    command_forks,
+    quoting_logs,
+    until_signalled,
+)
 from bidproof_cli.output.terminal import say
 from bidproof_local.agents.targets import Lineup, line_up
 from bidproof_local.batches import VERIFY_DEFAULTS, check_lineup, prepared
+from bidproof_local.forks.servers import ForkServers
 
 _SETTLING_STEPS = (
     "run this command again with --review, which opens the console and waits for you",
@@ -36,19 +42,20 @@ def run(targets: tuple[Path, ...], copies: int, **options: Any) -> None:
     """
     logs.configure("error")
     with quoting_logs():
-        lineup = line_up(targets, copies)
+        forks = command_forks()
+        lineup = line_up(targets, copies, forks.agents)
         # The pool keeps unfinished tasks from agents of another definition, and so from their runs.
         options["pool"] = options["pool"] or lineup.pool
         with prepare(options, VERIFY_DEFAULTS) as batch:
             say(*check_lineup(batch, lineup))
-            outcome = until_signalled(_do(batch, lineup, review=options["review"]))
+            outcome = until_signalled(_do(batch, lineup, forks, review=options["review"]))
     if isinstance(outcome, signal.Signals):
         say("stopped; run the same command again to resume")
         sys.exit(128 + outcome)
     sys.exit(outcome)
 
 
-async def _do(batch: Batch, lineup: Lineup, *, review: bool) -> int:
-    async with prepared(batch, lineup, Terminal()) as (market, engine):
+async def _do(batch: Batch, lineup: Lineup, forks: ForkServers, *, review: bool) -> int:
+    async with prepared(batch, lineup, Terminal(), forks) as (market, engine):
         console = market.start_gateway if review else None
         return await market.while_healthy(write_results(engine, _SETTLING_STEPS, console))

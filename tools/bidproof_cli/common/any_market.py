@@ -13,7 +13,7 @@ from bidproof.common import logs
 from bidproof.errors import Invalid
 from bidproof.transport.settings import DeploymentDir
 from bidproof_cli.common.connection import with_client
-from bidproof_cli.common.foreground import quoting_logs, until_signalled
+from bidproof_cli.common.foreground import command_forks, quoting_logs, until_signalled
 from bidproof_cli.output.terminal import say
 from bidproof_gateway.address import running_console
 from bidproof_local.agents.targets import line_up
@@ -39,12 +39,13 @@ def with_any_market(
         return with_client(lambda c: action(c, running_console), patience=_PATIENCE_SECONDS)
 
     async def do() -> T:
-        async with LocalMarket.running(home, agents, say) as market:
+        async with LocalMarket.running(home, agents, say, forks) as market:
             return await market.while_healthy(action(market.admin, market.start_gateway))
 
     logs.configure("error")
     with quoting_logs():
-        agents = line_up(targets, copies).agents if targets else []
+        forks = command_forks()
+        agents = line_up(targets, copies, forks.agents).agents if targets else []
         outcome = until_signalled(do())
     if isinstance(outcome, signal.Signals):
         sys.exit(128 + outcome)

@@ -7,7 +7,7 @@ import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import uvloop
@@ -15,6 +15,9 @@ import uvloop
 from bidproof.errors import BidproofError
 from bidproof_cli.common.options import F, stacked
 from bidproof_cli.output.terminal import say
+
+if TYPE_CHECKING:
+    from bidproof_local.forks.servers import ForkServers
 
 T = TypeVar("T")
 
@@ -54,6 +57,14 @@ def agent_options(*, required: bool) -> Callable[[F], F]:
 def _keep_transcripts(context: click.Context, option: click.Parameter, folder: Path | None) -> None:
     if folder:  # the agents' processes inherit it
         os.environ["BIDPROOF_TRANSCRIPTS"] = str(folder.absolute())
+
+
+def command_forks() -> "ForkServers":
+    """The command's fork servers, which end with it. `main` may have started them already."""
+    from bidproof_local.forks.servers import ForkServers, fork_servers  # no agent needs these
+
+    context = click.get_current_context()
+    return context.find_object(ForkServers) or context.with_resource(fork_servers())
 
 
 def say_notes(error: BidproofError) -> None:

@@ -6,14 +6,17 @@ It is loaded in a process of its own, so nothing that it imports, prints or star
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from sysconfig import get_path
+from typing import BinaryIO
 
 from bidproof.common.quick_imports import quick_imports
 from bidproof.errors import BidproofError, SetupError
 from bidproof.protocol.base import Message
 from bidproof.protocol.json_values import sha256
+from bidproof_local.forks.client import ForkServer
+from bidproof_local.process import PYTHON
 
 _LINES_QUOTED = 12
 
@@ -27,25 +30,41 @@ class Program(Message):
     is_first_build: dict[str, bool]
 
 
-def inspect(target: Path, name: str = "", creds: Path | None = None) -> Program:
+def inspect(
+    target: Path, name: str = "", creds: Path | None = None, *, forks: ForkServer | None = None
+) -> Program:
     """Load the agent of a `.py` file, or the one of this name in a `.toml` file.
 
     `creds` is where its credentials are or will be. Without them, it is an agent that never ran.
     """
-    loader = subprocess.run(
-        [sys.executable, "-P", "-m", __name__, target, name, creds or ""],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    if loader.stdout:
-        return Program.from_json(loader.stdout)
-    *earlier, last = loader.stderr.splitlines() or [f"{target} exited while it was being loaded"]
+    argv = [__name__, target, name, creds or ""]
+    answer, said = _in_fork(argv, forks) if forks else _in_new_process(argv)
+    if answer:
+        return Program.from_json(answer)
+    lines = said.decode(errors="replace").splitlines()
+    *earlier, last = lines or [f"{target} exited while it was being loaded"]
     error = SetupError(last)
     for line in earlier[-_LINES_QUOTED:]:
         error.add_note(line)
     raise error
+
+
+def _in_new_process(argv: Sequence[str | Path]) -> tuple[bytes, bytes]:
+    loader = subprocess.run([*PYTHON, "-m", *argv], stdin=subprocess.DEVNULL, capture_output=True)
+    return loader.stdout, loader.stderr
+
+
+def _in_fork(argv: Sequence[str | Path], forks: ForkServer) -> tuple[bytes, bytes]:
+    with _in_memory() as nothing, _in_memory() as answer, _in_memory() as said:
+        streams = [each.fileno() for each in (nothing, answer, said)]
+        forks.request("loading", argv, streams, os.environ).wait()
+        answer.seek(0)
+        said.seek(0)
+        return answer.read(), said.read()
+
+
+def _in_memory() -> BinaryIO:
+    return os.fdopen(os.memfd_create("stream"), "rb")
 
 
 def _load(target: Path, name: str, creds: str) -> Program:
@@ -78,13 +97,14 @@ def _load(target: Path, name: str, creds: str) -> Program:
 
 def _local_modules() -> Iterator[Path]:
     """The loaded modules that are the user's own: not Python's, a package's or bidproof's."""
+    library = get_path("stdlib") + os.sep
     for name, module in list(sys.modules.items()):
-        file = Path(getattr(module, "__file__", None) or "")
-        installed = {"site-packages", "dist-packages"} & set(file.parts)
-        standard = file.is_relative_to(get_path("stdlib")) or name == "sitecustomize"
-        ours = name.startswith(("bidproof", "__main__"))
-        if file.suffix == ".py" and file.is_file() and not (installed or standard or ours):
-            yield file
+        file = str(getattr(module, "__file__", None) or "")
+        installed = "/site-packages/" in file or "/dist-packages/" in file
+        ours = name.startswith(("bidproof", "__main__", "__mp_main__"))
+        standard = file.startswith(library) or name == "sitecustomize"
+        if not (installed or ours or standard) and file.endswith(".py") and Path(file).is_file():
+            yield Path(file)
 
 
 def _main() -> None:

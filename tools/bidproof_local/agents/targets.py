@@ -12,6 +12,7 @@ from bidproof.batch.offers import local_pool
 from bidproof.errors import Invalid
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof_local.agents.describe import inspect
+from bidproof_local.forks.client import ForkServer
 
 _MAX_STEM_CHARS = 55
 _INSPECTED_AT_ONCE = 4
@@ -55,8 +56,8 @@ class Lineup:
         return local_pool(self.definition)
 
 
-def line_up(targets: Sequence[Path], copies: int) -> Lineup:
-    return combined([of_target(target, copies) for target in targets])
+def line_up(targets: Sequence[Path], copies: int, forks: ForkServer | None = None) -> Lineup:
+    return combined([of_target(target, copies, forks) for target in targets])
 
 
 def combined(parts: Sequence[Lineup]) -> Lineup:
@@ -73,11 +74,11 @@ def combined(parts: Sequence[Lineup]) -> Lineup:
     return Lineup(list(agents.values()), definition, remarks)
 
 
-def of_target(target: Path, copies: int) -> Lineup:
+def of_target(target: Path, copies: int, forks: ForkServer | None = None) -> Lineup:
     if target.suffix == ".toml":
-        return _of_toml(target)
+        return _of_toml(target, forks)
     if target.suffix == ".py":
-        return _of_python(target, copies)
+        return _of_python(target, copies, forks)
     raise Invalid(f"{target} is neither a .toml file of agents nor a .py file that defines `agent`")
 
 
@@ -88,8 +89,8 @@ def copies_remarks(copies: int, original: str) -> list[str]:
     return [remark] if copies > 1 else []
 
 
-def _of_python(target: Path, copies: int) -> Lineup:
-    program = inspect(target)
+def _of_python(target: Path, copies: int, forks: ForkServer | None) -> Lineup:
+    program = inspect(target, forks=forks)
     agents = [
         LocalAgent(
             name,
@@ -105,12 +106,17 @@ def _of_python(target: Path, copies: int) -> Lineup:
     return Lineup(agents, program.source_hash, copies_remarks(copies, target.name))
 
 
-def _of_toml(target: Path) -> Lineup:
+def _of_toml(target: Path, forks: ForkServer | None) -> Lineup:
     from bidproof_executor.config import read_agents  # it brings every kind of handler
 
     tables, folder = read_agents(target), target.absolute().parent
     with ThreadPoolExecutor(_INSPECTED_AT_ONCE) as threads:
-        programs = list(threads.map(partial(inspect, target), tables))
+        try:
+            programs = list(threads.map(partial(inspect, target, forks=forks), tables))
+        except KeyboardInterrupt:
+            if forks:  # Ctrl-C does not reach its children, for which the threads wait
+                forks.interrupt()
+            raise
     agents, meaning = [], {}
     for (name, table), program in zip(tables.items(), programs, strict=True):
         agent = LocalAgent(

@@ -3,21 +3,25 @@
 import asyncio
 import json
 import os
+import select
+import signal
 import socket
-import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
+from bidproof.errors import SetupError
 from bidproof_local.process import PYTHON, Process, inherited_environment
+
+_PROGRAM = "bidproof_local.forks.server"
 
 
 class Fork:
     """A child of the server, with as much of `subprocess.Popen` as a `Process` needs."""
 
-    def __init__(self, pid: int, connection: socket.socket) -> None:
-        self.pid = pid
+    def __init__(self, connection: socket.socket) -> None:
+        # None until the server has done its imports, and forked.
+        self.pid: int | None = None
         self.returncode: int | None = None
         self._connection = connection
 
@@ -25,38 +29,108 @@ class Fork:
         """The server hangs up when the child ends, and does not tell its status."""
         if self.returncode is None:
             with suppress(BlockingIOError):
-                self._connection.recv(1)
-                self._connection.close()
-                self.returncode = -1
+                with suppress(ConnectionError):
+                    while pid := self._connection.recv(16):
+                        self.pid = int(pid)
+                self.abandon()
         return self.returncode
 
+    def wait(self) -> None:
+        while self.poll() is None:
+            change = select.poll()
+            change.register(self._connection, select.POLLIN)
+            change.poll()
+
+    async def begun(self) -> None:
+        try:
+            with suppress(ConnectionError):
+                if pid := await asyncio.get_running_loop().sock_recv(self._connection, 16):
+                    self.pid = int(pid)
+        finally:
+            if self.pid is None:
+                self.abandon()
+
+    def abandon(self) -> None:
+        """One that has not begun never will."""
+        self._connection.close()
+        self.returncode = -1
+
     def send_signal(self, number: int) -> None:
-        with suppress(ProcessLookupError):
-            os.kill(self.pid, number)
+        if self.pid is None:
+            self.abandon()
+        else:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
 
 class ForkServer(Process):
-    """Its children end with it. If it has died, the next of them to start brings it back."""
+    """Its children end with it. If it has died, the next of them to start brings it back.
 
-    def __init__(self, name: str, logs: Path, modules: Sequence[str]) -> None:
-        # No agent's name has a dot, and so no agent has this log.
-        super().__init__(f"the fork server of the {name}", logs / f"{name}.forks.log")
+    One that has a `parent` is forked from that, and so imports only what the parent has not.
+    """
+
+    def __init__(
+        self, name: str, modules: Sequence[str], parent: "ForkServer | None" = None
+    ) -> None:
+        # It has nothing to say: what it fails to import, a child fails to, and logs.
+        super().__init__(f"{name}.forks", Path(os.devnull))
         self._modules = modules
+        self._parent = parent
         self._requests: socket.socket | None = None
 
     async def start(self) -> None:
+        self.launch()
+
+    def launch(self) -> None:
         """Return at once, while it does its imports."""
-        self._hang_up()
+        self.close()
         self._requests, theirs = _socket_pair()
-        with theirs:
-            argv = [*PYTHON, "-m", "bidproof_local.forks.server", str(theirs.fileno())]
-            self._spawn(
-                [*argv, *self._modules], env=inherited_environment(), pass_fds=[theirs.fileno()]
-            )
+        argv = [_PROGRAM, self.name, *self._modules]
+        with theirs, self._open_log() as log:
+            if self._parent:
+                streams = [theirs.fileno(), log.fileno(), log.fileno()]
+                self._child = self._parent.request(self.name, argv, streams)
+            else:
+                self._spawn([*PYTHON, "-m", *argv], env=inherited_environment(), stdin=theirs)
 
     async def stop(self) -> None:
-        self._hang_up()
-        await super().stop()
+        self.close()
+
+    def interrupt(self) -> None:
+        """End it and its children. It holds nothing to save, so it is killed."""
+        self._signal(signal.SIGKILL)
+
+    def close(self) -> None:
+        self.interrupt()
+        if self._child:
+            self._child.wait()
+        if self._requests:
+            self._requests.close()
+
+    def request(
+        self,
+        name: str,
+        argv: Sequence[str | Path],
+        streams: Sequence[int],
+        settings: Mapping[str, str] | None = None,
+        folder: Path | None = None,
+    ) -> Fork:
+        """Have a module run with its arguments, as `python -m` would, and return at once.
+
+        `streams` are the descriptors of its standard input, output and error.
+        """
+        if not self.running:
+            self.launch()
+        assert self._requests
+        module, *arguments = map(str, argv)
+        request = [name, module, arguments, dict(settings or {}), folder and str(folder)]
+        ours, theirs = _socket_pair()
+        with suppress(ConnectionError):  # the fork is then seen to have ended
+            with theirs:
+                socket.send_fds(self._requests, [b"."], [theirs.fileno(), *streams])
+            ours.sendall(f"{json.dumps(request)}\n".encode())
+        ours.setblocking(False)
+        return Fork(ours)
 
     async def fork(
         self,
@@ -64,34 +138,15 @@ class ForkServer(Process):
         argv: Sequence[str | Path],
         settings: Mapping[str, str],
         folder: Path | None,
-        log: BinaryIO,
+        log: int,
     ) -> Fork:
-        """Run a module with its arguments, as `python -m` would."""
-        if not self.running:
-            await self.start()
-        assert self._requests
-        module, *arguments = map(str, argv)
-        ours, theirs = _socket_pair()
-        try:
-            with suppress(ConnectionError):
-                with theirs:
-                    socket.send_fds(self._requests, [b"."], [theirs.fileno(), log.fileno()])
-                ours.setblocking(False)
-                loop = asyncio.get_running_loop()
-                request = json.dumps(
-                    [name, module, arguments, dict(settings), folder and str(folder)]
-                )
-                await loop.sock_sendall(ours, f"{request}\n".encode())
-                if pid := await loop.sock_recv(ours, 16):
-                    return Fork(int(pid), ours)
-            raise self.failure(f"did not start {name}")
-        except BaseException:
-            ours.close()
-            raise
-
-    def _hang_up(self) -> None:
-        if self._requests:
-            self._requests.close()
+        """As `request`, but return once it runs."""
+        with Path(os.devnull).open("rb") as nothing:
+            fork = self.request(name, argv, [nothing.fileno(), log, log], settings, folder)
+        await fork.begun()
+        if fork.pid is None:
+            raise SetupError(f"{name} did not start: the process that forks it has died")
+        return fork
 
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:
@@ -99,19 +154,3 @@ def _socket_pair() -> tuple[socket.socket, socket.socket]:
     for each in pair:
         each.setblocking(True)  # whatever default timeout the calling program has set
     return pair
-
-
-@asynccontextmanager
-async def forking(
-    name: str, logs: Path, modules: Sequence[str], *, children: int
-) -> AsyncIterator[ForkServer | None]:
-    """None for a single child, which gains nothing, and off Linux, where a fork may crash."""
-    if children < 2 or sys.platform != "linux":
-        yield None
-        return
-    server = ForkServer(name, logs, modules)
-    try:
-        await server.start()
-        yield server
-    finally:
-        await server.stop()

@@ -1,5 +1,6 @@
 """A program that imports the modules named in its arguments, and forks on request.
 
+Its first argument is its name, and its standard input is the socket that requests come from.
 It has one thread and reads no request, so a child inherits no lock and no other child's settings.
 """
 
@@ -19,7 +20,7 @@ from bidproof_local.orphans import bound_to_parent
 
 
 def _serve(market: socket.socket) -> list[int]:
-    """Each request is two descriptors: a socket and a log. It returns them, in a new child.
+    """Each request is four descriptors: a socket and three streams. It returns them, in a child.
 
     The socket stays open here for as long as that child lives.
     """
@@ -37,11 +38,12 @@ def _serve(market: socket.socket) -> list[int]:
                 signalled.recv(4096)
                 while sockets and (ended := os.waitpid(-1, os.WNOHANG)[0]):
                     os.close(sockets.pop(ended))
-            elif not (request := socket.recv_fds(market, 1, 2)[1]):
+            elif not (request := socket.recv_fds(market, 1, 4)[1]):
                 os._exit(0)
             elif child := os.fork():
-                sockets[child], log = request
-                os.close(log)
+                sockets[child], *streams = request
+                for stream in streams:
+                    os.close(stream)
             else:
                 break
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -53,17 +55,16 @@ def _serve(market: socket.socket) -> list[int]:
     return request
 
 
-def _become_child(connection: int, log: int) -> None:
+def _become_child(connection: int, *streams: int) -> None:
     """Do what `python -m` would, in a session of its own."""
     os.setsid()
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(log, stream.fileno())
-    os.close(log)
+    for standard, stream in enumerate(streams):
+        os.dup2(stream, standard)
+        os.close(stream)
     with socket.socket(fileno=connection) as market, market.makefile("rb") as lines:
         name, module, arguments, settings, folder = json.loads(lines.readline())
         market.sendall(b"%d" % os.getpid())
-    with suppress(OSError):  # for `top` and `pgrep`, since its command line is the server's
-        Path("/proc/self/comm").write_text(name)
+    _take_name(name)
     if folder:
         os.chdir(folder)
     os.environ.update(settings)
@@ -71,12 +72,19 @@ def _become_child(connection: int, log: int) -> None:
     runpy.run_module(module, run_name="__main__", alter_sys=True)
 
 
+def _take_name(name: str) -> None:
+    """For `top` and `pgrep`, since all share the first server's command line."""
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(name)
+
+
 def _main() -> None:
-    descriptor, *modules = sys.argv[1:]
-    with quick_imports():
+    name, *modules = sys.argv[1:]
+    _take_name(name)
+    with suppress(Exception), quick_imports():  # a child meets the same error, and has a log
         for module in modules:
             import_module(module)
-    _become_child(*_serve(socket.socket(fileno=int(descriptor))))
+    _become_child(*_serve(socket.socket(fileno=os.dup(0))))
 
 
 if __name__ == "__main__":
