@@ -55,7 +55,7 @@ class CertificateAuthority:
 
     @classmethod
     def of(cls, home: DeploymentDir) -> Self:
-        """The deployment's authority, made at first use."""
+        """The deployment's authority, made at first use and renewed before a server outlives it."""
         secret = home.path / "keys" / "authority.pem"
         if not secret.exists():
             if home.ca_file.exists():
@@ -63,8 +63,12 @@ class CertificateAuthority:
                     f"{secret} is missing. Restore it, or delete {home.ca_file} to get a new "
                     "authority, whose certificate every client then needs"
                 )
-            _create_authority(secret)
+            _write_authority(secret, ec.generate_private_key(ec.SECP256R1()))
         authority = cls._read(secret)
+        if authority.certificate.not_valid_after_utc < datetime.now(UTC) + _SERVER_LIFE:
+            # With the same key, so that clients' copies hold until their own end.
+            _write_authority(secret, authority.key)
+            authority = cls._read(secret)
         home.ca_file.parent.mkdir(exist_ok=True)
         authority.publish(home.ca_file)
         return authority
@@ -102,8 +106,7 @@ class CertificateAuthority:
         _write_pair(folder / SERVER_PEM, key, certificate)
 
 
-def _create_authority(path: Path) -> None:
-    key = ec.generate_private_key(ec.SECP256R1())
+def _write_authority(path: Path, key: ec.EllipticCurvePrivateKey) -> None:
     certificate = (
         _draft(_AUTHORITY_NAME, key, _AUTHORITY_LIFE)
         .issuer_name(_AUTHORITY_NAME)

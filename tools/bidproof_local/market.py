@@ -22,6 +22,7 @@ from bidproof_local.agents.targets import LocalAgent
 from bidproof_local.command import AgentCommand, Command
 from bidproof_local.disk_space import check_room, watching_room
 from bidproof_local.forks.servers import ForkServers, fork_servers
+from bidproof_local.listening import Listening
 from bidproof_local.nats_server import NatsServer
 from bidproof_local.ports import free_port
 from bidproof_local.postgres import Postgres
@@ -65,6 +66,7 @@ class LocalMarket:
         agents: Sequence[LocalAgent],
         report: Callable[[str], None],
         early_forks: ForkServers | None = None,
+        listening: Listening | None = None,
     ) -> AsyncIterator["LocalMarket"]:
         """Yield once every service answers and every agent is online. Leave no process behind."""
         Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
@@ -75,7 +77,7 @@ class LocalMarket:
             else:
                 deployment.init(home)
             async with Supervisor(report) as supervisor, watching_room(home, supervisor.failures):
-                nats_url, database_url = await _start_servers(home, supervisor)
+                nats_url, database_url = await _start_servers(home, supervisor, listening)
                 async with Client.connect(nats_url, home.admin_creds) as admin:
                     market = cls(home, supervisor, nats_url, admin, forks)
                     await market.while_healthy(market._start_services(database_url))
@@ -224,9 +226,13 @@ def _sole_use(home: DeploymentDir) -> Iterator[None]:
         yield
 
 
-async def _start_servers(home: DeploymentDir, supervisor: Supervisor) -> tuple[str, str]:
+async def _start_servers(
+    home: DeploymentDir, supervisor: Supervisor, listening: Listening | None
+) -> tuple[str, str]:
     """Return the URLs of the bus and of the database."""
-    nats = NatsServer(home, await _kept_port(home.path / "nats"))
+    port = await _kept_port(home.path / "nats")
+    listening = listening and listening.with_port(home, port)
+    nats = NatsServer(home, listening.port if listening else port, listening)
     if database_url := os.environ.get("BIDPROOF_DATABASE_URL"):
         await readiness.check_database(database_url)
         await supervisor.start(nats)
@@ -235,7 +241,9 @@ async def _start_servers(home: DeploymentDir, supervisor: Supervisor) -> tuple[s
         postgres = Postgres(folder, await _kept_port(folder), log=home.path / "logs/postgres.log")
         database_url = postgres.url
         await supervisor.start(nats, postgres)
-    deployment.write_nats_url(home, deployment.LOOPBACK, nats.port)
+    write_secret(home.nats_url_file, f"{nats.url}\n")
+    if listening:
+        listening.keep(home)
     return nats.url, database_url
 
 

@@ -50,12 +50,20 @@ def find_nats_url(given: str | None = None) -> str:
 
 
 def find_tls(url: str) -> ssl.SSLContext | None:
-    """Whom to trust at a `tls://` URL: BIDPROOF_NATS_CA, the folder's authority, or the system."""
+    """Whom to trust at a `tls://` URL: BIDPROOF_NATS_CA and the folder's authority, or the system.
+
+    Both, so that a setting meant for another market does not shut a machine out of its own.
+    """
     if "tls://" not in url.lower():
         return None
-    ca_file = os.environ.get("BIDPROOF_NATS_CA") or _authority_of_folder(url)
+    of_folder = _authority_of_folder(url)
+    ca_file = os.environ.get("BIDPROOF_NATS_CA") or of_folder
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
+        if of_folder:
+            ca_file = of_folder
+            context.load_verify_locations(ca_file)
+        return context
     except OSError as error:
         raise SetupError(
             f"cannot read a certificate from {ca_file} ({error.strerror}). "

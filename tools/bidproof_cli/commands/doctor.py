@@ -44,8 +44,8 @@ def _loose_secrets() -> list[tuple[str, Ailment]]:
     secrets = (
         path
         for folder in ("", "*/", "*/*/")
-        for kind in ("creds", "seed")
-        for path in home.glob(f"{folder}*.{kind}")
+        for name in ("*.creds", "*.seed", "authority.pem", "nats/server.pem")
+        for path in home.glob(f"{folder}{name}")
     )
     return [
         ("secrets", Ailment(problem=f"others can read {path}", remedy="chmod 600 it"))

@@ -37,7 +37,7 @@ def inspect(
 
     `creds` is where its credentials are or will be. Without them, it is an agent that never ran.
     """
-    argv = [__name__, target, name, creds or ""]
+    argv: list[str | Path] = [__name__, target, name, creds or ""]
     answer, said = _in_fork(argv, forks) if forks else _in_new_process(argv)
     if answer:
         return Program.from_json(answer)
