@@ -23,11 +23,18 @@ def parts_of(market):
     dev = psutil.Process(market.dev.pid)
     yield "dev", dev
     for child in dev.children():
-        if "bidproof_local.forks.server" not in child.cmdline():
+        if "bidproof_local.forks.server" in child.cmdline():
+            yield from _forks_of(child)
+        else:
             yield _part_of(child), child
-            continue
-        yield "dev", child
-        for fork in child.children():
+
+
+def _forks_of(server):
+    yield "dev", server
+    for fork in server.children():
+        if fork.name() == "services.forks":
+            yield from _forks_of(fork)
+        else:
             yield fork.name() if fork.name() in (*SERVICES, "gateway") else "agents", fork
 
 
