@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -134,8 +134,10 @@ class LocalMarket:
             for name in SERVICES
         }
         await self._supervisor.start(*services.values())
-        for name, process in services.items():
-            await _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
+        await _together(
+            _in_time(process, readiness.answers(name, self.nats_url, self._home.admin_creds))
+            for name, process in services.items()
+        )
 
     @asynccontextmanager
     async def _with_agents(self, agents: Sequence[LocalAgent]) -> AsyncIterator[None]:
@@ -162,11 +164,7 @@ class LocalMarket:
 
     async def enroll_all(self, agents: Sequence[LocalAgent]) -> list[Path]:
         """Together, so that they share their commits."""
-        enrolments = [asyncio.create_task(self.enroll(agent)) for agent in agents]
-        try:
-            return await asyncio.gather(*enrolments)
-        finally:
-            await end(*enrolments)
+        return await _together(map(self.enroll, agents))
 
     async def enroll(self, agent: LocalAgent) -> Path:
         """Register an agent, or bring its registration up to date. Returns its credentials."""
@@ -254,6 +252,15 @@ async def _kept_port(folder: Path) -> int:
         port = free_port(int(kept.read_text()) if kept.exists() else None)
     write_secret(kept, str(port))
     return port
+
+
+async def _together(works: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """The first to fail ends the others."""
+    tasks = list(map(asyncio.create_task, works))
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        await end(*tasks)
 
 
 async def _in_time(process: Process, getting_ready: Coroutine[Any, Any, None]) -> None:

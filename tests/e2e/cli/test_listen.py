@@ -9,6 +9,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from bidproof.transport.settings import DeploymentDir
+from bidproof_deploy import deployment
+from bidproof_deploy.certificates import CertificateAuthority
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has 127.0.0.2")
 
 DEV = ("dev", "--agents", "doubler.py", "--copies", "2")
@@ -28,8 +32,10 @@ def hosts_listened_on(dev):
 
 def test_an_agent_elsewhere_joins_by_the_printed_steps_and_comes_back_after_a_restart(user):
     # A setting that is meant for another market must not shut this machine out of its own.
-    user.bidproof("init", "other", "--node", "bus:4222").exits(0)
-    other_authority = str(user.folder / "other/public/ca.pem")
+    other = DeploymentDir(user.folder / "other")
+    deployment.init(other)
+    CertificateAuthority.of(other)
+    other_authority = str(other.ca_file)
     dev = user.bidproof(*DEV, "--listen", "127.0.0.2", BIDPROOF_NATS_CA=other_authority).ready()
     enrol, creds, authority, _, join = (
         line.strip() for line in dev.stderr.splitlines() if line.startswith("     ")

@@ -13,6 +13,7 @@ from bidproof_cli.common.foreground import (
     agent_options,
     command_forks,
     quoting_logs,
+    require_services,
     say_notes,
     until_signalled,
 )
@@ -23,6 +24,8 @@ from bidproof_local.joining import how_to_join, what_has_changed
 from bidproof_local.listening import Listening
 from bidproof_local.market import LocalMarket
 from bidproof_local.sharing import open_to_guests
+
+require_services()
 
 
 @click.command()

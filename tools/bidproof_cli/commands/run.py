@@ -16,12 +16,15 @@ from bidproof_cli.common.foreground import (
     agent_options,
     command_forks,
     quoting_logs,
+    require_services,
     until_signalled,
 )
 from bidproof_cli.output.terminal import say
 from bidproof_local.agents.targets import Lineup, line_up
 from bidproof_local.batches import VERIFY_DEFAULTS, check_lineup, prepared
 from bidproof_local.forks.servers import ForkServers
+
+require_services()
 
 _SETTLING_STEPS = (
     "run this command again with --review, which opens the console and waits for you",

@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -57,6 +58,12 @@ def agent_options(*, required: bool) -> Callable[[F], F]:
 def _keep_transcripts(context: click.Context, option: click.Parameter, folder: Path | None) -> None:
     if folder:  # the agents' processes inherit it
         os.environ["BIDPROOF_TRANSCRIPTS"] = str(folder.absolute())
+
+
+def require_services() -> None:
+    """Only the services' processes import it, where its lack would look like a crash."""
+    if find_spec("asyncpg") is None:
+        raise ModuleNotFoundError("No module named 'asyncpg'", name="asyncpg")
 
 
 def command_forks() -> "ForkServers":
