@@ -1,12 +1,14 @@
 """Gives each row its task: one that it has had and that still stands, or else a new one."""
 
+import asyncio
 import json
 import uuid
-from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import Counter, deque
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from bidproof.batch import reuse
@@ -25,6 +27,10 @@ from bidproof.protocol.schemas import check_output
 from bidproof.protocol.tasks import DECIDED, FINAL, SETTLED, UNCHECKED, Task
 
 _FRESH_DIGITS = 12
+_PAGES_ASKED_AHEAD = 2
+
+# By the name of a row.
+Found = dict[str, list[RowTask]]
 
 
 @dataclass
@@ -60,14 +66,31 @@ class Matcher:
         if batch.plan.fresh:
             self._matches.fresh = await self._freshness()
         done = 0
-        for page in batch.entries():
-            found = await self._tasks_of(page)
-            self._match_new([entry for entry in page if not found[entry.name]])
-            for entry in page:
-                if tasks := found[entry.name]:
-                    await self._match(entry, tasks)
-            meter.show(done := done + len(page))
+        async with aclosing(self._pages()) as pages:
+            async for page, found in pages:
+                self._match_new([entry for entry in page if not found[entry.name]])
+                for entry in page:
+                    if tasks := found[entry.name]:
+                        await self._match(entry, tasks)
+                meter.show(done := done + len(page))
         return self._matches
+
+    async def _pages(self) -> AsyncGenerator[tuple[list[Entry], Found]]:
+        """Each with its rows' tasks. The ledger looks up the next ones while one is matched."""
+        pages = self._batch.entries()
+        asked: deque[tuple[list[Entry], asyncio.Task[Found]]] = deque()
+        try:
+            while True:
+                for page in islice(pages, _PAGES_ASKED_AHEAD + 1 - len(asked)):
+                    asked.append((page, asyncio.create_task(self._tasks_of(page))))
+                if not asked:
+                    return
+                page, asking = asked.popleft()
+                yield page, await asking
+        finally:
+            for _, asking in asked:
+                asking.cancel()
+            await asyncio.gather(*(asking for _, asking in asked), return_exceptions=True)
 
     async def _match_outsiders(self) -> None:
         """A need or parent that is no row of this file means that row's latest task."""
@@ -97,7 +120,7 @@ class Matcher:
             is_whole = not (await self._client.rows.layout(submission)).is_awaited
         return last if last and not is_whole else start + uuid.uuid4().hex[:_FRESH_DIGITS]
 
-    async def _tasks_of(self, page: Sequence[Entry]) -> dict[str, list[RowTask]]:
+    async def _tasks_of(self, page: Sequence[Entry]) -> Found:
         unnamed = (entry for entry in page if self._has_older and entry.given_id is None)
         contents = {e.name: content_in_0_1_0(e.name, self._batch.task(e)) for e in unnamed}
         found = await self._client.rows.tasks_of((entry.name for entry in page), contents)
