@@ -81,12 +81,12 @@ async def test_a_spreadsheet_is_verified_in_order_and_a_second_run_reuses_it(
         rows = [(r["key"], r["text"], r["words"]) for r in csv.DictReader(file, delimiter=";")]
     assert rows == [("007", "to be, or not", "4"), ("2", "'=1+1", "1"), ("3", "'=1+1", "1")]
 
-    again, fresh, told, agents = await asyncio.gather(
+    again, told, agents = await asyncio.gather(
         bidproof(*submit, "--wait"),
-        bidproof(*submit, "--wait", "--fresh"),
         bidproof("status", "007"),
         bidproof("agents", "--json"),
     )
+    fresh = await bidproof(*submit, "--wait", "--fresh")
     assert "0 new, 3 results reused" in again.err
     assert (again.lines[0]["basis"], len(again.lines[0]["verifiers"])) == ("consensus", 2)
     assert "3 again because --fresh was given" in fresh.err
