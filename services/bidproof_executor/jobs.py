@@ -8,6 +8,7 @@ A kept answer goes from `_look_up` to `_upload`. A job that has to wait for some
 such as a file or a rate limit, leaves its pack on an errand, and goes on as a pack of one.
 """
 
+import asyncio
 import math
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
@@ -212,13 +213,17 @@ class JobRunner:
         async def send_alone(held: Held) -> None:
             await self._tell(held, answers.say_one(self._bus, _verb(held), bodies.pop(held)))
 
-        pack, refused = self._passing(pack, is_small), None
-        if len(pack) > 1:
-            refused = await answers.say_pack(self._bus, _verb(pack[0]), [bodies[h] for h in pack])
+        if not (pack := self._passing(pack, is_small)):
+            return
+        if len(pack) == 1:
+            pack[0].errand = asyncio.current_task()  # it has no other job left
+            await send_alone(pack[0])
+            return
+        refused = await answers.say_pack(self._bus, _verb(pack[0]), [bodies[each] for each in pack])
         if refused is None:
             self._passing(pack, lambda held: self._errand(held, send_alone))
             return
-        for place, held in enumerate(pack if refused else ()):
+        for place, held in enumerate(pack):
             if refusal := refused.get(place):
                 self._on_refused(held, refusal)
         self.in_hand.let_go(pack)

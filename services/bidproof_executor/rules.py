@@ -98,7 +98,8 @@ def answer_key(award: Award, input: Any) -> str:
         award.feedback,
         [award.result_hash] if isinstance(award, Verification) and is_review(award) else None,
     ]
-    return sha256(canonical(asked))
+    # All but a schema is texts and lists, which have only one spelling.
+    return sha256(to_json(asked) if brief.output_schema is None else canonical(asked))
 
 
 def check_reviewed(request: Verification, output: Any, files: Mapping[str, FileRef]) -> None:

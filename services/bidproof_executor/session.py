@@ -18,7 +18,16 @@ from bidproof.errors import BidproofError, Unavailable
 from bidproof.protocol import subjects
 from bidproof.protocol.packs import Awards, Verifications
 from bidproof.protocol.replies import Done
-from bidproof.protocol.work import Announcement, Award, Bid, Cancel, Offer, Verification, Welcome
+from bidproof.protocol.work import (
+    Announcement,
+    Award,
+    Bid,
+    Cancel,
+    Offer,
+    Quote,
+    Verification,
+    Welcome,
+)
 from bidproof.transport.bus import Bus
 from bidproof_executor import rules
 from bidproof_executor.consultant import ConsultantRunner
@@ -51,6 +60,8 @@ class Session:
         self._welcomed = asyncio.Event()
         self._offer_now = asyncio.Event()
         self._offered_queues: dict[str, int] = {}
+        self._offered = b""
+        self._idle_terms: object = None
         self._traffic: defaultdict[str, Traffic] = defaultdict(Traffic)
         self._leaving = self._is_asked_to_refresh = False
         self.on_heartbeat: Callable[[float], None] | None = None
@@ -98,26 +109,33 @@ class Session:
                 heartbeat = _RETRY_SECONDS
             if leaving and not (self._held or self._consultant_runner.is_busy):
                 return
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(began + heartbeat):
-                    await self._offer_now.wait()
+            timer = loop.call_at(began + heartbeat, self._offer_now.set)
+            await self._offer_now.wait()
+            timer.cancel()
 
     async def _offer(self, timeout: float) -> Welcome:
         self._offered_queues = {name: self._queue_length(name) for name in self._quotes}
+        quotes = self._keeper.quotes()
+        stopped = {name: self._runner.stops.reason(name) for name in quotes}
+        # An idle agent says the same at each heartbeat.
+        terms = None if self._held else (self._leaving, quotes, self._offered_queues, stopped)
+        if terms is None or terms != self._idle_terms:
+            self._idle_terms, self._offered = terms, self._new_offer(quotes, stopped).to_json()
+        subject = subjects.said_by(self._bus.name, "offer")
+        return await self._bus.ask(subject, self._offered, Welcome, timeout)
+
+    def _new_offer(self, quotes: dict[str, Quote], stopped: dict[str, str | None]) -> Offer:
         holding: dict[bool, Any] = {False: {}, True: {}}
         for held in self._held.values():
             holding[held.verifying][held.work] = "running" if held.running else "queued"
-        offer = Offer(
+        return Offer(
             process=self._process,
             slots=0 if self._leaving else self._slots,
             capabilities={
                 name: quote.model_copy(
-                    update={
-                        "queue": self._offered_queues[name],
-                        "stopped": self._runner.stops.reason(name),
-                    }
+                    update={"queue": self._offered_queues[name], "stopped": stopped[name]}
                 )
-                for name, quote in self._keeper.quotes().items()
+                for name, quote in quotes.items()
             },
             packs=True,
             isolates=True,
@@ -130,8 +148,6 @@ class Session:
                 if held.job.last_progress and not held.verifying
             },
         )
-        subject = subjects.said_by(self._bus.name, "offer")
-        return await self._bus.ask(subject, offer.to_json(), Welcome, timeout)
 
     async def _tell_market(self) -> None:
         while True:

@@ -24,6 +24,7 @@ class Keeper:
         self._thread = ThreadPoolExecutor(1, "bidproof-held")
         self._database = Database(None)
         self._builds: dict[str, Build] = {}
+        self._quoted: tuple[object, dict[str, Quote]] = (None, {})
         self._checking: asyncio.Future[None] | None = None
 
     @classmethod
@@ -39,7 +40,10 @@ class Keeper:
             await closed
 
     def quotes(self) -> dict[str, Quote]:
-        return _with_builds(self._agent, self._quotes, self._builds)
+        offered = {capability: build.offered for capability, build in self._builds.items()}
+        if offered != self._quoted[0]:
+            self._quoted = offered, _with_builds(self._agent, self._quotes, offered)
+        return self._quoted[1]
 
     async def check(self, patience: float, *, thorough: bool) -> None:
         """Look for edits. A slow look goes on after this has returned."""
@@ -113,19 +117,19 @@ def next_quotes(agent: Agent, folder: Path | None) -> dict[str, Quote]:
     has_store = folder is not None and (folder / FILE).exists()
     with closing(Database(folder if has_store else None)) as database:
         builds = builds_of(agent, Manifests(database, only_looks=True))
-        for build in builds.values():
-            build.offered = (build.name, build.offered[1] or not has_store)
+        offered = {}
+        for capability, build in builds.items():
+            offered[capability] = (build.name, build.offered[1] or not has_store)
             build.close()
-        return _with_builds(agent, agent.quotes, builds)
+        return _with_builds(agent, agent.quotes, offered)
 
 
 def _with_builds(
-    agent: Agent, quotes: dict[str, Quote], builds: dict[str, Build]
+    agent: Agent, quotes: dict[str, Quote], builds: dict[str, tuple[str, bool]]
 ) -> dict[str, Quote]:
     offered = {}
-    for capability, build in builds.items():
+    for capability, (name, is_first) in builds.items():
         skill = agent.skills.get(capability) or agent.reviewers[capability]
-        name, is_first = build.offered
         terms = {"version": skill.version or name, "build": name, "is_first_build": is_first}
         offered[capability] = quotes[capability].model_copy(update=terms)
     return offered

@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Self
 
 import nkeys
+from nacl.bindings import crypto_sign, crypto_sign_BYTES, crypto_sign_seed_keypair
 from nacl.exceptions import BadSignatureError
-from nacl.signing import SigningKey, VerifyKey
+from nacl.signing import VerifyKey
 
 from bidproof.errors import Forbidden
 
@@ -21,14 +22,14 @@ class Key:
     def __init__(self, seed: str) -> None:
         self.seed = seed
         self.public: str = nkeys.from_seed(seed.encode()).public_key.decode()
-        self._signing = SigningKey(nkeys.decode_seed(seed.encode())[1])
+        _, self._secret = crypto_sign_seed_keypair(nkeys.decode_seed(seed.encode())[1])
 
     @classmethod
     def generate(cls, kind: int = nkeys.PREFIX_BYTE_USER) -> Self:
         return cls(nkeys.encode_seed(os.urandom(32), kind).decode())
 
     def sign_raw(self, data: bytes) -> bytes:
-        return self._signing.sign(data).signature
+        return crypto_sign(data, self._secret)[:crypto_sign_BYTES]
 
     def sign(self, body: bytes) -> str:
         """The value of the signature header for a message body."""

@@ -1,4 +1,4 @@
-"""An agent whose handler waits, as one that calls a model does. It notes when each run took place."""
+"""An agent whose handler waits, as one that calls a model does. It notes the time of each run."""
 
 import os
 import time
