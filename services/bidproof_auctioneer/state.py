@@ -4,7 +4,8 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import count
+from typing import Literal, NamedTuple
 
 from bidproof.market.assignment import Assigner
 from bidproof.market.leases import Lease
@@ -15,6 +16,7 @@ from bidproof.runtime.config import Tuning
 from bidproof.runtime.core.tables import Table
 from bidproof_auctioneer.rules.agent_record import Record, Trend
 from bidproof_auctioneer.rules.exposure import Exposure, Stake
+from bidproof_auctioneer.rules.ranking import Ranking
 from bidproof_auctioneer.rules.run_times import RunTimes
 
 
@@ -65,12 +67,13 @@ class Bidding:
     bids: dict[str, Bid] = field(default_factory=dict)
 
 
-@dataclass(order=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """Higher priority first, then older first."""
 
-    rank: tuple[int, int]
-    auction: Auction = field(compare=False)
+    lateness: int
+    number: int
+    serial: int  # a task that was withdrawn may still have a place
+    auction: Auction
 
 
 class AuctioneerState(Assigner):
@@ -79,8 +82,13 @@ class AuctioneerState(Assigner):
         self.auctions: Table[int, Auction] = Table("auctions", Auction, "number")
         self.records: Table[str, Record] = Table("records", Record, "key")
         self.trends: Table[str, Trend] = Table("trends", Trend, "key")
-        self.exposure = Exposure()
+        # By terms. They are made anew at each tick, and in between follow the owners that change.
+        self.rankings: dict[Hashable, Ranking] = {}
+        self.ranked_at_version = 0
+        self.changed_owners = self.leases.changed_owners
+        self.exposure = Exposure(self.changed_owners)
         self.lines: dict[Hashable, list[Place]] = {}
+        self._serials = count()
         self.resting: dict[int, Auction] = {}
         self.rested_at_version = 0
         self.open: dict[str, Auction] = {}
@@ -114,7 +122,7 @@ class AuctioneerState(Assigner):
         return len(self.auctions)
 
     def line_up(self, auction: Auction) -> None:
-        place = Place((-auction.order.priority, auction.number), auction)
+        place = Place(-auction.order.priority, auction.number, next(self._serials), auction)
         heapq.heappush(self.lines.setdefault(auction.terms, []), place)
 
     def rest(self, auction: Auction, until: float) -> None:
@@ -145,3 +153,8 @@ class AuctioneerState(Assigner):
     def record(self, agent: str, scope: str) -> Record:
         key = f"{agent}/{scope}"
         return self.records.get(key) or self.records.remember(Record(key))
+
+    def changed_record(self, agent: str, scope: str) -> Record:
+        """For changing: it is written with the batch."""
+        self.changed_owners.add(self.principals[agent].owner)
+        return self.records.put(self.record(agent, scope))

@@ -8,7 +8,7 @@ from bidproof.decisions import forms, requests
 from bidproof.decisions.consultation import ClaimMessage
 from bidproof.market.approval_messages import ApprovalWanted, ApprovalWithdrawn
 from bidproof.market.dispute_messages import Disputed, Erased, Undisputed
-from bidproof.protocol.base import Message
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.core.tables import Table
 from bidproof.runtime.postgres.named_queries import queries_of
@@ -30,7 +30,7 @@ class _Wanted:
 
 
 async def prefetch(
-    storage: Storage, state: DecisionsState, batch: Sequence[Message | Request[Any]], now: float
+    storage: Storage, state: DecisionsState, batch: Sequence[Internal | Request[Any]], now: float
 ) -> None:
     async def read(table: Table[str, Any], query: str, keys: Collection[str]) -> None:
         if keys:

@@ -9,7 +9,7 @@ from functools import cache
 from bidproof.common.asyncio_tasks import end
 from bidproof.decisions.views import Notification
 from bidproof.decisions.webhooks import signed_headers
-from bidproof.protocol.base import Message
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.definition import Reader
 from bidproof_decisions.prefetch import SQL
 from bidproof_decisions.rules.notifications import Attempted
@@ -22,7 +22,7 @@ _ANSWER_SECONDS = 10
 _tls = cache(ssl.create_default_context)
 
 
-async def deliver(reader: Reader[DecisionsState], report: Callable[[Message], None]) -> None:
+async def deliver(reader: Reader[DecisionsState], report: Callable[[Internal], None]) -> None:
     # Each attempt stays here until its outcome is committed, so that it is made once.
     attempts: dict[tuple[str, int], asyncio.Task[None]] = {}
 

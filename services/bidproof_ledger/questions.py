@@ -5,14 +5,14 @@ from bidproof.protocol.principals import Principal
 from bidproof.runtime.core.messages import Internal
 
 
-class WhyTheyWait(Internal):
+class WhyTheyWait(Internal, frozen=True):
     """Both are by the task's number: its status if it is in the market, and else its lane."""
 
     in_market: dict[int, str]
     in_backlog: dict[int, str]
 
 
-class WhichAreStuck(Internal):
+class WhichAreStuck(Internal, frozen=True):
     sender: Principal
     ids: list[str]
 
@@ -21,7 +21,7 @@ class Stuck(Message):
     reasons: dict[str, str]
 
 
-class SignHead(Internal):
+class SignHead(Internal, frozen=True):
     """It names no head: the active ledger signs only one that it has read itself."""
 
     with_principals: bool = False

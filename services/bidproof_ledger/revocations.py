@@ -16,6 +16,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.credentials import Credentials
 from bidproof.protocol.keys import Key
 from bidproof.runtime.config import ServiceFolder
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.definition import Reader
 from bidproof.transport.bus import Bus
 from bidproof_ledger.rules.access.registry import Revoked, RevokedKeys
@@ -39,7 +40,7 @@ def recall(folder: ServiceFolder) -> Revoked:
         raise SetupError(f"{folder.revoked} cannot be used: {error}") from None
 
 
-async def keep(reader: Reader[LedgerState], report: Callable[[Message], None]) -> None:
+async def keep(reader: Reader[LedgerState], report: Callable[[Internal], None]) -> None:
     """In the ledger's folder, and at nats-server, which then cuts their holders off."""
     changed = asyncio.Event()
     async with asyncio.TaskGroup() as group:
@@ -70,7 +71,7 @@ def _write(folder: ServiceFolder, revoked: Revoked) -> None:
 
 
 async def _keep_server_informed(
-    reader: Reader[LedgerState], report: Callable[[Message], None], changed: asyncio.Event
+    reader: Reader[LedgerState], report: Callable[[Internal], None], changed: asyncio.Event
 ) -> None:
     """The lists are joined again after each reconnect, since a server may come back without."""
     told: set[str] | None = None

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 
 from bidproof.certificates.records import Certification
 from bidproof.market.dispute_messages import Decided
-from bidproof.market.messages import Earlier
+from bidproof.market.messages import Earlier, SignedAnswer
 from bidproof.proofs.entries import Citation, WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
 from bidproof.protocol.approvals import APPROVED, Approval
@@ -21,9 +21,12 @@ from bidproof.protocol.limits import MAX_INLINE_BYTES
 from bidproof.protocol.submissions import Limits
 from bidproof.protocol.tasks import Status, Terms
 from bidproof.protocol.views import TaskError
+from bidproof.runtime.core.codec import reader_of
 
 # Begins the work id of an output that a person or a reviewer gave.
 TYPED_WORK = "decision:"
+# Of `involved_tasks`. Its migration and its query have this number too.
+_BLOCK_TASKS = 512
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +60,7 @@ def reliance_key(suspect: str, number: int) -> str:
 
 
 def involvement_key(totals_key: str, involvement: str, number: int) -> str:
-    return f"{totals_key}/{involvement}/{number:019}"
+    return f"{totals_key}/{involvement}/{number // _BLOCK_TASKS:016}"
 
 
 def baseline_name(task_id: str) -> str:
@@ -153,6 +156,7 @@ class TaskRecord:
     rule: int | None = None  # the voting rule of the outcome at hand
     cites: Citation | None = None  # for the outcome at hand
     moved_at: float | None = None
+    small_result: SignedAnswer | None = None  # for the event that accepts it
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)
@@ -201,37 +205,53 @@ class TaskRecord:
 
 
 @dataclass(slots=True)
-class AnswerRow:
-    task: int
-    work: str
-    place: int
+class Signer:
+    number: int
+    deployment: str
     public_key: str
-    kind: str
-    revision: int
     agent: str
     owner: str
     family: str | None
+
+
+@dataclass(slots=True)
+class AnswerRow:
+    task: int
+    price: int
+    place: int
+    revision: int
+    round: int
+    signer: int
+    work: str
+    kind: str
     version: str
     build: str | None
-    round: int
-    price: int
-    result_hash: str
+    result_hash: bytes
     files: dict[str, FileRef]
-    body: bytes
+    auction: str | None  # None if `rest` is the whole body
+    rest: bytes
     signature: str
 
 
 @dataclass(slots=True)
-class EventRow:
-    cursor: int
-    at: datetime
-    task: int
-    requester: str
+class NewEvent:
+    """One that the batch at hand has added."""
+
+    task: TaskRecord
     type: str
     status: str
     revision: int
     round: int
-    detail: dict[str, Any]
+    detail_json: bytes
+
+
+@dataclass(slots=True)
+class EventPage:
+    last: int
+    at: datetime
+    requester: str
+    tasks: list[int] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -309,7 +329,12 @@ class Reported:
 
 
 @dataclass(slots=True)
-class AgentCosts:
+class Share:
+    """An agent's part in a submission."""
+
+    answers: int = 0
+    agreed: int = 0
+    earned: int = 0
     runs: int = 0
     reused: int = 0
     asked: int = 0
@@ -319,6 +344,14 @@ class AgentCosts:
     # Its runs and reused answers that some task's `runs_by` has held, and those in the sample.
     traced: int = 0
     sampled: int = 0
+
+
+@dataclass(slots=True)
+class ShareRow:
+    key: str
+    submission: str
+    agent: str
+    share: Share
 
 
 @dataclass(slots=True)
@@ -347,27 +380,27 @@ class Submission:
     audits: int = 0
     rounds_open: int = 0
     rounds_done: int = 0
-    agents: dict[str, tuple[int, int, int]] = field(default_factory=dict)  # answers, agreed, earned
-    costs: dict[str, AgentCosts] = field(default_factory=dict)
+    # Sums over its shares.
+    reused: int = 0
+    reported_runs: int = 0
+    unpriced_runs: int = 0
     sampled: int = 0  # tasks that have ended, and are not superseded
     certification: Certification | None = None
 
-    def add_share(self, agent: str, answers: int, agreed: int, earned: int = 0) -> None:
-        before = self.agents.get(agent, (0, 0, 0))
-        self.agents[agent] = (before[0] + answers, before[1] + agreed, before[2] + earned)
+    # By agent. Each is stored as a `ShareRow`.
+    shares: dict[str, Share] = field(default_factory=dict)
+    changed_shares: dict[str, Share] = field(default_factory=dict, compare=False)
 
-    def costs_of(self, agent: str) -> AgentCosts:
-        if agent not in self.costs:
-            self.costs[agent] = AgentCosts()
-        return self.costs[agent]
+    @classmethod
+    def with_shares(cls, fields: dict[str, Any], shares_json: str | None) -> Self:
+        return cls(**fields, shares=reader_of(dict[str, Share])(shares_json or "{}"))
 
-    @property
-    def reused(self) -> int:
-        return sum(costs.reused for costs in self.costs.values())
-
-    @property
-    def unpriced_runs(self) -> int:
-        return sum(costs.ever.unpriced_runs for costs in self.costs.values())
+    def share_of(self, agent: str) -> Share:
+        """For changing: it is written along with the submission."""
+        if not (share := self.changed_shares.get(agent)):
+            share = self.changed_shares[agent] = self.shares.get(agent) or Share()
+            self.shares[agent] = share
+        return share
 
 
 @dataclass(slots=True)
@@ -412,9 +445,9 @@ class Reliance:
 
 
 @dataclass(slots=True)
-class InvolvementRow:
+class InvolvedTasks:
     key: str
-    task: int
+    tasks: list[int] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -523,6 +556,7 @@ class Usage:
     open_tasks: int = 0
     stored_bytes: int = 0
     overflow: int = 0  # tasks that wait for a lane
+    endings: int = 0  # events that have said that a task is settled
 
 
 @dataclass(slots=True)

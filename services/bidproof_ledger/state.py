@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, Generic, TypeVar
 
 from bidproof.errors import no_such_task
@@ -114,8 +114,8 @@ class LedgerState(State):
 
         # Only ever appended to.
         self.specs = Journal("specs", TaskRecord)
-        self.answers = Journal("answers", rows.AnswerRow)
-        self.events = Journal("events", rows.EventRow)
+        self.answers = Journal("stored_answers", rows.AnswerRow)
+        self.involved_tasks = Journal("involved_tasks", rows.InvolvedTasks)
         self.log = Journal("log", rows.LogRow)
         self.attachments = Journal("attachments", rows.Attachment)
         self.rewrites = Journal("rewrites", rows.Rewrite)
@@ -130,6 +130,7 @@ class LedgerState(State):
         self.counters = Table[str, rows.Counter]("counters", rows.Counter, "name")
         self.lanes = Table[str, rows.Lane]("lanes", rows.Lane, "key")
         self.agent_totals = Table[str, rows.AgentTotals]("agent_totals", rows.AgentTotals, "key")
+        self.signers = Table[int, rows.Signer]("signers", rows.Signer, "number")
 
         # Chores that take more than one batch.
         self.ended = Table[int, rows.Ended]("ended", rows.Ended, "number")
@@ -142,17 +143,21 @@ class LedgerState(State):
         # Read as batches need them.
         self.tasks = _on_demand("tasks", TaskRecord, "number")
         self.submissions = _on_demand("submissions", Submission, "key")
+        self.shares = _on_demand("shares", rows.ShareRow, "key")
         self.backlog = _on_demand("backlog", rows.Queued, "number")
         self.waits = _on_demand("waits", rows.Wait, "key")
         self.children = _on_demand("children", rows.ChildRow, "child")
         self.deadlines = _on_demand("deadlines", rows.Deadline, "number")
         self.notices = _on_demand("notices", rows.KeptNotice, "number")
         self.reliance = _on_demand("reliance", rows.Reliance, "key")
-        self.involvements = _on_demand("involvements", rows.InvolvementRow, "key")
+        self.event_pages = _on_demand("event_pages", rows.EventPage, "last")
         self.activity = _on_demand("activity", rows.ActivityRow, "key")
         self.frozen_rows = _on_demand("frozen_rows", rows.FrozenRows, "key")
         self.campaigns = Campaigns()
 
+        self.new_events: list[rows.NewEvent] = []
+        self.newly_involved: dict[str, rows.InvolvedTasks] = {}  # by key
+        self._signer_numbers: dict[tuple[str | None, ...], int] = {}
         self.this_minute: dict[str, rows.ActivityRow] = {}
         self.has_read_market = False
         self.places = 0  # that the tasks in the market take
@@ -174,6 +179,7 @@ class LedgerState(State):
 
     def restore(self) -> None:
         self.lanes_of = Counter(lane.requester for lane in self.lanes.values())
+        self._signer_numbers = {astuple(each)[1:]: each.number for each in self.signers.values()}
 
     @property
     def head(self) -> rows.LogHead:
@@ -212,6 +218,20 @@ class LedgerState(State):
             Submission(key, task.requester, task.submission or "")
         )
 
+    def put_changed_shares(self) -> None:
+        for key, submission in self.submissions.written.items():
+            for agent, share in submission.changed_shares.items():
+                self.shares.put(rows.ShareRow(f"{agent}/{key}", key, agent, share))
+            submission.changed_shares.clear()
+
+    def signer_of(self, answer: SignedAnswer) -> rows.Signer:
+        key = self.principals[answer.agent].public_key
+        facts = (self.deployment, key, answer.agent, answer.owner, answer.family)
+        if facts not in self._signer_numbers:
+            self._signer_numbers[facts] = number = len(self.signers) + 1
+            self.signers.put(rows.Signer(number, *facts))
+        return self.signers[self._signer_numbers[facts]]
+
     def usage_of(self, requester: str) -> rows.Usage:
         """For changing: it is written with the batch."""
         return self.usage.put(self.usage.get(requester) or rows.Usage(requester))
@@ -219,10 +239,10 @@ class LedgerState(State):
     def backlog_size(self) -> int:
         return sum(usage.open_tasks for usage in self.usage.values())
 
-    def count(self, name: str) -> int:
-        """The next number of a series. A rollback takes it back, so a series has no gaps."""
+    def count(self, name: str, more: int = 1) -> int:
+        """Advance a series, and return its new end. A rollback takes it back, so it has no gaps."""
         counter = self.counters.put(self.counters.get(name) or rows.Counter(name))
-        counter.value += 1
+        counter.value += more
         return counter.value
 
     def is_cancelling(self, submission: str) -> bool:
@@ -289,13 +309,16 @@ class LedgerState(State):
         self.campaigns.trim()
         self.fetched = Fetched()
         for table in (
+            self.shares,
             self.backlog,
             self.waits,
             self.children,
             self.deadlines,
             self.notices,
             self.reliance,
-            self.involvements,
+            self.event_pages,
+            self.new_events,
+            self.newly_involved,
             self.activity,
             self.frozen_rows,
         ):

@@ -3,10 +3,11 @@
 import json
 from importlib import import_module
 
+import msgspec
 import pytest
+from msgspec.structs import fields
 from pydantic_core import to_jsonable_python
 
-from bidproof.market import messages
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
 from bidproof.runtime.core.messages import _KINDS, decode
 from bidproof.runtime.postgres.storage import Storage
@@ -17,8 +18,8 @@ from compatibility.losses import lost
 from compatibility.versions import RECORDED
 
 _TABLES = """
-SELECT format('%s.%s', schemaname, tablename) FROM pg_tables
-WHERE schemaname LIKE 'bidproof%' AND tablename <> 'migrations'
+SELECT format('%s.%s', table_schema, table_name) FROM information_schema.tables
+WHERE table_schema LIKE 'bidproof%' AND table_name <> 'migrations'
 """
 
 
@@ -78,7 +79,19 @@ def as_first_stored(table, row):
     return {names.get(column, column): value for column, value in row.items()}
 
 
+def with_shares_in_place(tables):
+    """0.1.0 kept each agent's answers, agreement and earnings in the submission's row."""
+    submissions = {row["key"]: row for row in tables["bidproof_ledger.submissions"]}
+    for row in submissions.values():
+        row.setdefault("agents", {})
+    for row in tables.get("bidproof_ledger.shares", ()):
+        if any(counts := [row["share"][name] for name in ("answers", "agreed", "earned")]):
+            submissions[row["submission"]]["agents"][row["agent"]] = counts
+    return tables
+
+
 def rows_lost(before, after):
+    before, after = map(with_shares_in_place, (before, after))
     for table in before.keys() - DROPPED:
         kept = [as_first_stored(table, row) for row in after.get(table, ())]
         for row in (as_first_stored(table, row) for row in before[table]):
@@ -110,7 +123,12 @@ async def unread(url, home, name):
 
 
 def as_json(value):
-    return value if isinstance(value, set) else to_jsonable_python(value)
+    """With every field, even at its default."""
+    if isinstance(value, msgspec.Struct):
+        return {each.encode_name: as_json(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, msgspec.Raw):
+        return json.loads(bytes(value))
+    return value if isinstance(value, set) else to_jsonable_python(value, fallback=as_json)
 
 
 async def losses(postgres, folder, version):
@@ -130,7 +148,7 @@ async def test_every_stored_field_is_kept_and_read(version, bidproof_postgres, t
 async def test_a_field_that_a_waiting_message_has_lost_is_noticed(
     bidproof_postgres, tmp_path, monkeypatch
 ):
-    class Forgetful(messages.Message):
+    class Forgetful(msgspec.Struct):
         number: int
 
     monkeypatch.setitem(_KINDS, b"Delivered", Forgetful)

@@ -17,7 +17,10 @@ SELECT number, requester || '/' || coalesce(submission, ''), 1, json_build_objec
 """
 _PRICES = """SELECT sum(answers.price) FROM bidproof_ledger.answers
     JOIN bidproof_ledger.tasks ON task = number WHERE status = 'disputed'"""
-_TOTALS = """SELECT dispute_credits, (SELECT sum((value ->> 0)::int) FROM json_each(agents))
+_TOTALS = """SELECT dispute_credits, (
+    SELECT sum((share ->> 'answers')::int) FROM bidproof_ledger.shares
+    WHERE submission = submissions.key
+)
     FROM bidproof_ledger.submissions WHERE (counts ->> 'disputed') IS NOT NULL"""
 
 

@@ -15,8 +15,23 @@ from bidproof.runtime.postgres.storage import Storage
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
 
+_EVENTS = """CREATE VIEW events AS
+SELECT last - json_array_length(tasks) + 1 + a.key AS cursor, at, a.value AS task, requester,
+    split_part(b.value, ' ', 1) AS type, split_part(b.value, ' ', 2) AS status,
+    split_part(b.value, ' ', 3) + 0 AS revision, split_part(b.value, ' ', 4) + 0 AS round,
+    substr(b.value, instr(b.value, '{')) AS detail
+FROM event_pages, json_each(tasks) a, json_each(lines) b WHERE a.key = b.key;"""
+
 _DIALECT = {
     r"--.*": "",
+    r"(?s)INSERT INTO (event_pages|signers|stored_answers|involved_tasks|shares)\s+SELECT.*?;": "",
+    r"(?s)UPDATE submissions SET \(reused.*?;": "",
+    r"(?s)CREATE VIEW events.*?;": _EVENTS,
+    r"CREATE INDEX .* USING gin.*|ALTER TABLE transfers DROP CONSTRAINT.*": "",
+    r"CREATE UNIQUE INDEX paid_once.*": "",
+    r"(?s)SELECT (convert_to\(.*?\|\| rest) FROM": r"SELECT CAST(\1 AS blob) FROM",
+    r"encode\((\w+), 'hex'\)": r"lower(hex(\1))",
+    r"(bigint|text)\[\]": "array",
     r"(?s)CREATE (OR REPLACE )?FUNCTION.*?\$\$;|(CREATE TRIGGER|DROP FUNCTION).*?;": "",
     r"(?s)UPDATE first_answers.*?;|INSERT INTO outbox.*(?=DROP TABLE reputations)": "",
     r"(?s)INSERT INTO deferred\s+SELECT number, requester.*": "",
@@ -25,6 +40,7 @@ _DIALECT = {
     r'WITH \(autovacuum[^)]*\)|COLLATE "C"|GENERATED ALWAYS AS IDENTITY': "",
     r"DEFAULT \w+\(\)": "DEFAULT 0",
     r"\bjson\b": "json_text",  # or SQLite would store the text `1` as a number
+    r"json_object_agg\((\w+), (\w+)\)": r"json_group_object(\1, json(\2))",
     r"\bindex\b": '"index"',
     r"= ANY\((\$\d+)\)": r"IN (SELECT value FROM json_each(\1))",
     r"<> ALL\((\$\d+)\)": r"NOT IN (SELECT value FROM json_each(\1))",
@@ -60,6 +76,8 @@ _STAND_INS = {
         ORDER BY at, place""",
     SQL["tasks_to_freeze"]: """
         SELECT * FROM specs JOIN tasks USING (number) WHERE requester = $1 AND id = ANY($2)""",
+    SQL["event_pages_of"]: """
+        SELECT DISTINCT event_pages.* FROM event_pages, json_each(tasks) WHERE value = ANY($1)""",
     SQL["prunable"]: SQL["prunable"].replace("SELECT FROM", "SELECT 1 FROM").replace("octet_", ""),
     WRITES["expose_needs"]: WRITES["expose_needs"].replace("ON CONFLICT", "AND true ON CONFLICT"),
 }
@@ -88,6 +106,8 @@ class Database:
         detect = sqlite3.PARSE_DECLTYPES | sqlite3.PARSE_COLNAMES
         self._sqlite = sqlite3.connect(":memory:", detect_types=detect, isolation_level=None)
         self._sqlite.row_factory = sqlite3.Row
+        self._sqlite.create_function("split_part", 3, lambda text, at, n: text.split(at)[n - 1])
+        self._sqlite.create_function("convert_to", 2, lambda text, _: text)
         self._package = package
         empty, sql_types = _migrated(package)
         empty.backup(self._sqlite)
@@ -163,7 +183,8 @@ def _migrated(package):
             empty.executescript(_translated(script.read_text()))
     sql_types = {}
     for table, column, sql_type in empty.execute(
-        "SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c"
+        "SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c "
+        "WHERE t.type = 'table'"
     ):
         sql_types.setdefault(table, {})[column] = sql_type.lower().removesuffix("_text")
     return empty, sql_types

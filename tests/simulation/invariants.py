@@ -6,6 +6,7 @@ from collections import Counter
 from bidproof.market.messages import Caught, Recheck
 from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import FINAL
+from bidproof.runtime.core.messages import encode
 from bidproof_ledger.rows import involvement_key
 from simulation.agents import truth
 from simulation.arbiter import UNDECIDED
@@ -41,7 +42,7 @@ class Invariants:
     def sees(self, service, state, step):
         for peer, messages in step.sent.items():
             for message in messages:
-                self.history.append((step.now, service, peer, message))
+                self.history.append((step.now, service, peer, encode(message).decode()))
                 self.happened[type(message).__name__] += 1
                 if isinstance(message, Caught):
                     self.owed_a_recheck |= {n for n, a in self._alone.items() if a == message.agent}
@@ -52,28 +53,30 @@ class Invariants:
             self._sees_ledger(state, step)
 
     def _sees_approval(self, task, event):
-        if event.type == "approved":
+        if event == "approved":
             self._approved.add(task.number)
-        elif event.type == "retried" and task.terms.for_each is None:
+        elif event == "retried" and task.terms.for_each is None:
             self._approved.discard(task.number)
-        elif event.type in ("awarded", "split", "accepted") and task.terms.approval:
-            assert task.number in self._approved, f"it ran without approval: {event}"
+        elif event in ("awarded", "split", "accepted") and task.terms.approval:
+            assert task.number in self._approved, f"task {task.number} was {event} without approval"
 
     def _sees_ledger(self, book, step):
-        for event in book.events.added:
-            self.history.append((step.now, "ledger", "events", event))
+        for event in book.new_events:
+            task, detail = event.task, json.loads(event.detail_json)
+            told = f"{event.type}: task {task.number} is {event.status}, {detail}"
+            self.history.append((step.now, "ledger", "events", told))
             self.happened[event.type] += 1
-            self._sees_approval(book.tasks[event.task], event)
-            if event.type == "accepted" and event.detail["basis"] == "reputation":
-                self._alone[event.task] = event.detail["agent"]
-            elif event.type == "accepted" and event.detail["basis"] in ("decision", "known"):
-                self._decided.add(event.task)
+            self._sees_approval(task, event.type)
+            if event.type == "accepted" and detail["basis"] == "reputation":
+                self._alone[task.number] = detail["agent"]
+            elif event.type == "accepted" and detail["basis"] in ("decision", "known"):
+                self._decided.add(task.number)
             elif event.type == "disputed":
-                assert book.tasks[event.task].terms.expected is None, f"it was known: {event}"
-            elif event.type == "corrected" and event.detail["basis"] != "review":
-                assert event.task not in self._decided, f"agents overruled a person: {event}"
+                assert task.terms.expected is None, f"it was known: {told}"
+            elif event.type == "corrected" and detail["basis"] != "review":
+                assert task.number not in self._decided, f"agents overruled a person: {told}"
             elif event.type in ("cancelled", "failed", "retried"):
-                self._interrupted.add(book.submission_of(book.tasks[event.task]).key)
+                self._interrupted.add(book.submission_of(task).key)
         for key, submission in book.submissions.written.items():
             limits = self.limits.get(key, {})
             assert submission.spent <= limits.get("budget", submission.spent), (
@@ -216,8 +219,9 @@ def _involvements_add_up(ledger, tasks):
         for agent, involvements in json.loads(task["involved"]).items()
         for involvement in involvements
     ]
-    listed = {row["key"] for row in ledger.rows("SELECT key FROM involvements")}
-    assert listed == {involvement_key(*each) for each in noted if each[1] != "accepted"}
+    index = ledger.rows("SELECT * FROM involved_tasks")
+    listed = {(key, number) for key, numbers in index for number in numbers}
+    assert listed >= {(involvement_key(*each), each[2]) for each in noted if each[1] != "accepted"}
     totals = Counter()
     for row in ledger.rows("SELECT * FROM agent_totals"):
         for involvement in ("did", "checked", "accepted", "rejected", "corrected"):
@@ -254,14 +258,18 @@ def _submissions_add_up(ledger, tasks):
 
 
 def _agents_add_up(ledger, submission, tasks):
-    costs = json.loads(submission["costs"])
-    assert sum(each.get("runs", 0) for each in costs.values()) == submission["runs"]
+    rows = ledger.rows("SELECT agent, share FROM shares WHERE submission = $1", submission["key"])
+    shares = {agent: json.loads(share) for agent, share in rows}
+    for total in ("runs", "reused"):
+        assert sum(share[total] for share in shares.values()) == submission[total]
+    assert sum(share["ever"]["runs"] for share in shares.values()) == submission["reported_runs"]
     ended = (task for task in tasks if task["status"] != "cancelled" and not task["superseded"])
     tried = [json.loads(task["runs_by"]) for task in ended]
-    sampled = Counter({agent: each.get("sampled", 0) for agent, each in costs.items()})
+    sampled = Counter({agent: share["sampled"] for agent, share in shares.items()})
     assert sampled == sum(map(Counter, tried), Counter()), "the sample is not the ended tasks"
     assert submission["sampled"] == sum(map(bool, tried))
     query = "SELECT agent FROM answers WHERE task = ANY($1) AND kind <> 'decision'"
     given = Counter(agent for (agent,) in ledger.rows(query, [task["number"] for task in tasks]))
-    for agent, (answers, agreed, _) in json.loads(submission["agents"]).items():
-        assert 0 <= agreed <= answers <= given[agent], f"an answer of {agent} is counted twice"
+    for agent, share in shares.items():
+        is_sound = 0 <= share["agreed"] <= share["answers"] <= given[agent]
+        assert is_sound, f"an answer of {agent} is counted twice"

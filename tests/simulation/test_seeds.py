@@ -38,7 +38,7 @@ def paying_only_the_executor(_):
 PLANTED = {
     "did not pay a verifier": (payments, "pay_for_matching", paying_only_the_executor),
     "accepted a wrong result": (consensus, "tally", lambda tally: lambda _, n, v: tally(n, n, v)),
-    "not one of": (payments, "_pay", paying_double),
+    "not one of|could owe": (payments, "_pay", paying_double),
     "never put": (runs, "forgive", forgetting_to_put),
     "is left with|could owe": (
         reservations,

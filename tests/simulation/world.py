@@ -8,16 +8,27 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
-from bidproof.protocol import subjects
+from bidproof.decisions.consultation import Consultation
+from bidproof.protocol import subjects, work
 from bidproof.protocol.credentials import Credentials
 from bidproof.protocol.replies import Refusal
+from bidproof.protocol.views import Notice
 from bidproof.runtime.config import SERVICES, Config, ServiceFolder, Tuning
+from bidproof.runtime.core.links import Confirm
 from bidproof.transport.settings import DeploymentDir
 from bidproof_deploy import deployment
 from simulation.invariants import Invariants
 from simulation.network import Network
 from simulation.replica import Replica
 
+_TOLD = {
+    "announcement": work.Announcement,
+    "award": work.Award,
+    "verification": work.Verification,
+    "cancel": work.Cancel,
+    "notice": Notice,
+    "consultation": Consultation,
+}
 _REPEAT_SECONDS = 1
 
 
@@ -28,6 +39,16 @@ def _secrets():
     home = DeploymentDir(Path(folder.name))
     deployment.init(home, port=4222)
     return folder, home, Credentials.read(home.admin_creds).deployment
+
+
+def _as_told(kind, body):
+    """Agents in other languages know no defaults, so work must be told with every field."""
+    message = _TOLD[kind].from_json(body)
+    if kind in ("announcement", "award", "verification", "notice"):
+        assert json.loads(body).keys() == vars(message).keys()
+    if kind in ("award", "verification"):
+        assert json.loads(body)["announcement"].keys() == vars(message.announcement).keys()
+    return message
 
 
 class World:
@@ -95,12 +116,12 @@ class World:
             carry(self.replicas[parcel.peer].receive, service, parcel)
         for ticket, reply in effects.replies:
             carry(self.answer, ticket, reply)
-        for subject, message in effects.step.published:
+        for subject, body in effects.step.published:
             match subject.removeprefix(f"{subjects.ROOT}.").split("."):
                 case ["to", name, kind] if name in self.agents:
-                    carry(self.agents[name].hear, kind, message)
+                    carry(self.agents[name].hear, kind, _as_told(kind, body))
                 case ["internal", "confirm", peer, _]:
-                    carry(self.replicas[peer].confirm, service, message)
+                    carry(self.replicas[peer].confirm, service, Confirm.from_json(body))
 
     def close(self):
         for replica in self.replicas.values():

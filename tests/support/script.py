@@ -13,6 +13,7 @@ from bidproof_auctioneer.rules.status import describe
 from bidproof_executor.rules import answer_body, is_review, work_of
 from bidproof_ledger.queries.money import view_of
 from bidproof_ledger.rows import Submission
+from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
 
 UNCHECKED = {"method": "none"}
@@ -185,8 +186,9 @@ class Script:
     def view(self):
         """The submission, as its requester sees it."""
         ledger = self.world.replicas["ledger"]
-        fields = ledger.database.storage.fields("submissions", self.submission())
-        return view_of(ledger.state, Submission(**fields), changing=False)
+        (row,) = ledger.database.rows(SQL["submissions_by_key"], ["admin/s"])
+        fields = ledger.database.storage.fields("submissions", row)
+        return view_of(ledger.state, Submission.with_shares(fields, row["shares"]), changing=False)
 
     def log(self, kind):
         entries = self.rows("ledger", "log", f"kind = '{kind}' ORDER BY index")

@@ -19,7 +19,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.keys import SIGNATURE_HEADER
 from bidproof.protocol.packs import Awards, Verifications
 from bidproof.protocol.replies import Refusal
-from bidproof.protocol.views import Event, Notice
+from bidproof.protocol.views import Ending, Event, Notice
 from bidproof.protocol.work import Announcement, Award, Cancel, Refresh, Review, Verification
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.definition import Service
@@ -88,8 +88,9 @@ def document(served: Iterable[Service[Any]]) -> Json:
     )
     replies = {reply for verb in verbs for reply in verb.replies}
     sent = {verb.request for verb in verbs} | replies | {model for *_, model in heard.values()}
-    # A review travels as a verdict's `output`, so no field refers to it.
-    names, schemas = _schemas(sent | {Review})
+    # A review travels as a verdict's `output`, so no field refers to it. Some events are
+    # endings.
+    names, schemas = _schemas(sent | {Ending, Review})
 
     def messages(models: Iterable[Model], **more: Any) -> Json:
         return {names[m]: {"payload": _ref("components/schemas", names[m]), **more} for m in models}

@@ -83,6 +83,14 @@ class _Commands(click.Group):
             command: click.Command = getattr(import_module(f"bidproof_cli.commands.{name}"), name)
         return command
 
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in ("run", "dev") and not ctx.resilient_parsing:
+            from bidproof_local.forks.servers import fork_servers
+
+            # They do their imports on another core, while this process does the command's.
+            ctx.obj = ctx.with_resource(fork_servers())
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, summaries in _SECTIONS.items():
             with formatter.section(title):

@@ -1,19 +1,14 @@
 """Who may have a task, and which of them gets it."""
 
-import heapq
-from collections.abc import Mapping, Sequence
-from statistics import median
-
 from bidproof.market.assignment import tell_work
 from bidproof.market.leases import Lease
-from bidproof.market.messages import Awarded, Order, PricesChanged, Returned, ScoredBid
-from bidproof.market.roster import OnlineAgent, check_steps
-from bidproof.protocol.work import Award, Bid
+from bidproof.market.messages import Awarded, Order, PricesChanged, Returned
+from bidproof.market.roster import OnlineAgent
 from bidproof.runtime.core.step import Step
-from bidproof_auctioneer.rules.expected_cost import scored
+from bidproof_auctioneer.rules.ranking import Bidder, Ranking
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
-_RIVALS_KEPT = 7
+_BIDS_KEPT = 8
 
 
 def audience(state: AuctioneerState, auction: Auction, now: float) -> list[OnlineAgent]:
@@ -33,116 +28,67 @@ def audience(state: AuctioneerState, auction: Auction, now: float) -> list[Onlin
     ]
 
 
-class Ranking:
-    """The bids for tasks with the same terms: cheapest, then least busy, then longest idle."""
+def award(
+    state: AuctioneerState, step: Step, auction: Auction, ranking: Ranking, auction_id: str = ""
+) -> bool:
+    """Give the task to the best bidder that still has room, if any has."""
+    if not (best := ranking.best()):
+        return False
+    if cost := _cost_beyond_reserve(auction.order, ranking, best):
+        give_back(state, step, auction, cost)
+    else:
+        lease = _grant(state, step, auction, ranking, auction_id or step.new_id())
+        state.start_run(auction, lease)
+    return True
 
-    def __init__(
-        self,
-        state: AuctioneerState,
-        order: Order,
-        agents: Sequence[OnlineAgent],
-        sealed: Mapping[str, Bid],
-    ) -> None:
-        self._state = state
-        self._heap: list[tuple[float, int, int, str, OnlineAgent, ScoredBid]] = []
-        capability = order.brief.capability
-        self._check_prices = _check_prices(state, order)
-        usual_check = max(1, median(self._check_prices.values() or [1]))
-        checks_cost = order.verify.min_verifiers * usual_check if order.verify.checks else 0
-        throttled = {s.name for s in agents if state.record(s.name, order.scope).throttled}
-        self._on_trial = throttled if len(throttled) < len(agents) else set()
-        for agent in agents:
-            terms = sealed.get(agent.name) if agent.quote.ask else agent.quote
-            if terms is None or terms.price is None or state.room(agent, order.scope) <= 0:
-                continue
-            score = agent.principal.capabilities[capability]
-            record = state.record(agent.name, order.scope)
-            reputation = 1 if agent.name in self._on_trial else record.reputation
-            checks = 0 if record.is_trusted_alone(order.verify.confidence) else checks_cost
-            price, seconds, asked = terms.price, terms.seconds, agent.quote.ask
-            bid = scored(agent.name, price, seconds, score, reputation, checks, asked)
-            self._enter(agent, bid)
 
-    def award(self, step: Step, auction: Auction, auction_id: str) -> bool:
-        """Give the task to the best bidder that still has room, if any has."""
-        if not (best := self._take_best(auction.order)):
-            return False
-        if cost := self._cost_beyond_reserve(auction.order, *best):
-            self._enter(*best)
-            give_back(self._state, step, auction, cost)
-        else:
-            self._state.start_run(auction, self._grant(step, auction, auction_id, *best))
-        return True
+def award_spare(state: AuctioneerState, step: Step, auction: Auction, ranking: Ranking) -> None:
+    """Only one of the two runs is paid, so what the round has reserved must cover either."""
+    best = ranking.best()
+    if best and not _cost_beyond_reserve(auction.order, ranking, best):
+        auction.spare = _grant(state, step, auction, ranking, step.new_id())
+        auction.spare_state = "used"
 
-    def award_spare(self, step: Step, auction: Auction) -> None:
-        """Only one of the two runs is paid, so what the round has reserved must cover either."""
-        best = self._take_best(auction.order)
-        if best and not self._cost_beyond_reserve(auction.order, *best):
-            auction.spare = self._grant(step, auction, step.new_id(), *best)
-            auction.spare_state = "used"
 
-    def _take_best(self, order: Order) -> tuple[OnlineAgent, ScoredBid] | None:
-        while self._heap:
-            *_, agent, bid = heapq.heappop(self._heap)
-            if self._state.room(agent, order.scope) > 0:
-                return agent, bid
-        return None
+def _grant(
+    state: AuctioneerState, step: Step, auction: Auction, ranking: Ranking, auction_id: str
+) -> Lease:
+    order, winner = auction.order, ranking.bidders[0]
+    lease = state.leases.grant(
+        step, order, auction_id, winner.agent, "execute", winner.bid.price, alone=order.alone
+    )
+    state.count_run(order, lease)
+    state.turn += 1
+    state.agent_turn[winner.name] = state.requester_turn[order.brief.requester] = state.turn
+    tell_award(state, step, lease)
+    awarded = Awarded(
+        number=order.number,
+        attempt=order.attempt,
+        work=lease.work,
+        bidders=len(ranking.bidders),
+        bids=[bidder.bid for bidder in ranking.bidders[:_BIDS_KEPT]],
+        is_spare=auction.lease is not None,
+    )
+    step.send("ledger", awarded)
+    step.log("debug", "awarded", task=order.brief.task, agent=winner.name)
+    if winner.name in ranking.on_trial:
+        record = state.changed_record(winner.name, order.scope)
+        record.begin_trial(step.now, state.tuning.lease_seconds)
+    ranking.note_award(winner)
+    return lease
 
-    def _grant(
-        self, step: Step, auction: Auction, auction_id: str, agent: OnlineAgent, bid: ScoredBid
-    ) -> Lease:
-        state, order = self._state, auction.order
-        # The k smallest of a heap lie in its first k levels.
-        rivals = heapq.nsmallest(_RIVALS_KEPT, self._heap[: 2**_RIVALS_KEPT])
-        lease = state.leases.grant(
-            step, order, auction_id, agent, "execute", bid.price, alone=order.alone
-        )
-        state.count_run(order, lease)
-        state.turn += 1
-        state.agent_turn[agent.name] = state.requester_turn[order.brief.requester] = state.turn
-        tell_award(state, step, lease)
-        awarded = Awarded(
-            number=order.number,
-            attempt=order.attempt,
-            work=lease.work,
-            bidders=len(self._heap) + 1,
-            bids=[bid, *(rival[-1] for rival in rivals)],
-            is_spare=auction.lease is not None,
-        )
-        step.send("ledger", awarded)
-        step.log("debug", "awarded", task=order.brief.task, agent=agent.name)
-        if agent.name in self._on_trial:
-            record = state.records.put(state.record(agent.name, order.scope))
-            record.begin_trial(step.now, state.tuning.lease_seconds)
-        else:
-            self._enter(agent, bid)
-        return lease
 
-    def _cost_beyond_reserve(self, order: Order, agent: OnlineAgent, bid: ScoredBid) -> int:
-        """What the round could cost, if that is more than it has reserved, and otherwise 0."""
-        if order.credits is None:
-            return 0
-        cost = self._most_it_could_cost(order, agent, bid)
-        return cost if cost > order.credits else 0
-
-    def _most_it_could_cost(self, order: Order, agent: OnlineAgent, bid: ScoredBid) -> int:
-        """The run and its checks, should the draw pick the dearest verifiers."""
-        if not order.verify.checks:
-            return bid.price
-        others = (price for owner, price in self._check_prices.items() if owner != agent.owner)
-        dearest = heapq.nlargest(order.verify.min_verifiers, others)
-        absent = order.verify.min_verifiers - len(dearest)
-        return bid.price + sum(dearest) + absent * max(dearest, default=bid.price)
-
-    def _enter(self, agent: OnlineAgent, bid: ScoredBid) -> None:
-        busy = self._state.leases.held_by(agent.name)
-        turn = self._state.agent_turn[agent.name]
-        heapq.heappush(self._heap, (bid.expected_cost, busy, turn, agent.name, agent, bid))
+def _cost_beyond_reserve(order: Order, ranking: Ranking, bidder: Bidder) -> int:
+    """What the round could cost, if that is more than it has reserved, and otherwise 0."""
+    if order.credits is None:
+        return 0
+    cost = ranking.most_it_could_cost(bidder)
+    return cost if cost > order.credits else 0
 
 
 def tell_award(state: AuctioneerState, step: Step, lease: Lease) -> None:
     order = state.auctions[lease.task].order
-    tell_work(state, step, order, lease, Award, feedback=order.feedback)
+    tell_work(state, step, order, lease, feedback=order.feedback)
 
 
 def give_back(state: AuctioneerState, step: Step, auction: Auction, credits: int = 0) -> None:
@@ -168,12 +114,3 @@ def tell_of_prices(state: AuctioneerState, step: Step) -> None:
     }
     if before != state.prices:
         step.send("ledger", PricesChanged())
-
-
-def _check_prices(state: AuctioneerState, order: Order) -> dict[str, int]:
-    """The most that a verification by each owner would cost."""
-    pay, steps = state.roster.pay_for_check, check_steps(order.verify)
-    return {
-        owner: max(sum(pay(order, agent, step) for step in steps) for agent in agents)
-        for owner, agents in state.roster.eligible_verifiers(order).items()
-    }

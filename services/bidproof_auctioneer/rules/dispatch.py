@@ -7,7 +7,8 @@ from collections.abc import Hashable
 from bidproof.market.messages import Order, Unwinnable
 from bidproof.market.roster import may_win
 from bidproof.runtime.core.step import Step
-from bidproof_auctioneer.rules.awards import Ranking, audience
+from bidproof_auctioneer.rules.awards import audience, award
+from bidproof_auctioneer.rules.ranking import Ranking
 from bidproof_auctioneer.rules.sealed_bids import announce
 from bidproof_auctioneer.rules.unable import wait_for_others
 from bidproof_auctioneer.state import Auction, AuctioneerState, Place
@@ -17,13 +18,14 @@ _LONGEST_REST_SECONDS = 30
 
 def dispatch(state: AuctioneerState, step: Step) -> None:
     """Hand out waiting tasks until none is left that any agent has room for."""
+    _update_rankings(state)
     if not state.roster.complete:
         return
     fronts: defaultdict[str, list[tuple[Place, Hashable]]] = defaultdict(list)
     for terms in list(state.lines):
         if place := _front(state, terms):
             heapq.heappush(fronts[place.auction.order.brief.requester], (place, terms))
-    rankings: dict[Hashable, Ranking] = {}
+    rankings = dict(state.rankings)
     bidding = Counter(auction.order.brief.requester for auction in state.open.values())
     while fronts:
         requester = min(
@@ -51,9 +53,18 @@ def wake_rested(state: AuctioneerState, step: Step) -> None:
             state.line_up(auction)
 
 
+def _update_rankings(state: AuctioneerState) -> None:
+    if state.ranked_at_version != state.roster.version:
+        state.ranked_at_version = state.roster.version
+        state.rankings.clear()
+    for ranking in state.rankings.values():
+        ranking.update(state.changed_owners)
+    state.changed_owners.clear()
+
+
 def _front(state: AuctioneerState, terms: Hashable) -> Place | None:
     line = state.lines[terms]
-    while line and state.auctions.get(line[0].auction.number) is not line[0].auction:
+    while line and state.auctions.get(line[0].number) is not line[0].auction:
         heapq.heappop(line)
     if not line:
         del state.lines[terms]
@@ -79,10 +90,12 @@ def _hand_out(
         state.rest(auction, order.not_before)
         return True
     if terms in rankings:
-        return rankings[terms].award(step, auction, step.new_id())
+        return award(state, step, auction, rankings[terms])
     agents = audience(state, auction, step.now)
     if not agents:
         return _rest_if_refused(state, step, auction)
+    if state.exposure.is_full(order.scope):
+        return False
     rooms = {agent.name: state.room(agent, order.scope) for agent in agents}
     if asked := [agent for agent in agents if agent.quote.ask and rooms[agent.name] > 0]:
         capability = order.brief.capability
@@ -94,7 +107,9 @@ def _hand_out(
     ranking = Ranking(state, order, agents, sealed={})
     if not order.gave_back:  # when a shunned agent may have a task differs from task to task
         rankings[terms] = ranking
-    return ranking.award(step, auction, step.new_id())
+        if not any(agent.quote.ask for agent in agents):
+            state.rankings[terms] = ranking
+    return award(state, step, auction, ranking)
 
 
 def _why_none_can_ever_win(state: AuctioneerState, order: Order) -> str | None:

@@ -40,7 +40,8 @@ class Stake:
 class Exposure:
     """Counted per requester, so that one whose tasks cannot be verified holds up no other."""
 
-    def __init__(self) -> None:
+    def __init__(self, changed_owners: set[str]) -> None:
+        self._changed_owners = changed_owners
         self.allowances: Table[str, Allowance] = Table("allowances", Allowance, "key")
         self.delivered: Table[int, Stake] = Table("unverified", Stake, "number")
         self._stakes: dict[int, Stake] = {}
@@ -53,7 +54,7 @@ class Exposure:
         return allowance.cap if allowance else FIRST_CAP
 
     def room(self, owner: str, scope: str) -> int:
-        return 0 if self.is_full(scope) else self.cap(owner, scope) - self._open[owner, scope]
+        return self.cap(owner, scope) - self._open[owner, scope]
 
     def is_full(self, scope: str) -> bool:
         """Results are held in memory until they are checked, so their bytes are bounded too."""
@@ -75,6 +76,7 @@ class Exposure:
         if (stake := self._stakes.pop(number, None)) is None:
             return None
         self.delivered.drop(number)
+        self._changed_owners.add(stake.owner)
         self._open[stake.owner, stake.scope] -= 1
         self._hold(stake, -stake.size)
         if succeeded is None:

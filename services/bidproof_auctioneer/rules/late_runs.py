@@ -5,7 +5,8 @@ import math
 from bidproof.market.leases import Lease
 from bidproof.market.messages import Granted, WantsSpare
 from bidproof.runtime.core.step import Step
-from bidproof_auctioneer.rules.awards import Ranking, audience
+from bidproof_auctioneer.rules.awards import audience, award_spare
+from bidproof_auctioneer.rules.ranking import Ranking
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
 _LEAST_LATE_SECONDS = 1
@@ -40,6 +41,8 @@ def on_granted(state: AuctioneerState, step: Step, granted: Granted) -> None:
 def _double(state: AuctioneerState, step: Step, auction: Auction, late: Lease, most: float) -> bool:
     """False if no other agent has room. One that bids on each task has no price to go by."""
     order = auction.order
+    if state.exposure.is_full(order.scope):
+        return False
     others = [
         agent
         for agent in audience(state, auction, step.now)
@@ -52,5 +55,5 @@ def _double(state: AuctioneerState, step: Step, auction: Auction, late: Lease, m
         auction.spare_state = "asked"
         step.send("ledger", WantsSpare(number=order.number, attempt=order.attempt))
     elif others:
-        Ranking(state, order, others, sealed={}).award_spare(step, auction)
+        award_spare(state, step, auction, Ranking(state, order, others, sealed={}))
     return bool(others)

@@ -19,6 +19,7 @@ def _on_tick(state: AuctioneerState, step: Step) -> None:
     dispatch.wake_rested(state, step)
     awards.tell_of_prices(state, step)
     state.looks_for_late_runs = True
+    state.rankings.clear()
 
 
 def _after_batch(state: AuctioneerState, step: Step) -> None:

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from msgspec.structs import asdict
+
 from bidproof.errors import BidproofError
 from bidproof.market.answer_checks import inspect
 from bidproof.market.leases import Lease, Lost
@@ -39,6 +41,7 @@ def on_recall(state: AuctioneerState, step: Step, recall: Recall) -> None:
 def on_offer(state: AuctioneerState, step: Step, request: Request[Offer]) -> Welcome:
     agent, offer = request.sender.name, request.body
     state.roster.hear(agent, offer, step.now)
+    state.changed_owners.add(request.sender.owner)
     lost, unheard = state.leases.heartbeat(step, agent, offer, offer.awards)
     take_back(state, step, lost)
     for lease in unheard:
@@ -67,7 +70,7 @@ def on_result(state: AuctioneerState, step: Step, request: Request[Result]) -> D
         state.leases.revoke(step, auction.spare)
     state.remove(auction)
     state.exposure.deliver(lease.task, len(request.raw))
-    state.records.put(state.record(lease.agent, auction.order.scope)).note_run(delivered=True)
+    state.changed_record(lease.agent, auction.order.scope).note_run(delivered=True)
     if not result.reused:
         state.run_times[auction.order.scope].note(lease.agent, step.now - lease.granted_at)
     step.send("ledger", Delivered(number=lease.task, attempt=auction.order.attempt, result=result))
@@ -103,18 +106,15 @@ def on_closed(state: AuctioneerState, step: Step, closed: Closed) -> None:
             state.leases.revoke(step, lease)
     stake = state.exposure.close(closed.number, succeeded=closed.accepted)
     if stake and closed.accepted is not None:
-        record = state.records.put(state.record(stake.agent, stake.scope))
-        if closed.accepted:
-            record.note_success()
-        else:
-            record.note_setback(step.now, state.tuning.lease_seconds)
+        record = state.changed_record(stake.agent, stake.scope)
+        _note_outcome(state, step, record, is_success=closed.accepted)
 
 
 def on_reputation(state: AuctioneerState, step: Step, reputation: Reputation) -> None:
     if reputation.requester is None:
         return  # from 0.1.0, and `ResultsSoFar` follows it
     scope = scope_of(reputation.capability, reputation.requester)
-    record = state.records.put(state.record(reputation.agent, scope))
+    record = state.changed_record(reputation.agent, scope)
     for accepted in reputation.judged:
         record.note_judged(accepted=accepted)
     record.accepted = max(0, record.accepted - reputation.withdrawn)
@@ -126,7 +126,9 @@ def on_reputation(state: AuctioneerState, step: Step, reputation: Reputation) ->
 
 
 def on_results_so_far(state: AuctioneerState, step: Step, counts: ResultsSoFar) -> None:
-    state.records.put(replace(state.records.get(counts.key) or Record(counts.key), **vars(counts)))
+    state.records.put(
+        replace(state.records.get(counts.key) or Record(counts.key), **asdict(counts))
+    )
 
 
 def forgive(state: AuctioneerState, step: Step) -> None:
@@ -188,7 +190,17 @@ def _note_undelivered(state: AuctioneerState, step: Step, auction: Auction, leas
     """Even work given back politely counts, or an agent could read inputs for nothing."""
     if lease is auction.lease:
         state.exposure.close(lease.task, succeeded=False)
-    record = state.records.put(state.record(lease.agent, auction.order.scope))
+    record = state.changed_record(lease.agent, auction.order.scope)
     record.note_run(delivered=False)
-    record.note_setback(step.now, state.tuning.lease_seconds)
+    _note_outcome(state, step, record, is_success=False)
     return record
+
+
+def _note_outcome(state: AuctioneerState, step: Step, record: Record, *, is_success: bool) -> None:
+    was_throttled = record.throttled
+    if is_success:
+        record.note_success()
+    else:
+        record.note_setback(step.now, state.tuning.lease_seconds)
+    if record.throttled != was_throttled:
+        state.rankings.clear()

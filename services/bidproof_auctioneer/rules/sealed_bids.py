@@ -5,8 +5,10 @@ from bidproof.market.assignment import announcement
 from bidproof.market.roster import OnlineAgent
 from bidproof.protocol.replies import Done
 from bidproof.protocol.work import Bid
+from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Request, Step
-from bidproof_auctioneer.rules.awards import Ranking, audience
+from bidproof_auctioneer.rules.awards import audience, award
+from bidproof_auctioneer.rules.ranking import Ranking
 from bidproof_auctioneer.state import Auction, AuctioneerState, Bidding
 
 
@@ -19,7 +21,7 @@ def announce(
         step.new_id(), closes_at, invited, invited - state.late_bidders or invited
     )
     state.open[auction.bidding.id] = auction
-    message = announcement(auction.order, auction.bidding.id)
+    message = to_json(announcement(auction.order, auction.bidding.id))
     for agent in asked:
         step.tell(agent.name, "announcement", message)
 
@@ -53,6 +55,6 @@ def _close(state: AuctioneerState, step: Step, auction: Auction, bidding: Biddin
     most = state.roster.most_for_a_run(auction.order, prices)
     usable = {agent: bidding.bids[agent] for agent, price in prices.items() if price <= most}
     ranking = Ranking(state, auction.order, audience(state, auction, step.now), usable)
-    if not ranking.award(step, auction, bidding.id):
+    if not award(state, step, auction, ranking, bidding.id):
         auction.declined |= bidding.invited - usable.keys()
         state.line_up(auction)

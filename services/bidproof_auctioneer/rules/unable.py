@@ -1,8 +1,11 @@
 """A task that agents say they can never do. It fails only when nobody else is left to ask."""
 
+from typing import cast
+
 from bidproof.market.messages import Order, Unwinnable
 from bidproof.market.roster import may_see, may_win, why_unable
 from bidproof.protocol.json_values import storable
+from bidproof.protocol.tasks import FailureClass
 from bidproof.runtime.core.step import Step
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
@@ -58,6 +61,6 @@ def _fail(step: Step, order: Order) -> None:
         number=order.number,
         attempt=order.attempt,
         message=their_words(order),
-        failure_class=next(iter(order.unable.values())).failure_class,
+        failure_class=cast(FailureClass, next(iter(order.unable.values())).failure_class),
     )
     step.send("ledger", unwinnable)

@@ -143,7 +143,7 @@ def tell_consultants(state: DecisionsState, step: Step) -> None:
             thread=_latest(earlier),
             facts=_latest([fact.view for fact in state.facts_of(case)]),
         )
-        step.tell(binding.consultant, "consultation", consultation)
+        step.tell(binding.consultant, "consultation", consultation.to_json())
         message.times_told += 1
         pause = state.tuning.heartbeat_seconds * min(message.times_told, _LONGEST_PAUSE)
         message.due_at = step.now + pause

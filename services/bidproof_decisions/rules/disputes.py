@@ -4,6 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from bidproof.common.text import gist, printable, shortened
 from bidproof.decisions.definition import MAX_OPTIONS
 from bidproof.decisions.views import (
@@ -137,7 +139,7 @@ def _title(disputed: Disputed) -> str:
 
 def _result(place: int, competitor: Competitor) -> CompetingResult:
     evidence = list(map(storable, competitor.evidence[:_MOST_EVIDENCE]))
-    fields = dict(competitor) | {"evidence": evidence}
+    fields = asdict(competitor) | {"evidence": evidence}
     return CompetingResult(**fields, option_id=f"result-{place}")
 
 

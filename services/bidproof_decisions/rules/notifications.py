@@ -7,9 +7,9 @@ behind it can still be replaced.
 from bidproof.decisions.requests import AcknowledgeNotification, SetWebhook
 from bidproof.decisions.views import Fact, Notification, NotificationStatus
 from bidproof.errors import Conflict, NotFound
-from bidproof.protocol.base import Message
 from bidproof.protocol.replies import Done
 from bidproof.protocol.tokens import DAY_SECONDS
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.core.step import Request, Step
 from bidproof_decisions.rows import Case, NotificationRow, Webhook
 from bidproof_decisions.rules import access
@@ -20,7 +20,7 @@ MOST_IN_FLIGHT = 32
 _LONGEST_PAUSE_SECONDS = 300
 
 
-class Attempted(Message):
+class Attempted(Internal, frozen=True):
     """What became of one post to the webhook."""
 
     id: str
@@ -42,7 +42,7 @@ def notify(
     )
     for name, principal in state.principals.items():
         if principal.role != "agent" and not principal.revoked and access.may_see(principal, case):
-            step.tell(name, "decision", snapshot)
+            step.tell(name, "decision", snapshot.to_json())
     state.last_notification += 1
     row = NotificationRow(snapshot.id, state.last_notification, case.id, topic, step.now, snapshot)
     if WEBHOOK not in state.webhooks:

@@ -8,8 +8,8 @@ from bidproof.campaigns.evidence import SignedObservation, Statement
 from bidproof.campaigns.plan import Plan, full_name
 from bidproof.campaigns.requests import Commit, OneCampaign, OnePreparation, Prepare, ReportTurn
 from bidproof.errors import Invalid
-from bidproof.protocol.base import Message
 from bidproof.protocol.requests import Submit
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.core.tables import Table
 from bidproof_ledger.campaigns.sql import SQL
@@ -18,7 +18,7 @@ from bidproof_ledger.prefetch.tasks import Loader
 from bidproof_ledger.sql.reads import columns
 
 
-async def read_campaigns(loader: Loader, batch: Sequence[Message | Request[Any]]) -> None:
+async def read_campaigns(loader: Loader, batch: Sequence[Internal | Request[Any]]) -> None:
     campaigns = loader.state.campaigns
     names: set[str] = set()
     own_turns: set[str] = set()

@@ -9,10 +9,10 @@ from bidproof.market.approval_messages import ApprovalDecided
 from bidproof.market.dispute_messages import Consulted, Decided
 from bidproof.market.messages import Delivered, Outcome, Shown, Used
 from bidproof.protocol.admin import Prune
-from bidproof.protocol.base import Message
 from bidproof.protocol.batch_rows import Supersede
 from bidproof.protocol.requests import FetchNotices, OneTask, Retry, Submit
 from bidproof.protocol.submissions import Steer
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.postgres.storage import Storage
 from bidproof_ledger.campaigns import prefetch as campaigns
@@ -25,7 +25,7 @@ from bidproof_ledger.prefetch.background import (
 )
 from bidproof_ledger.prefetch.children import read_families
 from bidproof_ledger.prefetch.tasks import Loader
-from bidproof_ledger.rows import frozen_key, submission_key
+from bidproof_ledger.rows import Submission, frozen_key, submission_key
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, TaskId, meanings
@@ -46,7 +46,7 @@ class _Wanted:
 
 
 async def prefetch(
-    storage: Storage, state: LedgerState, batch: Sequence[Message | Request[Any]], now: float
+    storage: Storage, state: LedgerState, batch: Sequence[Internal | Request[Any]], now: float
 ) -> None:
     loader = Loader(storage, state)
     if not state.has_read_market:
@@ -127,7 +127,7 @@ def _note_certification(wanted: _Wanted, request: Request[Any]) -> None:
                 wanted.frozen.add(frozen_key(key, attempt, page))
 
 
-def _note_message(wanted: _Wanted, state: LedgerState, message: Message) -> None:
+def _note_message(wanted: _Wanted, state: LedgerState, message: Internal) -> None:
     """A task in the market is in memory, and so is its submission."""
     if isinstance(message, Used):
         wanted.submissions |= {use.submission for use in message.uses}
@@ -147,4 +147,6 @@ def _note_message(wanted: _Wanted, state: LedgerState, message: Message) -> None
 
 async def _read_submissions(loader: Loader, keys: set[str]) -> None:
     if missing := keys - loader.state.submissions.keys():
-        await loader.storage.read(loader.state.submissions, SQL["submissions_by_key"], missing)
+        for row in await loader.fetch("submissions_by_key", missing):
+            fields = loader.storage.fields("submissions", row)
+            loader.state.submissions.remember(Submission.with_shares(fields, row["shares"]))

@@ -8,7 +8,9 @@ from typing import TypeVar
 from bidproof.market.messages import SignedAnswer
 from bidproof.proofs import merkle
 from bidproof.protocol.admin import Prune
+from bidproof.protocol.files import FileRef
 from bidproof.protocol.limits import MIB
+from bidproof.runtime.core.codec import reader_of
 from bidproof_ledger.prefetch.tasks import Loader
 from bidproof_ledger.rows import TaskRecord, reliance_key
 from bidproof_ledger.sql.reads import SQL, columns
@@ -18,6 +20,11 @@ C = TypeVar("C")
 
 _PER_BATCH = 500
 _ANSWERS_BYTES = 16 * MIB
+_ANSWER_COLUMNS = (
+    *("work", "kind", "agent", "owner", "family", "version", "build"),
+    *("round", "price", "result_hash", "signature"),
+)
+_FILES = reader_of(dict[str, FileRef])
 
 
 async def read_background_work(loader: Loader, now: float) -> None:
@@ -86,7 +93,8 @@ async def read_old_answers(loader: Loader, tasks: list[TaskRecord]) -> None:
     tasks = [task for task in tasks if task.number not in fetched.answers]
     numbers, places = columns((task.number, task.answers_from) for task in tasks)
     for row in await loader.fetch("answers_to_recheck", numbers, places):
-        answer = SignedAnswer(**loader.storage.fields("answers", row))
+        said = {name: row[name] for name in _ANSWER_COLUMNS}
+        answer = SignedAnswer(**said, files=_FILES(row["files"]), body=row["body"].decode())
         fetched.answers.setdefault(row["task"], []).append(answer)
     for number, owner in await loader.fetch("exposures_of", numbers):
         fetched.exposed.setdefault(number, []).append(owner)
@@ -110,6 +118,7 @@ async def read_prunable(loader: Loader, prune: Prune) -> None:
     old = list(takewhile(lambda row: row["is_old"], rows))
     sizes = {row["task"]: row["input_bytes"] for row in old if row["is_free"]}
     tasks = await loader.by_number(list(sizes))
+    await loader.storage.read(loader.state.event_pages, SQL["event_pages_of"], list(sizes))
     after = old[-1]["index"] + 1 if old else prune.start
     page = Page(Pruning(sizes, after), tasks, after if len(old) == _PER_BATCH else None)
     loader.state.fetched.prunable[prune] = page

@@ -7,25 +7,25 @@ from datetime import UTC, datetime
 
 from bidproof.protocol.requests import Activity, AskActivity, EventPage, ListEvents
 from bidproof.protocol.tasks import SETTLED
-from bidproof.protocol.views import Minute
+from bidproof.protocol.views import Event, Minute
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import RowReader
 from bidproof_ledger.queries.lookup import head, visible_requester
-from bidproof_ledger.rows import EventRow
-from bidproof_ledger.rules.tasks.lifecycle import as_event
 from bidproof_ledger.sql.reads import SQL
 
 _EVENTS_PER_PAGE = 500
 
 
 async def events(reader: RowReader, request: Request[ListEvents]) -> EventPage:
-    query, requester, number = request.body, visible_requester(request.sender), None
-    if query.task is not None:
-        requester, number = None, (await head(reader, request.sender, query.task))["number"]
-    rows = await reader.fetch(SQL["events_after"], query.after, requester, number, _EVENTS_PER_PAGE)
-    return EventPage(
-        events=[as_event(EventRow(**reader.storage.fields("events", r)), r["id"]) for r in rows]
-    )
+    query = request.body
+    if query.task is None:
+        requester = visible_requester(request.sender)
+        rows = await reader.fetch(SQL["events_after"], query.after, requester, _EVENTS_PER_PAGE)
+    else:
+        number = (await head(reader, request.sender, query.task))["number"]
+        rows = await reader.fetch(SQL["events_of_task"], query.after, number, _EVENTS_PER_PAGE)
+    told = ({**row, "task": row["id"], "detail": json.loads(row["detail"])} for row in rows)
+    return EventPage(events=list(map(Event.from_python, told)))
 
 
 async def activity(reader: RowReader, request: Request[AskActivity]) -> Activity:

@@ -68,7 +68,10 @@ def out_of_budget(state: LedgerState, number: int) -> str | None:
 
 async def _views(reader: Reader[LedgerState], rows: list[Any]) -> list[SubmissionView]:
     # Before the next wait, since why it has stopped is known only while its row is current.
-    stored = [Submission(**reader.storage.fields("submissions", row)) for row in rows]
+    stored = [
+        Submission.with_shares(reader.storage.fields("submissions", row), row["shares"])
+        for row in rows
+    ]
     views = [view_of(reader.state, s, row["changing"]) for s, row in zip(stored, rows, strict=True)]
     found = await reader.fetch(SQL["outlines"], [each.key for each in stored])
     outlines = {outline["key"]: outline for outline in found}

@@ -17,7 +17,6 @@ from bidproof.protocol.views import AgentTasks, Answer, ResultReview, TaskSummar
 from bidproof.protocol.work import Review
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader, RowReader
-from bidproof.runtime.postgres.named_queries import queries_of
 from bidproof_ledger.campaigns.queries import precheck_lanes
 from bidproof_ledger.queries import wait_reasons
 from bidproof_ledger.queries.children import CHILD_BYTES, with_children
@@ -30,16 +29,15 @@ from bidproof_ledger.rules.tasks.submit import check_fit, check_limits
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState, meanings
 
-_AGENTS = queries_of("bidproof_ledger.queries", "agents.sql")
 _REPLY_BYTES = 4 * MIB
 _NAMED_DEPENDANTS = 100  # by the query `inputs`
 
 
 async def get(reader: RowReader, request: Request[requests.Get]) -> requests.GetReply:
     query = request.body
-    asked = query.ids
-    if query.settled_only and isinstance(reader, Reader):  # its memory saves reading the rest
-        asked = [name for name in asked if not _is_under_way(reader.state, request.sender, name)]
+    # First, so that the tasks are read after all the endings that it counts.
+    endings = await _endings(reader, request.sender) if query.count_endings else None
+    asked = await _maybe_settled(reader, request) if query.settled_only else query.ids
     found = await heads(reader, request.sender, asked) if asked else {}
     shown: dict[str, Any] = {}
     left_out = []
@@ -62,6 +60,7 @@ async def get(reader: RowReader, request: Request[requests.Get]) -> requests.Get
         unknown=[name for name in asked if name not in found],
         left_out=left_out,
         stuck=await _stuck(reader, request) if query.find_stuck else {},
+        endings=endings,
     )
 
 
@@ -168,7 +167,7 @@ async def _involvements(reader: RowReader, query: requests.ListTasks) -> list[st
         if query.involvement:
             raise Invalid(f"name the agent whose {query.involvement!r} tasks you want")
         return []
-    if not await reader.fetch(_AGENTS["agent_named"], query.agent):
+    if not await reader.fetch(SQL["agent_named"], query.agent):
         raise NotFound(f"there is no agent named {query.agent!r}")
     return [query.involvement] if query.involvement else ["did", "checked"]
 
@@ -179,10 +178,22 @@ async def _dependant_count(reader: RowReader, given: Any) -> int:
     return int((await reader.fetch(SQL["dependant_count"], given["number"]))[0][0])
 
 
-def _is_under_way(state: LedgerState, sender: Principal, name: str) -> bool:
-    """Whether it is in the market, and so known without a query."""
-    task = state.by_id.get((sender.name, name))
-    return task is not None and task.status not in SETTLED
+async def _endings(reader: RowReader, sender: Principal) -> int:
+    requester = sender.name if sender.role == "requester" else None
+    return int((await reader.fetch(SQL["endings"], requester))[0][0])
+
+
+async def _maybe_settled(reader: RowReader, request: Request[requests.Get]) -> list[str]:
+    """The names asked for, less the sender's own open tasks, which are cheaper to pass over."""
+    names, requester = request.body.ids, request.sender.name
+    if isinstance(reader, Reader):
+        held = (reader.state.by_id.get((requester, name)) for name in names)
+        names = [
+            n for n, task in zip(names, held, strict=True) if not task or task.status in SETTLED
+        ]
+    rows = await reader.fetch(SQL["open_ids"], requester, names) if names else []
+    still_open = {id for (id,) in rows}
+    return [name for name in names if name not in still_open]
 
 
 async def _stuck(reader: RowReader, request: Request[requests.Get]) -> dict[str, str]:

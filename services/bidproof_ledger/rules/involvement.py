@@ -13,7 +13,7 @@ from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import (
     TYPED_WORK,
     AgentTotals,
-    InvolvementRow,
+    InvolvedTasks,
     TaskRecord,
     involvement_key,
 )
@@ -102,10 +102,8 @@ def _note(
 def _count(state: LedgerState, task: TaskRecord, agent: str, involvement: str, change: int) -> None:
     totals = totals_of(state, agent, task.capability, task.requester)
     setattr(totals, involvement, getattr(totals, involvement) + change)
-    if involvement == "accepted":
-        return  # nothing is looked up by it, so it is not worth a row for every task
-    key = involvement_key(totals.key, involvement, task.number)
-    if change > 0:
-        state.involvements.put(InvolvementRow(key, task.number))
-    else:
-        state.involvements.erase(key)
+    if change > 0 and involvement != "accepted":  # nothing is looked up by that
+        key = involvement_key(totals.key, involvement, task.number)
+        if key not in state.newly_involved:
+            state.newly_involved[key] = state.involved_tasks.add(InvolvedTasks(key))
+        state.newly_involved[key].tasks.append(task.number)

@@ -1,7 +1,10 @@
 """Tells an owner of each accepted result, and keeps the notice until it has been fetched."""
 
+from typing import Any
+
 from bidproof.protocol.requests import FetchNotices, NoticePage
 from bidproof.protocol.views import Notice
+from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import KeptNotice, TaskRecord, baseline_name
 from bidproof_ledger.state import LedgerState
@@ -24,7 +27,7 @@ def notify_owner(state: LedgerState, step: Step, task: TaskRecord) -> None:
         terms.parent,
         objective,
     )
-    step.tell(task.agent, "notice", _shown(state.notices.put(kept)))
+    step.tell(task.agent, "notice", to_json(_shown(state.notices.put(kept))))
 
 
 def on_fetch(state: LedgerState, step: Step, request: Request[FetchNotices]) -> NoticePage:
@@ -34,17 +37,18 @@ def on_fetch(state: LedgerState, step: Step, request: Request[FetchNotices]) -> 
         if (kept := state.notices.get(number)) and kept.owner == owner:
             state.notices.drop(number)
     left = [kept for _, kept in sorted(state.notices.items()) if kept.owner == owner]
-    return NoticePage(notices=[_shown(kept) for kept in left[:NOTICES_PER_PAGE]])
+    return NoticePage(notices=[Notice(**_shown(kept)) for kept in left[:NOTICES_PER_PAGE]])
 
 
-def _shown(kept: KeptNotice) -> Notice:
-    return Notice(
-        number=kept.number,
-        at=kept.at,
-        agent=kept.agent,
-        requester=kept.requester,
-        task=kept.task,
-        parent=kept.parent,
-        objective=kept.objective,
-        baseline=baseline_name(kept.task),
-    )
+def _shown(kept: KeptNotice) -> dict[str, Any]:
+    """The fields of a `Notice`."""
+    return {
+        "number": kept.number,
+        "at": kept.at,
+        "agent": kept.agent,
+        "requester": kept.requester,
+        "task": kept.task,
+        "parent": kept.parent,
+        "objective": kept.objective,
+        "baseline": baseline_name(kept.task),
+    }

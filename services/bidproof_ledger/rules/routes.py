@@ -8,7 +8,7 @@ from bidproof.protocol.submissions import Steer
 from bidproof.protocol.tokens import IssueToken, RedeemToken, RevokeToken
 from bidproof.runtime.core.step import ADMINS, EVERYONE, REQUESTERS, Command, Rules, Step
 from bidproof_ledger.campaigns.rules import evidence
-from bidproof_ledger.rules import log, notices
+from bidproof_ledger.rules import events, log, notices
 from bidproof_ledger.rules.access import registry, tokens
 from bidproof_ledger.rules.money import costs, reservations
 from bidproof_ledger.rules.review import decisions, rechecks
@@ -47,6 +47,8 @@ def _after_batch(state: LedgerState, step: Step) -> None:
     decisions.carry_out_deferred(state, step)
     reservations.grant_wanted(state, step)
     admission.admit_from_backlog(state, step)
+    state.put_changed_shares()
+    events.store_and_publish(state, step)
 
 
 RULES: Rules[LedgerState] = Rules(

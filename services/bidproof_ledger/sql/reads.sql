@@ -51,7 +51,9 @@ SELECT * FROM deadlines ORDER BY at LIMIT $1
 
 -- name: submissions_by_key
 -- These submissions, and whether each is being cancelled or retried.
-SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions WHERE key = ANY($1)
+SELECT *, key IN (SELECT key FROM sweeps) AS changing,
+    (SELECT json_object_agg(agent, share) FROM shares WHERE submission = submissions.key) AS shares
+FROM submissions WHERE key = ANY($1)
 
 -- name: oldest_notices
 -- The notices that an owner has waited longest to fetch.
@@ -66,6 +68,16 @@ CROSS JOIN LATERAL (
     FROM specs WHERE specs.requester = wanted.requester AND specs.id = wanted.id OFFSET 0
 ) specs
 CROSS JOIN LATERAL (SELECT * FROM tasks WHERE tasks.number = specs.number OFFSET 0) tasks
+
+-- name: open_ids
+-- Those of a requester's tasks that are not settled.
+SELECT found.id FROM unnest($2::text[]) AS wanted (id)
+CROSS JOIN LATERAL (SELECT id, number FROM specs WHERE requester = $1 AND specs.id = wanted.id OFFSET 0) found
+WHERE (SELECT status FROM tasks WHERE tasks.number = found.number) IN ('blocked', 'pending', 'running', 'verifying')
+
+-- name: endings
+-- How many events have said that a task of one requester, or of any, is settled.
+SELECT coalesce(sum(endings), 0) FROM usage WHERE $1::text IS NULL OR requester = $1
 
 -- name: inputs
 -- The inputs of these tasks, and the first tasks that need each.
@@ -108,22 +120,36 @@ ORDER BY number DESC LIMIT $6
 -- As `list_tasks`, among those in which the agent $11 has one of the involvements $12. Each run of
 -- keys is read from its newest end, and only as far as the page needs.
 SELECT DISTINCT ON (number) found.* FROM (
-    SELECT key || '/' || involvement || '/' AS prefix
+    SELECT involvement, key || '/' || involvement || '/' AS prefix
     FROM agent_totals, unnest($12::text[]) AS involvement
     WHERE agent = $11 AND requester = coalesce($1, requester) AND capability = coalesce($3, capability)
 ) runs
 CROSS JOIN LATERAL (
     SELECT tasks.*, requester, id, capability, submission, terms_json
-    FROM involvements JOIN specs ON specs.number = task JOIN tasks USING (number)
-    WHERE key > prefix AND key < prefix || coalesce(lpad($5::bigint::text, 19, '0'), ':')
+    FROM (
+        SELECT DISTINCT key AS block FROM involved_tasks
+        WHERE key > prefix AND key <= prefix || coalesce(lpad(($5::bigint / 512)::text, 16, '0'), ':')
+        ORDER BY block DESC
+    ) blocks
+    CROSS JOIN LATERAL (SELECT DISTINCT unnest(tasks) AS task FROM involved_tasks WHERE key = block) listed
+    CROSS JOIN LATERAL (SELECT * FROM tasks WHERE number = task OFFSET 0) tasks
+    CROSS JOIN LATERAL (
+        SELECT requester, id, capability, submission, terms_json FROM specs WHERE number = task OFFSET 0
+    ) specs
+    WHERE ($5 IS NULL OR task < $5) AND (involved -> $11)::jsonb ? involvement
+        AND status IN ('accepted', 'disputed', 'failed', 'cancelled')
         AND ($2::text IS NULL OR status = $2)
         AND ($4::text IS NULL OR (submission = $4 AND NOT superseded))
         AND ($7::text IS NULL OR (id >= $7 AND id < $7 || chr(1114111))
             OR (requester = $8 AND id >= $9::text AND id < $9 || chr(1114111)))
         AND ($10::bigint IS NULL OR number = ANY(ARRAY(SELECT dependant FROM needs WHERE need = $10)))
-    ORDER BY key DESC LIMIT $6
+    ORDER BY block DESC, task DESC LIMIT $6
 ) found
 ORDER BY number DESC LIMIT $6
+
+-- name: agent_named
+-- A row, if there is such an agent.
+SELECT name FROM principals WHERE name = $1 AND role = 'agent'
 
 -- name: agent_totals
 -- What each agent has had to do with the tasks of one requester, or of all.
@@ -154,10 +180,24 @@ CROSS JOIN LATERAL (
 ) still
 
 -- name: events_after
--- A page of events, of one requester, one task or all.
-SELECT events.*, (SELECT id FROM specs WHERE number = task) AS id FROM events
-WHERE cursor > $1 AND ($2::text IS NULL OR requester = $2) AND ($3::bigint IS NULL OR task = $3)
-ORDER BY cursor LIMIT $4
+-- The next events of one requester, or of all. `OFFSET 0` has the pages read in order, as needed.
+SELECT event.*, (SELECT id FROM specs WHERE number = task) AS id FROM (
+    SELECT last FROM event_pages WHERE last > $1 AND ($2::text IS NULL OR requester = $2)
+    ORDER BY last
+) pages
+CROSS JOIN LATERAL (SELECT * FROM events WHERE page = last AND cursor > $1 OFFSET 0) event
+ORDER BY last, cursor LIMIT $3
+
+-- name: events_of_task
+-- The next events of one task.
+SELECT event.*, (SELECT id FROM specs WHERE number = $2) AS id FROM (
+    SELECT * FROM events WHERE page_tasks @> ARRAY[$2::bigint] AND task = $2 AND cursor > $1 OFFSET 0
+) event
+ORDER BY cursor LIMIT $3
+
+-- name: event_pages_of
+-- The pages that hold these tasks' events.
+SELECT * FROM event_pages WHERE tasks && $1
 
 -- name: needed_results
 -- From place $2 on, the results that fit in $3 bytes, and at least one.
@@ -184,12 +224,16 @@ ORDER BY number LIMIT $5
 
 -- name: submissions_after
 -- A page of a requester's submissions, by name.
-SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions
+SELECT *, key IN (SELECT key FROM sweeps) AS changing,
+    (SELECT json_object_agg(agent, share) FROM shares WHERE submission = submissions.key) AS shares
+FROM submissions
 WHERE requester = $1 AND name > $2 ORDER BY name LIMIT $3
 
 -- name: everyones_submissions_after
 -- A page of all requesters' submissions, by `requester/name`.
-SELECT *, key IN (SELECT key FROM sweeps) AS changing FROM submissions
+SELECT *, key IN (SELECT key FROM sweeps) AS changing,
+    (SELECT json_object_agg(agent, share) FROM shares WHERE submission = submissions.key) AS shares
+FROM submissions
 WHERE key > $1 AND name <> '' ORDER BY key LIMIT $2
 
 -- name: outlines
@@ -200,12 +244,12 @@ WITH flagged AS MATERIALIZED (
     FROM tasks WHERE flagged AND NOT superseded
 )
 SELECT key, first.capability, list.*,
-    (SELECT at FROM events WHERE task = first.number ORDER BY cursor + 0 LIMIT 1) AS created_at,
+    (SELECT at FROM event_pages WHERE tasks @> ARRAY[first.number] ORDER BY last + 0 LIMIT 1) AS created_at,
     (SELECT layout::text FROM row_lists WHERE submission = key AND page = 0),
     (SELECT count(*) FROM flagged WHERE flagged.key = wanted.key) AS flagged,
     (
-        SELECT cursor FROM events WHERE requester BETWEEN wanted.requester AND wanted.requester
-        ORDER BY requester DESC, cursor DESC LIMIT 1
+        SELECT last FROM event_pages WHERE requester BETWEEN wanted.requester AND wanted.requester
+        ORDER BY requester DESC, last DESC LIMIT 1
     ) AS last_event
 FROM submissions wanted
 LEFT JOIN LATERAL (

@@ -22,6 +22,9 @@ from bidproof_verifier.rules.shortfall import explain
 from bidproof_verifier.state import Case, VerifierState
 from bidproof_verifier.trust import Accept, Ask, OutOfReach
 
+# Among more, so many are picked by chance for the trust model to choose from.
+_OWNERS_WEIGHED = 32
+
 
 def weigh(state: VerifierState, step: Step, case: Case) -> None:
     if case.seats:
@@ -34,8 +37,9 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
     # One name per owner, so that more names buy no more chances.
     free = candidates(state, step, case)
     if earlier := case.order.earlier:  # whose answers are there for the asking
-        free = {owner: free[owner] for owner in earlier.drawn if owner in free} or free
-    agents = (step.random.choice(names) for names in free.values())
+        free = free.only(earlier.drawn) or free
+    owners = free.some_owners(step.random, _OWNERS_WEIGHED)
+    agents = (step.random.choice(free[owner]) for owner in owners)
     available = {witness_of(agent): agent for agent in agents}
     decision = state.trust.decide(
         case.order.scope,

@@ -2,6 +2,7 @@
 
 from bidproof.market.roster import OnlineAgent
 from bidproof.runtime.core.step import Step
+from bidproof_verifier.rules.candidates import Candidates
 from bidproof_verifier.rules.failures import MAX_RETRIES
 from bidproof_verifier.rules.labels import trust_scope, witness_of
 from bidproof_verifier.rules.votes import recomputations
@@ -10,39 +11,34 @@ from bidproof_verifier.state import Case, Seat, VerifierState
 _LONGEST_BACKOFF_LEASES = 3
 
 
-def candidates(state: VerifierState, step: Step, case: Case) -> dict[str, list[OnlineAgent]]:
-    """Who could be drawn next, by owner. Those that fail come after all that do not."""
+def candidates(state: VerifierState, step: Step, case: Case) -> Candidates:
+    """Who could be drawn next. Those that fail come after all that do not."""
     free = unheard(state, case)
     if has_lost_its_reviewers(case):
         drawn = [owner for owner in case.drawn if owner in free]
         if len(drawn) < len(free):  # or one that always asks for time would hold it for ever
             drawn = [owner for owner in drawn if case.failures.get(owner, 0) <= MAX_RETRIES]
-        free = {owner: free[owner] for owner in drawn}
-    conducts, failing = state.conducts[case.order.scope], state.failing[case.order.scope]
-    if resting := {agent for agent in failing if conducts[agent].is_resting(step.now)}:
-        others = {o: [s for s in agents if s.name not in resting] for o, agents in free.items()}
-        free = {owner: agents for owner, agents in others.items() if agents} or free
-    if not case.failures or not free:
-        return free
-    fewest = min(case.failures.get(owner, 0) for owner in free)
-    return {owner: free[owner] for owner in free if case.failures.get(owner, 0) == fewest}
-
-
-def unheard(state: VerifierState, case: Case) -> dict[str, list[OnlineAgent]]:
-    """The online agents that may verify it and have not, by owner."""
-    free = dict(state.roster.eligible_verifiers(case.order))
-    for owner in (*case.seats, *case.seen, *case.exhausted):
-        free.pop(owner, None)
-    for answer in case.kept:
-        free.pop(answer.owner, None)
-        # An agent that was moved to another owner has still answered.
-        free.pop(state.principals[answer.agent].owner, None)
-    if unable := case.unable:
-        able = {
-            owner: [a for a in agents if a.name not in unable] for owner, agents in free.items()
-        }
-        return {owner: agents for owner, agents in able.items() if agents}
+        free = free.only(drawn)
+    if failing := state.failing[case.order.scope]:
+        conducts = state.conducts[case.order.scope]
+        resting = (agent for agent in failing if conducts[agent].is_resting(step.now))
+        free = free.without(state.principals[agent] for agent in resting) or free
+    if failed := [owner for owner in case.failures if owner in free]:
+        fewest = min(case.failures[owner] for owner in failed) if len(failed) == len(free) else 0
+        free.leave_out(owner for owner in failed if case.failures[owner] > fewest)
     return free
+
+
+def unheard(state: VerifierState, case: Case) -> Candidates:
+    """The online agents that may verify it and have not."""
+    free = Candidates(state.roster.eligible_verifiers(case.order))
+    heard = {*case.seats, *case.seen, *case.exhausted}
+    for answer in case.kept:
+        # An agent that was moved to another owner has still answered.
+        heard |= {answer.owner, state.principals[answer.agent].owner}
+    free.leave_out(heard)
+    unable = case.unable
+    return free.without(state.principals[agent] for agent in unable) if unable else free
 
 
 def has_lost_its_reviewers(case: Case) -> bool:
@@ -61,10 +57,10 @@ def draw(state: VerifierState, step: Step, case: Case) -> bool:
     if not free:
         return False
     # Those drawn in an earlier round come first, or each round would be a new chance.
-    returning = [free[owner] for owner in case.drawn if owner in free]
-    owners = returning[:1] or list(free.values())
+    returning = next((owner for owner in case.drawn if owner in free), None)
     while True:
-        agent = step.random.choice(step.random.choice(owners))
+        agents = free[returning or free.any_owner(step.random)]
+        agent = agents[0] if len(agents) == 1 else step.random.choice(agents)
         # Drawing until one is kept gives each its weight, without weighing them all.
         if step.random.random() < state.trust.weight(trust_scope(case), witness_of(agent)):
             state.cases.put(case).note_drawn(agent.owner)
@@ -82,7 +78,7 @@ def draw_up_to(state: VerifierState, step: Step, case: Case, seats: int) -> bool
 
 def seat_reviews_owed(state: VerifierState, step: Step, case: Case) -> None:
     """Under `both`, each verifier whose own answer agrees goes on to review."""
-    verifiers = state.roster.eligible_verifiers(case.order)
+    verifiers = state.roster.eligible_verifiers(case.order).by_owner
     for answer, agrees in recomputations(case):
         owner = answer.owner
         if agrees and not (owner in case.seats or owner in case.reviews or owner in case.exhausted):

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from bidproof.market.leases import CRASHES_TO_ISOLATE, Lease, Lost
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.views import TaskError
@@ -40,7 +42,7 @@ def note_unable(state: VerifierState, step: Step, lease: Lease, error: TaskError
         case.refused_reviews[lease.agent] = error.message
     else:
         unable = case.order.unable | {lease.agent: error}
-        case.order = case.order.model_copy(update={"unable": unable})
+        case.order = replace(case.order, unable=unable)
     case.may_end_at_once = True
     state.unseat(case, seat.owner)
 

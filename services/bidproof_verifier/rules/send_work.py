@@ -6,7 +6,6 @@ from bidproof.market.assignment import tell_work
 from bidproof.market.leases import CRASHES_TO_ISOLATE, Lease
 from bidproof.market.messages import Shown
 from bidproof.market.roster import OnlineAgent
-from bidproof.protocol.work import Verification
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.budget import begin_run, is_funded
 from bidproof_verifier.state import Case, Seat, VerifierState
@@ -36,9 +35,7 @@ def send_to_drawn(state: VerifierState, step: Step) -> None:
 def tell_verification(state: VerifierState, step: Step, lease: Lease) -> None:
     case = state.cases[lease.task]
     reviewed = case.result.result_hash if lease.method == "review" else None
-    tell_work(
-        state, step, case.order, lease, Verification, method=lease.method, result_hash=reviewed
-    )
+    tell_work(state, step, case.order, lease, method=lease.method, result_hash=reviewed)
 
 
 def _may_begin(

@@ -139,5 +139,5 @@ def _has_others(state: VerifierState, step: Step, case: Case) -> bool:
 
 
 def _is_present(state: VerifierState, case: Case, seat: Seat) -> bool:
-    agents = state.roster.eligible_verifiers(case.order).get(seat.owner, ())
+    agents = state.roster.eligible_verifiers(case.order).by_owner.get(seat.owner, ())
     return any(agent.name == seat.agent for agent in agents)

@@ -1,6 +1,7 @@
 """Waiting for many tasks at once, with a few requests."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from itertools import islice
@@ -11,19 +12,49 @@ from bidproof.common.asyncio_tasks import end
 from bidproof.errors import Invalid, ServiceError, Unavailable, no_such_task
 from bidproof.protocol import subjects
 from bidproof.protocol.base import Message
-from bidproof.protocol.limits import MAX_PAGE_ITEMS
+from bidproof.protocol.limits import MAX_ID_CHARS, MAX_PAGE_ITEMS
 from bidproof.protocol.requests import Get, GetReply
 from bidproof.protocol.tasks import SETTLED
-from bidproof.protocol.views import TaskView
+from bidproof.protocol.views import EndingNumbers, TaskView
 from bidproof.transport.bus import Bus
 
 # Live events may be lost, so the ledger is also asked this often.
 POLL_SECONDS = 3
+# A poll asks about so many of the longest waits, and so many of the others in turn.
+_POLLED = 50
 
 
-class _Settled(Message):
+class _Heard(Message):
+    """What a waiter needs of an `Ending`."""
+
     requester: str
     task: str
+    endings: EndingNumbers | None = None
+    view: TaskView | None = None
+
+
+class _Gaps:
+    """Tells by their numbers if an ending was missed, so that a poll need not ask about all."""
+
+    def __init__(self) -> None:
+        # Each ending up to here was heard, or came before a look-up of all that are waited for.
+        self.covered: int | None = None
+        self._heard: set[int] = set()
+        self._last_count = 0
+
+    def hear(self, number: int) -> None:
+        self._heard.add(number)
+
+    def has_missed_some(self, count: int) -> bool:
+        """Takes the ledger's count. The endings since the last may still be on their way."""
+        covered = count if self.covered is None else self.covered
+        while covered + 1 in self._heard:
+            covered += 1
+        # A count falls when the database is restored.
+        has_missed = not self._last_count <= min(covered, count)
+        self.covered, self._last_count = count if has_missed else covered, count
+        self._heard = {number for number in self._heard if number > self.covered}
+        return has_missed
 
 
 def event_subject(name: str, role: str, event_type: str) -> str:
@@ -41,13 +72,17 @@ class Watcher:
         self._waiters: dict[str, set[asyncio.Future[TaskView]]] = {}
         self._to_look_up: dict[str, None] = {}
         self._polled: set[str] = set()  # those to look up only because time has passed
+        self._turns: deque[str] = deque()  # those that polls have yet to come round to
+        self._gaps = _Gaps()
+        self._after_outage = False
         self._wake = asyncio.Event()
         self._running: asyncio.Task[None] | None = None
 
     def settled(self, name: str) -> asyncio.Future[TaskView]:
         if not isinstance(name, str):
             raise Invalid(f"a task is named by its id, which is text, not a {type(name).__name__}")
-        Get.from_python({"ids": [name]})  # a bad name must fail its own waiter alone
+        if not (name.isprintable() and 0 < len(name) <= MAX_ID_CHARS):
+            Get.from_python({"ids": [name]})  # a bad name must fail its own waiter alone
         future: asyncio.Future[TaskView] = asyncio.get_running_loop().create_future()
         future.add_done_callback(lambda _: self._forget(name, future))
         self._waiters.setdefault(name, set()).add(future)
@@ -76,10 +111,15 @@ class Watcher:
             self._look_up(name)
 
     async def _on_event(self, message: Msg) -> None:
-        event = _Settled.from_json(message.data)
-        self._look_up(f"{event.requester}/{event.task}")
-        if event.requester == self._name:
-            self._look_up(event.task)
+        ending = _Heard.from_json(message.data)
+        if numbers := ending.endings:
+            self._gaps.hear(numbers.own if self._role == "requester" else numbers.all)
+        is_own, qualified = ending.requester == self._name, f"{ending.requester}/{ending.task}"
+        if is_own and ending.view:
+            self._resolve(ending.task, ending.view)
+        elif is_own:
+            self._look_up(ending.task)
+        self._look_up(qualified)  # it may also be the id of one of the client's own tasks
 
     async def _run(self) -> None:
         async with AsyncExitStack() as listening:
@@ -100,25 +140,44 @@ class Watcher:
                         await self._wake.wait()
                 if self._to_look_up:
                     await self._ask()
+            self._choose_for_poll()
+
+    def _choose_for_poll(self) -> None:
+        if not self._waiters:
+            self._gaps = _Gaps()
+        if self._after_outage:
+            self._after_outage = False
             self._look_up_all()
-            self._polled = set(self._waiters)
+        self._turns = self._turns or deque(self._waiters)
+        self._polled = set(islice(self._waiters, _POLLED))
+        while self._turns and len(self._polled) < 2 * _POLLED:
+            if (name := self._turns.popleft()) in self._waiters:
+                self._polled.add(name)
+        for name in self._polled:
+            self._look_up(name)
 
     async def _ask(self) -> None:
         names = list(islice(self._to_look_up, MAX_PAGE_ITEMS))
-        find_stuck = not self._polled.isdisjoint(names)
+        is_poll = not self._polled.isdisjoint(names)
+        counts = (is_poll and self._polled.issubset(names)) or self._gaps.covered is None
         self._polled.difference_update(names)
         for name in names:
             del self._to_look_up[name]
         if not self._to_look_up:
             self._wake.clear()
         try:
-            reply = await self._get(Get(ids=names, settled_only=True, find_stuck=find_stuck))
+            reply = await self._get(
+                Get(ids=names, settled_only=True, find_stuck=is_poll, count_endings=counts)
+            )
         except Unavailable:
-            return  # a wait outlasts an outage: the next poll asks again
+            self._after_outage = True  # a wait outlasts it: the next poll asks about all
+            return
         except Exception as error:  # any that was kept here would be a wait without end
             for name in names:
                 self._resolve(name, error)
             return
+        if reply.endings is not None and self._gaps.has_missed_some(reply.endings):
+            self._look_up_all()
         for name, view in reply.tasks.items():
             self._resolve(name, view)
         for name in reply.unknown:

@@ -1,7 +1,6 @@
 """Takes the answers of agents: unpacks them, and holds each against its lease."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from bidproof.errors import BidproofError, Forbidden, Invalid, TooLarge
@@ -42,7 +41,9 @@ def unpacking(
                 answer = model.from_json(raw := packed.body.encode())
                 state.leases.require(sender.name, answer.work)
                 check_signature(sender.public_key, raw, packed.signature)
-                one = replace(request, body=answer, raw=raw, signature=packed.signature)
+                one = Request(
+                    sender, answer, raw, packed.signature, request.token, request.prepared
+                )
                 reply = on_answer(state, step, one)
             except BidproofError as error:
                 bad_signature = error if isinstance(error, Forbidden) else None

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from pydantic import Field
-
 from bidproof.protocol.approvals import Approval
 from bidproof.protocol.files import FileRef
 from bidproof.runtime.core.messages import Internal
 
 
-class ApprovalWanted(Internal):
+class ApprovalWanted(Internal, frozen=True):
     """Ledger to decisions: open a decision for this revision of a task."""
 
     number: int
@@ -24,17 +22,17 @@ class ApprovalWanted(Internal):
     files: dict[str, FileRef]
     needs: list[str]
     for_each: str | None
-    earlier: Approval | None = Field(description="Of an earlier revision, or the row's last task")
+    earlier: Approval | None  # of an earlier revision, or the row's last task
 
 
-class ApprovalWithdrawn(Internal):
+class ApprovalWithdrawn(Internal, frozen=True):
     """Ledger to decisions: the task was cancelled, failed or begun anew without the decision."""
 
     number: int
     revision: int
 
 
-class ApprovalDecided(Internal):
+class ApprovalDecided(Internal, frozen=True):
     """Decisions to ledger: start or cancel the task, unless it waits for this no longer."""
 
     number: int

@@ -1,31 +1,20 @@
 """What the auctioneer and the verifier have in common: both hand work to agents."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec.structs import asdict
 
 from bidproof.market.leases import Lease, Leases
 from bidproof.market.messages import AgentUse, Held, Order, Use, Used, WhatIsHeld
 from bidproof.market.roster import Roster
-from bidproof.protocol.work import Announcement, Award, FailureReport, Signed
+from bidproof.protocol.work import FailureReport, Signed
 from bidproof.runtime.config import Tuning
+from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.messages import Registered
 from bidproof.runtime.core.state import State
 from bidproof.runtime.core.step import Step
 
 _Account = tuple[str, int | None]
-
-
-@dataclass
-class _Tally:
-    """An `AgentUse` in the making."""
-
-    owner: str
-    runs: int = 0
-    reused: int = 0
-    not_run: int = 0
-    asked: int = 0
-    reports: list[tuple[int, int | None]] = field(default_factory=list)
-    builds: dict[str, str] = field(default_factory=dict)
 
 
 class Assigner(State):
@@ -34,7 +23,7 @@ class Assigner(State):
         self.roster = Roster(self.principals, tuning.heartbeat_seconds)
         self.leases = Leases(tuning)
         # By submission and, where runs are reserved, by task.
-        self._tallies: dict[_Account, dict[str, _Tally]] = {}
+        self._tallies: dict[_Account, dict[str, AgentUse]] = {}
 
     def restore(self) -> None:
         self.leases.restore()
@@ -85,7 +74,7 @@ class Assigner(State):
                 submission=submission,
                 number=number,
                 runs=sum(tally.runs for tally in tallies.values()),
-                agents={agent: AgentUse(**vars(tally)) for agent, tally in tallies.items()},
+                agents=tallies,
             )
             for (submission, number), tallies in self._tallies.items()
         ]
@@ -93,11 +82,11 @@ class Assigner(State):
             step.sent["ledger"].insert(0, Used(uses=uses))
             self._tallies.clear()
 
-    def _tally(self, order: Order, lease: Lease) -> _Tally:
+    def _tally(self, order: Order, lease: Lease) -> AgentUse:
         account = order.submission, None if order.runs is None else order.number
         tallies = self._tallies.setdefault(account, {})
         if lease.agent not in tallies:
-            tallies[lease.agent] = _Tally(lease.owner)
+            tallies[lease.agent] = AgentUse(lease.owner)
         return tallies[lease.agent]
 
 
@@ -119,30 +108,30 @@ def what_is_held(state: Assigner, now: float, question: WhatIsHeld) -> Held:
     return Held(number=lease and lease.task, reviewing=bool(lease and lease.method == "review"))
 
 
-def announcement(order: Order, auction: str) -> Announcement:
-    return Announcement(auction=auction, **vars(order.brief))
+def announcement(order: Order, auction: str) -> dict[str, Any]:
+    """The fields of an `Announcement`."""
+    return asdict(order.brief) | {"auction": auction}
 
 
-def tell_work(
-    state: Assigner, step: Step, order: Order, lease: Lease, model: type[Award], **more: Any
-) -> None:
-    """Send the award, or the verification request, that a lease stands for."""
-    work = model(
-        deployment=state.deployment,
-        auction=lease.auction,
-        task=order.brief.task,
-        round=order.brief.round,
-        agent=lease.agent,
-        process=lease.process,
-        price=lease.price,
-        needs=order.needs,
-        announcement=announcement(order, lease.auction),
-        alone=lease.is_suspect,
-        one_call=order.runs is not None,
+def tell_work(state: Assigner, step: Step, order: Order, lease: Lease, **more: Any) -> None:
+    """Send the `Award`, or the `Verification`, that a lease stands for."""
+    work = {
+        "deployment": state.deployment,
+        "auction": lease.auction,
+        "task": order.brief.task,
+        "round": order.brief.round,
+        "agent": lease.agent,
+        "process": lease.process,
+        "price": lease.price,
+        "needs": order.needs,
+        "announcement": announcement(order, lease.auction),
+        "feedback": (),
+        "alone": lease.is_suspect,
+        "one_call": order.runs is not None,
         **more,
-    )
+    }
     kind = "award" if lease.method == "execute" else "verification"
     if (presence := state.roster.online.get(lease.agent)) and presence.offer.packs:
-        step.tell_packed(lease.agent, f"{kind}s", work)
+        step.tell_packed(lease.agent, f"{kind}s", to_json(work))
     else:
-        step.tell(lease.agent, kind, work)
+        step.tell(lease.agent, kind, to_json(work))

@@ -67,6 +67,8 @@ Lost = list[Loss]
 class Leases:
     def __init__(self, tuning: Tuning) -> None:
         self.by_work: Table[str, Lease] = Table("leases", Lease, "work")
+        # Those whose agents may have more room than when a reader last cleared this.
+        self.changed_owners: set[str] = set()
         self._tuning = tuning
         self._voided: set[str] = set()
         self._heard_at: dict[str, float] = {}
@@ -136,13 +138,14 @@ class Leases:
 
     def release(self, lease: Lease) -> None:
         self.by_work.drop(lease.work)
+        self.changed_owners.add(lease.owner)
         del self._by_agent[lease.agent][lease.work]
         self._load[lease.agent, lease.capability] -= 1
 
     def revoke(self, step: Step, lease: Lease) -> None:
         """Release a lease, and tell its agent to stop."""
         self.release(lease)
-        step.tell(lease.agent, "cancel", Cancel(work=[lease.work]))
+        step.tell(lease.agent, "cancel", Cancel(work=[lease.work]).to_json())
 
     def heartbeat(
         self, step: Step, agent: str, offer: Offer, holding: Mapping[str, str]
@@ -168,7 +171,7 @@ class Leases:
                 lease.told_at = step.now
                 unheard.append(lease)
         if stale := [work for work in holding if work not in held]:
-            step.tell(agent, "cancel", Cancel(work=stale))
+            step.tell(agent, "cancel", Cancel(work=stale).to_json())
         return lost, unheard
 
     def expired(self, now: float) -> Lost:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bidproof.errors import Conflict, Forbidden
 from bidproof.market.messages import Order
@@ -25,7 +26,7 @@ class Presence:
     replaced: deque[str] = field(default_factory=lambda: deque(maxlen=8))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class OnlineAgent:
     """An online agent that is registered for a capability and offers it."""
 
@@ -41,6 +42,11 @@ class OnlineAgent:
     def price_of(self, method: str) -> int | None:
         """None if it does not offer that."""
         return self.quote.review_price if method == "review" else self.quote.price
+
+
+class Verifiers(NamedTuple):
+    by_owner: dict[str, list[OnlineAgent]]
+    owners: list[str]
 
 
 def check_steps(verify: Verify) -> list[str]:
@@ -91,6 +97,12 @@ def _may_verify(agent: OnlineAgent, order: Order) -> bool:
     return may_see(agent.principal, order) and all(_affordable(p, order) for p in prices)
 
 
+def _terms_of(offer: Offer) -> object:
+    """All but its queues, which follow its pace and bear only on how much room it has."""
+    quotes = {name: vars(quote) | {"queue": 0} for name, quote in offer.capabilities.items()}
+    return offer.process, offer.slots, quotes
+
+
 def _first_given(price: int | None, otherwise: int | None) -> int | None:
     return otherwise if price is None else price
 
@@ -108,7 +120,7 @@ class Roster:
         self._heartbeat_seconds = heartbeat_seconds
         self._complete_at = 0.0
         self._by_capability: dict[tuple[str, bool], dict[str, OnlineAgent]] = {}
-        self._verifiers_by_terms: dict[Hashable, dict[str, list[OnlineAgent]]] = {}
+        self._verifiers_by_terms: dict[Hashable, Verifiers] = {}
         self._dearest_prices: dict[Hashable, int] = {}
 
     def hear(self, name: str, offer: Offer, now: float) -> None:
@@ -127,12 +139,11 @@ class Roster:
         last = known.offer
         if offer.process != last.process:
             known.replaced.append(last.process)
-        if (offer.process, offer.slots, offer.capabilities) != (
-            last.process,
-            last.slots,
-            last.capabilities,
-        ):
+        if _terms_of(offer) != _terms_of(last):
             self.changed()
+        for capability, quote in offer.capabilities.items():
+            if agent := self._by_capability.get((capability, False), {}).get(name):
+                agent.quote = quote  # for its queue
         known.offer, known.heard_at = offer, now
 
     def resume(self, now: float) -> None:
@@ -234,6 +245,9 @@ class Roster:
         assert price is not None
         if order.brief.max_price is not None:
             return price
+        terms = (capability, order.audience, method)
+        if terms in self._dearest_prices:
+            return min(price, self._dearest_prices[terms])
         # The prices of those that only execute count too, since there may be just one reviewer.
         prices = (
             (other.owner, asked)
@@ -241,18 +255,19 @@ class Roster:
             if may_see(other.principal, order)
             and (asked := _first_given(other.price_of(method), other.quote.price)) is not None
         )
-        return min(price, self._dearest((capability, order.audience, method), prices))
+        return min(price, self._dearest(terms, prices))
 
-    def eligible_verifiers(self, order: Order) -> dict[str, list[OnlineAgent]]:
-        """The online agents that could verify a task, by owner."""
+    def eligible_verifiers(self, order: Order) -> Verifiers:
+        """The online agents that could verify a task."""
         terms = (order.brief.capability, order.audience, order.brief.max_price, order.verify.method)
         if terms not in self._verifiers_by_terms:
             if len(self._verifiers_by_terms) > _TERMS_KEPT:
                 self._verifiers_by_terms.clear()
-            verifiers = self._verifiers_by_terms[terms] = {}
+            by_owner: dict[str, list[OnlineAgent]] = {}
             for agent in self.offering(order.brief.capability).values():
                 if _may_verify(agent, order):
-                    verifiers.setdefault(agent.owner, []).append(agent)
+                    by_owner.setdefault(agent.owner, []).append(agent)
+            self._verifiers_by_terms[terms] = Verifiers(by_owner, list(by_owner))
         return self._verifiers_by_terms[terms]
 
     def _dearest(self, terms: Hashable, prices: Iterable[tuple[str, int]]) -> int:

@@ -73,7 +73,7 @@ def salted(salt: str, what: str, content: bytes) -> str:
     return sha256(f"bidproof/v1/{what}\n{salt}\n".encode() + content).hexdigest()
 
 
-def chained(salt: str, so_far: str, answer: Any, body: bytes) -> str:
+def chained(salt: str, so_far: str, answer: Any, public_key: str, body: bytes) -> str:
     """Extend the hash of a task's answers, which starts empty."""
-    facts = [so_far, answer.kind, answer.agent, answer.owner, answer.public_key, answer.price]
+    facts = [so_far, answer.kind, answer.agent, answer.owner, public_key, answer.price]
     return salted(salt, "answer", to_json([*facts, answer.signature]) + body)

@@ -128,7 +128,9 @@ def _against_entry(
         ),
         "hash of the answers": (
             reduce(
-                lambda so_far, a: chained(salt, so_far, a, a.body.encode()), dossier.answers, ""
+                lambda so_far, a: chained(salt, so_far, a, a.public_key, a.body.encode()),
+                dossier.answers,
+                "",
             ),
             entry.answers_hash,
         ),

@@ -87,6 +87,7 @@ class Get(StrictModel):
     settled_only: bool = False
     with_terms: bool = False
     find_stuck: bool = Field(False, description="Also ask the services what they have failed on")
+    count_endings: bool = False
 
 
 class GetReply(Message):
@@ -94,6 +95,9 @@ class GetReply(Message):
     unknown: list[str]
     left_out: list[str] = Field(description="These did not fit: ask for them again")
     stuck: dict[str, str] = Field(default_factory=dict, description="Why these cannot go on")
+    endings: int | None = Field(
+        None, description="The number of the last `Ending`: `own` for a requester, and else `all`"
+    )
 
 
 class ListTasks(StrictModel):

@@ -153,6 +153,20 @@ class Event(Message):
     detail: dict[str, Any]
 
 
+class EndingNumbers(Message):
+    """Each rises by one with every `Ending`, so a gap shows that one was missed."""
+
+    own: int = Field(description="Among the requester's")
+    all: int
+
+
+class Ending(Event):
+    """A live event of the type `accepted`, `disputed`, `failed` or `cancelled`."""
+
+    endings: EndingNumbers | None = None
+    view: TaskView | None = Field(None, description="Given for most small accepted tasks")
+
+
 class Notice(Message):
     """Tells an owner that a result of one of its agents was accepted."""
 

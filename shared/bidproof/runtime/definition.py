@@ -56,7 +56,7 @@ class Reader(RowReader, Generic[S]):
         return cast(M, await self.lookups[type(question)](self, question))
 
 
-Lookups = Mapping[type[Message], Callable[[Reader[S], Any], Awaitable[Message]]]
+Lookups = Mapping[type[Internal], Callable[[Reader[S], Any], Awaitable[Message]]]
 
 
 @dataclass(frozen=True)
@@ -91,10 +91,10 @@ class Service(Generic[S]):
     lookups: Lookups[S] = field(default_factory=dict)
     # Reads the rows that a batch needs and that are not in memory.
     prefetch: (
-        Callable[[Storage, S, Sequence[Message | Request[Any]], float], Awaitable[None]] | None
+        Callable[[Storage, S, Sequence[Internal | Request[Any]], float], Awaitable[None]] | None
     ) = None
     # Runs beside the batches while the replica is active. What it reports reaches the rules.
-    background: Callable[[Reader[S], Callable[[Message], None]], Awaitable[None]] | None = None
+    background: Callable[[Reader[S], Callable[[Internal], None]], Awaitable[None]] | None = None
 
     @property
     def package(self) -> str:

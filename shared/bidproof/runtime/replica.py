@@ -261,11 +261,11 @@ class ActiveReplica(Generic[S]):
             self._vacuum_due.set()
         for subject, message in effects.replies:
             await self._requests.reply(subject, message.to_json())
-        for subject, messages in effects.step.packed.items():
-            for group in grouped(message.to_json() for message in messages):
+        for subject, bodies in effects.step.packed.items():
+            for group in grouped(bodies):
                 await self._bus.publish(subject, work_pack(group))
-        for subject, message in effects.step.published:
-            await self._bus.publish(subject, message.to_json())
+        for subject, body in effects.step.published:
+            await self._bus.publish(subject, body)
         for level, event, fields in effects.step.logged:
             getattr(self._log, level)(event, **fields)
 

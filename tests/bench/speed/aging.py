@@ -5,10 +5,12 @@ import asyncio
 from bidproof.proofs.merkle import HASH_BYTES
 from bidproof_testing.databases import connected
 
+_TASKS = "ARRAY(SELECT unnest(tasks) + copy * {tasks})"
 # By table, what differs in each copy. The copied log has the right size, but would fail an audit.
 _SHIFTED = {
-    "answers": {"task": "task + copy * {tasks}"},
-    "events": {"cursor": "cursor + copy * {events}", "task": "task + copy * {tasks}"},
+    "stored_answers": {"task": "task + copy * {tasks}"},
+    "event_pages": {"last": "last + copy * {events}", "tasks": _TASKS},
+    "involved_tasks": {"key": "key || copy", "tasks": _TASKS},
     "specs": {"number": "number + copy * {tasks}", "id": "md5(id || copy)"},
     "transfers": {"task": "task + copy * {tasks}"},
     "tasks": {"number": "number + copy * {tasks}"},

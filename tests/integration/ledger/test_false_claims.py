@@ -118,7 +118,9 @@ async def test_a_stored_verdict_opens_no_file_that_its_author_never_uploaded(
     await eve.wait((await eve.submit("work", id="t")).id)
     stolen = json.dumps({"loot": anns_file.model_dump()})
     await sql(
-        market, "UPDATE bidproof_ledger.answers SET files = $1 WHERE kind = 'verdict'", stolen
+        market,
+        "UPDATE bidproof_ledger.stored_answers SET files = $1 WHERE kind = 'verdict'",
+        stolen,
     )
 
     with pytest.raises(Forbidden):

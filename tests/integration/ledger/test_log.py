@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from msgspec.structs import replace
 from support.shortcuts import UNCHECKED, back_up, echo, run, run_all, saying, sql
 
 from bidproof import Conflict, Forbidden, NotFound, Review, check_receipt
@@ -8,7 +9,7 @@ from bidproof.proofs import merkle
 from bidproof.protocol.json_values import canonical, sha256
 from bidproof_ledger.rules.tasks import answers
 
-LOG, TASKS, ANSWERS = (f"bidproof_ledger.{table}" for table in ("log", "tasks", "answers"))
+LOG, TASKS, ANSWERS = (f"bidproof_ledger.{table}" for table in ("log", "tasks", "stored_answers"))
 
 
 def tasks(count, prefix="t", **terms):
@@ -129,7 +130,7 @@ async def test_a_ledger_that_logs_a_false_consensus_is_caught_by_the_receipt(
 
     def crooked(book, task, outcome):
         if cheat == "one owner":
-            outcome.verdicts[:] = [v.model_copy(update={"owner": "acme"}) for v in outcome.verdicts]
+            outcome.verdicts[:] = [replace(v, owner="acme") for v in outcome.verdicts]
         else:
             outcome.votes[:] = [vote for vote in outcome.votes if vote.agrees]
         take_outcome(book, task, outcome)
@@ -148,7 +149,7 @@ async def test_a_ledger_that_assembles_another_output_is_caught(market, monkeypa
     take = answers._take_assembly
 
     def crooked(state, task, assembly):
-        take(state, task, assembly.model_copy(update={"output": {"a": 1, "b": "forged"}}))
+        take(state, task, replace(assembly, output={"a": 1, "b": "forged"}))
 
     monkeypatch.setattr(answers, "_take_assembly", crooked)
     await market.add_agent(saying({"a": 1, "b": "odd"}), "odd")
@@ -217,10 +218,11 @@ TAMPERING = {
         5,
     ),
     "edit a result": (
-        f"UPDATE {ANSWERS} SET body = convert_to(replace(convert_from(body, 'UTF8'), "
+        f"UPDATE {ANSWERS} SET rest = convert_to(replace(convert_from(rest, 'UTF8'), "
         """'"output":1', '"output":9'), 'UTF8') WHERE task = 2""",
         5,
     ),
+    "edit a signer": ("UPDATE bidproof_ledger.signers SET owner = 'x'", 4),
     "delete a verdict": (f"DELETE FROM {ANSWERS} WHERE task = 2 AND place = 2", 5),
     "edit an input": ("UPDATE bidproof_ledger.specs SET input_json = '9' WHERE number = 2", 5),
     "edit a status": (f"UPDATE {TASKS} SET status = 'failed', basis = NULL WHERE number = 2", 5),
@@ -250,8 +252,8 @@ async def four_accepted(market):
 
 async def test_each_kind_of_tampering_is_caught_and_located(market):
     await four_accepted(market)
-    tables = ["log", "tasks", "answers", "specs", "transfers", "accounts", "principals"]
-    backup = await back_up(market, tables)
+    tables = ["log", "tasks", "stored_answers", "specs", "transfers", "accounts", "principals"]
+    backup = await back_up(market, [*tables, "signers"])
 
     for name, (statement, place) in TAMPERING.items():
         assert (await market.client.log.audit()).findings == []
@@ -291,7 +293,7 @@ async def test_restoring_an_older_backup_is_caught_by_a_later_checkpoint(market)
         "checkpoints",
         "tasks",
         "specs",
-        "answers",
+        "stored_answers",
         "transfers",
         "accounts",
     ]

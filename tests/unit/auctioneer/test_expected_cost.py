@@ -34,7 +34,7 @@ def test_a_clean_record_is_as_good_however_short(accepted):
 
 
 def test_an_owners_cap_starts_low_grows_with_acceptances_and_halves_on_a_rejection():
-    exposure = Exposure()
+    exposure = Exposure(set())
     for number in range(FIRST_CAP):
         exposure.open(Stake(number, "a", "acme", "work", "ann"))
     assert (exposure.room("acme", "work/ann"), exposure.room("acme", "work/bob")) == (0, 8)

@@ -26,9 +26,9 @@ def test_one_that_no_agent_gave_is_delivered_after_one_unpaid_round(script, veri
     assert result(script, "t") == ("known", "admin", mine)
     assert len(script.winners("t")) == 1
     assert script.earnings() == {}
-    shares = json.loads(script.submission()["agents"]).values()
+    shares = script.view().agents.values()
     assert len(shares) >= 3
-    assert all(answers and not agreed for answers, agreed, _ in shares)
+    assert all(share.answers and not share.agreed for share in shares)
     assert not script.rows("decisions", "decisions")
     assert not script.rows("verifier", "cases")
 

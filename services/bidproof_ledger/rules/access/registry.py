@@ -9,7 +9,7 @@ from bidproof.protocol.principals import Principal
 from bidproof.protocol.replies import Done
 from bidproof.protocol.requests import Enroll, Enrolled, Revoke
 from bidproof.runtime.config import SERVICES
-from bidproof.runtime.core.messages import Registered
+from bidproof.runtime.core.messages import Internal, Registered
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rules import log
 from bidproof_ledger.state import LedgerState
@@ -20,7 +20,7 @@ class Revoked(Message):
     tokens: dict[str, float] = Field(default_factory=dict)
 
 
-class RevokedKeys(Message):
+class RevokedKeys(Internal, frozen=True):
     """What nats-server lists as revoked, and the registry does not."""
 
     keys: set[str]
@@ -78,7 +78,7 @@ def enroll_first_admin(state: LedgerState, step: Step) -> None:
         _register(state, step, state.first_admin)
 
 
-def tell_all(step: Step, message: Message) -> None:
+def tell_all(step: Step, message: Internal) -> None:
     for service in SERVICES:
         if service != "ledger":
             step.send(service, message)

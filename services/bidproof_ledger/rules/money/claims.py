@@ -28,6 +28,8 @@ class Claims(NamedTuple):
     @property
     def believed(self) -> int:
         """A run whose report is doubted counts as an ordinary one."""
+        if not any(map(any, self.large.values())):
+            return self.ordinary
         doubted_runs = sum(self.large[owner][0] for owner in self.doubted_owners)
         large = sum(amount for _, amount in self.large.values())
         usual = self.ordinary // max(self.runs - doubted_runs, 1)

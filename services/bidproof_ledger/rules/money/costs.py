@@ -3,7 +3,7 @@
 from bidproof.market.messages import AgentUse, Used
 from bidproof.protocol.work import is_current
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import AgentCosts, Reported, Submission
+from bidproof_ledger.rows import Reported, Share, Submission
 from bidproof_ledger.rules.money import claims, limits, reservations
 from bidproof_ledger.state import LedgerState
 
@@ -22,7 +22,7 @@ def on_used(state: LedgerState, step: Step, used: Used) -> None:
         for owner, tokens in use.claims.items():
             claims.note_tokens(submission, owner, tokens)
         for agent, its_use in use.agents.items():
-            _note(submission, submission.costs_of(agent), its_use)
+            _note(submission, submission.share_of(agent), its_use)
         if use.number and (task := state.tasks.get(use.number)):
             reservations.use_runs(state, task, use.runs)
         if was_going and _must_stop(submission):
@@ -38,25 +38,28 @@ def _must_stop(submission: Submission) -> bool:
     return bool(submission.paused or limits.used_up(submission))
 
 
-def _note(submission: Submission, costs: AgentCosts, use: AgentUse) -> None:
+def _note(submission: Submission, share: Share, use: AgentUse) -> None:
     submission.runs -= use.reused + use.not_run
     # The run of a reused answer may have begun under a version that did not count by agent.
-    costs.runs = max(0, costs.runs + use.runs - use.reused - use.not_run)
-    costs.asked = max(0, costs.asked + use.asked)
-    costs.reused += use.reused
-    if not all(is_current(costs.builds.get(name, new), new) for name, new in use.builds.items()):
-        costs.lately = Reported()
-    costs.builds |= use.builds
+    share.runs = max(0, share.runs + use.runs - use.reused - use.not_run)
+    share.asked = max(0, share.asked + use.asked)
+    share.reused += use.reused
+    submission.reused += use.reused
+    if not all(is_current(share.builds.get(name, new), new) for name, new in use.builds.items()):
+        share.lately = Reported()
+    share.builds |= use.builds
     used = [tokens for tokens, _ in use.reports if tokens]
     spent = [billionths for _, billionths in use.reports if billionths is not None]
     unpriced = [tokens for tokens, billionths in use.reports if tokens and billionths is None]
-    for reported in (costs.ever, costs.lately):
+    for reported in (share.ever, share.lately):
         reported.runs += len(use.reports)
         reported.tokens += sum(used)
         reported.billionths += sum(spent)
         reported.priced_runs += len(spent)
         reported.unpriced_runs += len(unpriced)
         reported.unpriced_tokens += sum(unpriced)
+    submission.reported_runs += len(use.reports)
+    submission.unpriced_runs += len(unpriced)
     claims.note_tokens(submission, use.owner, used)
     claims.note_spend(submission, use.owner, spent)
     if spent:

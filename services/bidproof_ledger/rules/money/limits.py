@@ -85,7 +85,7 @@ def _rounds_within(
     done = submission.rounds_done * telling / (submission.runs + submission.reused)
     if not used:
         # Runs that are under way have yet to report.
-        has_heard = not submission.reused or any(c.ever.runs for c in submission.costs.values())
+        has_heard = not submission.reused or submission.reported_runs
         return math.inf if has_heard else max(0, _FIRST_ROUNDS - submission.rounds_open)
     fit = int((most - used) * max(done, 1) // used)
     return max(0, (fit + 1) // 2 - submission.rounds_open)

@@ -131,8 +131,10 @@ def _count(
     before = task.agreement.get(agent, (0, 0))
     task.agreement[agent] = (before[0] + answers, before[1] + agreed)
     counts = not task.superseded
-    submission = state.submissions.put(state.submission_of(task))
-    submission.add_share(agent, answers * counts, agreed * counts, earned)
+    share = state.submissions.put(state.submission_of(task)).share_of(agent)
+    share.answers += answers * counts
+    share.agreed += agreed * counts
+    share.earned += earned
 
 
 def _account(state: LedgerState, kind: str, principal: str) -> AccountRow:

@@ -9,15 +9,15 @@ _TRIED = ("accepted", "disputed", "failed")
 
 
 def note_run(submission: Submission, task: TaskRecord, agent: str) -> None:
-    costs = submission.costs_of(agent)
-    costs.traced += 1
+    share = submission.share_of(agent)
+    share.traced += 1
     if task.runs_by is not None:
         task.runs_by[agent] = task.runs_by.get(agent, 0) + 1
-        costs.sampled += task.status in _TRIED and not task.superseded
+        share.sampled += task.status in _TRIED and not task.superseded
 
 
 def tally(submission: Submission, task: TaskRecord, change: int) -> None:
     if task.runs_by and task.status in _TRIED:
         submission.sampled += change
         for agent, runs in task.runs_by.items():
-            submission.costs_of(agent).sampled += change * runs
+            submission.share_of(agent).sampled += change * runs

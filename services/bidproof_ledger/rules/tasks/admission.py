@@ -4,12 +4,13 @@ So no service's memory grows with the backlog, and a lane that is stuck holds up
 lanes are bounded too: a requester's tasks of further kinds overflow, and wait for one to end.
 """
 
-from pydantic_core import from_json
+from msgspec import Raw
+from msgspec.structs import replace
 
 from bidproof.market.leases import CRASHES_TO_ISOLATE
-from bidproof.market.messages import Order, Recheck
+from bidproof.market.messages import Brief, Order, Recheck
 from bidproof.protocol.tasks import Reuse
-from bidproof.protocol.work import Brief, Lineage
+from bidproof.protocol.work import Lineage
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import Lane, Queued, TaskRecord, overflow_key
 from bidproof_ledger.rules.money import reservations
@@ -80,7 +81,7 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         task=task.id,
         round=task.round,
         capability=task.capability,
-        input=inline and from_json(inline),
+        input=Raw(inline or b"null"),
         input_hash=task.input_hash,
         input_omitted=inline is None,
         files=terms.files,
@@ -90,8 +91,8 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         min_score=terms.min_score,
         max_price=terms.max_price,
         timeout=terms.timeout,
-        row=terms.reuse and (terms.reuse.row or task.id),
-        fresh=terms.reuse and _freshness(task, terms.reuse),
+        row=(terms.reuse.row or task.id) if terms.reuse else None,
+        fresh=_freshness(task, terms.reuse) if terms.reuse else None,
     )
     needs = zip(terms.needs, task.need_hashes, strict=True)
     return Order(
@@ -148,7 +149,7 @@ def _admit(
     given = state.fetched.answers[task.number]
     result = answers.executors(task, given)
     recheck = Recheck(
-        order=order.model_copy(update={"is_last_round": True}),
+        order=replace(order, is_last_round=True),
         result=result,
         others=[answer for answer in given if answer is not result and answer.is_from_agent],
         seen=[*task.shown, *state.fetched.exposed.get(task.number, ())],

@@ -1,5 +1,6 @@
 """How a task with `for_each` ends, once all of its children have."""
 
+from msgspec.structs import replace
 from pydantic_core import from_json, to_json
 
 from bidproof.errors import TooLarge
@@ -83,7 +84,7 @@ def _accept(state: LedgerState, step: Step, parent: TaskRecord, children: list[T
     }
     answer = rulings.typed(state, parent, parent.requester, output)
     body = to_json(from_json(answer.body) | lineage).decode()
-    answer = answer.model_copy(update={"body": body, "output_bytes": size})
+    answer = replace(answer, body=body, output_bytes=size)
     answers.store(state, parent, answer)
     answers.adopt(parent, answer)
     parent.agent = parent.owner = None

@@ -4,13 +4,12 @@ from typing import Any, Literal
 
 from bidproof.market.approval_messages import ApprovalWithdrawn
 from bidproof.market.dispute_messages import Undisputed
-from bidproof.protocol import subjects
 from bidproof.protocol.approvals import WAITING, WITHDRAWN
 from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import SETTLED, Status
-from bidproof.protocol.views import Event
+from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import EventRow, TaskRecord
+from bidproof_ledger.rows import NewEvent, TaskRecord
 from bidproof_ledger.rules import activity, involvement
 from bidproof_ledger.rules.money import reservations, sample
 from bidproof_ledger.state import LedgerState
@@ -116,7 +115,9 @@ def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> No
     if sign := task.superseded - superseded:
         submission = state.submissions.put(state.submission_of(task))
         for agent, (answers, agreed) in task.agreement.items():
-            submission.add_share(agent, sign * answers, sign * agreed)
+            share = submission.share_of(agent)
+            share.answers += sign * answers
+            share.agreed += sign * agreed
     tally(state, task, -1)
     if task.child_count and task.superseded != superseded:
         state.note_due(task)
@@ -129,34 +130,9 @@ def record(state: LedgerState, step: Step, task: TaskRecord, event: str, /, **de
     """Add an event to a task's history. Called by itself, it changes no status."""
     state.changed(task)
     involvement.note_event(state, step, task, event, detail)
-    cursor = state.count("events")
-    row = EventRow(
-        cursor,
-        step.at,
-        task.number,
-        task.requester,
-        event,
-        task.status,
-        task.revision,
-        task.round,
-        detail,
+    state.new_events.append(
+        NewEvent(task, event, task.status, task.revision, task.round, to_json(detail))
     )
-    state.events.add(row)
-    step.publish(subjects.events_of(task.requester, event), as_event(row, task.id))
     logged = {name: detail[name] for name in _LOGGED if name in detail}
     level = _LOG_LEVELS.get(event, "info")
     step.log(level, event, task=task.id, requester=task.requester, round=task.round, **logged)
-
-
-def as_event(row: EventRow, task_id: str) -> Event:
-    return Event(
-        cursor=row.cursor,
-        at=row.at,
-        requester=row.requester,
-        task=task_id,
-        type=row.type,
-        status=row.status,
-        revision=row.revision,
-        round=row.round,
-        detail=row.detail,
-    )

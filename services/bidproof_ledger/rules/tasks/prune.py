@@ -5,7 +5,7 @@ from bidproof.protocol.admin import Prune, PrunedTasks
 from bidproof.protocol.tasks import FINAL
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.rows import Rewrite, TaskRecord
-from bidproof_ledger.rules import log
+from bidproof_ledger.rules import events, log
 from bidproof_ledger.state import LedgerState
 
 
@@ -14,6 +14,7 @@ def on_prune(state: LedgerState, step: Step, request: Request[Prune]) -> PrunedT
     input_bytes, below = page.job.input_bytes, page.job.below
     ended = [task for task in page.tasks if task.status in FINAL and not task.auditing]
     count = sum(not task.pruned for task in ended)
+    erased = set()
     for task in ended:
         if not task.pruned:
             usage = state.usage_of(task.requester)
@@ -21,8 +22,10 @@ def on_prune(state: LedgerState, step: Step, request: Request[Prune]) -> PrunedT
         # 0.1.0 left known answers and disputes behind, so a pruned task may need this again.
         if not task.pruned or task.terms.expected is not None:
             _erase(state, task)
+            erased.add(task.number)
         if task.was_disputed or task.terms.approval:
             step.send("decisions", Erased(number=task.number, revision=task.revision))
+    events.erase_details(state, erased)
     if count:
         log.append(state, step, "pruning", below=below, tasks=count, by=request.sender.name)
     return PrunedTasks(count=count, next=page.next)

@@ -20,6 +20,7 @@ from bidproof.runtime.core.engine import Arrival, PrincipalCommand, Replayed
 from bidproof.runtime.core.messages import (
     AskCondition,
     Flush,
+    Internal,
     ReplaySetAside,
     WhatIsSetAside,
     decode,
@@ -132,7 +133,7 @@ class Requests(Answering, Generic[S]):
             look_up = partial(self._look_up, question, message.reply)
             self._spawn(self._respond(look_up, message.reply))
 
-    async def _look_up(self, question: Message, reply_to: str) -> Message | None:
+    async def _look_up(self, question: Internal, reply_to: str) -> Message | None:
         if isinstance(question, AskCondition):
             return await diagnostics.condition(self._reader, self._vitals, self.group.problems())
         if isinstance(question, WhatIsSetAside):

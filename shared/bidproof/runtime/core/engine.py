@@ -10,7 +10,7 @@ from bidproof.protocol import subjects
 from bidproof.protocol.base import Message
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.runtime.core.links import Confirm, Parcel
-from bidproof.runtime.core.messages import decode, encode
+from bidproof.runtime.core.messages import Internal, decode, encode
 from bidproof.runtime.core.state import SetAside
 from bidproof.runtime.core.step import Request, Rules, S, Step
 
@@ -34,11 +34,12 @@ class PeerMessage:
     peer: str
     number: int
     line: bytes
-    _decoded: Message | None = None
+    _decoded: Internal | None = None
 
     @property
-    def message(self) -> Message:
-        self._decoded = self._decoded or decode(self.line)
+    def message(self) -> Internal:
+        if self._decoded is None:
+            self._decoded = decode(self.line)
         return self._decoded
 
 
@@ -52,7 +53,7 @@ class Confirmed:
 class BackgroundMessage:
     """From the service's own background task."""
 
-    message: Message
+    message: Internal
 
 
 @dataclass(slots=True)
@@ -177,7 +178,7 @@ class Engine(Generic[S]):
         self._rules.on_tick(self.state, step)
         for peer in self._peers:
             if confirm := self.state.links.confirmation(peer, step.now):
-                step.publish(subjects.internal("confirm", peer, self.name), confirm)
+                step.publish(subjects.internal("confirm", peer, self.name), confirm.to_json())
 
     def _set_aside(self, effects: Effects, poison: Poison) -> None:
         arrival, step, signature = poison.arrival, effects.step, ""

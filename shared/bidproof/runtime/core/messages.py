@@ -5,45 +5,46 @@ from pydantic import Field
 from bidproof.protocol.base import Message
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.tokens import Token
+from bidproof.runtime.core.codec import Struct, reader_of, to_json
 
 _KINDS: dict[bytes, type["Internal"]] = {}
 
 
-class Internal(Message):
+class Internal(Struct, frozen=True):
     """Travels as its class name, a space and its JSON."""
 
     def __init_subclass__(cls) -> None:
         _KINDS[cls.__name__.encode()] = cls
 
 
-def encode(message: Message) -> bytes:
-    body = message.__pydantic_serializer__.to_json(message, exclude_defaults=True)
-    return b"%b %b" % (type(message).__name__.encode(), body)
+def encode(message: Internal) -> bytes:
+    return b"%b %b" % (type(message).__name__.encode(), to_json(message))
 
 
-def decode(line: bytes) -> Message:
+def decode(line: bytes) -> Internal:
     kind, _, body = line.partition(b" ")
-    return _KINDS[kind].model_validate_json(body)
+    message: Internal = reader_of(_KINDS[kind])(body)
+    return message
 
 
-class Registered(Internal):
+class Registered(Internal, frozen=True):
     """Ledger to all: a principal is new, or has changed."""
 
     principal: Principal
 
 
-class TokenChanged(Internal):
+class TokenChanged(Internal, frozen=True):
     """Ledger to all: a token is new, or is gone."""
 
     digest: str
     token: Token | None = None
 
 
-class AskCondition(Internal):
+class AskCondition(Internal, frozen=True):
     """Asked by the ledger, for an admin."""
 
 
-class WhatIsSetAside(Internal):
+class WhatIsSetAside(Internal, frozen=True):
     """Asked by the ledger, so that a client does not wait for a task that cannot go on."""
 
 
@@ -51,13 +52,13 @@ class StuckAttempts(Message):
     reasons: list[tuple[int, int, str]] = Field(description="A task's number, its attempt, and why")
 
 
-class Flush(Internal):
+class Flush(Internal, frozen=True):
     """Asked by the ledger after pruning: answered once no older message holds a payload."""
 
     before: float
 
 
-class ReplaySetAside(Internal):
+class ReplaySetAside(Internal, frozen=True):
     """Asked by the ledger, for an admin."""
 
     id: str

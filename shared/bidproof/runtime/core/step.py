@@ -11,6 +11,7 @@ from bidproof.protocol import subjects
 from bidproof.protocol.base import Message
 from bidproof.protocol.principals import Principal, Role
 from bidproof.protocol.tokens import Token
+from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.core.state import State
 
 M = TypeVar("M", bound=Message)
@@ -29,27 +30,27 @@ class Step:
         self.now = now
         self.at = datetime.fromtimestamp(now, UTC)
         self.random = random
-        self.sent: defaultdict[str, list[Message]] = defaultdict(list)
-        self.published: list[tuple[str, Message]] = []
-        self.packed: defaultdict[str, list[Message]] = defaultdict(list)
+        self.sent: defaultdict[str, list[Internal]] = defaultdict(list)
+        self.published: list[tuple[str, bytes]] = []
+        self.packed: defaultdict[str, list[bytes]] = defaultdict(list)
         self.counted: Counter[str] = Counter()
         self.timed: list[tuple[str, float]] = []
         self.logged: list[tuple[str, str, dict[str, Any]]] = []
 
-    def send(self, service: str, message: Message) -> None:
+    def send(self, service: str, message: Internal) -> None:
         """To another service: it takes effect there once, and in order."""
         self.sent[service].append(message)
 
-    def tell(self, principal: str, kind: str, message: Message) -> None:
+    def tell(self, principal: str, kind: str, body: bytes) -> None:
         """To a principal, who may miss it."""
-        self.publish(subjects.told_to(principal, kind), message)
+        self.publish(subjects.told_to(principal, kind), body)
 
-    def tell_packed(self, principal: str, kind: str, message: Message) -> None:
+    def tell_packed(self, principal: str, kind: str, body: bytes) -> None:
         """As one of the `work` of a message that holds several."""
-        self.packed[subjects.told_to(principal, kind)].append(message)
+        self.packed[subjects.told_to(principal, kind)].append(body)
 
-    def publish(self, subject: str, message: Message) -> None:
-        self.published.append((subject, message))
+    def publish(self, subject: str, body: bytes) -> None:
+        self.published.append((subject, body))
 
     def log(self, level: str, event: str, **fields: Any) -> None:
         self.logged.append((level, event, fields))
@@ -103,9 +104,9 @@ def _nothing(state: State, step: Step) -> None:
 class Rules(Generic[S]):
     commands: Mapping[str, Command[S]]
     # From other services, by the message's type.
-    messages: Mapping[type[Message], Callable[[S, Step, Any], None]]
+    messages: Mapping[type[Internal], Callable[[S, Step, Any], None]]
     # What other services may ask about this one's memory. These change nothing.
-    questions: Mapping[type[Message], Callable[[S, float, Any], Message]] = field(
+    questions: Mapping[type[Internal], Callable[[S, float, Any], Message]] = field(
         default_factory=dict
     )
     # At start, and after a time in which the service could not have heard anyone.

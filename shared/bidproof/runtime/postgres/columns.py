@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass
 from functools import cache
+from itertools import repeat
 from operator import attrgetter
+from sys import intern
 from typing import Any, get_type_hints
 
-from pydantic import TypeAdapter
-
+from bidproof.runtime.core.codec import reader_of, to_json
 from bidproof.runtime.core.tables import Journal, Table
 
-# Most JSON values are empty, and these are quicker than a serializer.
-_EMPTY: dict[type, str] = {list: "[]", set: "[]", dict: "{}"}
+_SQL_NULL = {"null": None}
 
 
 class Columns:
@@ -24,13 +24,10 @@ class Columns:
         table, key = store.name, store.key if isinstance(store, Table) else None
         row_type: type = store.row_type
         field_types = _field_types(row_type)
-        self._mapped = [name for name in sql_types if name in field_types or name == key]
-        self._json = {
-            name: _adapter(field_types[name]) for name in self._mapped if sql_types[name] == "json"
-        }
-        places = {name: place for place, name in enumerate(sql_types)}
-        self._unmapped_places = [places[name] for name in sql_types if name not in self._mapped]
-        self._json_places = [(places[name], each.serializer) for name, each in self._json.items()]
+        # Interned, or Python would match each keyword of a wide row against every other.
+        self._mapped = [intern(name) for name in sql_types if name in field_types or name == key]
+        self._json = {name: field_types[name] for name in self._mapped if sql_types[name] == "json"}
+        self._all = list(sql_types)
         # With one more, since attrgetter gives no tuple for a single name.
         self._values_of = attrgetter(*self._mapped, "__class__")
 
@@ -44,31 +41,20 @@ class Columns:
 
     def fields(self, record: Any) -> dict[str, Any]:
         fields = {name: record[name] for name in self._mapped}
-        for name, adapter in self._json.items():
+        for name, field_type in self._json.items():
             if fields[name] is not None:
-                fields[name] = adapter.validator.validate_json(fields[name])
+                fields[name] = reader_of(field_type)(fields[name])
         return fields
 
     def array(self, rows: Iterable[Any]) -> list[tuple[Any, ...]]:
-        """The rows as values of the table's own type."""
-        array = []
-        for *values, _ in map(self._values_of, rows):
-            for place in self._unmapped_places:
-                values.insert(place, None)
-            for place, serializer in self._json_places:
-                if (value := values[place]) is None:
-                    continue
-                if not value and type(value) in _EMPTY:
-                    values[place] = _EMPTY[type(value)]
-                else:
-                    values[place] = serializer.to_json(value, exclude_defaults=True).decode()
-            array.append(tuple(values))
-        return array
-
-
-@cache
-def _adapter(field_type: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(field_type)
+        """The rows as values of the table's own type. Going by columns keeps the loops in C."""
+        if not (transposed := list(zip(*map(self._values_of, rows), strict=True))):
+            return []
+        columns: dict[str, Any] = dict(zip(self._mapped, transposed, strict=False))
+        for name in self._json:
+            texts = list(map(bytes.decode, map(to_json, columns[name])))
+            columns[name] = map(_SQL_NULL.get, texts, texts)
+        return list(zip(*(columns.get(name, repeat(None)) for name in self._all), strict=False))
 
 
 @cache

@@ -1,0 +1,48 @@
+from collections import Counter
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from bidproof.market.roster import Verifiers
+from bidproof_verifier.rules.candidates import Candidates
+
+
+def among(owners, random):
+    by_owner = {
+        f"o{n}": [
+            SimpleNamespace(name=f"o{n}-{m}", owner=f"o{n}") for m in range(random.randint(1, 3))
+        ]
+        for n in range(owners)
+    }
+    return by_owner, Candidates(Verifiers(by_owner, list(by_owner)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_leaving_out_owners_and_agents_is_the_same_as_filtering_a_copy(seed):
+    random = Random(seed)
+    by_owner, candidates = among(random.randint(1, 12), random)
+    owners = random.choices([*by_owner, "stranger"], k=3)
+    agents = random.choices([agent for each in by_owner.values() for agent in each], k=4)
+
+    candidates.leave_out(owners)
+    rest = candidates.without(agents)
+
+    filtered = {o: [a for a in each if a not in agents] for o, each in by_owner.items()}
+    expected = {o: each for o, each in filtered.items() if each and o not in owners}
+    assert (dict(rest), len(rest)) == (expected, len(expected))
+    assert dict(candidates) == {o: each for o, each in by_owner.items() if o not in owners}
+
+
+@pytest.mark.parametrize("left", [3, 9])
+def test_each_owner_that_is_left_has_the_same_chance(left):
+    random = Random(0)
+    by_owner, candidates = among(10, random)
+    candidates.leave_out(list(by_owner)[left:])
+
+    one = Counter(candidates.any_owner(random) for _ in range(1000 * left))
+    two = Counter(o for _ in range(500 * left) for o in candidates.some_owners(random, 2))
+
+    for drawn in (one, two):
+        assert drawn.keys() == candidates.keys()
+        assert all(900 < count < 1100 for count in drawn.values())
