@@ -20,7 +20,7 @@ test-quick: setup
 	$(BIN)/pytest -q -n 2 --dist worksteal tests/unit tests/simulation/test_seeds.py
 
 # Measure speed beside the peers, against the targets. Takes TASKS=10000, ROUNDS=3, CHART=<file>
-# and ONLY=peers, scale or upkeep.
+# and ONLY=peers, scale, replicas, slots or upkeep.
 bench: setup .venv/peers/installed .venv/release/installed
 	@$(BIN)/python -m compileall -q shared services tools
 	@PYTHONPATH=tests $(BIN)/python -m bench.speed --peers-python .venv/peers/bin/python \

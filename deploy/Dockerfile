@@ -4,7 +4,7 @@ RUN python -m venv --without-pip /opt/venv
 WORKDIR /source
 COPY . .
 # As constraints, the lock pins what the product needs and adds none of the development tools.
-RUN pip --python /opt/venv/bin/python install --no-cache-dir --constraint requirements.lock .
+RUN pip --python /opt/venv/bin/python install --no-cache-dir --constraint requirements.lock '.[traces]'
 
 
 FROM python:3.13-slim

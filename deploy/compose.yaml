@@ -41,6 +41,7 @@ x-probed: &probed
 
 x-service: &service
   <<: *probed
+  env_file: [{ path: traces.env, required: false }] # for `OTEL_*` settings
   networks: [bus, database]
   depends_on:
     nats-1: { condition: service_healthy }

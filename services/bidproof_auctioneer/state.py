@@ -26,6 +26,7 @@ class Auction:
 
     number: int
     order: Order
+    opened_at: float = 0
     lease: Lease | None = None
     # A second run, beside one that is late. A round has at most one.
     spare: Lease | None = None
@@ -110,7 +111,9 @@ class AuctioneerState(Assigner):
         for stake in self.exposure.delivered.values():
             self.exposure.open(stake)
         for lease in sorted(self.leases.by_work.values(), key=lambda lease: lease.granted_at):
-            if (auction := self.auctions[lease.task]).lease:
+            auction = self.auctions[lease.task]
+            lease.trace = auction.order.trace
+            if auction.lease:
                 auction.spare, auction.spare_state = lease, "used"
             else:
                 self.start_run(auction, lease)

@@ -10,6 +10,7 @@ such as a file or a rate limit, leaves its pack on an errand, and goes on as a p
 
 import asyncio
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
@@ -22,10 +23,11 @@ from bidproof.agent.job import CannotDo, CannotWork, Failure
 from bidproof.common.logs import origin
 from bidproof.errors import BidproofError, Invalid, TooLarge
 from bidproof.protocol.json_values import storable
+from bidproof.protocol.limits import MAX_SECONDS
 from bidproof.protocol.packs import MAX_PACKED_ANSWERS
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.replies import Done
-from bidproof.protocol.work import FailureReport
+from bidproof.protocol.work import FailureReport, ModelCall
 from bidproof.transport.bus import Bus
 from bidproof_executor import answers, rules
 from bidproof_executor.held.answers import Answer, Question
@@ -335,7 +337,15 @@ def _body(held: Held) -> bytes:
         build=held.build,
         reused=held.is_reused,
         extra_calls=job.extra_calls,
+        model_calls=_model_calls(held),
     )
+
+
+def _model_calls(held: Held) -> list[ModelCall]:
+    return [
+        call.model_copy(update={"seconds_ago": min(time.monotonic() - began_at, MAX_SECONDS)})
+        for began_at, call in (held.job.model_calls if held.tells_model_calls else ())
+    ]
 
 
 def _report(held: Held, failure: Failure) -> FailureReport:
@@ -350,5 +360,6 @@ def _report(held: Held, failure: Failure) -> FailureReport:
         retry_after=0 if isinstance(failure, CannotWork) else failure.retry_after,
         cannot_do=isinstance(failure, CannotDo),
         extra_calls=held.job.extra_calls,
+        model_calls=_model_calls(held),
         no_run=held.call is None or held.job.made_no_call,
     )

@@ -12,7 +12,7 @@ from bidproof.protocol.files import FileRef, content_hash
 from bidproof.protocol.json_values import canonical, checked, sha256
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.schemas import check_output
-from bidproof.protocol.work import Award, Need, Review, Verification, work_id
+from bidproof.protocol.work import Award, ModelCall, Need, Review, Verification, work_id
 
 # Enough queued work to stay busy while the next awards are on their way.
 _QUEUE_SECONDS = 0.25
@@ -134,6 +134,7 @@ def answer_body(
     build: str | None = None,
     reused: bool = False,
     extra_calls: int = 0,
+    model_calls: Sequence[ModelCall] = (),
 ) -> bytes:
     """The bytes to sign. A handler supplies the content alone, and the rest is set here."""
     optional = {
@@ -143,6 +144,7 @@ def answer_body(
         "build": build,
         "reused": reused,
         "extra_calls": extra_calls,
+        "model_calls": model_calls,
         "result_hash": isinstance(award, Verification) and award.result_hash,
     }
     return to_json(

@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 
 from bidproof.certificates.records import Certification
 from bidproof.market.dispute_messages import Decided
-from bidproof.market.messages import Earlier, SignedAnswer
+from bidproof.market.messages import Earlier, SignedAnswer, Trace
 from bidproof.proofs.entries import Citation, WinningBid
 from bidproof.proofs.merkle import HASH_BYTES, Frontier
 from bidproof.protocol.approvals import APPROVED, Approval
@@ -112,6 +112,7 @@ class TaskRecord:
     agreement: dict[str, tuple[int, int]] = field(default_factory=dict)  # answers, and agreed
     involved: dict[str, list[str]] = field(default_factory=dict)  # by agent, over all revisions
     wanted: tuple[int, int] | None = None  # more credits and runs, for its checks
+    trace: Trace | None = None
 
     # The latest run, and what came of it.
     agent: str | None = None
@@ -216,6 +217,8 @@ class Signer:
 
 @dataclass(slots=True)
 class AnswerRow:
+    """An answer in its short form, which `rules.tasks.answer_rows` makes."""
+
     task: int
     price: int
     place: int
@@ -228,9 +231,9 @@ class AnswerRow:
     build: str | None
     result_hash: bytes
     files: dict[str, FileRef]
-    auction: str | None  # None if `rest` is the whole body
+    auction: bytes | None
     rest: bytes
-    signature: str
+    signature: bytes
 
 
 @dataclass(slots=True)
@@ -527,19 +530,20 @@ class LogHead:
     subtrees: bytes = b""
     cites: str | None = None
 
+    _frontier: Frontier = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        starts = range(0, len(self.subtrees), HASH_BYTES)
+        self._frontier = Frontier(self.size, [self.subtrees[at : at + HASH_BYTES] for at in starts])
+
     @property
     def root(self) -> bytes:
-        return self._frontier().root
+        return self._frontier.root
 
     def append(self, entry: bytes) -> bytes:
-        frontier = self._frontier()
-        nodes = frontier.append(entry)
-        self.size, self.subtrees = frontier.size, b"".join(frontier.subtrees)
+        nodes = self._frontier.append(entry)
+        self.size, self.subtrees = self._frontier.size, b"".join(self._frontier.subtrees)
         return nodes
-
-    def _frontier(self) -> Frontier:
-        starts = range(0, len(self.subtrees), HASH_BYTES)
-        return Frontier(self.size, [self.subtrees[at : at + HASH_BYTES] for at in starts])
 
 
 @dataclass(slots=True)

@@ -194,7 +194,8 @@ class LedgerState(State):
         return task
 
     def changed(self, task: TaskRecord) -> None:
-        self._visiting.append(self.tasks.put(task))
+        if task.number not in self.tasks.written:
+            self._visiting.append(self.tasks.put(task))
 
     def note_due(self, parent: TaskRecord) -> rows.ParentDue:
         """Have a later batch see to the children of a task with `for_each`."""
@@ -218,6 +219,11 @@ class LedgerState(State):
             Submission(key, task.requester, task.submission or "")
         )
 
+    def changed_submission(self, task: TaskRecord) -> Submission:
+        """For changing: it is written with the batch."""
+        changed = self.submissions.written.get(task.submission_key)
+        return changed or self.submissions.put(self.submission_of(task))
+
     def put_changed_shares(self) -> None:
         for key, submission in self.submissions.written.items():
             for agent, share in submission.changed_shares.items():
@@ -234,7 +240,8 @@ class LedgerState(State):
 
     def usage_of(self, requester: str) -> rows.Usage:
         """For changing: it is written with the batch."""
-        return self.usage.put(self.usage.get(requester) or rows.Usage(requester))
+        changed = self.usage.written.get(requester)
+        return changed or self.usage.put(self.usage.get(requester) or rows.Usage(requester))
 
     def backlog_size(self) -> int:
         return sum(usage.open_tasks for usage in self.usage.values())

@@ -78,6 +78,10 @@ class Case:
     verdicts: dict[str, SignedAnswer] = field(default_factory=dict)
     reviews: dict[str, SignedAnswer] = field(default_factory=dict)
     seats: dict[str, Seat] = field(default_factory=dict)
+    scope: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.scope = self.order.scope
 
     @property
     def result(self) -> SignedAnswer:
@@ -161,6 +165,7 @@ class VerifierState(Assigner):
                 lease.agent, lease.owner, lease.method, lease.price, lease.granted_at, lease=lease
             )
             self.cases[lease.task].seats[lease.owner] = seat
+            lease.trace = self.cases[lease.task].order.trace
         for case in self.cases.values():
             # 0.1.0 stored no draw, but those that were asked show it.
             asked = {*case.verdicts, *case.reviews, *case.seats}
@@ -175,11 +180,11 @@ class VerifierState(Assigner):
         return len(self.cases)
 
     def conduct(self, case: Case, seat: Seat) -> Conduct:
-        conducts = self.conducts[case.order.scope]
+        conducts = self.conducts[case.scope]
         return conducts.get(seat.agent) or conducts.setdefault(seat.agent, Conduct(seat.owner))
 
     def is_failing(self, case: Case, agent: str) -> bool:
-        return agent in self.failing[case.order.scope]
+        return agent in self.failing[case.scope]
 
     def keep(self, case: Case, answer: SignedAnswer) -> None:
         case.store_for(answer)[answer.owner] = answer
@@ -205,7 +210,7 @@ class VerifierState(Assigner):
         self.to_evaluate.pop(case.number, None)
         self.lacking_verifiers.pop(case.number, None)
         for answer in case.kept:
-            self.discard(case, answer)
+            self.answers.drop(_key(case, answer))
 
 
 def _key(case: Case, answer: SignedAnswer) -> str:

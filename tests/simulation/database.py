@@ -31,6 +31,7 @@ _DIALECT = {
     r"CREATE UNIQUE INDEX paid_once.*": "",
     r"(?s)SELECT (convert_to\(.*?\|\| rest) FROM": r"SELECT CAST(\1 AS blob) FROM",
     r"encode\((\w+), 'hex'\)": r"lower(hex(\1))",
+    r"replace\(encode\(signature, 'base64'\), chr\(10\), ''\)": "''",  # nothing is signed here
     r"(bigint|text)\[\]": "array",
     r"(?s)CREATE (OR REPLACE )?FUNCTION.*?\$\$;|(CREATE TRIGGER|DROP FUNCTION).*?;": "",
     r"(?s)UPDATE first_answers.*?;|INSERT INTO outbox.*(?=DROP TABLE reputations)": "",
@@ -108,6 +109,7 @@ class Database:
         self._sqlite.row_factory = sqlite3.Row
         self._sqlite.create_function("split_part", 3, lambda text, at, n: text.split(at)[n - 1])
         self._sqlite.create_function("convert_to", 2, lambda text, _: text)
+        self._sqlite.create_function("convert_from", 2, lambda stored, _: stored.decode())
         self._package = package
         empty, sql_types = _migrated(package)
         empty.backup(self._sqlite)

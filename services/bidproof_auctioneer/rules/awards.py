@@ -4,6 +4,7 @@ from bidproof.market.assignment import tell_work
 from bidproof.market.leases import Lease
 from bidproof.market.messages import Awarded, Order, PricesChanged, Returned
 from bidproof.market.roster import OnlineAgent
+from bidproof.runtime.core.spans import Attributes, Span
 from bidproof.runtime.core.step import Step
 from bidproof_auctioneer.rules.ranking import Bidder, Ranking
 from bidproof_auctioneer.state import Auction, AuctioneerState
@@ -71,11 +72,28 @@ def _grant(
     )
     step.send("ledger", awarded)
     step.log("debug", "awarded", task=order.brief.task, agent=winner.name)
+    _trace(step, auction, awarded)
     if winner.name in ranking.on_trial:
         record = state.changed_record(winner.name, order.scope)
         record.begin_trial(step.now, state.tuning.lease_seconds)
     ranking.note_award(winner)
     return lease
+
+
+def _trace(step: Step, auction: Auction, awarded: Awarded) -> None:
+    if (trace := auction.order.trace) and step.sampler:
+        began_at = step.now if awarded.is_spare else max(auction.opened_at, trace.began_at)
+        attributes: Attributes = {
+            "bidproof.round": auction.order.brief.round,
+            "bidproof.bidders": awarded.bidders,
+            "bidproof.agent": awarded.bids[0].agent,
+            "bidproof.price": awarded.bids[0].price,
+        }
+        step.spans.append(
+            Span(
+                "auction", trace.id, step.new_span_id(), trace.span, began_at, step.now, attributes
+            )
+        )
 
 
 def _cost_beyond_reserve(order: Order, ranking: Ranking, bidder: Bidder) -> int:

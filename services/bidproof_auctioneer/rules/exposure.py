@@ -1,7 +1,7 @@
 """Caps how much of a requester's work can rest on one owner's unverified results."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bidproof.market.messages import scope_of
 from bidproof.protocol.limits import MIB
@@ -11,6 +11,8 @@ FIRST_CAP = 8
 _LEAST_CAP = 4
 _GREATEST_CAP = 4096
 _GROWTH_PER_ACCEPTANCE = 2
+# Below it a cap grows twice as fast, or many slots would stand idle for the first few runs.
+_SMALL_CAP = 64
 _SCOPE_BYTES = 8 * MIB
 _ALL_BYTES = 64 * MIB
 
@@ -31,10 +33,10 @@ class Stake:
     capability: str
     requester: str
     size: int = 0  # of its result, once delivered
+    scope: str = field(init=False)
 
-    @property
-    def scope(self) -> str:
-        return scope_of(self.capability, self.requester)
+    def __post_init__(self) -> None:
+        self.scope = scope_of(self.capability, self.requester)
 
 
 class Exposure:
@@ -82,7 +84,8 @@ class Exposure:
         if succeeded is None:
             return stake
         cap = self.cap(stake.owner, stake.scope)
-        grown = cap + _GROWTH_PER_ACCEPTANCE if succeeded else cap // 2
+        growth = _GROWTH_PER_ACCEPTANCE * (2 if cap < _SMALL_CAP else 1)
+        grown = cap + growth if succeeded else cap // 2
         if (grown := min(max(grown, _LEAST_CAP), _GREATEST_CAP)) != cap:
             self.allowances.put(Allowance(f"{stake.owner}/{stake.scope}", grown))
         return stake

@@ -17,6 +17,7 @@ from bidproof.market.messages import (
     ResultsSoFar,
     scope_of,
 )
+from bidproof.market.run_metrics import RunOutcome
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.protocol.tasks import FailureClass
@@ -30,7 +31,7 @@ from bidproof_auctioneer.state import Auction, AuctioneerState
 
 def on_order(state: AuctioneerState, step: Step, order: Order) -> None:
     if not fail_if_hopeless(state, step, order):
-        state.line_up(state.auctions.put(Auction(order.number, order)))
+        state.line_up(state.auctions.put(Auction(order.number, order, opened_at=step.now)))
 
 
 def on_recall(state: AuctioneerState, step: Step, recall: Recall) -> None:
@@ -50,6 +51,7 @@ def on_offer(state: AuctioneerState, step: Step, request: Request[Offer]) -> Wel
         heartbeat_seconds=state.tuning.heartbeat_seconds,
         lease_seconds=state.tuning.lease_seconds,
         principal=request.sender,
+        wants_model_calls=step.sampler is not None,
     )
 
 
@@ -57,7 +59,8 @@ def on_result(state: AuctioneerState, step: Step, request: Request[Result]) -> D
     lease = state.leases.require(request.sender.name, request.body.work)
     auction = state.auctions[lease.task]
     result = inspect(state, auction.order, lease, request)
-    state.leases.release(lease)
+    outcome: RunOutcome = "invalid" if isinstance(result, BidproofError) else "answered"
+    state.leases.release(step, lease, outcome, request.body)
     if isinstance(result, BidproofError):
         _abandon(state, step, lease, "invalid_output", storable(str(result)))
         return Refusal.of(result)
@@ -82,7 +85,7 @@ def on_failure(state: AuctioneerState, step: Step, request: Request[FailureRepor
     if report.stage != "execution":
         return None
     lease = state.leases.require(request.sender.name, report.work)
-    state.leases.release(lease)
+    state.leases.release(step, lease, "given_back", report)
     auction = state.auctions[lease.task]
     # The ledger hears only of a run that ends the auction, so no other is known to be the first.
     is_first = not auction.spare and lease.agent not in auction.order.gave_back
@@ -143,7 +146,7 @@ def forgive(state: AuctioneerState, step: Step) -> None:
 def take_back(state: AuctioneerState, step: Step, lost: Lost) -> None:
     step.counted["lease_lost"] += len(lost)
     for lease, reason, crashed, is_in_doubt in lost:
-        state.leases.revoke(step, lease)
+        state.leases.revoke(step, lease, "lost")
         # What was lost while we were down too, as when a whole machine restarts, is nobody's fault.
         retry_after = 0 if is_in_doubt or not lease.witnessed else None
         _abandon(state, step, lease, "timeout", reason, retry_after, crashed=crashed)

@@ -4,10 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import Query, Response
+from fastapi import Header, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
+from bidproof.client import tracing
 from bidproof.client.client import Client
 from bidproof.proofs.receipts import Receipt
 from bidproof.protocol import requests
@@ -22,6 +23,8 @@ _LONGEST_WAIT_SECONDS = 60
 _JSON_LINES = "application/x-ndjson"
 
 router = api_router("tasks")
+
+Traceparent = Annotated[str, Header(description="The span that the tasks' traces go under")]
 
 
 class Batch(StrictModel):
@@ -49,18 +52,24 @@ class PageQuery(Filters):
     status_code=201,
     responses={200: {"model": requests.Submitted, "description": "It was already there"}},
 )
-async def submit_task(caller: Caller, task: Task, response: Response) -> requests.Submitted:
+async def submit_task(
+    caller: Caller, task: Task, response: Response, traceparent: Traceparent = ""
+) -> requests.Submitted:
     """The same id with the same content is the same task, so repeating this is safe."""
-    (submitted,) = await caller.submit_many([task])
+    with tracing.under(traceparent):
+        (submitted,) = await caller.submit_many([task])
     if not submitted.created:
         response.status_code = 200
     return submitted
 
 
 @router.post("/batches")
-async def submit_tasks(caller: Caller, batch: Batch) -> requests.SubmitReply:
+async def submit_tasks(
+    caller: Caller, batch: Batch, traceparent: Traceparent = ""
+) -> requests.SubmitReply:
     """Add tasks, which may need each other. If one is refused, none is added."""
-    return requests.SubmitReply(tasks=await caller.submit_many(batch.tasks))
+    with tracing.under(traceparent):
+        return requests.SubmitReply(tasks=await caller.submit_many(batch.tasks))
 
 
 @router.get("/tasks")

@@ -9,7 +9,6 @@ from bidproof.campaigns.plan import Plan, full_name
 from bidproof.campaigns.requests import Commit, OneCampaign, OnePreparation, Prepare, ReportTurn
 from bidproof.errors import Invalid
 from bidproof.protocol.requests import Submit
-from bidproof.runtime.core.messages import Internal
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.core.tables import Table
 from bidproof_ledger.campaigns.sql import SQL
@@ -18,13 +17,13 @@ from bidproof_ledger.prefetch.tasks import Loader
 from bidproof_ledger.sql.reads import columns
 
 
-async def read_campaigns(loader: Loader, batch: Sequence[Internal | Request[Any]]) -> None:
+async def read_campaigns(loader: Loader, requests: Sequence[Request[Any]]) -> None:
     campaigns = loader.state.campaigns
     names: set[str] = set()
     own_turns: set[str] = set()
     hashes: set[str] = set()
     appends: list[tuple[str, Statement]] = []
-    for request in (item for item in batch if isinstance(item, Request)):
+    for request in requests:
         sender, body = request.sender.name, request.body
         if isinstance(body, Submit):
             names |= {full_name(sender, task.campaign.id) for task in body.tasks if task.campaign}

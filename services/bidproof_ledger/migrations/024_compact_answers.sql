@@ -22,34 +22,36 @@ CREATE TABLE stored_answers (
     signer integer NOT NULL,
     work text NOT NULL,
     kind text NOT NULL,
-    version text NOT NULL,
+    version text NOT NULL, -- empty if it is the same as `build`
     build text,
     result_hash bytea NOT NULL,
     files json NOT NULL,
-    auction text, -- null if `rest` is the whole body
+    auction bytea, -- null if `rest` is the whole body
     rest bytea NOT NULL,
-    signature text NOT NULL,
+    signature bytea NOT NULL, -- its 64 bytes or, unless it is in plain base64, its text
     PRIMARY KEY (task, place)
 );
 
 INSERT INTO stored_answers
 SELECT task, price, place, revision, round, number, work, kind, version, build,
-    decode(result_hash, 'hex'), files, NULL, body, signature
+    decode(result_hash, 'hex'), files, NULL, body, convert_to(signature, 'UTF8')
 FROM answers JOIN signers USING (public_key, agent, owner)
 WHERE answers.family IS NOT DISTINCT FROM signers.family;
 
 DROP TABLE answers;
 
--- Each answer with its body exactly as it was signed. `rules.tasks.answers` spells the same fields.
+-- Each answer with its body exactly as it was signed. `answer_rows.py` has the other half.
 CREATE VIEW answers AS
-SELECT task, work, place, public_key, kind, revision, agent, owner, family, version, build, round,
-    price, encode(result_hash, 'hex') AS result_hash, files, signature,
+SELECT task, work, place, public_key, kind, revision, agent, owner, family, build, round, price, files,
+    coalesce(nullif(version, ''), build, '') AS version, encode(result_hash, 'hex') AS result_hash,
+    CASE WHEN length(signature) = 64 THEN replace(encode(signature, 'base64'), chr(10), '')
+        ELSE convert_from(signature, 'UTF8') END AS signature,
     CASE WHEN auction IS NULL THEN rest ELSE (
         SELECT convert_to(
             '{"kind":"' || kind || '","deployment":"' || deployment || '","requester":"' || requester
             || '","task":"' || id || '","round":' || round || ',"agent":"' || agent
-            || '","auction":"' || auction || '","work":"' || work || '","input_hash":"' || input_hash
-            || '",', 'UTF8'
+            || '","auction":"' || encode(auction, 'hex') || '","work":"' || work
+            || '","input_hash":"' || input_hash || '",', 'UTF8'
         ) || rest FROM specs WHERE specs.number = task
     ) END AS body
 FROM stored_answers LEFT JOIN signers ON signers.number = signer;

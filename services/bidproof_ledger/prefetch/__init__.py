@@ -63,15 +63,18 @@ async def prefetch(
             _note_message(wanted, state, item)
     await loader.by_id(wanted.tasks)
     await loader.by_number(list(wanted.numbers))
-    retried = await loader.by_id(wanted.retried)
-    await loader.needs_of(retried)
-    await loader.parents_of(retried)
-    await campaigns.read_campaigns(loader, batch)
-    wanted.with_answers |= {task.number for task in await loader.by_id(wanted.reviewed)}
-    contested = await loader.by_number(list(wanted.with_answers))
-    await read_old_answers(loader, contested)
-    await loader.needs_of(task for task in contested if not task.in_market)
-    await loader.parents_of(contested)
+    if wanted.retried:
+        retried = await loader.by_id(wanted.retried)
+        await loader.needs_of(retried)
+        await loader.parents_of(retried)
+    if requests := [item for item in batch if isinstance(item, Request)]:
+        await campaigns.read_campaigns(loader, requests)
+    if wanted.reviewed or wanted.with_answers:
+        wanted.with_answers |= {task.number for task in await loader.by_id(wanted.reviewed)}
+        contested = await loader.by_number(list(wanted.with_answers))
+        await read_old_answers(loader, contested)
+        await loader.needs_of(task for task in contested if not task.in_market)
+        await loader.parents_of(contested)
     for prune in wanted.prunes:
         await read_prunable(loader, prune)
     await read_background_work(loader, now)

@@ -6,8 +6,10 @@ from bidproof_ledger.state import LedgerState
 
 
 def note(state: LedgerState, step: Step, requester: str, what: str, amount: int = 1) -> None:
-    minute = int(step.now // 60)
     row = state.this_minute.get(requester)
-    if row is None or row.minute != minute:
-        row = state.this_minute[requester] = ActivityRow(step.new_id(), requester, minute)
-    state.activity.put(row).counts[what] = row.counts.get(what, 0) + amount
+    if row is None or row.key not in state.activity.written:
+        minute = int(step.now // 60)
+        if row is None or row.minute != minute:
+            row = state.this_minute[requester] = ActivityRow(step.new_id(), requester, minute)
+        state.activity.put(row)
+    row.counts[what] = row.counts.get(what, 0) + amount

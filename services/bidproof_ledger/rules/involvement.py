@@ -44,10 +44,10 @@ def note_event(
         _note_correction(state, step, task, detail["superseded"]["agent"])
     elif event == "accepted":
         _note_votes(state, task, detail["votes"])
-    is_typed = (task.work or "").startswith(TYPED_WORK)
-    author = task.agent if task.status == "accepted" and not is_typed else None
-    for agent in task.involved:
-        _note(state, task, agent, "accepted", holds=agent == author)
+    has_author = task.status == "accepted" and not (task.work or "").startswith(TYPED_WORK)
+    for agent, so_far in task.involved.items():
+        if (is_author := has_author and agent == task.agent) != ("accepted" in so_far):
+            _note(state, task, agent, "accepted", holds=is_author)
 
 
 def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
@@ -60,6 +60,8 @@ def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
 def totals_of(state: LedgerState, agent: str, capability: str, requester: str) -> AgentTotals:
     """For changing: it is written with the batch."""
     key = f"{agent}/{capability}/{requester}"
+    if totals := state.agent_totals.written.get(key):
+        return totals
     totals = state.agent_totals.get(key) or AgentTotals(key, agent, capability, requester)
     return state.agent_totals.put(totals)
 

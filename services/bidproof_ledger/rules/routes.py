@@ -10,7 +10,7 @@ from bidproof.runtime.core.step import ADMINS, EVERYONE, REQUESTERS, Command, Ru
 from bidproof_ledger.campaigns.rules import evidence
 from bidproof_ledger.rules import events, log, notices
 from bidproof_ledger.rules.access import registry, tokens
-from bidproof_ledger.rules.money import costs, reservations
+from bidproof_ledger.rules.money import costs, payments, reservations
 from bidproof_ledger.rules.review import decisions, rechecks
 from bidproof_ledger.rules.tasks import (
     admission,
@@ -47,6 +47,7 @@ def _after_batch(state: LedgerState, step: Step) -> None:
     decisions.carry_out_deferred(state, step)
     reservations.grant_wanted(state, step)
     admission.admit_from_backlog(state, step)
+    payments.measure(state, step)
     state.put_changed_shares()
     events.store_and_publish(state, step)
 

@@ -10,6 +10,8 @@ from bidproof_verifier.state import Case, VerifierState
 
 def is_funded(state: VerifierState, step: Step, case: Case) -> bool:
     """Whether all who are seated can be asked, and all who might be paid can be."""
+    if case.credits is None and case.runs_left is None:
+        return True
     credits = runs = 0
     seats = [seat for seat in case.seats.values() if not seat.is_spared]
     any_may_win = case.order.verify.confidence is not None or case.order.verify.compare.by_field
@@ -28,7 +30,7 @@ def is_funded(state: VerifierState, step: Step, case: Case) -> bool:
 
 def could_pay_a_decision(state: VerifierState, step: Step, case: Case) -> bool:
     """A round may end in dispute at any time, and a person's choice must never wait for money."""
-    return _has(state, step, case, _short_of_a_decision(case, 0), 0)
+    return case.credits is None or _has(state, step, case, _short_of_a_decision(case, 0), 0)
 
 
 def note_dropped(case: Case, result: SignedAnswer) -> None:

@@ -42,7 +42,7 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
     agents = (step.random.choice(free[owner]) for owner in owners)
     available = {witness_of(agent): agent for agent in agents}
     decision = state.trust.decide(
-        case.order.scope,
+        case.scope,
         [said for _, said in heard],
         list(available),
         verify,
@@ -95,7 +95,7 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
 
 def _may_stand(state: VerifierState, case: Case, leader: SignedAnswer) -> bool:
     """A rechecked result that still leads does, unless agreement has been shown to prove little."""
-    return case.is_recheck and leader is case.result and not state.trust.is_hard(case.order.scope)
+    return case.is_recheck and leader is case.result and not state.trust.is_hard(case.scope)
 
 
 def _lacks_verifiers(state: VerifierState, case: Case, *, can_draw: bool) -> bool:

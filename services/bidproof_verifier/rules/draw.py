@@ -19,8 +19,8 @@ def candidates(state: VerifierState, step: Step, case: Case) -> Candidates:
         if len(drawn) < len(free):  # or one that always asks for time would hold it for ever
             drawn = [owner for owner in drawn if case.failures.get(owner, 0) <= MAX_RETRIES]
         free = free.only(drawn)
-    if failing := state.failing[case.order.scope]:
-        conducts = state.conducts[case.order.scope]
+    if failing := state.failing[case.scope]:
+        conducts = state.conducts[case.scope]
         resting = (agent for agent in failing if conducts[agent].is_resting(step.now))
         free = free.without(state.principals[agent] for agent in resting) or free
     if failed := [owner for owner in case.failures if owner in free]:

@@ -50,7 +50,7 @@ def note_unable(state: VerifierState, step: Step, lease: Lease, error: TaskError
 def take_back(state: VerifierState, step: Step, lost: Lost) -> None:
     step.counted["lease_lost"] += len(lost)
     for lease, reason, crashed, is_in_doubt in lost:
-        state.leases.revoke(step, lease)
+        state.leases.revoke(step, lease, "lost")
         how: Failing = "excused" if is_in_doubt or not lease.witnessed else "silence"
         if crashed and lease.witnessed:
             state.cases[lease.task].crashes += 1 if is_in_doubt else CRASHES_TO_ISOLATE
@@ -87,7 +87,7 @@ def note_verdict(
         case.slowest_verdict_seconds = max(seconds, case.slowest_verdict_seconds or 0)
     state.conduct(case, seat).note_verdict(seconds)
     if state.is_failing(case, seat.agent):
-        state.failing[case.order.scope].remove(seat.agent)
+        state.failing[case.scope].remove(seat.agent)
         for waiting in state.drawn_not_sent[seat.agent].values():
             waiting.seat_of(seat.agent).not_before = step.now
 
@@ -98,7 +98,7 @@ def _hold_against(
     conduct = state.conduct(case, seat)
     conduct.note_failure(case.number, reported=reported)
     if conduct.is_failing:
-        state.failing[case.order.scope].add(seat.agent)
+        state.failing[case.scope].add(seat.agent)
         conduct.rest(step.now, state.tuning.lease_seconds)
 
 

@@ -16,7 +16,7 @@ BY_FIELD = "/fields"
 
 
 def trust_scope(case: Case) -> str:
-    return case.order.scope + BY_FIELD * case.order.verify.compare.by_field
+    return case.scope + BY_FIELD * case.order.verify.compare.by_field
 
 
 def witness_of(agent: OnlineAgent) -> Witness:

@@ -30,9 +30,9 @@ def note_result(state: VerifierState, case: Case, *, accepted: bool) -> None:
     """The auctioneer keeps the record of how each executor's results were judged."""
     if case.order.is_repeat(case.result):
         return
-    state.judged[case.result.agent, case.order.scope].append(accepted)
+    state.judged[case.result.agent, case.scope].append(accepted)
     if not case.order.verify.recomputes:
-        state.trust.note(case.order.scope, author_of(case.result), accepted)
+        state.trust.note(case.scope, author_of(case.result), accepted)
 
 
 def doubts_known_answer(state: VerifierState, case: Case) -> bool:
@@ -41,7 +41,7 @@ def doubts_known_answer(state: VerifierState, case: Case) -> bool:
         return False
     heard = testimony(case)
     said = [each for _, each in heard]
-    return state.trust.doubts(case.order.scope, said, known_label(case, heard))
+    return state.trust.doubts(case.scope, said, known_label(case, heard))
 
 
 def learn(state: VerifierState, step: Step, case: Case) -> None:
@@ -67,7 +67,7 @@ def learn_by_field(state: VerifierState, step: Step, case: Case, shares: list[fl
         if not case.order.is_repeat(answer):
             is_right = step.random.random() < share
             state.trust.note(trust_scope(case), author_of(answer), is_right)
-            state.unpublished[answer.agent, case.order.scope] = None
+            state.unpublished[answer.agent, case.scope] = None
 
 
 def learn_what_is_due(state: VerifierState, step: Step) -> None:
@@ -92,11 +92,11 @@ def on_taught(state: VerifierState, step: Step, taught: Taught) -> None:
     said = [each for _, each in heard]
     _take_in(state, step, _lesson(step, case, said, len(said)), known_label(case, heard))
     # No recheck follows from this: it would change a batch under the review that certifies it.
-    state.trust.overrated(case.order.scope)
+    state.trust.overrated(case.scope)
 
 
 def _lesson(step: Step, case: Case, said: list[Said], seen_before: int) -> Lesson:
-    return Lesson(step.new_id(), case.order.scope, case.order.brief.task, said, seen_before)
+    return Lesson(step.new_id(), case.scope, case.order.brief.task, said, seen_before)
 
 
 def _take_in(state: VerifierState, step: Step, lesson: Lesson, truth: str | None = None) -> None:

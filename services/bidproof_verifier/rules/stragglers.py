@@ -30,7 +30,7 @@ def relieve(state: VerifierState, step: Step) -> None:
             if not (seat.lease or _is_present(state, case, seat)):
                 state.unseat(case, seat.owner)
             elif step.now - seat.drawn_at > _LEAST_LATE_SECONDS and not case.awaits_funds:
-                if (scope := case.order.scope) not in usual:
+                if (scope := case.scope) not in usual:
                     usual[scope] = usual_seconds(state.conducts[scope])
                 _relieve(state, step, case, seat, usual[scope])
 
@@ -63,6 +63,8 @@ def dismiss_the_unneeded(state: VerifierState, step: Step, case: Case) -> None:
 
 def _relieve(state: VerifierState, step: Step, case: Case, seat: Seat, usual: float) -> None:
     age = step.now - seat.drawn_at
+    if age <= _LATE_RATIO * usual <= state.tuning.lease_seconds:
+        return  # as nearly all are, and nothing below could apply
     if not seat.is_spared and _is_hopeless(state, case, seat, age, usual):
         _give_up_on(state, step, case, seat)
     elif (peer := case.slowest_verdict_seconds) is not None:

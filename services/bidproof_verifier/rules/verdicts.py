@@ -3,6 +3,7 @@
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.market.answer_checks import inspect
 from bidproof.market.messages import Check, Closed, Recheck
+from bidproof.market.run_metrics import RunOutcome
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.protocol.views import TaskError
 from bidproof.protocol.work import FailureReport, Offer, Verdict
@@ -60,7 +61,7 @@ def on_recheck(state: VerifierState, step: Step, recheck: Recheck) -> None:
         state.keep(case, answer)
     case.reported = {answer.work for answer in case.kept}
     case.learned = set(case.reported)
-    state.lessons.expect(case.order.scope, case.number)
+    state.lessons.expect(case.scope, case.number)
 
 
 def on_offer(state: VerifierState, step: Step, request: Request[Offer]) -> None:
@@ -82,7 +83,8 @@ def on_verdict(state: VerifierState, step: Step, request: Request[Verdict]) -> D
     uploaded = request.prepared.files if request.prepared else ()
     if missing := [name for name, file in request.body.files.items() if file not in uploaded]:
         verdict = Invalid(f"its file {missing[0]!r} was not uploaded")
-    state.leases.release(lease)
+    outcome: RunOutcome = "invalid" if isinstance(verdict, BidproofError) else "answered"
+    state.leases.release(step, lease, outcome, request.body)
     if isinstance(verdict, BidproofError):
         count_failure(state, step, lease, f"{lease.agent} failed: {verdict}", "error")
         return Refusal.of(verdict)
@@ -103,7 +105,7 @@ def on_failure(
         lease = state.leases.require(request.sender.name, report.work)
     except Conflict as conflict:
         return Refusal.of(conflict)
-    state.leases.release(lease)
+    state.leases.release(step, lease, "given_back", report)
     case = state.cases[lease.task]
     state.count_failure(case.order, lease, report, is_first=lease.agent not in case.gave_back)
     case.gave_back.add(lease.agent)

@@ -1,6 +1,9 @@
 """What a handler is given, and what it may raise."""
 
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +13,11 @@ from pydantic import Field
 
 from bidproof.errors import BidproofError
 from bidproof.protocol.json_values import storable
-from bidproof.protocol.limits import MAX_SECONDS
+from bidproof.protocol.limits import MAX_ID_CHARS, MAX_SECONDS
 from bidproof.protocol.money import BILLION, MAX_SPEND_PER_RUN, billionths
 from bidproof.protocol.schemas import Schema
 from bidproof.protocol.tasks import FailureClass
-from bidproof.protocol.work import Need, RunProgress
+from bidproof.protocol.work import MAX_MODEL_CALLS, ModelCall, Need, RunProgress
 
 
 class NeededResult(Need):
@@ -69,6 +72,8 @@ class Job:
     may_call_again: bool = field(default=True, repr=False)
     # A model's handler that has sent no request has made no run.
     made_no_call: bool = field(default=False, repr=False)
+    # Each with the moment that it began, on the monotonic clock.
+    model_calls: list[tuple[float, ModelCall]] = field(default_factory=list, repr=False)
     stopped: threading.Event = field(default_factory=threading.Event, repr=False)
     last_progress: RunProgress | None = field(default=None, repr=False)
     scratch: TemporaryDirectory[str] | None = field(default=None, repr=False)
@@ -100,6 +105,28 @@ class Job:
         """The files that a handler leaves in this folder become the files of its result."""
         (self.folder / "out").mkdir(exist_ok=True)
         return self.folder / "out"
+
+    @contextmanager
+    def model_call(self, model: str) -> Iterator[None]:
+        """Show a request to a model in the task's trace, as in `with job.model_call("name"):`.
+
+        The tokens that are added to `job.tokens` inside it count as its own. If the market exports
+        no traces, it is told nothing.
+        """
+        began_at, tokens, failed = time.monotonic(), self.tokens, True
+        try:
+            yield
+            failed = False
+        finally:
+            with suppress(ValueError):  # a fault in `tokens` is reported with the answer
+                call = ModelCall(
+                    model=storable(model)[:MAX_ID_CHARS] or "unnamed",
+                    seconds_ago=0,
+                    seconds=min(time.monotonic() - began_at, MAX_SECONDS),
+                    tokens=max(0, self.tokens - tokens),
+                    failed=failed,
+                )
+                self.model_calls = [*self.model_calls, (began_at, call)][:MAX_MODEL_CALLS]
 
     def progress(self, fraction: float | None = None, message: str = "") -> None:
         """Tell the requester how far the run has come: a `fraction` from 0 to 1, words, or both.

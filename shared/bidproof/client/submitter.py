@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from bidproof.client.tracing import current_traceparent
 from bidproof.errors import BidproofError, Conflict
 from bidproof.protocol import requests
 from bidproof.protocol.campaign_turns import TurnOf
@@ -111,4 +112,6 @@ def _pages(tasks: Iterable[Task]) -> Iterator[bytes]:
 
 
 def _request(tasks: Sequence[bytes]) -> bytes:
-    return b'{"tasks":[%b]}' % b",".join(tasks)
+    parent = current_traceparent()
+    traced = b',"traceparent":"%b"' % str(parent).encode() if parent else b""
+    return b'{"tasks":[%b]%b}' % (b",".join(tasks), traced)

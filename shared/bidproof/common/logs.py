@@ -1,5 +1,6 @@
 """Structured logs on standard error. They name tasks, and never hold a secret or a payload."""
 
+import json
 import logging
 import os
 import sys
@@ -8,6 +9,9 @@ import traceback
 import structlog
 
 from bidproof.errors import SetupError
+
+# Made once, which structlog's own renderer does for every line.
+_ENCODER = json.JSONEncoder(default=repr)
 
 
 def configure(default_level: str = "info") -> None:
@@ -21,12 +25,16 @@ def configure(default_level: str = "info") -> None:
         processors=[
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
-            structlog.dev.ConsoleRenderer() if on_terminal else structlog.processors.JSONRenderer(),
+            structlog.dev.ConsoleRenderer() if on_terminal else _as_json,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )
+
+
+def _as_json(logger: object, level: str, event: structlog.typing.EventDict) -> str:
+    return _ENCODER.encode(event)
 
 
 def origin(error: BaseException) -> str:

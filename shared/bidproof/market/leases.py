@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bidproof.errors import Conflict
-from bidproof.market.messages import Order
+from bidproof.market.messages import Order, Trace
 from bidproof.market.roster import OnlineAgent
-from bidproof.protocol.work import Cancel, Offer, work_id
+from bidproof.market.run_metrics import RunOutcome, note_end
+from bidproof.protocol.work import Cancel, FailureReport, Offer, Signed, work_id
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.core.step import Step
 from bidproof.runtime.core.tables import Table
@@ -43,6 +44,7 @@ class Lease:
     can_isolate: bool = False
     ran_alone: bool = False
     had_company: bool = False
+    trace: Trace | None = None
 
     def lost_with_process(self, how: str) -> "Loss":
         what = "ran nothing but this task" if self.ran_alone else "held the work"
@@ -117,6 +119,7 @@ class Leases:
             witnessed=True,
             is_suspect=alone,
             can_isolate=agent.isolates,
+            trace=order.trace,
         )
         if other := next(iter(self._by_agent[agent.name].values()), None):
             lease.had_company = other.had_company = True  # any further one is marked already
@@ -136,15 +139,18 @@ class Leases:
             about=work,
         )
 
-    def release(self, lease: Lease) -> None:
+    def release(
+        self, step: Step, lease: Lease, outcome: RunOutcome, said: Signed | FailureReport | None
+    ) -> None:
+        note_end(step, lease, outcome, said)
         self.by_work.drop(lease.work)
         self.changed_owners.add(lease.owner)
         del self._by_agent[lease.agent][lease.work]
         self._load[lease.agent, lease.capability] -= 1
 
-    def revoke(self, step: Step, lease: Lease) -> None:
+    def revoke(self, step: Step, lease: Lease, outcome: RunOutcome = "withdrawn") -> None:
         """Release a lease, and tell its agent to stop."""
-        self.release(lease)
+        self.release(step, lease, outcome, None)
         step.tell(lease.agent, "cancel", Cancel(work=[lease.work]).to_json())
 
     def heartbeat(

@@ -35,6 +35,16 @@ class Earlier(Struct, frozen=True):
     paid: list[str]  # agents that are not paid again for a reused answer
 
 
+class Trace(Struct, frozen=True):
+    """A task's own span, under which the services put theirs. No agent is told of it."""
+
+    id: str
+    span: str
+    parent: str | None
+    began_at: float
+    has_ended: bool = False
+
+
 class Brief(Struct, frozen=True, kw_only=True):
     """An `Announcement` but for its auction. The input stays the JSON that the ledger stores."""
 
@@ -77,6 +87,7 @@ class Order(Internal, frozen=True):
     runs: int | None = None  # reserved for the round, if runs are limited
     feedback: list[str] = field(default_factory=list)
     earlier: Earlier | None = None
+    trace: Trace | None = None
     barred: list[str] = field(default_factory=list)  # owners that may not execute it
     # Owners that get this round if one of them can take it.
     favoured: list[str] = field(default_factory=list)
@@ -151,6 +162,10 @@ class Awarded(Reply, frozen=True):
     bidders: int
     bids: list[ScoredBid]  # the winner first
     is_spare: bool = False  # beside a run that is late; the first result counts
+
+    @property
+    def can_wait(self) -> bool:
+        return True
 
 
 class WantsSpare(Reply, frozen=True):
@@ -236,6 +251,11 @@ class Used(Internal, frozen=True):
     """Auctioneer or verifier to ledger: the runs begun and the costs reported in one batch."""
 
     uses: list[Use]
+
+    @property
+    def can_wait(self) -> bool:
+        """Not where a limit depends on it."""
+        return not any(use.number for use in self.uses)
 
 
 class Check(Internal, frozen=True):

@@ -7,6 +7,9 @@ from pydantic import Field
 
 BILLION = 10**9
 MAX_SPEND_PER_RUN = 10**6
+# A report of more for one run is only believed if most owners make such reports.
+ORDINARY_TOKENS = 100_000
+ORDINARY_BILLIONTHS = 10 * BILLION
 
 Money = Annotated[float, Field(ge=0, le=10**15, allow_inf_nan=False)]
 Billionths = Annotated[int, Field(ge=0, le=MAX_SPEND_PER_RUN * BILLION, strict=True)]

@@ -36,6 +36,7 @@ class Submit(StrictModel):
     """Adds all of these tasks, or none."""
 
     tasks: list[Task] = Field(max_length=MAX_PAGE_ITEMS)
+    traceparent: Text | None = Field(None, description="The span that their traces go under")
 
 
 class Submitted(Message):

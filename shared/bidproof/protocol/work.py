@@ -84,12 +84,29 @@ class Offer(Message):
     alone: Id | None = Field(None, description="Such work, while nothing else runs")
 
 
+class ModelCall(Message):
+    """One request to a model, for the task's trace."""
+
+    model: Id
+    seconds_ago: Seconds = Field(description="When it began, before this report was made")
+    seconds: Seconds
+    tokens: Tokens = 0
+    failed: bool = False
+
+
+MAX_MODEL_CALLS = 16
+ModelCalls = Annotated[
+    list[ModelCall], Field(max_length=MAX_MODEL_CALLS, description="Only if the market wants them")
+]
+
+
 class Welcome(Message):
     """The reply to an offer."""
 
     heartbeat_seconds: float
     lease_seconds: float
     principal: Principal
+    wants_model_calls: bool = Field(False, description="The market exports traces")
 
 
 class Brief(Message):
@@ -189,6 +206,7 @@ class Signed(Message):
     tokens: Tokens = 0
     spend_billionths: Spend = None
     extra_calls: ExtraCalls = 0
+    model_calls: ModelCalls = Field(default_factory=list)
     build: Id | None = Field(None, description="Of the handler that gave it")
     reused: bool = Field(False, description="It was kept from earlier work, and no handler ran")
 
@@ -223,6 +241,7 @@ class FailureReport(Message):
     retry_after: Seconds | None = Field(None, description="Not a fault: ask again this much later")
     cannot_do: bool = Field(False, description="This agent can never do this task: ask others")
     extra_calls: ExtraCalls = 0
+    model_calls: ModelCalls = Field(default_factory=list)
     no_run: bool = Field(False, description="No handler or model was called, so it is no run")
 
 

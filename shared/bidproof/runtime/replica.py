@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from random import SystemRandom
-from typing import Any, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 import asyncpg
 import nats.errors
@@ -43,12 +43,16 @@ from bidproof.runtime.core.step import S
 from bidproof.runtime.definition import Reader, Service
 from bidproof.runtime.faults import Faults, is_outage
 from bidproof.runtime.health.metrics import LOADING, NO_BUS, NO_DATABASE, Vitals
+from bidproof.runtime.health.traces import traces_for
 from bidproof.runtime.postgres.connections import SILENCE_SECONDS
 from bidproof.runtime.postgres.errors import FAILURES, NoDatabase
 from bidproof.runtime.postgres.storage import Storage
 from bidproof.runtime.server_versions import check_nats
 from bidproof.runtime.standby import stand_by
 from bidproof.transport.bus import Bus
+
+if TYPE_CHECKING:
+    from bidproof.runtime.health.opentelemetry import Traces
 
 _REPORT_SECONDS = 2
 _RETRY_SECONDS = 0.25
@@ -69,7 +73,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
     credentials = Credentials.read(config.folder.creds)
     vitals = vitals or Vitals(service.name)
     last_fault, was_active = "", False
-    faults = Faults(service.name)
+    faults, traces = Faults(service.name), traces_for(service.name)
 
     def standing_by() -> None:
         check_nats(bus)
@@ -97,7 +101,7 @@ async def serve(service: Service[S], config: Config, vitals: Vitals | None = Non
             ) as store:
                 last_fault, was_active = "", True
                 try:
-                    await ActiveReplica(service, config, bus, store, vitals).run()
+                    await ActiveReplica(service, config, bus, store, vitals, traces).run()
                 except Exception as error:
                     if is_outage(error) or isinstance(error, _MISTAKEN_SET_UP):
                         raise
@@ -134,13 +138,20 @@ class ActiveReplica(Generic[S]):
     """One unbroken stretch as the active replica."""
 
     def __init__(
-        self, service: Service[S], config: Config, bus: Bus, storage: Storage, vitals: Vitals
+        self,
+        service: Service[S],
+        config: Config,
+        bus: Bus,
+        storage: Storage,
+        vitals: Vitals,
+        traces: "Traces | None",
     ) -> None:
         self._service = service
         self._config = config
         self._bus = bus
         self._storage = storage
         self._vitals = vitals
+        self._traces = traces
         self._waiting = Inbox()
         self._wake = asyncio.Event()
         self._has_work = asyncio.Event()
@@ -159,7 +170,13 @@ class ActiveReplica(Generic[S]):
         self._vitals.known_problem = ""
         self._vitals.note_state(self._engine.state)
         self._log.info("service_active")
-        duties = (self._work, self._beat, self._vacuum, self._requests.group.keep)
+        duties = (
+            self._work,
+            self._beat,
+            self._vacuum,
+            self._peers.send_held,
+            self._requests.group.keep,
+        )
         loops = [asyncio.create_task(duty()) for duty in duties]
         if background := self._service.background:
             beside = background(
@@ -195,7 +212,10 @@ class ActiveReplica(Generic[S]):
         state = service.new_state(self._config, self._bus.credentials.deployment)
         await self._storage.load(state)
         self._stores = state.stores()
-        self._engine = Engine(service.name, service.peers, service.rules, state, SystemRandom())
+        sampler = self._traces.is_sampled if self._traces else None
+        self._engine = Engine(
+            service.name, service.peers, service.rules, state, SystemRandom(), sampler
+        )
 
     def _deliver(self, arrival: Arrival) -> None:
         self._waiting.add(arrival)
@@ -247,7 +267,7 @@ class ActiveReplica(Generic[S]):
         state.trim()
         if effects.step.sent:
             effects.step.timed.append(("batch", time.time() - now))
-        self._vitals.note_batch(effects.step)
+        self._vitals.note_batch(effects.step, state)
         if newcomers and batch:
             self._reader.registry_changed.set()
             await self._requests.retry_unknown_senders()
@@ -255,7 +275,7 @@ class ActiveReplica(Generic[S]):
 
     async def _speak(self, effects: Effects) -> None:
         for parcel in effects.parcels:
-            await self._peers.send(parcel)
+            await self._peers.send(parcel, can_wait=parcel.peer in effects.can_wait)
             self._sent_bytes += len(parcel.body)
         if self._sent_bytes > _VACUUM_EVERY_BYTES:
             self._vacuum_due.set()
@@ -264,10 +284,11 @@ class ActiveReplica(Generic[S]):
         for subject, bodies in effects.step.packed.items():
             for group in grouped(bodies):
                 await self._bus.publish(subject, work_pack(group))
-        for subject, body in effects.step.published:
-            await self._bus.publish(subject, body)
+        await self._bus.publish_all(effects.step.published)
         for level, event, fields in effects.step.logged:
             getattr(self._log, level)(event, **fields)
+        if self._traces:
+            self._traces.export(effects.step.spans)
 
     async def _vacuum(self) -> None:
         """What a service sends is a fair measure of what has passed through its tables."""

@@ -6,7 +6,7 @@ import copy
 import itertools
 import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
@@ -39,7 +39,7 @@ KEPT_HEADER = "Bidproof-Kept"
 # Asks for a piece of a kept reply: its reply subject, and where the piece starts and ends.
 READ_HEADER = "Bidproof-Read"
 # A request or reply up to this size never waits for its turn on the link.
-_SMALL_REQUEST_BYTES = KIB
+_SMALL_REQUEST_BYTES = 2 * KIB
 _SMALL_REPLY_BYTES = 8 * KIB
 _PING_SECONDS = 3
 _FIRST_WAIT_SECONDS = 3
@@ -159,6 +159,17 @@ class Bus:
         if self.nats.is_connected:
             with suppress(OSError, RuntimeError):  # it has broken, and is about to reconnect
                 await self.nats.publish(subject, body, reply, headers)
+
+    async def publish_all(self, messages: Sequence[tuple[str, bytes]]) -> None:
+        """As `publish`, for a service's many small messages, whose subjects it has made itself."""
+        if not messages:
+            return
+        _check_size(max((body for _, body in messages), key=len))
+        if self.nats.is_closed:
+            raise self._closed()
+        if self.nats.is_connected:
+            with suppress(OSError, RuntimeError):
+                await self.nats.publish_all(messages)
 
     async def publish_in_parts(self, subject: str, body: bytes) -> None:
         for part, headers in split(body):

@@ -6,10 +6,13 @@ the library has changed or mended it, and its workaround can then go.
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from nats.aio.client import PING_PROTO, Client
+from nats.errors import MaxPayloadError
+from nats.protocol.command import pub_cmd
 
 from bidproof.protocol.limits import MAX_HEADER_BYTES
 
@@ -61,6 +64,15 @@ class Nats(Client):
         # Its own overtakes what was just published, and so would not show that to have arrived.
         self._pongs.append(future or asyncio.Future())
         await self._send_command(PING_PROTO)
+        await self._flush_pending()
+
+    async def publish_all(self, messages: Sequence[tuple[str, bytes]]) -> None:
+        """Publishing one at a time takes ten calls for each."""
+        if any(len(body) > self.max_payload for _, body in messages):
+            raise MaxPayloadError
+        await self._send_command(
+            b"".join([pub_cmd(subject, "", body) for subject, body in messages])
+        )
         await self._flush_pending()
 
     async def arrival(self) -> asyncio.Future[Any]:

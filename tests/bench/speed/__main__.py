@@ -12,7 +12,7 @@ from bench.speed.measuring import Bench
 from bidproof.common import logs
 from bidproof_local.postgres import Postgres
 
-PARTS = ("peers", "scale", "upkeep")
+PARTS = ("peers", "scale", "replicas", "slots", "upkeep")
 
 
 async def measure(given):

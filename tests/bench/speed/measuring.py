@@ -9,7 +9,7 @@ from collections import defaultdict
 from contextlib import AsyncExitStack
 from itertools import islice
 
-from bench.speed import aging, command_line, costs, workload
+from bench.speed import aging, command_line, costs, reading, slots, workload
 from bench.speed.command_line import DevMarket
 from bench.speed.rig import Market
 from bench.speed.rivals import PEERS
@@ -59,14 +59,22 @@ class Bench:
                 ]
                 await self._age(aged)
                 waiting = await self._fill_backlog(crowded)
-            for _ in range(self._rounds if {"peers", "scale"} & parts else 0):
+            for _ in range(self._rounds):
                 if "scale" in parts:
                     await self._with_history(aged)
                     await self._with_backlog(crowded)
-                await self._empty(then_crowded="scale" in parts)
+                if {"peers", "scale"} & parts:
+                    await self._empty(then_crowded="scale" in parts)
                 if "peers" in parts:
                     await self._through_the_command_line()
                     await self._peers(peers_python)
+                if "replicas" in parts:
+                    cost = await reading.writer_cost(self._folder, self._postgres, self._tasks)
+                    self.figures.note("writer", "quiet", value=cost.quiet_ms)
+                    self.figures.note("writer", "beside readers", value=cost.loaded_ms)
+            if "slots" in parts:
+                busy = await slots.busy_shares(self._folder, self._postgres)
+                self.figures.note("busy slots", value=busy.whole)
             if "scale" in parts:
                 await self._memory(crowded, waiting)
 

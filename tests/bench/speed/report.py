@@ -45,6 +45,7 @@ def targets(figures, tasks):
     lone = ratio("lone", "bidproof", "DBOS queue")
     stuck = f"{STUCK_TASKS:,} tasks stuck"
     imported = figures.median("services imported")
+    beside_readers, busy = ratio("writer", "beside readers", "quiet"), figures.median("busy slots")
     every = [
         against("DBOS steps", 5),
         against("PgQueuer grouped", 0.7),
@@ -57,6 +58,8 @@ def targets(figures, tasks):
         kept(f"Throughput with {10 * tasks:,} tasks waiting", "backlog", 0.8),
         kept(f"Throughput with {AGENTS} agents connected and {stuck}", "connected", 0.7),
         kept(f"The same, with all {AGENTS} sharing the work", "at work", 0.7),
+        Target("The writer's CPU beside a download and an audit", beside_readers, "under", 1.1),
+        Target("Slots kept busy by handlers that wait", busy, "at least", 0.9, "{:.0%}"),
         Target("Memory of the largest service", largest, "under", 200, "{:.0f} MB"),
         Target(f"Its growth from {tasks:,} to {10 * tasks:,} tasks", growth, "at most", 1.1),
         Target("Idle, as a share of one core", figures.median("idle"), "under", 0.03, "{:.1%}"),

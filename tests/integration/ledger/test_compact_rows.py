@@ -3,9 +3,10 @@
 import json
 from datetime import UTC, datetime
 
-from support.shortcuts import UNCHECKED, echo, run_all, sql
+from support.shortcuts import UNCHECKED, echo, run, run_all, sql
 
 from bidproof import check_receipt
+from bidproof.protocol.keys import Key
 from bidproof_executor import rules
 
 
@@ -32,6 +33,23 @@ async def test_a_signed_body_comes_back_exactly_however_it_was_spelled(market, m
     for id in ids:
         receipt = await market.client.log.receipt(id)
         assert check_receipt(receipt.to_json(), await market.client.log.key()).ok
+
+
+async def test_a_signature_in_another_spelling_of_base64_comes_back_as_it_came(market, monkeypatch):
+    sign = Key.sign
+
+    def respelled(key, body):
+        plain = sign(key, body)
+        return f"{plain[:-3]}{chr(ord(plain[-3]) + 1)}=="
+
+    monkeypatch.setattr(Key, "sign", respelled)
+    await market.add_agents(echo())
+
+    assert (await run(market)).status == "accepted"
+
+    stored = await sql(market, "SELECT signature FROM bidproof_ledger.answers")
+    assert [signature[-3] in "BRhx" for (signature,) in stored] == [True] * 3
+    assert (await market.client.log.audit()).ok
 
 
 async def test_events_are_read_from_any_cursor_and_pruned_one_task_at_a_time(market):

@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -39,6 +40,8 @@ class Meter(Protocol):
     spend_billionths: int | None
     extra_calls: int
     may_call_again: bool
+
+    def model_call(self, model: str) -> AbstractContextManager[None]: ...
 
 
 @dataclass
@@ -122,7 +125,8 @@ class Chat:
         padding = PADDING if row.doubted_tokens else ""
         messages, sent_at = _followed_by(messages, row.correction, padding), time.monotonic()
         try:
-            completion = await self._send(messages, schema, meter, about)
+            with meter.model_call(self._settings.model):
+                completion = await self._send(messages, schema, meter, about)
         except Trouble as trouble:
             raise self._failure(trouble, row, sent_at) from None
         self._check_prompt(row, messages, completion.prompt_tokens)
@@ -171,7 +175,8 @@ class Chat:
         """Spend this run on a tiny request, to tell a bad row from an outage."""
         sent_at = time.monotonic()
         try:
-            await self._send(_PROBE, None, meter, about)
+            with meter.model_call(self._settings.model):
+                await self._send(_PROBE, None, meter, about)
         except Trouble as trouble:
             if trouble.whose in ("moment", "agent") or trouble.status == row.broke_with:
                 raise self._failure(trouble, _Row(), sent_at) from None

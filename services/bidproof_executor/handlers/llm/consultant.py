@@ -1,5 +1,6 @@
 """A language model as a consultant."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import structlog
@@ -27,6 +28,9 @@ class _Usage:
     spend_billionths: int | None = None
     extra_calls: int = 0
     may_call_again: bool = True
+
+    def model_call(self, model: str) -> AbstractContextManager[None]:
+        return nullcontext()  # a consultation has no trace
 
 
 class LlmConsultant:

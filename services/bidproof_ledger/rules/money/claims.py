@@ -7,13 +7,11 @@ Otherwise one agent could stop any batch that has a `max_tokens` or a `max_spend
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bidproof.protocol.money import BILLION
+from bidproof.protocol.money import BILLION, ORDINARY_BILLIONTHS, ORDINARY_TOKENS
 from bidproof_ledger.rows import Submission
 
-_ORDINARY_TOKENS = 100_000
 _MOST_TOKENS = 10_000_000
-# Wide apart, since a unit of one currency is worth thousands of another.
-_ORDINARY_BILLIONTHS = 10 * BILLION
+# Far above the ordinary, since a unit of one currency is worth thousands of another.
 _MOST_BILLIONTHS = 100_000 * BILLION
 
 _Large = dict[str, tuple[int, int]]
@@ -61,12 +59,12 @@ def spend(submission: Submission) -> Claims:
 
 
 def note_tokens(submission: Submission, owner: str, reported: Sequence[int]) -> None:
-    submission.tokens += _ordinary(submission.large_claims, owner, reported, _ORDINARY_TOKENS)
+    submission.tokens += _ordinary(submission.large_claims, owner, reported, ORDINARY_TOKENS)
 
 
 def note_spend(submission: Submission, owner: str, reported: Sequence[int]) -> None:
     large = submission.large_spends
-    submission.billionths += _ordinary(large, owner, reported, _ORDINARY_BILLIONTHS)
+    submission.billionths += _ordinary(large, owner, reported, ORDINARY_BILLIONTHS)
 
 
 def _ordinary(by_owner: _Large, owner: str, reported: Sequence[int], ceiling: int) -> int:

@@ -6,6 +6,7 @@ Under `compare.by_field`, an answer that is mostly right is paid for the share o
 from collections.abc import Collection, Iterable, Sequence
 
 from bidproof.market.messages import SignedAnswer, Vote
+from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import AccountRow, TaskRecord, Transfer
 from bidproof_ledger.state import LedgerState
 
@@ -71,6 +72,15 @@ def pay_for_rejection(
                 _pay(state, task, vote.work, vote.agent, vote.price, agreed=not is_disputed)
 
 
+def measure(state: LedgerState, step: Step) -> None:
+    """For the metrics, once the batch's payments are made."""
+    for transfer in state.transfers.added:
+        direction = "paid" if transfer.payee.startswith("agent:") else "taken_back"
+        step.measured["credits", state.tasks[transfer.task].capability, direction] += (
+            transfer.amount
+        )
+
+
 def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, int, bool]]:
     assert task.work and task.agent
     cast = ((vote.work, vote.agent, vote.price, vote.agrees) for vote in votes)
@@ -80,11 +90,12 @@ def _answers(task: TaskRecord, votes: Sequence[Vote]) -> list[tuple[str, str, in
 def _settle(
     state: LedgerState, task: TaskRecord, work: str, agent: str, price: int, *, matched: bool
 ) -> None:
-    if work not in task.counted:
+    if is_new := work not in task.counted:
         task.counted.append(work)
-        _count(state, task, agent, answers=1)
     if matched:
-        _pay(state, task, work, agent, price)
+        _pay(state, task, work, agent, price, is_new=is_new)
+    elif is_new:
+        _count(state, task, agent, answers=1)
 
 
 def _pay(
@@ -96,10 +107,11 @@ def _pay(
     sign: int = 1,
     *,
     agreed: bool = True,
+    is_new: bool = False,
 ) -> None:
     """Pay for an answer or, with a sign of -1, reverse that."""
-    submission = state.submissions.put(state.submission_of(task))
-    _count(state, task, agent, agreed=sign * agreed, earned=sign * price)
+    submission = state.changed_submission(task)
+    _count(state, task, agent, answers=int(is_new), agreed=sign * agreed, earned=sign * price)
     submission.spent += sign * price
     task.cost += sign * price
     task.unpaid -= sign * price
@@ -131,7 +143,7 @@ def _count(
     before = task.agreement.get(agent, (0, 0))
     task.agreement[agent] = (before[0] + answers, before[1] + agreed)
     counts = not task.superseded
-    share = state.submissions.put(state.submission_of(task)).share_of(agent)
+    share = state.changed_submission(task).share_of(agent)
     share.answers += answers * counts
     share.agreed += agreed * counts
     share.earned += earned
@@ -139,5 +151,7 @@ def _count(
 
 def _account(state: LedgerState, kind: str, principal: str) -> AccountRow:
     name = f"{kind}:{principal}"
+    if account := state.accounts.written.get(name):
+        return account
     account = state.accounts.get(name) or AccountRow(name, state.principals[principal].owner)
     return state.accounts.put(account)

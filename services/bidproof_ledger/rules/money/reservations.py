@@ -18,7 +18,7 @@ from bidproof_ledger.state import LedgerState
 
 
 def open_round(state: LedgerState, task: TaskRecord, lane: Lane) -> None:
-    submission = state.submissions.put(state.submission_of(task))
+    submission = state.changed_submission(task)
     submission.rounds_open += 1
     _reserve(state, task, lane.round_credits, lane.round_runs * counts_runs(submission))
 
@@ -102,7 +102,7 @@ def recall(state: LedgerState, step: Step, submission: Submission) -> None:
 
 
 def _reserve(state: LedgerState, task: TaskRecord, credits: int, runs: int) -> None:
-    submission = state.submissions.put(state.submission_of(task))
+    submission = state.changed_submission(task)
     submission.reserved_credits += credits
     submission.reserved_runs += runs
     task.reserved_credits += credits

@@ -31,7 +31,7 @@ def open_audits(state: LedgerState, step: Step) -> None:
         if rests_on_agents and task.paid and not (task.auditing or task.pruned or is_other_work):
             task.auditing = True
             state.changed(task)
-            state.submissions.put(state.submission_of(task)).audits += 1
+            state.changed_submission(task).audits += 1
             admission.enqueue(state, step, task)
     suspicion = state.suspicions.put(page.job)
     suspicion.left -= len(page.tasks)
@@ -103,4 +103,4 @@ def tell_of_corrections(state: LedgerState, step: Step) -> None:
 def _end_audit(state: LedgerState, task: TaskRecord) -> None:
     admission.leave(state, task)
     task.auditing = False
-    state.submissions.put(state.submission_of(task)).audits -= 1
+    state.changed_submission(task).audits -= 1

@@ -114,6 +114,7 @@ def order_for(state: LedgerState, task: TaskRecord, not_before: float = 0) -> Or
         is_last_round=task.round >= terms.max_rounds,
         alone=task.crashes >= CRASHES_TO_ISOLATE,
         earlier=task.earlier,
+        trace=task.trace,
         barred=task.barred,
         favoured=task.favoured,
         gave_back=task.gave_back,

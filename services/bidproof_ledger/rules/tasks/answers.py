@@ -12,9 +12,10 @@ from bidproof.protocol.files import FileRef, content_hash
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.limits import KIB
 from bidproof_ledger.campaigns.rules import turns
-from bidproof_ledger.rows import AnswerRow, Attachment, Reliance, TaskRecord, reliance_key
+from bidproof_ledger.rows import Attachment, Reliance, TaskRecord, reliance_key
 from bidproof_ledger.rules import involvement
 from bidproof_ledger.rules.money import sample
+from bidproof_ledger.rules.tasks.answer_rows import row_of
 from bidproof_ledger.state import LedgerState
 
 # Longer results are left out of the event that accepts them.
@@ -23,51 +24,16 @@ _SMALL_BODY_CHARS = 2 * KIB
 
 def store(state: LedgerState, task: TaskRecord, answer: SignedAnswer) -> None:
     body, signer = answer.body.encode(), state.signer_of(answer)
-    auction, rest = _without_known_fields(state, task, answer)
-    row = AnswerRow(
-        task=task.number,
-        price=answer.price,
-        place=task.answers_count,
-        revision=task.revision,
-        round=answer.round,
-        signer=signer.number,
-        work=answer.work,
-        kind=answer.kind,
-        version=answer.version,
-        build=answer.build,
-        result_hash=bytes.fromhex(answer.result_hash),
-        files=answer.files,
-        auction=auction,
-        rest=rest.encode(),
-        signature=answer.signature,
-    )
-    state.answers.add(row)
+    state.answers.add(row_of(task, signer, answer))
     attach(state, task, answer.files)
     turns.note_answer(state, task, answer)
     task.answers_hash = chained(task.salt, task.answers_hash, answer, signer.public_key, body)
     task.answers_count += 1
     if answer.is_from_agent:
-        sample.note_run(state.submissions.put(state.submission_of(task)), task, answer.agent)
+        sample.note_run(state.changed_submission(task), task, answer.agent)
         task.unpaid += answer.price
         involvement.note_answer(state, task, answer)
     task.answers_bytes += len(body)
-
-
-def _without_known_fields(
-    state: LedgerState, task: TaskRecord, answer: SignedAnswer
-) -> tuple[str | None, str]:
-    """The auction and the rest of the body, if the view `answers` would give it back exactly."""
-    before = (
-        f'{{"kind":"{answer.kind}","deployment":"{state.deployment}",'
-        f'"requester":"{task.requester}","task":"{task.id}","round":{answer.round},'
-        f'"agent":"{answer.agent}","auction":"'
-    )
-    after = f'","work":"{answer.work}","input_hash":"{task.input_hash}",'
-    if answer.body.startswith(before):
-        auction, is_found, rest = answer.body[len(before) :].partition(after)
-        if is_found and auction.isalnum():
-            return auction, rest
-    return None, answer.body
 
 
 def unsigned(

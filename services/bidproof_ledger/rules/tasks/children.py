@@ -13,6 +13,7 @@ from bidproof.protocol.tasks import FINAL, Task
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import ChildRow, TaskRecord, Wait
+from bidproof_ledger.rules import traces
 from bidproof_ledger.rules.tasks import dependencies, joins, outcomes, start, submit
 from bidproof_ledger.rules.tasks.lifecycle import record, set_superseded
 from bidproof_ledger.state import Family, LedgerState
@@ -91,7 +92,7 @@ def _complete(
     room = _TERMS_BYTES_PER_BATCH // len(parent.terms_json) + 1
     for id, item in lacking[:room]:
         add = submit.add_again if id in known else submit.add
-        add(state, step, requester, _child(parent, item))
+        add(state, step, requester, _child(parent, item), traces.of_child(step, parent))
     children = []
     for place, id in enumerate(ids):
         if child := state.by_id.get((requester, id)):

@@ -10,7 +10,7 @@ from bidproof.protocol.tasks import SETTLED, Status
 from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import NewEvent, TaskRecord
-from bidproof_ledger.rules import activity, involvement
+from bidproof_ledger.rules import activity, involvement, traces
 from bidproof_ledger.rules.money import reservations, sample
 from bidproof_ledger.state import LedgerState
 
@@ -73,6 +73,8 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
     if task.approval and task.approval.status == WAITING:
         task.approval = task.approval.model_copy(update={"status": WITHDRAWN})
         step.send("decisions", ApprovalWithdrawn(number=task.number, revision=task.revision))
+    if event == "retried" and task.trace:
+        traces.note_retry(step, task, task.trace)
     if event == "retried":
         set_superseded(state, task, False)
         task.revision += 1
@@ -86,11 +88,14 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
     if status in SETTLED:
         activity.note(state, step, task.requester, status)
         step.counted[status] += 1
+        step.measured["tasks", task.capability, status] += 1
     if task.moved_at:
         step.timed.append((task.status, step.now - task.moved_at))
     task.moved_at = step.now
     tally(state, task, -1)
-    task.status = status
+    was_disputed, task.status = task.status == "disputed", status
+    if task.trace and status in SETTLED:
+        traces.note_ending(step, task, task.trace, was_disputed=was_disputed)
     if event == "retried":
         task.unpaid, task.counted, task.runs_by = 0, [], {}
     tally(state, task, +1)
@@ -100,7 +105,7 @@ def move(state: LedgerState, step: Step, task: TaskRecord, event: Move, /, **det
 def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
     if task.superseded:
         return
-    submission = state.submissions.put(state.submission_of(task))
+    submission = state.changed_submission(task)
     submission.counts[task.status] = submission.counts.get(task.status, 0) + change
     if task.terms.parent and is_child_id(task.id):
         submission.child_counts[task.status] = submission.child_counts.get(task.status, 0) + change
@@ -113,7 +118,7 @@ def tally(state: LedgerState, task: TaskRecord, change: int) -> None:
 def set_superseded(state: LedgerState, task: TaskRecord, superseded: bool) -> None:
     # Agreement tells of the agents as they are now, and not of what they said before an edit.
     if sign := task.superseded - superseded:
-        submission = state.submissions.put(state.submission_of(task))
+        submission = state.changed_submission(task)
         for agent, (answers, agreed) in task.agreement.items():
             share = submission.share_of(agent)
             share.answers += sign * answers

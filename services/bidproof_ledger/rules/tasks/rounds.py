@@ -173,7 +173,7 @@ def _ask_others(state: LedgerState, step: Step, task: TaskRecord, abandoned: Aba
 def _note_lost_run(state: LedgerState, task: TaskRecord, message: str) -> None:
     assert task.agent
     state.submission_of(task).rounds_done += 1
-    sample.note_run(state.submissions.put(state.submission_of(task)), task, task.agent)
+    sample.note_run(state.changed_submission(task), task, task.agent)
     task.unpaid += task.bid.price if task.bid else 0
     task.gave_back[task.agent] = 0
     task.last_failure = f"{task.agent} failed: {message[:300]}"

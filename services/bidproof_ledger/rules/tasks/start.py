@@ -1,5 +1,6 @@
 """Sets a task going: its first revision, or a later one."""
 
+from bidproof.market.messages import Trace
 from bidproof.runtime.core.step import Step
 from bidproof_ledger.rows import TaskRecord
 from bidproof_ledger.rules.tasks import admission, approvals, dependencies
@@ -19,7 +20,12 @@ def start(state: LedgerState, step: Step, task: TaskRecord) -> None:
 
 
 def retry(
-    state: LedgerState, step: Step, task: TaskRecord, *, keeps_approval: bool = False
+    state: LedgerState,
+    step: Step,
+    task: TaskRecord,
+    *,
+    keeps_approval: bool = False,
+    new_trace: Trace | None = None,
 ) -> None:
     """Begin a new revision, with none of the last one's rounds or answers, nor its approval."""
     task.answers_from, task.answers_hash, task.bid = task.answers_count, "", None
@@ -34,6 +40,7 @@ def retry(
     task.confidence, task.need_hashes = None, []
     state.ended.drop(task.number)
     move(state, step, task, "retried")
+    task.trace = new_trace or task.trace
     if not keeps_approval:
         task.approval, task.earlier_approval = None, task.last_approval
     if task.lacks_approval and task.terms.for_each is not None:

@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from pydantic_core import to_json
 
 from bidproof.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
+from bidproof.market.messages import Trace
 from bidproof.protocol.files import content_hash
 from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.requests import Submit, SubmitReply, Submitted
 from bidproof.protocol.tasks import Task, needed_first
+from bidproof.protocol.traceparent import Traceparent
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.campaigns.rules import turns
 from bidproof_ledger.rows import Rewrite, TaskRecord, Usage
-from bidproof_ledger.rules import activity
+from bidproof_ledger.rules import activity, traces
 from bidproof_ledger.rules.tasks import answers, lifecycle, replacements, start
 from bidproof_ledger.state import LedgerState
 
@@ -48,8 +50,10 @@ def on_submit(state: LedgerState, step: Step, request: Request[Submit]) -> Submi
             )
     turns.check_lanes(state.campaigns.named, requester, (task.campaign for task in new))
     check_limits(state, requester, len(new), sum(len(task.canonical_input) for task in new))
+    parent = Traceparent.read(request.body.traceparent)
     for task in new:
-        (add_again if task.id in pruned else add)(state, step, requester, task)
+        trace = traces.sampled(step, parent)
+        (add_again if task.id in pruned else add)(state, step, requester, task, trace)
     return SubmitReply(
         tasks=[
             Submitted(
@@ -113,7 +117,7 @@ def check_limits(state: LedgerState, requester: str, tasks: int, input_bytes: in
         )
 
 
-def add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
+def add(state: LedgerState, step: Step, requester: str, given: Task, trace: Trace | None) -> None:
     task = TaskRecord(
         number=state.count("tasks"),
         requester=requester,
@@ -127,6 +131,7 @@ def add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
         salt=f"{step.random.getrandbits(128):032x}",
         status="blocked" if given.needs or given.approval else "pending",
         unmet_needs=len(given.needs),
+        trace=trace,
     )
     state.specs.add(state.hold(task))
     turns.note_task(state, task)
@@ -145,7 +150,9 @@ def add(state: LedgerState, step: Step, requester: str, given: Task) -> None:
     start.start(state, step, task)
 
 
-def add_again(state: LedgerState, step: Step, requester: str, given: Task) -> None:
+def add_again(
+    state: LedgerState, step: Step, requester: str, given: Task, trace: Trace | None
+) -> None:
     task = state.by_id[requester, given.id]
     task.input_json = to_json(given.input)
     task.set_expected(given.expected)
@@ -153,4 +160,5 @@ def add_again(state: LedgerState, step: Step, requester: str, given: Task) -> No
     answers.attach(state, task, given.files)
     state.usage_of(requester).stored_bytes += len(task.input_json)
     task.pruned, task.basis, task.baseline_at, task.paid = False, None, None, {}
-    start.retry(state, step, task)
+    task.trace = None  # or the retry would go on with that of its first submission
+    start.retry(state, step, task, new_trace=trace)

@@ -11,6 +11,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.runtime.core.links import Confirm, Parcel
 from bidproof.runtime.core.messages import Internal, decode, encode
+from bidproof.runtime.core.spans import Sampler
 from bidproof.runtime.core.state import SetAside
 from bidproof.runtime.core.step import Request, Rules, S, Step
 
@@ -87,25 +88,33 @@ class Effects:
 
     step: Step
     parcels: list[Parcel] = field(default_factory=list)
+    can_wait: set[str] = field(default_factory=set)  # the peers whose parcels can
     replies: list[tuple[str, Message]] = field(default_factory=list)
 
 
 class Engine(Generic[S]):
     def __init__(
-        self, name: str, peers: Sequence[str], rules: Rules[S], state: S, random: Random
+        self,
+        name: str,
+        peers: Sequence[str],
+        rules: Rules[S],
+        state: S,
+        random: Random,
+        sampler: Sampler | None = None,
     ) -> None:
         self.name = name
         self.state = state
         self._peers = peers
         self._rules = rules
         self._random = random
+        self._sampler = sampler
         self._ticked_at: float | None = None
         # A pulse is handled after the next one has been planned.
         self._last_wait = self._next_wait = TICK_SECONDS
         self._replayed: set[str] = set()
 
     def run(self, batch: Sequence[Arrival], now: float) -> Effects:
-        step = Step(now, self._random)
+        step = Step(now, self._random, self._sampler)
         effects = Effects(step)
         if self._ticked_at is None:
             self._resume(step)
@@ -132,6 +141,8 @@ class Engine(Generic[S]):
         self._rules.after_batch(self.state, step)
         for peer, messages in step.sent.items():
             effects.parcels += self.state.links.pack(peer, list(map(encode, messages)), now)
+            if all(message.can_wait for message in messages):
+                effects.can_wait.add(peer)
         return effects
 
     @property

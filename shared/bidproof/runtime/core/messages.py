@@ -13,6 +13,11 @@ _KINDS: dict[bytes, type["Internal"]] = {}
 class Internal(Struct, frozen=True):
     """Travels as its class name, a space and its JSON."""
 
+    @property
+    def can_wait(self) -> bool:
+        """Whether it may be held back a moment, to share the receiver's commit with the next."""
+        return False
+
     def __init_subclass__(cls) -> None:
         _KINDS[cls.__name__.encode()] = cls
 

@@ -12,6 +12,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.principals import Principal, Role
 from bidproof.protocol.tokens import Token
 from bidproof.runtime.core.messages import Internal
+from bidproof.runtime.core.spans import Sampler, Span
 from bidproof.runtime.core.state import State
 
 M = TypeVar("M", bound=Message)
@@ -26,14 +27,18 @@ EVERYONE: frozenset[Role] = AGENTS | REQUESTERS | {"arbiter"}
 class Step:
     """The time and chance that rules may use, and what they want said once it is committed."""
 
-    def __init__(self, now: float, random: Random) -> None:
+    def __init__(self, now: float, random: Random, sampler: Sampler | None = None) -> None:
         self.now = now
         self.at = datetime.fromtimestamp(now, UTC)
         self.random = random
+        self.sampler = sampler  # None unless this service exports traces
+        self.spans: list[Span] = []
         self.sent: defaultdict[str, list[Internal]] = defaultdict(list)
         self.published: list[tuple[str, bytes]] = []
         self.packed: defaultdict[str, list[bytes]] = defaultdict(list)
         self.counted: Counter[str] = Counter()
+        # By metric, capability and further labels.
+        self.measured: Counter[tuple[str, ...]] = Counter()
         self.timed: list[tuple[str, float]] = []
         self.logged: list[tuple[str, str, dict[str, Any]]] = []
 
@@ -57,6 +62,9 @@ class Step:
 
     def new_id(self) -> str:
         return f"{self.random.getrandbits(96):024x}"
+
+    def new_span_id(self) -> str:
+        return f"{self.random.getrandbits(64):016x}"
 
 
 @dataclass(slots=True)

@@ -31,7 +31,8 @@ class Table(dict[K, R]):
         """Add a row, or note that it has changed."""
         key = self._key_of(row)
         self[key] = self.written[key] = row
-        self.dropped.discard(key)
+        if self.dropped:
+            self.dropped.discard(key)
         return row
 
     def drop(self, key: K) -> R | None:

@@ -12,6 +12,7 @@ NO_DATABASE = "Postgres does not answer"
 LOADING = "it is loading its tables"
 
 _STALE_SECONDS = 5
+_MOST_CAPABILITIES = 50
 _BUCKETS = (0.005, 0.02, 0.1, 0.5, 2, 10, 60, 300, 1800)
 
 _ACTIVE = Gauge("bidproof_active", "1 on the active replica", ["service"])
@@ -36,6 +37,17 @@ _STAGES = Histogram(
     ["service", "stage"],
     buckets=_BUCKETS,
 )
+# By the name that rules give in `Step.measured`.
+_BY_CAPABILITY = {
+    name: Counter(f"bidproof_{name}", meaning, ["service", "capability", *labels])
+    for name, meaning, labels in (
+        ("tasks", "Tasks that were settled", ["status"]),
+        ("runs", "Runs and checks that have ended", ["method", "outcome"]),
+        ("tokens", "Model tokens, as agents report them", ["report"]),
+        ("spend_billionths", "Money, as agents report it", ["report"]),
+        ("credits", "Credits paid to agents, or taken back", ["direction"]),
+    )
+}
 
 
 class Vitals:
@@ -47,6 +59,7 @@ class Vitals:
         self.known_problem = ""
         self.is_standby = self.is_answering = False
         self._signs: dict[str, float] = {NO_BUS: 0}
+        self._capabilities: set[str] = set()
 
     def expect(self, *lacks: str) -> None:
         """Begin a phase in which these signs must keep coming. Each is named by its absence."""
@@ -71,7 +84,10 @@ class Vitals:
     def note_query(self, verb: str) -> None:
         _QUERIES.labels(self.service, verb).inc()
 
-    def note_batch(self, step: Step) -> None:
+    def note_batch(self, step: Step, state: State) -> None:
+        for (name, capability, *labels), amount in step.measured.items():
+            label = self._label_of(capability, state)
+            _BY_CAPABILITY[name].labels(self.service, label, *labels).inc(amount)
         for event, count in step.counted.items():
             _EVENTS.labels(self.service, event).inc(count)
         stages = {stage: _STAGES.labels(self.service, stage) for stage in dict(step.timed)}
@@ -82,5 +98,14 @@ class Vitals:
         now = time.time()
         oldest = min((parcel.packed_at for parcel in state.links.outbox.values()), default=now)
         _ACTIVE.labels(self.service).set(1)
+        _EVENTS.labels(self.service, "set_aside")  # at 0, so that an alert sees the first one
         _BACKLOG.labels(self.service).set(state.backlog_size())
         _OUTBOX_AGE.labels(self.service).set(now - oldest)
+
+    def _label_of(self, capability: str, state: State) -> str:
+        """A requester may name any capability, so only those that an admin has enrolled count."""
+        if capability not in self._capabilities and len(self._capabilities) < _MOST_CAPABILITIES:
+            enrolled = (agent.capabilities for agent in state.principals.values())
+            if any(capability in each for each in enrolled):
+                self._capabilities.add(capability)
+        return capability if capability in self._capabilities else "(other)"

@@ -12,6 +12,7 @@ from bidproof.runtime.core.codec import reader_of, to_json
 from bidproof.runtime.core.tables import Journal, Table
 
 _SQL_NULL = {"null": None}
+_EMPTY: dict[type, str | None] = {list: "[]", set: "[]", dict: "{}", type(None): None}
 
 
 class Columns:
@@ -27,7 +28,9 @@ class Columns:
         # Interned, or Python would match each keyword of a wide row against every other.
         self._mapped = [intern(name) for name in sql_types if name in field_types or name == key]
         self._json = {name: field_types[name] for name in self._mapped if sql_types[name] == "json"}
-        self._all = list(sql_types)
+        places = {name: place for place, name in enumerate(sql_types)}
+        self._unmapped_places = [places[name] for name in sql_types if name not in self._mapped]
+        self._json_places = [places[name] for name in self._json]
         # With one more, since attrgetter gives no tuple for a single name.
         self._values_of = attrgetter(*self._mapped, "__class__")
 
@@ -40,7 +43,7 @@ class Columns:
             self.write += f' ON CONFLICT ("{key}") DO {action}'
 
     def fields(self, record: Any) -> dict[str, Any]:
-        fields = {name: record[name] for name in self._mapped}
+        fields = dict(zip(self._mapped, map(record.__getitem__, self._mapped), strict=True))
         for name, field_type in self._json.items():
             if fields[name] is not None:
                 fields[name] = reader_of(field_type)(fields[name])
@@ -48,13 +51,22 @@ class Columns:
 
     def array(self, rows: Iterable[Any]) -> list[tuple[Any, ...]]:
         """The rows as values of the table's own type. Going by columns keeps the loops in C."""
-        if not (transposed := list(zip(*map(self._values_of, rows), strict=True))):
+        columns: list[Any] = list(zip(*map(self._values_of, rows), strict=True))[:-1]
+        if not columns:
             return []
-        columns: dict[str, Any] = dict(zip(self._mapped, transposed, strict=False))
-        for name in self._json:
-            texts = list(map(bytes.decode, map(to_json, columns[name])))
-            columns[name] = map(_SQL_NULL.get, texts, texts)
-        return list(zip(*(columns.get(name, repeat(None)) for name in self._all), strict=False))
+        for place in self._unmapped_places:
+            columns.insert(place, repeat(None))
+        for place in self._json_places:
+            columns[place] = _as_json(columns[place])
+        return list(zip(*columns, strict=False))
+
+
+def _as_json(values: tuple[Any, ...]) -> Iterable[str | None]:
+    # Most columns of a wide row are empty for a whole batch.
+    if not (first := values[0]) and type(first) in _EMPTY and values.count(first) == len(values):
+        return (_EMPTY[type(first)],) * len(values)
+    texts = list(map(bytes.decode, map(to_json, values)))
+    return map(_SQL_NULL.get, texts, texts)
 
 
 @cache

@@ -64,22 +64,27 @@ class Writer:
 
     async def _patiently(self, answer: Awaitable[T]) -> T:
         asked_at = time.monotonic()
+        watching: list[asyncio.Task[None]] = []
         async with asyncio.timeout(SILENCE_SECONDS) as deadline:
-            watching = asyncio.create_task(self._put_off(deadline))
+            timer = asyncio.get_running_loop().call_later(
+                PING_SECONDS, lambda: watching.append(asyncio.create_task(self._put_off(deadline)))
+            )
             try:
                 result = await answer
             finally:
-                watching.cancel()
+                timer.cancel()
+                for task in watching:
+                    task.cancel()
         self._active_at = asked_at  # the answer may be old, if this process was frozen
         return result
 
     async def _put_off(self, deadline: asyncio.Timeout) -> None:
         """From here a slow statement looks like a frozen connection, so ask through another."""
         while True:
-            await asyncio.sleep(PING_SECONDS)
             with suppress(*FAILURES):
                 if await self._is_working() and not deadline.expired():
                     deadline.reschedule(asyncio.get_running_loop().time() + SILENCE_SECONDS)
+            await asyncio.sleep(PING_SECONDS)
 
     async def _is_working(self) -> bool:
         onlooker = await connections.connect(self._server, {})

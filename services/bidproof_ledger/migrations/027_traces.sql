@@ -1,0 +1,2 @@
+-- The task's own span, if its trace is recorded.
+ALTER TABLE tasks ADD COLUMN trace json;
