@@ -1,10 +1,11 @@
 """What an executor checks before and after it runs a handler, and what it signs."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_json
+from pydantic_core import PydanticSerializationError, to_json
 
 from bidproof.agent.job import Failure
 from bidproof.errors import BidproofError
@@ -114,13 +115,23 @@ def as_output(award: Award, returned: Any) -> Any:
             returned = Review(approved=returned)
         if isinstance(returned, BaseModel):
             returned = returned.model_dump(mode="json", by_alias=True)
-        checked(returned, "output")
+        returned = _writable(returned)
         if is_review(award):
             return Review.from_python(returned).model_dump()
         check_output(award.announcement.output_schema, returned)
     except (BidproofError, ValueError) as error:
         raise Failure(str(error), "invalid_output") from None
     return returned
+
+
+def _writable(output: Any) -> Any:
+    """Found out now, or it would fail later with the whole of its pack."""
+    spelled = checked(output, "output")
+    try:
+        to_json(output)
+    except PydanticSerializationError:  # as for a dict whose keys are also its attributes
+        return json.loads(spelled)
+    return output
 
 
 def answer_body(

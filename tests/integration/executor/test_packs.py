@@ -120,6 +120,22 @@ async def test_a_job_that_fails_or_hangs_holds_up_no_other_of_its_pack(market):
     assert (await market.client.wait("t14")).output == 14
 
 
+async def test_a_dict_that_answers_to_any_attribute_is_an_output_like_the_others(market):
+    class Dotted(dict):
+        __getattr__ = dict.get
+
+    async def handler(job):
+        return [Dotted(n=7)] if job.input == 7 else [{"n": job.input}]
+
+    await market.add_agent(agent_of(handler, slots=40))
+    task = {"capability": "work", "verify": UNCHECKED, "max_rounds": 1}
+    rows = [{**task, "input": n, "reuse": {"row": str(n)}} for n in range(8)]
+
+    done = await run_all(market.client, rows)
+
+    assert [each.output for each in done] == [[{"n": n}] for n in range(8)]
+
+
 async def test_every_answer_of_a_pack_is_kept_before_it_is_sent(market, monkeypatch):
     runs, kept, sent_unkept = [], set(), []
     keep, sign = HeldAnswers.keep, Key.sign
