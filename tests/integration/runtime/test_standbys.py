@@ -18,6 +18,7 @@ from bidproof.runtime.bus.query_group import StandingBy
 from bidproof.runtime.config import ServiceFolder
 from bidproof.runtime.health.metrics import Vitals
 from bidproof.runtime.health.server import _respond
+from bidproof.runtime.postgres.registry import Registry
 from bidproof.transport.bus import Bus
 from bidproof_testing.market import until
 
@@ -95,6 +96,31 @@ async def test_a_standby_knows_at_once_of_a_new_or_revoked_principal_or_token(ma
         with pytest.raises(Forbidden, match="revoked"):
             await who_bears(second)
     assert all(vitals.is_standby for vitals in taken)
+
+
+async def test_one_principals_many_queries_hold_up_no_other_on_a_standby(
+    market, taken, monkeypatch
+):
+    await add_standby(market, taken)
+    ann = await market.add_client("ann")
+    look_up, waiting, released = Registry.look_up, [], asyncio.Event()
+
+    async def slow_for_ann(registry, name, *rest):
+        if name == "ann":
+            waiting.append(name)
+            await released.wait()
+        return await look_up(registry, name, *rest)
+
+    monkeypatch.setattr(Registry, "look_up", slow_for_ann)
+    many = asyncio.gather(*(ann.accounts() for _ in range(100)))
+    try:
+        await until(lambda: waiting)
+        async with asyncio.timeout(5):
+            await market.client.accounts()
+        assert len(waiting) <= 64
+    finally:
+        released.set()
+        await many
 
 
 async def test_files_move_in_pieces_through_several_standbys(market, taken, tmp_path, monkeypatch):

@@ -105,14 +105,28 @@ class Answering:
         reply_to: str,
     ) -> Request[Any] | None:
         """The request, unless more of its pieces are to come."""
+        body = self._join(route, verb, sender.name, message, reply_to)
+        return None if body is None else self._check(route, verb, sender, token, message, body)
+
+    def _join(self, route: Route, verb: str, name: str, message: Msg, inbox: str) -> bytes | None:
+        """Count it toward the sender's rate, and return its body once that is whole."""
         headers = message.headers or {}
         piece, now = Piece.of(message.data, headers.get(PIECE_HEADER)), time.monotonic()
         if piece.start == 0:  # a refusal at a later piece would waste those before it
             # Heartbeats have a bucket of their own, or a busy agent would lose its leases.
-            bucket = f"{sender.name}.offer" if verb == "offer" else sender.name
+            bucket = f"{name}.offer" if verb == "offer" else name
             self._rate.spend(bucket, piece.whole_size * isinstance(route, Command), now)
-        if (body := self._unfinished.join(reply_to, piece, now)) is None:
-            return None
+        return self._unfinished.join(inbox, piece, now)
+
+    def _check(
+        self,
+        route: Route,
+        verb: str,
+        sender: Principal,
+        token: Token | None,
+        message: Msg,
+        body: bytes,
+    ) -> Request[Any]:
         if sender.revoked:
             raise Forbidden(f"{sender.name} has been revoked", reason="revoked")
         if sender.role not in route.roles and not (token and token.decision):
@@ -123,7 +137,7 @@ class Answering:
             )
         signature = ""
         if isinstance(route, Command) and route.signed:
-            signature = headers.get(SIGNATURE_HEADER, "")
+            signature = (message.headers or {}).get(SIGNATURE_HEADER, "")
             check_signature(sender.public_key, body, signature)
         return Request(sender, route.model.from_json(body or b"{}"), body, signature, token)
 

@@ -14,6 +14,7 @@ from nats.aio.msg import Msg
 
 from bidproof.errors import Unavailable
 from bidproof.protocol import subjects
+from bidproof.protocol.base import Message
 from bidproof.protocol.principals import Principal
 from bidproof.protocol.tokens import GATEWAY, TOKEN_HEADER, Token, digest
 from bidproof.runtime.bus.answering import Answering, own_inbox
@@ -86,13 +87,29 @@ class StandbyRequests(Answering):
             if PIECE_HEADER in headers and passes_left and owner != self._id:
                 await self._pass(message, owner, 0)
                 return
-            query = self._queries[verb]
-            sender, token = await self._identify(name, query, verb, message)
-            if request := self._admit(query, verb, sender, token, message, reply_to):
-                self._start(sender.name, partial(query.answer, self._reader, request), reply_to)
-                self._vitals.note_query(verb)
+            await self._begin(name, verb, message, reply_to)
         except Exception as error:
             await self._refuse(reply_to, self._explained(error))
+
+    async def _begin(self, name: str, verb: str, message: Msg, reply_to: str) -> None:
+        """A verb's requests come here one at a time, so all would wait behind a look-up.
+
+        The limits therefore come first. Only a token has to be looked up to tell whose they are.
+        """
+        query = self._queries[verb]
+        identify = partial(self._identify, name, query, verb, message)
+        bearer = await identify() if name == GATEWAY else None
+        principal = bearer[0].name if bearer else name
+        if (body := self._join(query, verb, principal, message, reply_to)) is None:
+            return
+
+        async def answer() -> Message:
+            sender, token = bearer or await identify()
+            request = self._check(query, verb, sender, token, message, body)
+            self._vitals.note_query(verb)
+            return await query.answer(self._reader, request)
+
+        self._start(principal, answer, reply_to)
 
     async def _identify(
         self, name: str, query: SharedQuery, verb: str, message: Msg
