@@ -184,10 +184,10 @@ async def test_requests_that_fail_at_once_do_not_lengthen_the_wait_for_a_lost_on
 async def test_a_parcel_that_the_bus_loses_is_sent_again(market, monkeypatch):
     send, sent = Peers.send, Counter()
 
-    async def losing_each_first_copy(peers, parcel):
+    async def losing_each_first_copy(peers, parcel, *, can_wait):
         sent[peers, parcel.key] += 1
         if sent[peers, parcel.key] > 1:
-            await send(peers, parcel)
+            await send(peers, parcel, can_wait=can_wait)
 
     await market.add_agents(echo())
     monkeypatch.setattr(Peers, "send", losing_each_first_copy)

@@ -63,8 +63,8 @@ async def test_services_outlive_the_loss_of_their_database_connections(market):
 async def test_a_poison_request_is_set_aside_and_its_neighbours_succeed(market, monkeypatch, fault):
     add = submit.add
 
-    def buggy(book, step, requester, given):
-        add(book, step, requester, given)
+    def buggy(book, step, requester, given, trace):
+        add(book, step, requester, given, trace)
         if given.id == "t3" and fault == "rule":
             raise KeyError(given.id)
         if given.id == "t3":

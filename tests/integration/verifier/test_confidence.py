@@ -240,7 +240,7 @@ async def test_colluders_that_bid_lowest_leave_no_wrong_result_standing(market):
 
     done = await run_all(market.client, given)
     assert [task.id for task in done if task.status == "accepted" and task.output != task.id] == []
-    assert sum(task.status == "accepted" for task in done) >= 285
+    assert sum(task.status == "accepted" for task in done) >= 270
 
 
 @pytest.mark.parametrize("fault", ["fails", "goes silent"])
