@@ -17,7 +17,7 @@ from bidproof.market.messages import (
     ResultsSoFar,
     scope_of,
 )
-from bidproof.market.run_metrics import RunOutcome
+from bidproof.market.run_monitoring import RunOutcome
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.protocol.tasks import FailureClass

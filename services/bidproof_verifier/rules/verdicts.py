@@ -3,7 +3,7 @@
 from bidproof.errors import BidproofError, Conflict, Invalid
 from bidproof.market.answer_checks import inspect
 from bidproof.market.messages import Check, Closed, Recheck
-from bidproof.market.run_metrics import RunOutcome
+from bidproof.market.run_monitoring import RunOutcome
 from bidproof.protocol.replies import Done, Refusal
 from bidproof.protocol.views import TaskError
 from bidproof.protocol.work import FailureReport, Offer, Verdict

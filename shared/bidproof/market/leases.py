@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bidproof.errors import Conflict
 from bidproof.market.messages import Order, Trace
 from bidproof.market.roster import OnlineAgent
-from bidproof.market.run_metrics import RunOutcome, note_end
+from bidproof.market.run_monitoring import RunOutcome, note_end
 from bidproof.protocol.work import Cancel, FailureReport, Offer, Signed, work_id
 from bidproof.runtime.config import Tuning
 from bidproof.runtime.core.step import Step

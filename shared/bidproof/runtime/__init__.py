@@ -28,7 +28,7 @@ commits them to its outbox along with the change that caused them. The receiver 
 number that it expects next, commits that number with its own changes, and confirms it once a
 second. The sender drops what is confirmed, and sends the rest again if the confirmations stop
 advancing. Rules therefore see each message once and in order, and need no deduplication of their
-own.
+own. A message that `can_wait` is held for up to 30 ms after its commit, and goes with the next.
 
 Replicas (`postgres.storage`, `postgres.writer`)
 ------------------------------------------------

@@ -52,7 +52,7 @@ from bidproof.runtime.standby import stand_by
 from bidproof.transport.bus import Bus
 
 if TYPE_CHECKING:
-    from bidproof.runtime.health.opentelemetry import Traces
+    from bidproof.runtime.health.span_export import Traces
 
 _REPORT_SECONDS = 2
 _RETRY_SECONDS = 0.25

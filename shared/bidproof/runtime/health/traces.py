@@ -8,7 +8,7 @@ import structlog
 from bidproof.errors import SetupError
 
 if TYPE_CHECKING:
-    from bidproof.runtime.health.opentelemetry import Traces
+    from bidproof.runtime.health.span_export import Traces
 
 _ASKING = ("TRACES_EXPORTER", "EXPORTER_OTLP_ENDPOINT", "EXPORTER_OTLP_TRACES_ENDPOINT")
 
@@ -21,7 +21,7 @@ def traces_for(service: str) -> "Traces | None":
     if is_off or not any(map(_setting, _ASKING)):
         return None
     try:
-        from bidproof.runtime.health.opentelemetry import Traces
+        from bidproof.runtime.health.span_export import Traces
 
         return Traces(service)
     except ImportError:
