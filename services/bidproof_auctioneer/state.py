@@ -159,5 +159,6 @@ class AuctioneerState(Assigner):
 
     def changed_record(self, agent: str, scope: str) -> Record:
         """For changing: it is written with the batch."""
-        self.changed_owners.add(self.principals[agent].owner)
+        if principal := self.principals.get(agent):  # the verifier may have heard of it first
+            self.changed_owners.add(principal.owner)
         return self.records.put(self.record(agent, scope))

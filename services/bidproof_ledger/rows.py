@@ -157,7 +157,7 @@ class TaskRecord:
     rule: int | None = None  # the voting rule of the outcome at hand
     cites: Citation | None = None  # for the outcome at hand
     moved_at: float | None = None
-    small_result: SignedAnswer | None = None  # for the event that accepts it
+    small_result: SignedAnswer | None = None  # to tell its requester, once it is accepted
     last_failure: str = ""
     need_hashes: list[str] = field(default_factory=list)
     terms: Terms = field(init=False)

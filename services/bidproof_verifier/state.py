@@ -1,6 +1,7 @@
 """The verifier's state."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -140,6 +141,7 @@ class VerifierState(Assigner):
         self.expected_agents: Table[str, ExpectedAgent] = Table("attendees", ExpectedAgent, "agent")
         self.trust = Trust()
         self.lessons = Lessons()
+        self.best_owners: dict[Hashable, list[str]] = {}  # by a case's terms, until the next tick
         # By scope, then by agent, of those that were ever drawn.
         self.conducts: defaultdict[str, dict[str, Conduct]] = defaultdict(dict)
         self.failing: defaultdict[str, set[str]] = defaultdict(set)

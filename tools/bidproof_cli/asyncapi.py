@@ -19,7 +19,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.keys import SIGNATURE_HEADER
 from bidproof.protocol.packs import Awards, Verifications
 from bidproof.protocol.replies import Refusal
-from bidproof.protocol.views import Ending, Event, Notice
+from bidproof.protocol.views import Ending, Event, Notice, ToldResults
 from bidproof.protocol.work import Announcement, Award, Cancel, Refresh, Review, Verification
 from bidproof.runtime.config import SERVICES
 from bidproof.runtime.definition import Service
@@ -36,6 +36,7 @@ TOLD: dict[str, Model] = {
     "cancel": Cancel,
     "refresh": Refresh,
     "notice": Notice,
+    "results": ToldResults,
     "consultation": Consultation,
     "decision": Notification,
 }

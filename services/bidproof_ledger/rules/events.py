@@ -1,4 +1,4 @@
-"""Numbers a batch's events, stores them by the page, and publishes them."""
+"""Numbers a batch's events, stores them by the page, and publishes them with any small results."""
 
 from collections.abc import Collection
 from typing import Any
@@ -68,8 +68,10 @@ def _live(state: LedgerState, step: Step, cursor: int, event: NewEvent) -> bytes
     if event.type in SETTLED:
         usage = state.usage_of(task.requester)
         usage.endings += 1
-        fields["endings"] = {"own": usage.endings, "all": state.count("endings")}
-        fields["view"] = _plain_view(task)
+        fields["endings"] = endings = {"own": usage.endings, "all": state.count("endings")}
+        if view := _plain_view(task):
+            fields["is_told"] = True
+            step.tell_packed(task.requester, "results", to_json({"endings": endings, "view": view}))
     return to_json(fields)
 
 

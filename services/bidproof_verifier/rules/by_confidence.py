@@ -6,7 +6,7 @@ from bidproof.market.messages import SignedAnswer
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.absence import absent_rivals, absent_verifiers
 from bidproof_verifier.rules.budget import is_funded
-from bidproof_verifier.rules.draw import candidates, seat
+from bidproof_verifier.rules.draw import candidates, owners_to_weigh, seat
 from bidproof_verifier.rules.labels import known_label, testimony, witness_of
 from bidproof_verifier.rules.next_round import other_possible_winners
 from bidproof_verifier.rules.outcome import UNEXPECTED, conclude
@@ -22,9 +22,6 @@ from bidproof_verifier.rules.shortfall import explain
 from bidproof_verifier.state import Case, VerifierState
 from bidproof_verifier.trust import Accept, Ask, OutOfReach
 
-# Among more, so many are picked by chance for the trust model to choose from.
-_OWNERS_WEIGHED = 32
-
 
 def weigh(state: VerifierState, step: Step, case: Case) -> None:
     if case.seats:
@@ -38,9 +35,10 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
     free = candidates(state, step, case)
     if earlier := case.order.earlier:  # whose answers are there for the asking
         free = free.only(earlier.drawn) or free
-    owners = free.some_owners(step.random, _OWNERS_WEIGHED)
-    agents = (step.random.choice(free[owner]) for owner in owners)
-    available = {witness_of(agent): agent for agent in agents}
+    weighed = owners_to_weigh(state, step, case, free)
+    available = {
+        witness_of(agent): agent for agent in (step.random.choice(free[o]) for o in weighed)
+    }
     decision = state.trust.decide(
         case.scope,
         [said for _, said in heard],
@@ -50,6 +48,7 @@ def weigh(state: VerifierState, step: Step, case: Case) -> None:
         audit=case.is_audited,
         auctioned=not case.is_recheck,
         truth=truth,
+        stands_for=weighed,
     )
     if isinstance(decision, Ask):
         seat(state, step, case, available[decision.witness], "recompute")

@@ -1,5 +1,7 @@
 """The draw: verifiers are chosen by chance and reputation, once the result is in."""
 
+from heapq import nlargest
+
 from bidproof.market.roster import OnlineAgent
 from bidproof.runtime.core.step import Step
 from bidproof_verifier.rules.candidates import Candidates
@@ -9,6 +11,8 @@ from bidproof_verifier.rules.votes import recomputations
 from bidproof_verifier.state import Case, Seat, VerifierState
 
 _LONGEST_BACKOFF_LEASES = 3
+_BEST_OWNERS = 32
+_SAMPLED_OWNERS = 32
 
 
 def candidates(state: VerifierState, step: Step, case: Case) -> Candidates:
@@ -39,6 +43,29 @@ def unheard(state: VerifierState, case: Case) -> Candidates:
     free.leave_out(heard)
     unable = case.unable
     return free.without(state.principals[agent] for agent in unable) if unable else free
+
+
+def owners_to_weigh(
+    state: VerifierState, step: Step, case: Case, free: Candidates
+) -> dict[str, float]:
+    """For the draw under a confidence: owners, each with how many it stands for.
+
+    Among many, those are the best and a sample of the rest, so each has about its due chance.
+    """
+    if len(free) <= _BEST_OWNERS + _SAMPLED_OWNERS:
+        return dict.fromkeys(free, 1)
+    terms = (case.scope, case.order.audience, case.order.brief.max_price)
+    if terms not in state.best_owners:
+        owners = state.roster.eligible_verifiers(case.order).by_owner
+        merits = {
+            owner: max(state.trust.merit(case.scope, witness_of(agent)) for agent in agents)
+            for owner, agents in owners.items()
+        }
+        state.best_owners[terms] = nlargest(_BEST_OWNERS, merits, key=merits.__getitem__)
+    best = [owner for owner in state.best_owners[terms] if owner in free]
+    rest = free.without(agent.principal for owner in best for agent in free[owner])
+    sampled = rest.some_owners(step.random, _SAMPLED_OWNERS)
+    return dict.fromkeys(best, 1.0) | dict.fromkeys(sampled, len(rest) / len(sampled))
 
 
 def has_lost_its_reviewers(case: Case) -> bool:

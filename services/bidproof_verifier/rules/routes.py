@@ -34,6 +34,7 @@ def _on_resume(state: VerifierState, step: Step) -> None:
 
 def _on_tick(state: VerifierState, step: Step) -> None:
     state.roster.sweep(step.now)
+    state.best_owners.clear()
     absence.stop_expecting(state, step)
     failures.take_back(state, step, state.leases.expired(step.now))
     stragglers.relieve(state, step)

@@ -6,7 +6,7 @@ known answers, so nothing that its tasks teach may weigh on another's.
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from math import log
 from random import Random
@@ -71,10 +71,12 @@ class Trust:
         audit: bool = False,
         auctioned: bool = False,
         truth: str | None = None,
+        stands_for: Mapping[str, float] | None = None,
     ) -> Decision:
         """Accept an answer, ask one more agent, or give up. An audit that nobody can do lapses.
 
-        `auctioned` says that the first witness won an auction, and was not drawn.
+        `auctioned` says that the first witness won an auction, and was not drawn. If `available`
+        is a sample, `stands_for` has the number of owners that each of its owners represents.
         """
         assert verify.confidence is not None
         assert said or available
@@ -82,7 +84,7 @@ class Trust:
         room = len(said) <= verify.max_verifiers
         unheard = [witness for witness in available if room and witness.owner not in heard]
         if not said:
-            return Ask(self._draw(scope, said, unheard, random))
+            return Ask(self._draw(scope, said, unheard, random, stands_for or {}))
 
         stats, target = self._stats(scope), verify.confidence
         records = [self._record(scope, one.witness) for one in said]
@@ -109,7 +111,7 @@ class Trust:
                 stats, said, lead, unheard, verify, partial(self._record, scope)
             )
         if asks:
-            return Ask(self._draw(scope, said, unheard, random))
+            return Ask(self._draw(scope, said, unheard, random, stands_for or {}))
         if is_sure:
             return Accept(lead.label, confidence, lead.support)
         reach = stats.calibration.reach(target) if stats.is_hard else None
@@ -203,23 +205,30 @@ class Trust:
         stats.calibration.count((lead.support, lead.label == truth) for lead in leads)
 
     def _draw(
-        self, scope: str, said: Sequence[Said], unheard: Sequence[Witness], random: Random
+        self,
+        scope: str,
+        said: Sequence[Said],
+        unheard: Sequence[Witness],
+        random: Random,
+        stands_for: Mapping[str, float],
     ) -> Witness:
         if any(self._record(scope, one.witness).has_been_trusted for one in said):
             # If the trusted were checked by the trusted, a clique could keep everyone else out.
             merits = [self.weight(scope, witness) for witness in unheard]
         else:
-            merits = [self._merit(scope, witness) for witness in unheard]
+            merits = [self.merit(scope, witness) for witness in unheard]
         least = _LEAST_DRAW_SHARE * max(merits)
         # An agent of a family that has been heard would add little, so it gets a tenth.
         families = {one.witness.family for one in said} - {None}
         weights = [
-            max(merit, least) * (0.1 if witness.family in families else 1)
+            max(merit, least)
+            * stands_for.get(witness.owner, 1)
+            * (0.1 if witness.family in families else 1)
             for witness, merit in zip(unheard, merits, strict=True)
         ]
         return random.choices(unheard, weights)[0]
 
-    def _merit(self, scope: str, witness: Witness) -> float:
+    def merit(self, scope: str, witness: Witness) -> float:
         """Rises steeply with the evidence that one more answer from it would bring."""
         wrong = max(probability.error(self._stats(scope), self._record(scope, witness)), 0.02)
         return max(log((1 - wrong) / wrong), 0.3) ** 4

@@ -15,7 +15,7 @@ from bidproof.protocol.base import Message
 from bidproof.protocol.limits import MAX_ID_CHARS, MAX_PAGE_ITEMS
 from bidproof.protocol.requests import Get, GetReply
 from bidproof.protocol.tasks import SETTLED
-from bidproof.protocol.views import EndingNumbers, TaskView
+from bidproof.protocol.views import EndingNumbers, TaskView, ToldResults
 from bidproof.transport.bus import Bus
 
 # Live events may be lost, so the ledger is also asked this often.
@@ -30,7 +30,7 @@ class _Heard(Message):
     requester: str
     task: str
     endings: EndingNumbers | None = None
-    view: TaskView | None = None
+    is_told: bool = False
 
 
 class _Gaps:
@@ -69,6 +69,7 @@ class Watcher:
         self._name = name
         self._role = role
         self._get = get
+        self._is_told = name == bus.name  # the gateway asks, so that the token is checked
         self._waiters: dict[str, set[asyncio.Future[TaskView]]] = {}
         self._to_look_up: dict[str, None] = {}
         self._polled: set[str] = set()  # those to look up only because time has passed
@@ -112,20 +113,32 @@ class Watcher:
 
     async def _on_event(self, message: Msg) -> None:
         ending = _Heard.from_json(message.data)
-        if numbers := ending.endings:
-            self._gaps.hear(numbers.own if self._role == "requester" else numbers.all)
-        is_own, qualified = ending.requester == self._name, f"{ending.requester}/{ending.task}"
-        if is_own and ending.view:
-            self._resolve(ending.task, ending.view)
-        elif is_own:
+        is_own = ending.requester == self._name
+        if is_own and ending.is_told and self._is_told:
+            return
+        self._note(ending.endings, ending.requester, ending.task)
+        if is_own:
             self._look_up(ending.task)
-        self._look_up(qualified)  # it may also be the id of one of the client's own tasks
+
+    async def _on_results(self, message: Msg) -> None:
+        for told in ToldResults.from_json(message.data).work:
+            self._note(told.endings, self._name, told.view.id)
+            self._resolve(told.view.id, told.view)
+
+    def _note(self, numbers: EndingNumbers | None, requester: str, task: str) -> None:
+        if numbers:
+            self._gaps.hear(numbers.own if self._role == "requester" else numbers.all)
+        # No view can stand for this name, which may also be the id of one of the client's own.
+        self._look_up(f"{requester}/{task}")
 
     async def _run(self) -> None:
         async with AsyncExitStack() as listening:
             for status in SETTLED:
                 subject = event_subject(self._name, self._role, status)
                 await listening.enter_async_context(self._bus.listening(subject, self._on_event))
+            if self._is_told:
+                subject = subjects.told_to(self._name, "results")
+                await listening.enter_async_context(self._bus.listening(subject, self._on_results))
             self._bus.on_reconnect.append(self._look_up_all)
             listening.callback(self._bus.on_reconnect.remove, self._look_up_all)
             await self._poll()

@@ -164,7 +164,18 @@ class Ending(Event):
     """A live event of the type `accepted`, `disputed`, `failed` or `cancelled`."""
 
     endings: EndingNumbers | None = None
-    view: TaskView | None = Field(None, description="Given for most small accepted tasks")
+    is_told: bool = Field(False, description="Its requester is sent the task among `results`")
+
+
+class ToldResult(Message):
+    endings: EndingNumbers
+    view: TaskView
+
+
+class ToldResults(Message):
+    """Small tasks that were just accepted. The gateway hears events, so those hold no output."""
+
+    work: list[ToldResult]
 
 
 class Notice(Message):

@@ -181,7 +181,7 @@ async def test_logs_name_the_task_and_hold_no_payload_or_secret(market):
 async def test_a_query_that_fails_ends_a_wait_with_an_error(market, monkeypatch):
     await market.add_agents(echo())
     monkeypatch.setattr("bidproof_ledger.queries.tasks._view", lambda *_, **__: 1 / 0)
-    await market.client.submit("work", "too long to come in an event" * 100, id="t")
+    await market.client.submit("work", "too long to be told unasked " * 100, id="t")
 
     with pytest.raises(ServiceError, match="could not answer, with ZeroDivisionError"):
         await market.client.wait("t", timeout=30)

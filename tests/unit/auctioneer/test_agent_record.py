@@ -3,6 +3,10 @@
 import pytest
 from support.script import UNCHECKED
 
+from bidproof.market.messages import Reputation
+from bidproof.runtime.core.step import Step
+from bidproof_auctioneer.rules.runs import on_reputation
+
 ONE_ROUND = {"verify": UNCHECKED, "max_rounds": 1}
 
 
@@ -77,3 +81,12 @@ def test_a_failure_fades_with_each_minute_even_without_work(script):
     script.complete("b", verify=UNCHECKED)
 
     assert script.details("b", "awarded")[0]["bids"][0]["reputation"] == 0.55
+
+
+def test_a_reputation_may_come_before_the_agents_registration(script):
+    auctioneer = script.world.replicas["auctioneer"].state
+    news = Reputation(agent="new", capability="work", requester="admin", judged=[True])
+
+    on_reputation(auctioneer, Step(script.now, script.world.random), news)
+
+    assert auctioneer.record("new", "work/admin").accepted == 1

@@ -5,7 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from bidproof.market.roster import Verifiers
+from bidproof.protocol.tasks import Verify
 from bidproof_verifier.rules.candidates import Candidates
+from bidproof_verifier.rules.draw import owners_to_weigh
+from bidproof_verifier.rules.labels import witness_of
+from bidproof_verifier.trust import Trust
 
 
 def among(owners, random):
@@ -46,3 +50,32 @@ def test_each_owner_that_is_left_has_the_same_chance(left):
     for drawn in (one, two):
         assert drawn.keys() == candidates.keys()
         assert all(900 < count < 1100 for count in drawn.values())
+
+
+@pytest.mark.parametrize("proven", [3, 15, 60])
+def test_under_a_confidence_proven_owners_among_many_keep_their_share_of_the_draw(proven):
+    random, trust = Random(1), Trust()
+    agents = [online(f"o{n}") for n in range(300)]
+    trust.merit = lambda scope, witness: 1 if int(witness.owner[1:]) >= 300 - proven else 0.001
+    eligible = Verifiers({agent.owner: [agent] for agent in agents}, [a.owner for a in agents])
+    roster = SimpleNamespace(eligible_verifiers=lambda order: eligible)
+    state = SimpleNamespace(trust=trust, roster=roster, best_owners={})
+    order = SimpleNamespace(audience=None, brief=SimpleNamespace(max_price=None))
+    case, step = SimpleNamespace(scope="s", order=order), SimpleNamespace(random=random)
+
+    def draw():
+        weighed = owners_to_weigh(state, step, case, Candidates(eligible))
+        witnesses = [witness_of(eligible.by_owner[owner][0]) for owner in weighed]
+        assert len(witnesses) == 64
+        return trust.decide("s", [], witnesses, Verify(confidence=0.9), random, stands_for=weighed)
+
+    share = sum(trust.merit("s", draw().witness) == 1 for _ in range(1500)) / 1500
+
+    assert share == pytest.approx(proven / (proven + 0.02 * (300 - proven)), abs=0.035)
+
+
+def online(name):
+    principal = SimpleNamespace(name=name, owner=name, family=None)
+    return SimpleNamespace(
+        name=name, owner=name, principal=principal, quote=SimpleNamespace(version="1")
+    )

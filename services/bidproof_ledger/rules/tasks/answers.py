@@ -18,7 +18,7 @@ from bidproof_ledger.rules.money import sample
 from bidproof_ledger.rules.tasks.answer_rows import row_of
 from bidproof_ledger.state import LedgerState
 
-# Longer results are left out of the event that accepts them.
+# A requester has to ask for a longer result.
 _SMALL_BODY_CHARS = 2 * KIB
 
 

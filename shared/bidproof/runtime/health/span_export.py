@@ -1,9 +1,14 @@
 """Exports spans as the standard `OTEL_*` settings say. This needs the extra `traces`."""
 
+import atexit
+import logging
 import os
+import threading
+import time
 from collections.abc import Iterable
 from importlib.metadata import entry_points
 
+import structlog
 from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
@@ -18,7 +23,25 @@ from bidproof.runtime.core.spans import Span
 
 _OTLP = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 # One batch may end thousands of spans at once, which is more than OpenTelemetry would queue.
-_QUEUED_SPANS = "50000"
+_QUEUED_SPANS = "10000"
+_PARTING_SECONDS = 2
+_WARNING_EVERY_SECONDS = 60
+
+log = structlog.get_logger()
+
+
+class _Warnings(logging.Handler):
+    """OpenTelemetry's complaints, as a line of the service's log now and then."""
+
+    _next_at = 0.0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if time.monotonic() >= self._next_at:
+            self._next_at = time.monotonic() + _WARNING_EVERY_SECONDS
+            log.warning("traces_not_exported", reason=record.getMessage()[:300])
+
+
+logging.getLogger("opentelemetry").addHandler(_Warnings(logging.WARNING))
 
 
 class _GivenIds(IdGenerator):
@@ -41,11 +64,27 @@ class Traces:
         # The ledger samples each task once, and then all its spans are exported.
         self._sampler = TracerProvider(shutdown_on_exit=False).sampler
         self._ids = _GivenIds()
-        provider = TracerProvider(ALWAYS_ON, resource, id_generator=self._ids)
+        provider = TracerProvider(
+            ALWAYS_ON, resource, shutdown_on_exit=False, id_generator=self._ids
+        )
         queued = int(os.environ.get("OTEL_BSP_MAX_QUEUE_SIZE") or _QUEUED_SPANS)
         for name in (os.environ.get("OTEL_TRACES_EXPORTER") or "otlp").split(","):
             provider.add_span_processor(BatchSpanProcessor(_exporter(name.strip()), queued))
         self._tracer = provider.get_tracer("bidproof")
+        # A collector that is down would hold up the exit for half a minute. Python starts no thread
+        # at exit, so this one waits.
+        self._is_ending = threading.Event()
+        self._ending = threading.Thread(target=self._send_the_rest, args=[provider], daemon=True)
+        self._ending.start()
+        atexit.register(self._end)
+
+    def _send_the_rest(self, provider: TracerProvider) -> None:
+        self._is_ending.wait()
+        provider.shutdown()
+
+    def _end(self) -> None:
+        self._is_ending.set()
+        self._ending.join(_PARTING_SECONDS)
 
     def is_sampled(self, trace_id: str, parent: Traceparent | None) -> bool:
         decision = self._sampler.should_sample(_under(parent), int(trace_id, 16), "task").decision
