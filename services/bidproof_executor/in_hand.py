@@ -48,7 +48,6 @@ class Held:
         self.files: Mapping[str, FileRef] = {}
         self.build: str | None = None
         self.is_reused = False
-        self.tells_model_calls = False
 
     @property
     def is_alone(self) -> bool:

@@ -344,7 +344,7 @@ def _body(held: Held) -> bytes:
 def _model_calls(held: Held) -> list[ModelCall]:
     return [
         call.model_copy(update={"seconds_ago": min(time.monotonic() - began_at, MAX_SECONDS)})
-        for began_at, call in (held.job.model_calls if held.tells_model_calls else ())
+        for began_at, call in held.job.model_calls
     ]
 
 

@@ -192,8 +192,9 @@ class Session:
     async def _start(self, pack: Pack) -> None:
         await self._welcomed.wait()
         assert self._welcome
-        for held in pack:
-            held.tells_model_calls = self._welcome.wants_model_calls
+        if self._welcome.wants_model_calls:
+            for held in pack:
+                held.job.clock = time.monotonic
         await self._runner.start(pack, self._welcome.principal)
 
     def _let_go(self, pack: Pack) -> None:

@@ -1,8 +1,7 @@
 """What a handler is given, and what it may raise."""
 
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,7 +71,8 @@ class Job:
     may_call_again: bool = field(default=True, repr=False)
     # A model's handler that has sent no request has made no run.
     made_no_call: bool = field(default=False, repr=False)
-    # Each with the moment that it began, on the monotonic clock.
+    # Given only if the market wants model calls. Each is kept with the moment that it began.
+    clock: Callable[[], float] | None = field(default=None, repr=False)
     model_calls: list[tuple[float, ModelCall]] = field(default_factory=list, repr=False)
     stopped: threading.Event = field(default_factory=threading.Event, repr=False)
     last_progress: RunProgress | None = field(default=None, repr=False)
@@ -113,7 +113,10 @@ class Job:
         The tokens that are added to `job.tokens` inside it count as its own. If the market exports
         no traces, it is told nothing.
         """
-        began_at, tokens, failed = time.monotonic(), self.tokens, True
+        if self.clock is None:
+            yield
+            return
+        began_at, tokens, failed = self.clock(), self.tokens, True
         try:
             yield
             failed = False
@@ -122,7 +125,7 @@ class Job:
                 call = ModelCall(
                     model=storable(model)[:MAX_ID_CHARS] or "unnamed",
                     seconds_ago=0,
-                    seconds=min(time.monotonic() - began_at, MAX_SECONDS),
+                    seconds=min(self.clock() - began_at, MAX_SECONDS),
                     tokens=max(0, self.tokens - tokens),
                     failed=failed,
                 )
