@@ -75,3 +75,12 @@ async def test_an_old_dispute_whose_schema_only_has_that_word_stays(bidproof_pos
 
         await until(is_passed_over)
         assert (await market.client.get("disputed")).status == "disputed"
+
+
+async def test_an_old_batchs_bill_gives_each_agent_its_runs(bidproof_postgres, tmp_path):
+    async with sample_market(tmp_path / "market", bidproof_postgres, dump()) as market:
+        bill = await market.client.submission("batch").get()
+
+    shares = bill.agents.values()
+    assert sum(share.runs for share in shares) == bill.runs > 0
+    assert [share.asked for share in shares] == [2 * share.runs for share in shares]

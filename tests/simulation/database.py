@@ -25,7 +25,7 @@ FROM event_pages, json_each(tasks) a, json_each(lines) b WHERE a.key = b.key;"""
 _DIALECT = {
     r"--.*": "",
     r"(?s)INSERT INTO (event_pages|signers|stored_answers|involved_tasks|shares)\s+SELECT.*?;": "",
-    r"(?s)UPDATE submissions SET \(reused.*?;": "",
+    r"(?s)UPDATE (shares SET|submissions SET \(reused).*?;": "",
     r"(?s)CREATE VIEW events.*?;": _EVENTS,
     r"CREATE INDEX .* USING gin.*|ALTER TABLE transfers DROP CONSTRAINT.*": "",
     r"CREATE UNIQUE INDEX paid_once.*": "",

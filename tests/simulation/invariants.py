@@ -32,6 +32,7 @@ class Invariants:
         self.limits = {}
         self.happened = Counter()
         self.history = []
+        self.spans = {}
         # Lone results that are accepted, by task, and those whose agent has been caught since.
         self._alone = {}
         self.owed_a_recheck = set()
@@ -49,6 +50,10 @@ class Invariants:
                 elif isinstance(message, Recheck):
                     self.owed_a_recheck.discard(message.order.number)
                     self._alone.pop(message.order.number, None)
+        for span in step.spans:
+            assert span.id not in self.spans, f"a span ended twice: {span}"
+            assert 0 < span.began_at <= span.ended_at, span
+            self.spans[span.id] = span
         if service == "ledger":
             self._sees_ledger(state, step)
 

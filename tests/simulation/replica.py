@@ -93,7 +93,12 @@ class Replica:
         finish(self.database.storage.load(self.state))
         self._stores = self.state.stores()
         self._engine = Engine(
-            service.name, service.peers, service.rules, self.state, self._world.random
+            service.name,
+            service.peers,
+            service.rules,
+            self.state,
+            self._world.random,
+            self._world.sampler,
         )
         self._waiting = []
         self._deaf_until = self._network.now + downtime

@@ -67,6 +67,7 @@ class World:
         )
         if calm:
             self.tuning = Tuning()
+        self.sampler = (lambda trace, parent: True) if seed % 2 and not calm else None
         _, home, self.deployment = _secrets()
         self.replicas = {
             name: Replica(

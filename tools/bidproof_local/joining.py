@@ -28,7 +28,7 @@ def how_to_join(home: DeploymentDir, listening: Listening, lineup: Lineup) -> li
     enroll = ["enroll", _NAME, "--role", "agent", "--owner", _NAME, *its_own, "--out", creds]
     target = f"./{file}" if file.startswith("-") else file
     lines = [
-        f"Other machines can join at {listening.public_url}. To run {what} on one:",
+        f"Other machines can join at {listening.public_url} over TLS. To run {what} on one:",
         "1. In this folder, enrol it. Each agent needs a name of its own.",
         f"     {_command(here, enroll)}",
         "2. Copy these into one folder there. Keep the first secret.",

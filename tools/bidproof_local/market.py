@@ -13,6 +13,7 @@ from bidproof.common.asyncio_tasks import end
 from bidproof.errors import SetupError
 from bidproof.protocol.credentials import write_secret
 from bidproof.runtime.config import SERVICES, Tuning
+from bidproof.runtime.health.traces import why_none_are_sent
 from bidproof.transport.settings import DeploymentDir
 from bidproof_deploy import deployment
 from bidproof_gateway.address import Address, url_file
@@ -71,6 +72,8 @@ class LocalMarket:
         """Yield once every service answers and every agent is online. Leave no process behind."""
         Tuning.from_environment()  # a wrong setting is told once, not by each service in its log
         check_room(home)
+        if lack := why_none_are_sent():
+            report(lack)
         with _sole_use(home), nullcontext(early_forks) if early_forks else fork_servers() as forks:
             if deployment.exists(home):
                 deployment.upgrade(home)

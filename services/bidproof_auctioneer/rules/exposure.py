@@ -10,9 +10,8 @@ from bidproof.runtime.core.tables import Table
 FIRST_CAP = 8
 _LEAST_CAP = 4
 _GREATEST_CAP = 4096
+# A faster start fills slots sooner, but lets cheap colluders win more before they are known.
 _GROWTH_PER_ACCEPTANCE = 2
-# Below it a cap grows twice as fast, or many slots would stand idle for the first few runs.
-_SMALL_CAP = 64
 _SCOPE_BYTES = 8 * MIB
 _ALL_BYTES = 64 * MIB
 
@@ -84,8 +83,7 @@ class Exposure:
         if succeeded is None:
             return stake
         cap = self.cap(stake.owner, stake.scope)
-        growth = _GROWTH_PER_ACCEPTANCE * (2 if cap < _SMALL_CAP else 1)
-        grown = cap + growth if succeeded else cap // 2
+        grown = cap + _GROWTH_PER_ACCEPTANCE if succeeded else cap // 2
         if (grown := min(max(grown, _LEAST_CAP), _GREATEST_CAP)) != cap:
             self.allowances.put(Allowance(f"{stake.owner}/{stake.scope}", grown))
         return stake

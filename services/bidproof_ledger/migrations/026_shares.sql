@@ -21,6 +21,21 @@ SELECT agent || '/' || key, key, agent, (coalesce(costs -> agent, '{}')::jsonb |
 ))::json
 FROM submissions, jsonb_object_keys(agents::jsonb || costs::jsonb) AS agent;
 
+-- 0.1.0 counted no runs by agent. Each stored answer was one, and so was each that has been pruned.
+UPDATE shares SET share = (share::jsonb || jsonb_build_object(
+    'runs', runs, 'traced', runs, 'asked', greatest(asked, (share ->> 'earned')::bigint)
+))::json
+FROM (
+    SELECT key, greatest(stored.runs, (share ->> 'answers')::bigint) AS runs, stored.asked
+    FROM shares LEFT JOIN (
+        SELECT agent || '/' || requester || '/' || coalesce(submission, '') AS key,
+            count(*) AS runs, sum(price) AS asked
+        FROM answers JOIN specs ON number = task WHERE kind <> 'decision' GROUP BY 1
+    ) stored USING (key)
+) found
+WHERE found.key = shares.key
+    AND (SELECT costs::text FROM submissions WHERE submissions.key = shares.submission) = '{}';
+
 UPDATE submissions SET (reused, reported_runs, unpriced_runs) = (
     SELECT coalesce(sum((share ->> 'reused')::bigint), 0),
         coalesce(sum((share #>> '{ever,runs}')::bigint), 0),

@@ -74,7 +74,8 @@ class Bench:
                     self.figures.note("writer", "beside readers", value=cost.loaded_ms)
             if "slots" in parts:
                 busy = await slots.busy_shares(self._folder, self._postgres)
-                self.figures.note("busy slots", value=busy.whole)
+                self.figures.note("busy slots", "once under way", value=busy.steady)
+                self.figures.note("busy slots", "in a batch of one minute", value=busy.whole)
             if "scale" in parts:
                 await self._memory(crowded, waiting)
 

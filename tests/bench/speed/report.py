@@ -45,7 +45,7 @@ def targets(figures, tasks):
     lone = ratio("lone", "bidproof", "DBOS queue")
     stuck = f"{STUCK_TASKS:,} tasks stuck"
     imported = figures.median("services imported")
-    beside_readers, busy = ratio("writer", "beside readers", "quiet"), figures.median("busy slots")
+    beside_readers = ratio("writer", "beside readers", "quiet")
     every = [
         against("DBOS steps", 5),
         against("PgQueuer grouped", 0.7),
@@ -59,7 +59,12 @@ def targets(figures, tasks):
         kept(f"Throughput with {AGENTS} agents connected and {stuck}", "connected", 0.7),
         kept(f"The same, with all {AGENTS} sharing the work", "at work", 0.7),
         Target("The writer's CPU beside a download and an audit", beside_readers, "under", 1.1),
-        Target("Slots kept busy by handlers that wait", busy, "at least", 0.9, "{:.0%}"),
+        *(
+            Target(
+                f"Slots kept busy by handlers that wait, {when}", share, "at least", 0.9, "{:.0%}"
+            )
+            for when, share in figures.medians("busy slots").items()
+        ),
         Target("Memory of the largest service", largest, "under", 200, "{:.0f} MB"),
         Target(f"Its growth from {tasks:,} to {10 * tasks:,} tasks", growth, "at most", 1.1),
         Target("Idle, as a share of one core", figures.median("idle"), "under", 0.03, "{:.1%}"),

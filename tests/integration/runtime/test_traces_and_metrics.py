@@ -21,7 +21,7 @@ from bidproof import Failure
 from bidproof.protocol import subjects
 from bidproof.protocol.credentials import Credentials
 from bidproof.runtime.config import ServiceFolder
-from bidproof.runtime.health.traces import traces_for
+from bidproof.runtime.health.traces import traces_for, why_none_are_sent
 from bidproof.transport.bus import Bus
 from bidproof_testing import until
 
@@ -172,6 +172,15 @@ def test_settings_that_cannot_be_followed_are_reported_and_stop_nothing(monkeypa
         assert traces_for("ledger") is None
 
     assert "carrier-pigeon" in logs[0]["reason"]
+
+
+def test_a_local_market_says_at_once_that_traces_lack_their_extra(monkeypatch):
+    monkeypatch.setenv("OTEL_TRACES_EXPORTER", "console")
+    assert why_none_are_sent() is None
+
+    monkeypatch.setattr("bidproof.runtime.health.traces.find_spec", lambda name: None)
+
+    assert "bidproof[traces]" in why_none_are_sent()
 
 
 async def test_metrics_count_by_enrolled_capability_and_set_huge_reports_apart(market):

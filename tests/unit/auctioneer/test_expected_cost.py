@@ -41,13 +41,8 @@ def test_an_owners_cap_starts_low_grows_with_acceptances_and_halves_on_a_rejecti
 
     for number in range(FIRST_CAP):
         exposure.close(number, succeeded=True)
-    assert exposure.room("acme", "work/ann") == 40
+    assert exposure.room("acme", "work/ann") == 24
 
     exposure.open(Stake(99, "a", "acme", "work", "ann"))
     exposure.close(99, succeeded=False)
-    assert exposure.room("acme", "work/ann") == 20
-
-    for number in range(20):
-        exposure.open(Stake(number, "a", "acme", "work", "ann"))
-        exposure.close(number, succeeded=True)
-    assert exposure.room("acme", "work/ann") == 20 + 11 * 4 + 9 * 2
+    assert exposure.room("acme", "work/ann") == 12

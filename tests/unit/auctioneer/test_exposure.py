@@ -17,13 +17,13 @@ def test_an_owner_gets_eight_unverified_awards_however_many_agents_it_has(script
     )
 
 
-def test_each_acceptance_raises_a_small_cap_by_four(script):
+def test_each_acceptance_raises_the_cap_by_two(script):
     agent = script.hire("agent", slots=20, holds=True)
     script.start(*MANY, verify=UNCHECKED)
 
     agent.answer("t0")
 
-    assert agent.holding == MANY[1:13]
+    assert agent.holding == MANY[1:11]
 
 
 def test_each_failure_halves_the_cap_down_to_four(script):

@@ -27,6 +27,23 @@ def test_a_wrong_result_is_corrected_its_pay_taken_back_and_its_dependants_flagg
     assert script.earnings()["turncoat"] == 21
 
 
+def test_a_correction_adds_a_span_under_its_tasks(script):
+    script.world.sampler = lambda trace, parent: True
+    script.restart("ledger")
+    turncoat = script.hire("turncoat", price=1)
+    script.prove("turncoat")
+    turncoat.lies = True
+    script.complete("t", verify=CONFIDENT)
+    script.hire("one", "two", "three", "four", price=3)
+
+    script.submit("trap", agent="turncoat", expected=truth("trap"), verify=CONFIDENT)
+
+    script.until(lambda: "corrected" in script.events("t"))
+    spans = script.world.invariants.spans.values()
+    task, correction = (span for span in spans if span.attributes["bidproof.task"] == "t")
+    assert (correction.name, correction.parent) == ("correction", task.id)
+
+
 @pytest.fixture
 def overturned(script, monkeypatch):
     """`need` and `built` were accepted under confidence. An audit then disputes `need`."""

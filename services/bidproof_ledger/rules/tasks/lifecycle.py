@@ -135,6 +135,8 @@ def record(state: LedgerState, step: Step, task: TaskRecord, event: str, /, **de
     """Add an event to a task's history. Called by itself, it changes no status."""
     state.changed(task)
     involvement.note_event(state, step, task, event, detail)
+    if event == "corrected" and task.trace and task.basis:  # or else a move follows
+        traces.note_ending(step, task, task.trace)
     state.new_events.append(
         NewEvent(task, event, task.status, task.revision, task.round, to_json(detail))
     )
