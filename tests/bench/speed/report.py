@@ -6,6 +6,8 @@ from typing import NamedTuple
 from bench.speed.measuring import AGENTS, STUCK_TASKS
 
 _VERSIONS = ("bidproof", "release")
+# Rates that count only as shares of the Python API's.
+_CONDITIONS = ("history", "backlog", "connected", "at work")
 _HOLDS = {"at least": operator.ge, "at most": operator.le, "under": operator.lt}
 
 
@@ -61,7 +63,7 @@ def targets(figures, tasks):
         Target("The writer's CPU beside a download and an audit", beside_readers, "under", 1.1),
         *(
             Target(
-                f"Slots kept busy by handlers that wait, {when}", share, "at least", 0.9, "{:.0%}"
+                f"Slots kept busy by handlers that wait, {when}", share, "at least", 0.9, "{:.1%}"
             )
             for when, share in figures.medians("busy slots").items()
         ),
@@ -87,6 +89,7 @@ def tables(figures, tasks):
                 f"{lone[name]:.0f}" if name in lone else "",
             )
             for name in rates
+            if name not in _CONDITIONS
         ],
     )
     yield _table(["CPU µs a task", *_VERSIONS], _costs(figures, "cpu", 1e6))
