@@ -45,6 +45,8 @@ _PING_SECONDS = 3
 _FIRST_WAIT_SECONDS = 3
 _LONGEST_WAIT_SECONDS = 15
 _LONGEST_TOKEN = 200
+# A nats-server that has only just started may refuse good credentials.
+_REFUSALS_TO_BELIEVE = 3
 _UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
 
 log = structlog.get_logger()
@@ -86,6 +88,7 @@ class Bus:
         self._uplink = Window()
         self._downlink = Window()
         self._last_error: Exception | None = None
+        self._refusals = 0
         self._rejected = asyncio.Event()
 
     async def open(self, patience: float | None) -> None:
@@ -104,7 +107,8 @@ class Bus:
                 f"the server at {self.url} cannot be trusted ({self._last_error}). It needs TLS, "
                 "a tls:// URL with a name in its certificate, and its authority in BIDPROOF_NATS_CA"
             )
-        if self._rejected.is_set():
+        was_refused = gave_up and self._last_error and is_refused_login(self._last_error)
+        if was_refused or self._rejected.is_set():
             raise SetupError(
                 f"the server at {self.url} refused the credentials of {self.name}; "
                 "they are revoked, or belong to another deployment"
@@ -321,7 +325,8 @@ class Bus:
         )
 
     async def _on_error(self, error: Exception) -> None:
-        if is_refused_login(error):
+        self._refusals += is_refused_login(error)
+        if self._refusals >= _REFUSALS_TO_BELIEVE:
             self._rejected.set()
         if isinstance(error, _UNTRUSTED) and not self._inbox:
             self._rejected.set()

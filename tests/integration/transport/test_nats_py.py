@@ -11,6 +11,7 @@ from nats.aio.client import Client as PlainNats
 
 from bidproof import SetupError, Unavailable
 from bidproof.protocol.credentials import Credentials
+from bidproof.protocol.keys import Key
 from bidproof.transport.bus import Bus
 from bidproof.transport.nats_py import Nats
 from bidproof.transport.settings import DeploymentDir
@@ -84,6 +85,19 @@ async def test_the_server_s_words_for_a_revoked_principal_are_known(market):
         assert closed.value.reason == "revoked"
     with pytest.raises(SetupError, match="refused the credentials"):
         await Bus(market.nats.url, Credentials.read(creds)).open(patience=10)
+
+
+async def test_a_login_that_is_refused_once_is_tried_again(market, monkeypatch):
+    creds, sign, signed = await market.enroll("ann", "requester"), Key.sign_raw, []
+
+    def wrong_at_first(key, nonce):
+        signed.append(nonce)
+        return sign(key, nonce if len(signed) > 1 else b"")
+
+    monkeypatch.setattr(Key, "sign_raw", wrong_at_first)
+
+    async with connected(Nats, market.nats.url, creds) as bus:
+        assert (bus.nats.is_connected, len(signed)) == (True, 2)
 
 
 async def test_closing_its_tls_draws_a_warning(tmp_path, monkeypatch, caplog):
