@@ -108,7 +108,9 @@ class Bus:
                 "a tls:// URL with a name in its certificate, and its authority in BIDPROOF_NATS_CA"
             )
         was_refused = gave_up and self._last_error and is_refused_login(self._last_error)
-        if was_refused or self._rejected.is_set():
+        # The server may hear of a revocation just after it has let this one in.
+        was_revoked = self.nats.is_closed and self.nats.was_revoked
+        if was_refused or was_revoked or self._rejected.is_set():
             raise SetupError(
                 f"the server at {self.url} refused the credentials of {self.name}; "
                 "they are revoked, or belong to another deployment"
@@ -140,6 +142,8 @@ class Bus:
         self, subject: str, callback: Callable[[Msg], Awaitable[None]], queue: str = ""
     ) -> Any:
         """Of the subscribers that name the same `queue`, only one gets each message."""
+        if self.nats.is_closed:
+            raise self._closed()
         return await self.nats.subscribe(subject, queue, cb=callback)
 
     @asynccontextmanager

@@ -73,7 +73,7 @@ def test_only_results_and_verdicts_need_a_signature():
 
 def test_every_kind_that_a_service_tells_is_in_the_document():
     sources = [*ROOT.glob("services/**/*.py"), *ROOT.glob("shared/**/*.py")]
-    tell = re.compile(r'step\.tell\(\s*[^,]+,\s*"(\w+)"')
+    tell = re.compile(r'step\.tell(?:_packed)?\(\s*[^,]+,\s*"(\w+)"')
     told = {kind for path in sources for kind in tell.findall(path.read_text())}
     work = {"award", "awards", "verification", "verifications"}  # `tell_work` derives these
     # A query sends `refresh`, and has no step.

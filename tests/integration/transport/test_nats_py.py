@@ -87,6 +87,23 @@ async def test_the_server_s_words_for_a_revoked_principal_are_known(market):
         await Bus(market.nats.url, Credentials.read(creds)).open(patience=10)
 
 
+async def test_a_revocation_just_after_the_login_is_a_refusal(market, monkeypatch):
+    creds, connect = await market.enroll("ann", "requester"), Bus._connect
+    bus = Bus(market.nats.url, Credentials.read(creds))
+
+    async def connect_and_be_revoked():
+        await connect(bus)
+        await market.client.revoke("ann")
+        await until(lambda: bus.nats.is_closed)
+
+    monkeypatch.setattr(bus, "_connect", connect_and_be_revoked)
+
+    with pytest.raises(SetupError, match="refused the credentials"):
+        await bus.open(patience=30)
+    with pytest.raises(Unavailable, match="revoked"):
+        await bus.subscribe("anything", asyncio.sleep)
+
+
 async def test_a_login_that_is_refused_once_is_tried_again(market, monkeypatch):
     creds, sign, signed = await market.enroll("ann", "requester"), Key.sign_raw, []
 

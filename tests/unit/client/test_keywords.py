@@ -1,6 +1,7 @@
 """A method's keywords, as an editor shows them, are the fields of the model that checks them."""
 
 import inspect
+from types import SimpleNamespace
 from typing import get_args, get_type_hints
 
 import pytest
@@ -68,7 +69,7 @@ def test_a_keyword_is_shown_as_required_only_if_the_caller_must_give_it(method):
 
 
 async def test_an_unknown_keyword_is_refused_as_invalid_before_anything_is_sent():
-    client = Client(bus=None, patience=0, name="ada", role="requester")
+    client = Client(bus=SimpleNamespace(name="ada"), patience=0, name="ada", role="requester")
 
     with pytest.raises(Invalid, match="max_prize: unknown field"):
         await client.submit("word_count", {}, max_prize=3)
