@@ -3,26 +3,24 @@
 For each child it forks a keeper. Linux hands the keeper every orphan below it, so no descendant
 gets away by taking a group or a session of its own. The agent holds a socket to the reaper and one
 to each keeper, which the system closes however the agent ends.
+
+Every agent starts one, and few ask it for a child, so what only keepers need is imported late.
 """
 
-import ctypes
 import os
-import pickle
 import resource
-import shutil
 import signal
 import socket
-import subprocess
 import sys
-import threading
 from collections import defaultdict
 from contextlib import suppress
-from pathlib import Path
+from importlib import import_module
 
 # RLIMIT_LOCKS. Linux ignores it, and every descendant inherits it, so its value can mark them.
 MARK_LIMIT = 10
 _PR_SET_CHILD_SUBREAPER = 36
 _CANNOT_RUN = 126
+_KEEPER_MODULES = ("ctypes", "pickle", "shutil", "subprocess", "threading")
 
 
 def kill_tree(root: int) -> None:
@@ -33,6 +31,8 @@ def kill_tree(root: int) -> None:
 def _serve(agent: socket.socket) -> None:
     """Each request is four descriptors: the keeper's socket, and the child's three streams."""
     while descriptors := socket.recv_fds(agent, 1, 4)[1]:
+        for module in _KEEPER_MODULES:  # here, or each keeper would import them anew
+            import_module(module)
         if os.fork() == 0:
             try:
                 agent.close()
@@ -46,6 +46,12 @@ def _serve(agent: socket.socket) -> None:
 
 def _keep(agent: socket.socket, stdin: int, stdout: int, stderr: int) -> None:
     """Run one child until it exits or the agent hangs up, and reply with its exit status."""
+    import ctypes
+    import pickle
+    import shutil
+    import subprocess
+    import threading
+
     argv, cwd, env, scratch = pickle.load(agent.makefile("rb"))
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if sys.platform == "linux":
@@ -119,14 +125,16 @@ def _descendants(root: int) -> list[int]:
 def _children() -> defaultdict[int, list[int]]:
     by_parent = defaultdict(list)
     for pid in _pids():
-        with suppress(OSError):
-            _state, parent, *_ = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123
+            _state, parent, *_ = stat.read().rpartition(b")")[2].split()
             by_parent[int(parent)].append(pid)
     return by_parent
 
 
 def _pids() -> list[int]:
-    return [int(entry.name) for entry in Path("/proc").glob("[0-9]*")]
+    with suppress(OSError):  # only Linux has it
+        return [int(name) for name in os.listdir("/proc") if name.isdecimal()]  # noqa: PTH208
+    return []
 
 
 def _kill(pid: int) -> bool:
