@@ -144,7 +144,8 @@ class JobRunner:
                 self._keeper.abandon(capability, run)
                 continue
             held.run = run
-            held.call = Call(held.skill.handler, held.job, held.job.timeout, held.turn, run)
+            read = partial(rules.as_output, held.award)
+            held.call = Call(held.skill.handler, held.job, held.job.timeout, held.turn, run, read)
             self._calls[held.kind] += 1
             self._caller.start(held.call, partial(self._on_call_ended, held))
 
@@ -180,10 +181,9 @@ class JobRunner:
         builds = await self._keeper.end(pack[0].job.capability, list(runs.values()))
         for held, build in zip(runs, builds, strict=True):
             held.build = build
-        await self._keep(self._passing(pack, self._check_output))
+        await self._keep(self._passing(pack, self._has_no_folder))
 
-    def _check_output(self, held: Held) -> bool:
-        held.output = rules.as_output(held.award, held.output)
+    def _has_no_folder(self, held: Held) -> bool:
         return held.job.scratch is None or self._errand(held, self._list_files, self._keep)
 
     async def _list_files(self, held: Held) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel
@@ -109,13 +110,13 @@ def check_reviewed(request: Verification, output: Any, files: Mapping[str, FileR
 
 
 def as_output(award: Award, returned: Any) -> Any:
-    """What a handler or reviewer returned, as JSON that the market will take."""
+    """A copy of what a handler or reviewer returned, as JSON that the market will take."""
     try:
         if is_review(award) and isinstance(returned, bool):
             returned = Review(approved=returned)
         if isinstance(returned, BaseModel):
             returned = returned.model_dump(mode="json", by_alias=True)
-        returned = _writable(returned)
+        returned = _plain_copy(returned)
         if is_review(award):
             return Review.from_python(returned).model_dump()
         check_output(award.announcement.output_schema, returned)
@@ -124,14 +125,12 @@ def as_output(award: Award, returned: Any) -> Any:
     return returned
 
 
-def _writable(output: Any) -> Any:
-    """Found out now, or it would fail later with the whole of its pack."""
+def _plain_copy(output: Any) -> Any:
+    """Its keys keep their order, which the canonical form would lose."""
     spelled = checked(output, "output")
-    try:
-        to_json(output)
-    except PydanticSerializationError:  # as for a dict whose keys are also its attributes
-        return json.loads(spelled)
-    return output
+    with suppress(PydanticSerializationError):  # as for a dict whose keys are also its attributes
+        spelled = to_json(output)
+    return json.loads(spelled)
 
 
 def answer_body(

@@ -13,7 +13,7 @@ from typing import Any
 from bidproof.agent.job import CannotDo, CannotWork, Failure, Job
 from bidproof.errors import Invalid
 from bidproof.protocol.limits import KIB
-from bidproof.protocol.work import RunProgress
+from bidproof.protocol.work import ModelCall, RunProgress
 from bidproof_executor.builds.dependencies import States
 from bidproof_executor.builds.relay import WorkerSource, hear
 from bidproof_executor.handlers.processes.groups import ProcessGroup, how_it_ended
@@ -120,6 +120,8 @@ class _Worker:
                 job.spend_billionths = message.get("spend_billionths", job.spend_billionths)
                 if "progress" in message:
                     job.last_progress = RunProgress(**message["progress"])
+                if calls := message.get("model_calls"):
+                    job.model_calls = [(at, ModelCall(**call)) for at, call in calls]
         except ConnectionError:
             self.kill()
             raise Failure(f"its worker process {how_it_ended(await self._group.ended())}") from None

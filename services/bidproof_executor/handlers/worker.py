@@ -30,7 +30,7 @@ from bidproof_executor.user_code.modules import load_function
 
 
 class _RelayedJob(Job):
-    """Tells the agent of costs and progress at once, as the process may be killed at any time."""
+    """Tells the agent of costs, calls and progress at once, as the process may be killed."""
 
     def __init__(self, fields: dict[str, Any], folder: Path, send: Callable[..., None]) -> None:
         super().__init__(**fields)
@@ -49,6 +49,8 @@ class _RelayedJob(Job):
                 self._send(**{name: value})
             elif name == "last_progress" and value:
                 self._send(progress=value.model_dump())
+            elif name == "model_calls":
+                self._send(model_calls=[(at, call.model_dump()) for at, call in value])
 
 
 def _outcome(function: Handler, job: Job, runner: asyncio.Runner) -> dict[str, Any]:

@@ -36,7 +36,10 @@ OnEnd = Callable[[Outcome | None], object]
 
 
 class Call:
-    """One call of a handler or bidder."""
+    """One call of a handler or bidder.
+
+    `read` turns what it returns into its value, at once: the next call may change that object.
+    """
 
     def __init__(
         self,
@@ -45,12 +48,14 @@ class Call:
         timeout: float,
         turn: Turn | None = None,
         visit: Visit | None = None,
+        read: Callable[[Any], Any] = lambda returned: returned,
     ) -> None:
         self.function = function
         self.argument = argument
         self.timeout = timeout
         self.turn = turn
         self._visit = visit
+        self._read = read
         self._started_at: float | None = None
         self._lock = threading.Lock()
         self._stopped = False
@@ -84,7 +89,8 @@ class Call:
             return None
         try:
             with ForkBoundary(), watching(self._visit):
-                value, error = self.function(self.argument), None
+                returned = self.function(self.argument)
+            value, error = self._read(returned), None
         except BaseException as raised:
             value, error = None, raised
         return self._finish(value, error)
@@ -97,7 +103,8 @@ class Call:
             return None
         try:
             with ForkBoundary(), watching(self._visit):
-                value, error = await self.function(self.argument), None
+                returned = await self.function(self.argument)
+            value, error = self._read(returned), None
         except BaseException as raised:
             value, error = None, raised
             if self._stopped:

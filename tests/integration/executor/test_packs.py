@@ -136,6 +136,27 @@ async def test_a_dict_that_answers_to_any_attribute_is_an_output_like_the_others
     assert [each.output for each in done] == [[{"n": n}] for n in range(8)]
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_handler_that_returns_one_dict_again_and_again_is_answered_as_it_returned(
+    market, is_async
+):
+    answer = {"seen": []}
+
+    def fills_in(job):
+        answer["seen"][:] = [job.input]
+        return answer
+
+    async def awaited(job):
+        return fills_in(job)
+
+    await market.add_agent(agent_of(awaited if is_async else fills_in, slots=1))
+    rows = [{"capability": "work", "verify": UNCHECKED, "input": n} for n in range(100)]
+
+    done = await run_all(market.client, rows)
+
+    assert [each.output for each in done] == [{"seen": [n]} for n in range(100)]
+
+
 async def test_every_answer_of_a_pack_is_kept_before_it_is_sent(market, monkeypatch):
     runs, kept, sent_unkept = [], set(), []
     keep, sign = HeldAnswers.keep, Key.sign

@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import psutil
 import pytest
@@ -21,7 +22,8 @@ class Answer(BaseModel):
 
 async def work(job):
     print("not part of the answer")
-    job.tokens += 5
+    with job.model_call("tiny"):
+        job.tokens += 5
     job.spend += 0.25
     job.progress(0.5, str(os.getpid()))
     (job.out / "note").write_text(str(job.feedback))
@@ -55,6 +57,18 @@ async def test_a_worker_is_reused_and_reports_all_that_a_handler_can(pool):
     assert (job.tokens, job.spend, job.last_progress.fraction) == (5, 0.25, 0.5)
     assert (job.out / "note").read_text() == "['again']"
     assert await pool(Job(input="x" * 3_000_000)) == first
+
+
+async def test_a_worker_tells_of_its_model_calls_only_if_they_are_wanted(pool):
+    wanted, unwanted = Job(input=None, clock=time.monotonic), Job(input=None)
+    before = time.monotonic()
+
+    await pool(wanted)
+    await pool(unwanted)
+
+    [(began_at, call)] = wanted.model_calls
+    assert (call.model, call.tokens, unwanted.model_calls) == ("tiny", 5, [])
+    assert before < began_at < time.monotonic()
 
 
 @pytest.mark.parametrize(
