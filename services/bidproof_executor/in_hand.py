@@ -23,7 +23,9 @@ _FINISHED_REMEMBERED = 10_000
 log = structlog.get_logger()
 
 
-class Held:
+class TakenJob:
+    """One job, from its award until the market has replied to its answer."""
+
     skill: Skill
 
     def __init__(self, bus: Bus, work: str, award: Award, award_bytes: int) -> None:
@@ -60,16 +62,16 @@ class Held:
 
 
 # Jobs of one kind.
-Pack = list[Held]
+Pack = list[TakenJob]
 
 
 class InHand:
     """`halt` frees all that a job has taken. `on_let_go` hears of jobs that are held no more."""
 
     def __init__(
-        self, bus: Bus, halt: Callable[[Held], None], on_let_go: Callable[[Pack], None]
+        self, bus: Bus, halt: Callable[[TakenJob], None], on_let_go: Callable[[Pack], None]
     ) -> None:
-        self.by_work: dict[str, Held] = {}
+        self.by_work: dict[str, TakenJob] = {}
         self._bus = bus
         self._halt = halt
         self._on_let_go = on_let_go
@@ -83,13 +85,13 @@ class InHand:
         for award in () if self._is_closed else awards:
             work = rules.work_of(award)
             if work not in self.by_work and work not in self._finished:
-                held = Held(self._bus, work, award, message_bytes // len(awards))
-                self.by_work[work] = held
-                packs.setdefault(held.kind, []).append(held)
+                taken = TakenJob(self._bus, work, award, message_bytes // len(awards))
+                self.by_work[work] = taken
+                packs.setdefault(taken.kind, []).append(taken)
         return packs.values()
 
     def spawn(
-        self, work: Coroutine[Any, Any, None], pack: Sequence[Held] = ()
+        self, work: Coroutine[Any, Any, None], pack: Sequence[TakenJob] = ()
     ) -> asyncio.Task[None]:
         """If it crashes, the jobs of `pack` are dropped."""
 
@@ -103,23 +105,23 @@ class InHand:
         task.add_done_callback(reap)
         return task
 
-    def crashed(self, pack: Sequence[Held], error: BaseException) -> None:
+    def crashed(self, pack: Sequence[TakenJob], error: BaseException) -> None:
         log.error("job_crashed", error=origin(error))
         self.drop(pack)
 
     def let_go(self, pack: Pack) -> None:
         """The market has replied to their answers."""
-        self._forget([held for held in pack if not held.is_over])
+        self._forget([taken for taken in pack if not taken.is_over])
 
-    def drop(self, jobs: Iterable[Held]) -> None:
-        dropped = [held for held in dict.fromkeys(jobs) if not held.is_over]
+    def drop(self, jobs: Iterable[TakenJob]) -> None:
+        dropped = [taken for taken in dict.fromkeys(jobs) if not taken.is_over]
         # First all of them, or the slot that one frees would start the next.
-        for held in dropped:
-            held.is_over = True
-            if held.turn:
-                held.turn.forgo()
-        for held in dropped:
-            self._end(held)
+        for taken in dropped:
+            taken.is_over = True
+            if taken.turn:
+                taken.turn.forgo()
+        for taken in dropped:
+            self._end(taken)
 
     async def close(self) -> None:
         self._is_closed = True
@@ -128,18 +130,18 @@ class InHand:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _end(self, held: Held) -> None:
-        if held.errand and held.errand.cancel():  # it may still be using the job's folder
-            held.errand.add_done_callback(lambda _: self._end(held))
+    def _end(self, taken: TakenJob) -> None:
+        if taken.errand and taken.errand.cancel():  # it may still be using the job's folder
+            taken.errand.add_done_callback(lambda _: self._end(taken))
         else:
-            self._halt(held)
-            self._forget([held])
+            self._halt(taken)
+            self._forget([taken])
 
     def _forget(self, pack: Pack) -> None:
-        for held in pack:
-            held.is_over = True
-            del self.by_work[held.work]
-            self._finished[held.work] = None
+        for taken in pack:
+            taken.is_over = True
+            del self.by_work[taken.work]
+            self._finished[taken.work] = None
         if len(self._finished) > 2 * _FINISHED_REMEMBERED:
             self._finished = dict.fromkeys(list(self._finished)[-_FINISHED_REMEMBERED:])
         if pack:

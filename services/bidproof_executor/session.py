@@ -53,7 +53,7 @@ class Session:
         self._caller = caller
         self._runner = JobRunner(agent, slots, bus, caller, keeper, self._tell_market, self._let_go)
         self._in_hand = self._runner.in_hand
-        self._held = self._in_hand.by_work
+        self._taken = self._in_hand.by_work
         self._consultant_runner = ConsultantRunner(agent.consulting, slots, bus, caller)
         self._process = uuid.uuid4().hex
         self._welcome: Welcome | None = None
@@ -107,7 +107,7 @@ class Session:
                 if self._bus.nats.is_closed:
                     raise
                 heartbeat = _RETRY_SECONDS
-            if leaving and not (self._held or self._consultant_runner.is_busy):
+            if leaving and not (self._taken or self._consultant_runner.is_busy):
                 return
             timer = loop.call_at(began + heartbeat, self._offer_now.set)
             await self._offer_now.wait()
@@ -118,7 +118,7 @@ class Session:
         quotes = self._keeper.quotes()
         stopped = {name: self._runner.stops.reason(name) for name in quotes}
         # An idle agent says the same at each heartbeat.
-        terms = None if self._held else (self._leaving, quotes, self._offered_queues, stopped)
+        terms = None if self._taken else (self._leaving, quotes, self._offered_queues, stopped)
         if terms is None or terms != self._idle_terms:
             self._idle_terms, self._offered = terms, self._new_offer(quotes, stopped).to_json()
         subject = subjects.said_by(self._bus.name, "offer")
@@ -126,8 +126,8 @@ class Session:
 
     def _new_offer(self, quotes: dict[str, Quote], stopped: dict[str, str | None]) -> Offer:
         holding: dict[bool, Any] = {False: {}, True: {}}
-        for held in self._held.values():
-            holding[held.verifying][held.work] = "running" if held.running else "queued"
+        for taken in self._taken.values():
+            holding[taken.verifying][taken.work] = "running" if taken.running else "queued"
         return Offer(
             process=self._process,
             slots=0 if self._leaving else self._slots,
@@ -139,13 +139,13 @@ class Session:
             },
             packs=True,
             isolates=True,
-            alone=next((work for work, held in self._held.items() if held.is_alone), None),
+            alone=next((work for work, taken in self._taken.items() if taken.is_alone), None),
             awards=holding[False],
             verifications=holding[True],
             progress={
-                work: held.job.last_progress
-                for work, held in self._held.items()
-                if held.job.last_progress and not held.verifying
+                work: taken.job.last_progress
+                for work, taken in self._taken.items()
+                if taken.job.last_progress and not taken.verifying
             },
         )
 
@@ -193,15 +193,15 @@ class Session:
         await self._welcomed.wait()
         assert self._welcome
         if self._welcome.wants_model_calls:
-            for held in pack:
-                held.job.clock = time.monotonic
+            for taken in pack:
+                taken.job.clock = time.monotonic
         await self._runner.start(pack, self._welcome.principal)
 
     def _let_go(self, pack: Pack) -> None:
         capability = pack[0].job.capability
-        size = sum(held.moved_bytes for held in pack) / len(pack)
+        size = sum(taken.moved_bytes for taken in pack) / len(pack)
         self._traffic[capability].note(size, time.monotonic(), len(pack))
-        done = self._leaving and not self._held
+        done = self._leaving and not self._taken
         if done or self._changed_pace(capability):
             self._offer_now.set()
 
@@ -216,7 +216,7 @@ class Session:
         self._offer_now.set()
 
     async def _on_cancel(self, message: Msg) -> None:
-        self._in_hand.drop(filter(None, map(self._held.get, Cancel.from_json(message.data).work)))
+        self._in_hand.drop(filter(None, map(self._taken.get, Cancel.from_json(message.data).work)))
 
     async def _on_consultation(self, message: Msg) -> None:
         self._in_hand.spawn(self._consultant_runner.attend(Consultation.from_json(message.data)))

@@ -13,7 +13,8 @@ from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.queries.lookup import approval_of, submission_row
-from bidproof_ledger.rows import parse_terms, submission_key
+from bidproof_ledger.rows.submissions import submission_key
+from bidproof_ledger.rows.tasks import parse_terms
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
 from bidproof_ledger.state import LedgerState, meanings

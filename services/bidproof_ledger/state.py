@@ -19,7 +19,8 @@ from bidproof.runtime.core.state import State
 from bidproof.runtime.core.tables import Journal, Table
 from bidproof_ledger import rows as rows
 from bidproof_ledger.campaigns.state import Campaigns
-from bidproof_ledger.rows import Submission, TaskRecord
+from bidproof_ledger.rows.submissions import ShareRow, Submission
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.money.limits import rounds_allowed
 
 TaskId = tuple[str, str]  # requester and id
@@ -143,7 +144,7 @@ class LedgerState(State):
         # Read as batches need them.
         self.tasks = _on_demand("tasks", TaskRecord, "number")
         self.submissions = _on_demand("submissions", Submission, "key")
-        self.shares = _on_demand("shares", rows.ShareRow, "key")
+        self.shares = _on_demand("shares", ShareRow, "key")
         self.backlog = _on_demand("backlog", rows.Queued, "number")
         self.waits = _on_demand("waits", rows.Wait, "key")
         self.children = _on_demand("children", rows.ChildRow, "child")
@@ -227,7 +228,7 @@ class LedgerState(State):
     def put_changed_shares(self) -> None:
         for key, submission in self.submissions.written.items():
             for agent, share in submission.changed_shares.items():
-                self.shares.put(rows.ShareRow(f"{agent}/{key}", key, agent, share))
+                self.shares.put(ShareRow(f"{agent}/{key}", key, agent, share))
             submission.changed_shares.clear()
 
     def signer_of(self, answer: SignedAnswer) -> rows.Signer:

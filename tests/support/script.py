@@ -12,7 +12,7 @@ from bidproof.runtime.core.messages import encode
 from bidproof_auctioneer.rules.status import describe
 from bidproof_executor.rules import answer_body, is_review, work_of
 from bidproof_ledger.queries.money import view_of
-from bidproof_ledger.rows import Submission
+from bidproof_ledger.rows.submissions import Submission
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.sql.writes import WRITES
 

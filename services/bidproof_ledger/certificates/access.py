@@ -7,7 +7,7 @@ from bidproof.certificates.requests import AskCertification
 from bidproof.errors import Conflict, NotFound
 from bidproof.protocol.principals import Principal
 from bidproof.runtime.core.step import Request
-from bidproof_ledger.rows import Submission, submission_key
+from bidproof_ledger.rows.submissions import Submission, submission_key
 from bidproof_ledger.state import LedgerState, meanings
 
 

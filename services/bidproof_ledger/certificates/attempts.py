@@ -22,7 +22,8 @@ from bidproof.protocol.limits import MAX_PAGE_ITEMS
 from bidproof.protocol.replies import Done
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.certificates.access import aimed, submission_of
-from bidproof_ledger.rows import FrozenRows, Submission, frozen_key
+from bidproof_ledger.rows import FrozenRows, frozen_key
+from bidproof_ledger.rows.submissions import Submission
 from bidproof_ledger.rules import log
 from bidproof_ledger.rules.tasks.submit import check_room
 from bidproof_ledger.state import LedgerState

@@ -14,7 +14,8 @@ from bidproof.runtime.definition import RowReader
 from bidproof_ledger.certificates.access import batches_meant
 from bidproof_ledger.proofs.checkpoints import hashes_of, latest_checkpoint
 from bidproof_ledger.queries.lookup import submission_row
-from bidproof_ledger.rows import Submission, frozen_key
+from bidproof_ledger.rows import frozen_key
+from bidproof_ledger.rows.submissions import Submission
 from bidproof_ledger.sql.reads import SQL
 
 

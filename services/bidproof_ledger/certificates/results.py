@@ -16,7 +16,8 @@ from bidproof.protocol.schemas import check_output
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.certificates.access import aimed
 from bidproof_ledger.certificates.attempts import conclusion_of, log_about, update
-from bidproof_ledger.rows import Correction, ReviewRow, TaskRecord, frozen_key
+from bidproof_ledger.rows import Correction, ReviewRow, frozen_key
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import log
 from bidproof_ledger.rules.review import rulings
 from bidproof_ledger.rules.tasks import outcomes

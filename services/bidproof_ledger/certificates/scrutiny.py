@@ -30,7 +30,8 @@ from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import Reader
 from bidproof_ledger.certificates.attempts import Examined, conclusion_of
 from bidproof_ledger.certificates.queries import frozen_page, review_page, stored
-from bidproof_ledger.rows import Submission, parse_terms
+from bidproof_ledger.rows.submissions import Submission
+from bidproof_ledger.rows.tasks import parse_terms
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState
 

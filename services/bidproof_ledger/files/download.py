@@ -12,7 +12,7 @@ from bidproof.protocol.work import Chunk
 from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import RowReader
 from bidproof_ledger.queries.lookup import head
-from bidproof_ledger.rows import parse_terms
+from bidproof_ledger.rows.tasks import parse_terms
 from bidproof_ledger.sql.reads import SQL, columns
 
 

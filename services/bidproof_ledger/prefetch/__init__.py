@@ -25,7 +25,8 @@ from bidproof_ledger.prefetch.background import (
 )
 from bidproof_ledger.prefetch.children import read_families
 from bidproof_ledger.prefetch.tasks import Loader
-from bidproof_ledger.rows import Submission, frozen_key, submission_key
+from bidproof_ledger.rows import frozen_key
+from bidproof_ledger.rows.submissions import Submission, submission_key
 from bidproof_ledger.rules.notices import NOTICES_PER_PAGE
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, TaskId, meanings

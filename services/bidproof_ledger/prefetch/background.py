@@ -12,7 +12,8 @@ from bidproof.protocol.files import FileRef
 from bidproof.protocol.limits import MIB
 from bidproof.runtime.core.codec import reader_of
 from bidproof_ledger.prefetch.tasks import Loader
-from bidproof_ledger.rows import TaskRecord, reliance_key
+from bidproof_ledger.rows import reliance_key
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import Page, Pruning
 

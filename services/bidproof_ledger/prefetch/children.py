@@ -10,7 +10,7 @@ from bidproof.errors import BidproofError
 from bidproof.protocol.for_each import items_of
 from bidproof.protocol.limits import MAX_CHILDREN, MAX_VALUE_BYTES, MIB
 from bidproof_ledger.prefetch.tasks import Loader
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.state import Family
 
 _PARENTS_PER_BATCH = 200

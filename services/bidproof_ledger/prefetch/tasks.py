@@ -5,7 +5,7 @@ from typing import Any
 
 from bidproof.protocol.limits import MAX_INLINE_BYTES
 from bidproof.runtime.postgres.storage import Storage
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, TaskId
 

@@ -10,7 +10,7 @@ from bidproof.runtime.core.step import Request
 from bidproof.runtime.definition import RowReader
 from bidproof_ledger.proofs.checkpoints import hashes_of
 from bidproof_ledger.queries.lookup import head, visible_requester
-from bidproof_ledger.rows import baseline_name
+from bidproof_ledger.rows.tasks import baseline_name
 from bidproof_ledger.sql.reads import SQL
 
 _ACCEPTANCES_PER_PAGE = 500

@@ -12,7 +12,7 @@ from bidproof.proofs.task_check import Dossier
 from bidproof.protocol.files import FileRef
 from bidproof.runtime.definition import RowReader
 from bidproof_ledger.queries.lookup import content
-from bidproof_ledger.rows import parse_terms
+from bidproof_ledger.rows.tasks import parse_terms
 from bidproof_ledger.rules.log import public_terms
 from bidproof_ledger.sql.reads import SQL
 

@@ -2,7 +2,7 @@
 
 from bidproof.protocol.money import BILLION
 from bidproof.protocol.submissions import AgentShare, TaskRate
-from bidproof_ledger.rows import Share, Submission
+from bidproof_ledger.rows.submissions import Share, Submission
 from bidproof_ledger.rules.money import claims
 from bidproof_ledger.state import LedgerState
 

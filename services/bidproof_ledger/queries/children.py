@@ -10,7 +10,7 @@ from bidproof.common.text import counted
 from bidproof.protocol.pointers import EVERY_ITEM
 from bidproof.protocol.views import Child, TaskView
 from bidproof.runtime.definition import RowReader
-from bidproof_ledger.rows import parse_terms
+from bidproof_ledger.rows.tasks import parse_terms
 from bidproof_ledger.sql.reads import SQL
 
 # About what each adds to its parent's view.

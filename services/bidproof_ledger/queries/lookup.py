@@ -10,7 +10,7 @@ from bidproof.market.dispute_messages import WhoWorkedOn, Workers
 from bidproof.protocol.approvals import Approval
 from bidproof.protocol.principals import Principal
 from bidproof.runtime.definition import Reader, RowReader
-from bidproof_ledger.rows import submission_key
+from bidproof_ledger.rows.submissions import submission_key
 from bidproof_ledger.sql.reads import SQL, columns
 from bidproof_ledger.state import LedgerState, meanings
 

@@ -13,7 +13,7 @@ from bidproof.runtime.definition import Reader, RowReader
 from bidproof_ledger.queries.agent_shares import shares
 from bidproof_ledger.queries.lookup import submission_row
 from bidproof_ledger.queries.row_tally import tally_rows
-from bidproof_ledger.rows import Submission, submission_key
+from bidproof_ledger.rows.submissions import Submission, submission_key
 from bidproof_ledger.rules.money import claims
 from bidproof_ledger.rules.money.limits import obstacle, rounds_allowed
 from bidproof_ledger.sql.reads import SQL

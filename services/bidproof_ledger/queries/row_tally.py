@@ -10,7 +10,7 @@ from bidproof.protocol.batch_state import is_under_way
 from bidproof.protocol.submissions import RowTally
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.definition import Reader
-from bidproof_ledger.rows import Submission
+from bidproof_ledger.rows.submissions import Submission
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import LedgerState
 

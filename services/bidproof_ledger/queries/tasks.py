@@ -23,7 +23,7 @@ from bidproof_ledger.queries.children import CHILD_BYTES, with_children
 from bidproof_ledger.queries.lookup import approval_of, content, head, heads, visible_requester
 from bidproof_ledger.queries.uploads import uploaded_by
 from bidproof_ledger.questions import Stuck, WhichAreStuck
-from bidproof_ledger.rows import baseline_name, parse_terms
+from bidproof_ledger.rows.tasks import baseline_name, parse_terms
 from bidproof_ledger.rules.log import public_terms
 from bidproof_ledger.rules.tasks.submit import check_fit, check_limits
 from bidproof_ledger.sql.reads import SQL

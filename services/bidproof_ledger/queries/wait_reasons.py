@@ -19,7 +19,8 @@ from bidproof_ledger.queries.children import why_parents_wait
 from bidproof_ledger.queries.lookup import approval_of
 from bidproof_ledger.queries.money import held_back, out_of_budget
 from bidproof_ledger.questions import Stuck, WhichAreStuck, WhyTheyWait
-from bidproof_ledger.rows import TaskRecord, lane_of, parse_terms, submission_key
+from bidproof_ledger.rows.submissions import submission_key
+from bidproof_ledger.rows.tasks import TaskRecord, lane_of, parse_terms
 from bidproof_ledger.sql.reads import SQL
 from bidproof_ledger.state import MAX_LANES, LedgerState, meanings
 

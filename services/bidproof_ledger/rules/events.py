@@ -10,7 +10,8 @@ from bidproof.protocol.limits import KIB
 from bidproof.protocol.tasks import SETTLED
 from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import EventPage, NewEvent, TaskRecord, baseline_name
+from bidproof_ledger.rows import EventPage, NewEvent
+from bidproof_ledger.rows.tasks import TaskRecord, baseline_name
 from bidproof_ledger.state import LedgerState
 
 # Reading one task's history unpacks a page for each of its events.

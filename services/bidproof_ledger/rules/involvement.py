@@ -10,13 +10,8 @@ from typing import Any
 from bidproof.market.messages import Reputation, SignedAnswer, Vote
 from bidproof.protocol.tasks import CHOSEN, SETTLED
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import (
-    TYPED_WORK,
-    AgentTotals,
-    InvolvedTasks,
-    TaskRecord,
-    involvement_key,
-)
+from bidproof_ledger.rows import AgentTotals, InvolvedTasks, involvement_key
+from bidproof_ledger.rows.tasks import TYPED_WORK, TaskRecord
 from bidproof_ledger.state import LedgerState
 
 

@@ -12,7 +12,8 @@ from bidproof.proofs.checkpoints import log_name
 from bidproof.proofs.entries import salted
 from bidproof.protocol.json_values import canonical
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import LogRow, TaskRecord
+from bidproof_ledger.rows import LogRow
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.state import LedgerState
 
 

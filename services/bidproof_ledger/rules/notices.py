@@ -6,7 +6,8 @@ from bidproof.protocol.requests import FetchNotices, NoticePage
 from bidproof.protocol.views import Notice
 from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Request, Step
-from bidproof_ledger.rows import KeptNotice, TaskRecord, baseline_name
+from bidproof_ledger.rows import KeptNotice
+from bidproof_ledger.rows.tasks import TaskRecord, baseline_name
 from bidproof_ledger.state import LedgerState
 
 NOTICES_PER_PAGE = 200

@@ -6,7 +6,7 @@ from bidproof.market.messages import Trace
 from bidproof.protocol.traceparent import Traceparent
 from bidproof.runtime.core.spans import Attributes, Span
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 
 
 def sampled(step: Step, parent: Traceparent | None) -> Trace | None:

@@ -18,7 +18,7 @@ from bidproof_ledger.campaigns.state import (
     OwnTurnRow,
     own_turn_key,
 )
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.state import LedgerState
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bidproof.protocol.money import BILLION, ORDINARY_BILLIONTHS, ORDINARY_TOKENS
-from bidproof_ledger.rows import Submission
+from bidproof_ledger.rows.submissions import Submission
 
 _MOST_TOKENS = 10_000_000
 # Far above the ordinary, since a unit of one currency is worth thousands of another.

@@ -3,7 +3,7 @@
 from bidproof.market.messages import AgentUse, Used
 from bidproof.protocol.work import is_current
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Reported, Share, Submission
+from bidproof_ledger.rows.submissions import Reported, Share, Submission
 from bidproof_ledger.rules.money import claims, limits, reservations
 from bidproof_ledger.state import LedgerState
 

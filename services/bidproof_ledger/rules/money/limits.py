@@ -4,7 +4,8 @@ import math
 
 from bidproof.common.text import counted
 from bidproof.protocol.money import BILLION, billionths, spelled
-from bidproof_ledger.rows import Lane, Submission
+from bidproof_ledger.rows import Lane
+from bidproof_ledger.rows.submissions import Submission
 from bidproof_ledger.rules.money import claims
 
 # Until a round has ended, nothing is known of how many tokens one takes, or how much money.

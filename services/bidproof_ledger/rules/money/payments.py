@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from bidproof.market.messages import SignedAnswer, Vote
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import AccountRow, TaskRecord, Transfer
+from bidproof_ledger.rows import AccountRow, Transfer
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.state import LedgerState
 
 

@@ -12,7 +12,9 @@ from bidproof.market.messages import (
 )
 from bidproof.market.prices import dearest_decision
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Lane, Submission, TaskRecord
+from bidproof_ledger.rows import Lane
+from bidproof_ledger.rows.submissions import Submission
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.money.limits import credits_left, obstacle
 from bidproof_ledger.state import LedgerState
 

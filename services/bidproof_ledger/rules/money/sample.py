@@ -3,7 +3,8 @@
 A task leaves the sample when it is retried or superseded, so that the sample tells of the present.
 """
 
-from bidproof_ledger.rows import Submission, TaskRecord
+from bidproof_ledger.rows.submissions import Submission
+from bidproof_ledger.rows.tasks import TaskRecord
 
 _TRIED = ("accepted", "disputed", "failed")
 

@@ -3,7 +3,7 @@
 from bidproof.market.dispute_messages import Consulted, Decided, DecisionMade
 from bidproof.market.messages import Shown
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import log
 from bidproof_ledger.rules.review import known_answers, rulings
 from bidproof_ledger.rules.tasks import outcomes, start

@@ -8,7 +8,7 @@ from bidproof.protocol.compare import same_answer
 from bidproof.protocol.limits import KIB
 from bidproof.protocol.work import Review
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.review import field_disputes
 from bidproof_ledger.state import LedgerState
 

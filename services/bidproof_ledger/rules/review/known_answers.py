@@ -7,7 +7,7 @@ from bidproof.market.messages import Outcome, SignedAnswer
 from bidproof.protocol.partial_outputs import whole_output
 from bidproof.protocol.tasks import Terms
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.money import payments
 from bidproof_ledger.rules.review import disputes, rulings
 from bidproof_ledger.rules.tasks import outcomes

@@ -3,7 +3,8 @@
 from bidproof.market.messages import Caught, Outcome, scope_of
 from bidproof.protocol.tasks import CHOSEN, SETTLED
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Correction, Suspicion, TaskRecord
+from bidproof_ledger.rows import Correction, Suspicion
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import involvement, log, notices
 from bidproof_ledger.rules.money import payments
 from bidproof_ledger.rules.tasks import admission, answers, joins, outcomes, start

@@ -5,7 +5,7 @@ from typing import Any
 from bidproof.market.dispute_messages import Taught
 from bidproof.market.messages import SignedAnswer, Vote
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TYPED_WORK, TaskRecord
+from bidproof_ledger.rows.tasks import TYPED_WORK, TaskRecord
 from bidproof_ledger.rules.review import disputes
 from bidproof_ledger.rules.tasks import admission, answers, outcomes
 from bidproof_ledger.state import LedgerState

@@ -12,7 +12,8 @@ from bidproof.market.messages import Brief, Order, Recheck
 from bidproof.protocol.tasks import Reuse
 from bidproof.protocol.work import Lineage
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Lane, Queued, TaskRecord, overflow_key
+from bidproof_ledger.rows import Lane, Queued, overflow_key
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.money import reservations
 from bidproof_ledger.rules.tasks import answers
 from bidproof_ledger.state import LedgerState

@@ -4,7 +4,8 @@ import re
 from binascii import a2b_base64
 
 from bidproof.market.messages import SignedAnswer
-from bidproof_ledger.rows import AnswerRow, Signer, TaskRecord
+from bidproof_ledger.rows import AnswerRow, Signer
+from bidproof_ledger.rows.tasks import TaskRecord
 
 _AUCTION = re.compile(r"(?:[0-9a-f]{2})+")
 # Base64 has other spellings of the same 64 bytes, and the log's hash covers the text.

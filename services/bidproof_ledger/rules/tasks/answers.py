@@ -12,7 +12,8 @@ from bidproof.protocol.files import FileRef, content_hash
 from bidproof.protocol.json_values import canonical
 from bidproof.protocol.limits import KIB
 from bidproof_ledger.campaigns.rules import turns
-from bidproof_ledger.rows import Attachment, Reliance, TaskRecord, reliance_key
+from bidproof_ledger.rows import Attachment, Reliance, reliance_key
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import involvement
 from bidproof_ledger.rules.money import sample
 from bidproof_ledger.rules.tasks.answer_rows import row_of

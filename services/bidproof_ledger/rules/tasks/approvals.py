@@ -7,7 +7,7 @@ from bidproof.protocol.approvals import APPROVED, REFUSED, WAITING, Approval, ap
 from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.tasks import admission, outcomes
 from bidproof_ledger.rules.tasks.lifecycle import move, record
 from bidproof_ledger.state import LedgerState

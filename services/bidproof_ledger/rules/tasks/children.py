@@ -12,7 +12,8 @@ from bidproof.protocol.limits import MIB
 from bidproof.protocol.tasks import FINAL, Task
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import ChildRow, TaskRecord, Wait
+from bidproof_ledger.rows import ChildRow, Wait
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import traces
 from bidproof_ledger.rules.tasks import dependencies, joins, outcomes, start, submit
 from bidproof_ledger.rules.tasks.lifecycle import record, set_superseded

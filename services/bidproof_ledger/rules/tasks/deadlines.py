@@ -2,7 +2,8 @@
 
 from bidproof.protocol.tasks import FINAL
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Deadline, TaskRecord
+from bidproof_ledger.rows import Deadline
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.tasks.outcomes import fail
 from bidproof_ledger.state import LedgerState
 

@@ -3,7 +3,8 @@
 from bidproof.protocol.limits import MAX_NEEDS_BYTES, MIB
 from bidproof.protocol.tasks import FINAL
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import NeedRow, TaskRecord, Wait
+from bidproof_ledger.rows import NeedRow, Wait
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.tasks import approvals, outcomes
 from bidproof_ledger.state import LedgerState
 

@@ -7,7 +7,8 @@ order of ending a few scattered ones would crowd together at the end of every ba
 from bidproof.protocol.json_values import storable
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Submission, TaskRecord
+from bidproof_ledger.rows.submissions import Submission
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.money import reservations
 from bidproof_ledger.state import LedgerState
 

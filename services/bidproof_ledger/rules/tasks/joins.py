@@ -9,7 +9,8 @@ from bidproof.protocol.json_values import checked
 from bidproof.protocol.limits import MAX_VALUE_BYTES, MIB
 from bidproof.protocol.work import Lineage
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import Correction, TaskRecord
+from bidproof_ledger.rows import Correction
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import log
 from bidproof_ledger.rules.review import rulings
 from bidproof_ledger.rules.tasks import answers, outcomes, start

@@ -9,7 +9,8 @@ from bidproof.protocol.for_each import is_child_id
 from bidproof.protocol.tasks import SETTLED, Status
 from bidproof.runtime.core.codec import to_json
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import NewEvent, TaskRecord
+from bidproof_ledger.rows import NewEvent
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import activity, involvement, traces
 from bidproof_ledger.rules.money import reservations, sample
 from bidproof_ledger.state import LedgerState

@@ -10,7 +10,8 @@ from bidproof.protocol.requests import Cancellation, OneTask
 from bidproof.protocol.tasks import FINAL, FailureClass
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Request, Step
-from bidproof_ledger.rows import Ended, TaskRecord, baseline_name
+from bidproof_ledger.rows import Ended
+from bidproof_ledger.rows.tasks import TaskRecord, baseline_name
 from bidproof_ledger.rules import activity, log, notices
 from bidproof_ledger.rules.money import payments, reservations
 from bidproof_ledger.rules.review import disputes

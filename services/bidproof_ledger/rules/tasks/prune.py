@@ -4,7 +4,8 @@ from bidproof.market.dispute_messages import Erased
 from bidproof.protocol.admin import Prune, PrunedTasks
 from bidproof.protocol.tasks import FINAL
 from bidproof.runtime.core.step import Request, Step
-from bidproof_ledger.rows import Rewrite, TaskRecord
+from bidproof_ledger.rows import Rewrite
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import events, log
 from bidproof_ledger.state import LedgerState
 

@@ -5,7 +5,7 @@ from bidproof.protocol.batch_rows import SUPERSEDED, Supersede
 from bidproof.protocol.replies import Done
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Request, Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.tasks import early_stop, outcomes
 from bidproof_ledger.rules.tasks.lifecycle import set_superseded
 from bidproof_ledger.state import LedgerState

@@ -17,7 +17,7 @@ from bidproof.proofs.entries import WinningBid
 from bidproof.protocol.tasks import FailureClass
 from bidproof.protocol.views import TaskError
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import involvement
 from bidproof_ledger.rules.money import payments, sample
 from bidproof_ledger.rules.review import known_answers, rechecks

@@ -2,7 +2,7 @@
 
 from bidproof.market.messages import Trace
 from bidproof.runtime.core.step import Step
-from bidproof_ledger.rows import TaskRecord
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules.tasks import admission, approvals, dependencies
 from bidproof_ledger.rules.tasks.deadlines import watch_deadline
 from bidproof_ledger.rules.tasks.lifecycle import move

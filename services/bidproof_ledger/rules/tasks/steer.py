@@ -6,7 +6,8 @@ from bidproof.protocol.requests import Retried, Retry
 from bidproof.protocol.submissions import Limits, Steer
 from bidproof.protocol.tasks import SETTLED
 from bidproof.runtime.core.step import Request, Step
-from bidproof_ledger.rows import Submission, Sweep, submission_key
+from bidproof_ledger.rows import Sweep
+from bidproof_ledger.rows.submissions import Submission, submission_key
 from bidproof_ledger.rules.money import costs, reservations
 from bidproof_ledger.rules.tasks import approvals, early_stop, outcomes
 from bidproof_ledger.rules.tasks.start import retry

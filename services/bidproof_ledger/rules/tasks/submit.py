@@ -13,7 +13,8 @@ from bidproof.protocol.tasks import Task, needed_first
 from bidproof.protocol.traceparent import Traceparent
 from bidproof.runtime.core.step import Request, Step
 from bidproof_ledger.campaigns.rules import turns
-from bidproof_ledger.rows import Rewrite, TaskRecord, Usage
+from bidproof_ledger.rows import Rewrite, Usage
+from bidproof_ledger.rows.tasks import TaskRecord
 from bidproof_ledger.rules import activity, traces
 from bidproof_ledger.rules.tasks import answers, lifecycle, replacements, start
 from bidproof_ledger.state import LedgerState
