@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from bidproof.market.assignment import Assigner
 from bidproof.market.leases import Lease
 from bidproof.market.messages import Order
@@ -38,6 +40,11 @@ class Auction:
     rest_until: float = 0
     # Set while the only agents there have said that they cannot do it.
     fails_at: float | None = None
+
+    def open_to_all(self) -> "Auction":
+        """As if no agent had been rejected on it, had given it back or were unable to do it."""
+        order = replace(self.order, barred=[], gave_back={}, unable={})
+        return Auction(self.number, order, declined=self.declined)
 
     @property
     def terms(self) -> Hashable:

@@ -25,7 +25,7 @@ def dispatch(state: AuctioneerState, step: Step) -> None:
     for terms in list(state.lines):
         if place := _front(state, terms):
             heapq.heappush(fronts[place.auction.order.brief.requester], (place, terms))
-    rankings = dict(state.rankings)
+    rankings: dict[Hashable, Ranking] = {}  # those that are good for this batch only
     bidding = Counter(auction.order.brief.requester for auction in state.open.values())
     while fronts:
         requester = min(
@@ -89,8 +89,11 @@ def _hand_out(
     if step.now < order.not_before:
         state.rest(auction, order.not_before)
         return True
-    if terms in rankings:
-        return award(state, step, auction, rankings[terms])
+    if ranking := state.rankings.get(terms) or rankings.get(terms):
+        return award(state, step, auction, ranking)
+    if shared := _shared_ranking(state, step, auction):
+        with shared.without(shared.left_out_of(order)):
+            return award(state, step, auction, shared)
     agents = audience(state, auction, step.now)
     if not agents:
         return _rest_if_refused(state, step, auction)
@@ -106,10 +109,24 @@ def _hand_out(
         return True
     ranking = Ranking(state, order, agents, sealed={})
     if not order.gave_back:  # when a shunned agent may have a task differs from task to task
-        rankings[terms] = ranking
-        if not any(agent.quote.ask for agent in agents):
-            state.rankings[terms] = ranking
+        has_sealed_bids = any(agent.quote.ask for agent in agents)
+        (rankings if has_sealed_bids else state.rankings)[terms] = ranking
     return award(state, step, auction, ranking)
+
+
+def _shared_ranking(state: AuctioneerState, step: Step, auction: Auction) -> Ranking | None:
+    """That of the first attempts, if it serves a later one once some agents are left out.
+
+    It does not where bids are sealed, or only an agent of last resort is left.
+    """
+    usual = auction.open_to_all()
+    if (terms := usual.terms) not in state.rankings:
+        agents = audience(state, usual, step.now)
+        if not agents or any(agent.quote.ask for agent in agents):
+            return None
+        state.rankings[terms] = Ranking(state, usual.order, agents, sealed={})
+    ranking = state.rankings[terms]
+    return ranking if ranking.has_regular_agent(ranking.left_out_of(auction.order)) else None
 
 
 def _why_none_can_ever_win(state: AuctioneerState, order: Order) -> str | None:

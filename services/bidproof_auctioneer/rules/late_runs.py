@@ -1,8 +1,8 @@
 """A run that takes far longer than others like it is also given to an agent that has room."""
 
 import math
+from collections.abc import Hashable
 
-from bidproof.market.leases import Lease
 from bidproof.market.messages import Granted, WantsSpare
 from bidproof.runtime.core.step import Step
 from bidproof_auctioneer.rules.awards import audience, award_spare
@@ -17,7 +17,7 @@ def double_late_runs(state: AuctioneerState, step: Step) -> None:
     if not state.looks_for_late_runs:
         return
     state.looks_for_late_runs = False
-    full = set()
+    rankings: dict[Hashable, Ranking] = {}
     for lease in list(state.leases.by_work.values()):
         auction, age = state.auctions[lease.task], step.now - lease.granted_at
         if age < _LEAST_LATE_SECONDS or auction.spare_state in ("asked", "used"):
@@ -27,9 +27,12 @@ def double_late_runs(state: AuctioneerState, step: Step) -> None:
             continue
         # One that is merely slow may have won by its price, and no dearer agent replaces it.
         most = math.inf if times.is_late_for_itself(lease.agent, age) else lease.price
-        alike = (auction.terms, lease.agent, most)
-        if alike not in full and not _double(state, step, auction, lease, most):
-            full.add(alike)
+        usual = auction.open_to_all()
+        if (alike := (usual.terms, most)) not in rankings:
+            rankings[alike] = _ranking_of_spares(state, step, usual, most)
+        ranking = rankings[alike]
+        with ranking.without({lease.agent, *ranking.left_out_of(auction.order)}):
+            _double(state, step, auction, ranking)
 
 
 def on_granted(state: AuctioneerState, step: Step, granted: Granted) -> None:
@@ -38,22 +41,25 @@ def on_granted(state: AuctioneerState, step: Step, granted: Granted) -> None:
         auction.spare_state = "allowed"
 
 
-def _double(state: AuctioneerState, step: Step, auction: Auction, late: Lease, most: float) -> bool:
-    """False if no other agent has room. One that bids on each task has no price to go by."""
-    order = auction.order
-    if state.exposure.is_full(order.scope):
-        return False
-    others = [
+def _ranking_of_spares(
+    state: AuctioneerState, step: Step, auction: Auction, most: float
+) -> Ranking:
+    """An agent that bids on each task has no price to go by."""
+    agents = [
         agent
         for agent in audience(state, auction, step.now)
-        if agent.name != late.agent
-        and not (agent.quote.ask or state.record(agent.name, order.scope).throttled)
+        if not (agent.quote.ask or state.record(agent.name, auction.order.scope).throttled)
         and (agent.quote.price or 0) <= most
-        and state.room(agent, order.scope) > 0
     ]
-    if others and order.runs is not None and auction.spare_state == "unused":
+    return Ranking(state, auction.order, agents, sealed={})
+
+
+def _double(state: AuctioneerState, step: Step, auction: Auction, ranking: Ranking) -> None:
+    order = auction.order
+    if not ranking.best():
+        return
+    if order.runs is not None and auction.spare_state == "unused":
         auction.spare_state = "asked"
         step.send("ledger", WantsSpare(number=order.number, attempt=order.attempt))
-    elif others:
-        award_spare(state, step, auction, Ranking(state, order, others, sealed={}))
-    return bool(others)
+    else:
+        award_spare(state, step, auction, ranking)

@@ -2,7 +2,8 @@
 
 import heapq
 from bisect import bisect_left, insort
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,6 +57,24 @@ class Ranking:
                 self._remove(agent.name)
                 self._consider(agent)
 
+    def left_out_of(self, order: Order) -> set[str]:
+        """The agents that a later attempt must pass by."""
+        barred = (agent.name for owner in order.barred for agent in self._by_owner.get(owner, ()))
+        return {*barred, *order.gave_back, *order.unable}
+
+    def has_regular_agent(self, besides: set[str]) -> bool:
+        """One that is not on trial, with room or without."""
+        names = (agent.name for agents in self._by_owner.values() for agent in agents)
+        return any(name not in besides and name not in self.on_trial for name in names)
+
+    @contextmanager
+    def without(self, agents: Iterable[str]) -> Iterator[None]:
+        """So that a task which some agents may not have needs no ranking of its own."""
+        bidders = list(filter(None, map(self._remove, agents)))
+        yield
+        for bidder in bidders:
+            self._enter(bidder.agent, bidder.bid)
+
     def best(self) -> Bidder | None:
         """Tasks with other terms may have taken its room since."""
         if self._state.exposure.is_full(self._scope):
@@ -100,9 +119,10 @@ class Ranking:
         self._by_name[agent.name] = Bidder(bid.expected_cost, held, turn, agent.name, agent, bid)
         insort(self.bidders, self._by_name[agent.name])
 
-    def _remove(self, name: str) -> None:
+    def _remove(self, name: str) -> Bidder | None:
         if bidder := self._by_name.pop(name, None):
             del self.bidders[bisect_left(self.bidders, bidder)]
+        return bidder
 
 
 def _check_prices(state: "AuctioneerState", order: Order) -> dict[str, int]:

@@ -1,6 +1,6 @@
 """What the auctioneer can tell a person: why a task waits, and who is in the market."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from datetime import UTC, datetime
 
 from bidproof.market.messages import Order, Reasons, WhyWaiting, scope_of
@@ -20,9 +20,16 @@ _NOT_BARRED = "is left whose owner has not been rejected on it, or shown its ans
 
 def why_waiting(state: AuctioneerState, now: float, question: WhyWaiting) -> Reasons:
     reasons, progress = {}, {}
+    by_terms: dict[Hashable, Reason] = {}  # since finding one looks at every agent
     for auction in filter(None, map(state.auctions.get, question.numbers)):
         if not (lease := auction.lease):
-            reasons[auction.number] = _reason(state, auction, now)
+            order = auction.order
+            is_special = (
+                auction.bidding or order.gave_back or order.unable or now < order.not_before
+            )
+            if (alike := auction.number if is_special else auction.terms) not in by_terms:
+                by_terms[alike] = _reason(state, auction, now)
+            reasons[auction.number] = by_terms[alike]
         elif (
             holder := state.roster.online.get(lease.agent)
         ) and lease.work in holder.offer.progress:

@@ -1,16 +1,16 @@
-"""The agents that could be drawn. No step takes longer among many owners than among a few."""
+"""The agents that could be drawn, or could win. No step takes longer among many owners."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from random import Random
 
-from bidproof.market.roster import OnlineAgent, Verifiers
+from bidproof.market.roster import Eligible, OnlineAgent
 from bidproof.protocol.principals import Principal
 
 
 class Candidates(Mapping[str, list[OnlineAgent]]):
-    """By owner: the eligible verifiers, less those that are left out. Those are never copied."""
+    """By owner: the eligible agents, less those that are left out. Those are never copied."""
 
-    def __init__(self, eligible: Verifiers) -> None:
+    def __init__(self, eligible: Eligible) -> None:
         self._eligible = eligible
         self._left: dict[str, list[OnlineAgent]] = {}  # of the owners that have lost any agent
         self._count = len(eligible.owners)
@@ -46,7 +46,7 @@ class Candidates(Mapping[str, list[OnlineAgent]]):
 
     def only(self, owners: Iterable[str]) -> "Candidates":
         agents = {owner: self[owner] for owner in owners if owner in self}
-        return Candidates(Verifiers(agents, list(agents)))
+        return Candidates(Eligible(agents, list(agents)))
 
     def any_owner(self, random: Random) -> str:
         """Each has the same chance."""

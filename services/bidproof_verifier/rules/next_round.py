@@ -5,13 +5,16 @@ from functools import partial
 from bidproof.market.messages import SignedAnswer
 from bidproof.protocol import consensus
 from bidproof.protocol.tasks import Verify
+from bidproof_verifier.rules.candidates import Candidates
 from bidproof_verifier.rules.draw import unheard
 from bidproof_verifier.rules.votes import agree
 from bidproof_verifier.state import Case, VerifierState
 
 
-def other_possible_winners(state: VerifierState, case: Case) -> set[str]:
-    return {agent.owner for agent in state.roster.eligible(case.order)} - {case.executor}
+def other_possible_winners(state: VerifierState, case: Case) -> Candidates:
+    rivals = Candidates(state.roster.eligible_but_for_bars(case.order))
+    rivals.leave_out([case.executor, *case.order.barred])
+    return rivals.without(state.principals[agent] for agent in case.order.unable)
 
 
 def another_round_could_pass(state: VerifierState, case: Case) -> bool:
@@ -21,7 +24,7 @@ def another_round_could_pass(state: VerifierState, case: Case) -> bool:
     if verifiers_that_could_pass(state, case):
         return True
     can_draw = bool(unheard(state, case))
-    return bool(rivals - case.verdicts.keys()) and any(
+    return any(owner not in case.verdicts for owner in rivals) and any(
         _could_pass(case, answer, None, case.order.verify, can_draw=can_draw)
         for answer in case.verdicts.values()
     )

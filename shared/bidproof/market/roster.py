@@ -1,7 +1,7 @@
 """Which agents are online, what they offer, and which of them a task allows."""
 
 from collections import deque
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ class OnlineAgent:
         return self.quote.review_price if method == "review" else self.quote.price
 
 
-class Verifiers(NamedTuple):
+class Eligible(NamedTuple):
     by_owner: dict[str, list[OnlineAgent]]
     owners: list[str]
 
@@ -92,6 +92,10 @@ def _affordable(price: int | None, order: Order) -> bool:
     return price is not None and (limit is None or price <= limit)
 
 
+def _could_bid(agent: OnlineAgent, most: int) -> bool:
+    return agent.quote.price is not None and (agent.quote.ask or agent.quote.price <= most)
+
+
 def _may_verify(agent: OnlineAgent, order: Order) -> bool:
     prices = map(agent.price_of, check_steps(order.verify))
     return may_see(agent.principal, order) and all(_affordable(p, order) for p in prices)
@@ -120,7 +124,7 @@ class Roster:
         self._heartbeat_seconds = heartbeat_seconds
         self._complete_at = 0.0
         self._by_capability: dict[tuple[str, bool], dict[str, OnlineAgent]] = {}
-        self._verifiers_by_terms: dict[Hashable, Verifiers] = {}
+        self._eligible_by_terms: dict[Hashable, Eligible] = {}
         self._dearest_prices: dict[Hashable, int] = {}
 
     def hear(self, name: str, offer: Offer, now: float) -> None:
@@ -163,7 +167,7 @@ class Roster:
     def changed(self) -> None:
         self.version += 1
         self._by_capability.clear()
-        self._verifiers_by_terms.clear()
+        self._eligible_by_terms.clear()
         self._dearest_prices.clear()
 
     def offering(self, capability: str, *, stopped: bool = False) -> dict[str, OnlineAgent]:
@@ -218,10 +222,17 @@ class Roster:
         return [
             agent
             for agent in self.offering(order.brief.capability).values()
-            if may_win(agent.principal, order)
-            and agent.quote.price is not None
-            and (agent.quote.ask or agent.quote.price <= most)
+            if may_win(agent.principal, order) and _could_bid(agent, most)
         ]
+
+    def eligible_but_for_bars(self, order: Order) -> Eligible:
+        """As `eligible`, with those that are barred from this one task, or unable to do it."""
+        brief, most = order.brief, self.most_for_a_run(order)
+        return self._eligible(
+            brief.capability,
+            ("run", order.audience, most, brief.min_score, order.agent),
+            lambda agent: _meets_terms(agent.principal, order) and _could_bid(agent, most),
+        )
 
     def most_for_a_run(self, order: Order, bids: Mapping[str, int] | None = None) -> int:
         """Agents that are busy or barred count too, or the last one left could name any price."""
@@ -257,18 +268,23 @@ class Roster:
         )
         return min(price, self._dearest(terms, prices))
 
-    def eligible_verifiers(self, order: Order) -> Verifiers:
+    def eligible_verifiers(self, order: Order) -> Eligible:
         """The online agents that could verify a task."""
-        terms = (order.brief.capability, order.audience, order.brief.max_price, order.verify.method)
-        if terms not in self._verifiers_by_terms:
-            if len(self._verifiers_by_terms) > _TERMS_KEPT:
-                self._verifiers_by_terms.clear()
+        terms = (order.verify.method, order.audience, order.brief.max_price)
+        return self._eligible(order.brief.capability, terms, lambda a: _may_verify(a, order))
+
+    def _eligible(
+        self, capability: str, terms: Hashable, may: Callable[[OnlineAgent], bool]
+    ) -> Eligible:
+        if not (eligible := self._eligible_by_terms.get((capability, terms))):
+            if len(self._eligible_by_terms) > _TERMS_KEPT:
+                self._eligible_by_terms.clear()
             by_owner: dict[str, list[OnlineAgent]] = {}
-            for agent in self.offering(order.brief.capability).values():
-                if _may_verify(agent, order):
-                    by_owner.setdefault(agent.owner, []).append(agent)
-            self._verifiers_by_terms[terms] = Verifiers(by_owner, list(by_owner))
-        return self._verifiers_by_terms[terms]
+            for agent in filter(may, self.offering(capability).values()):
+                by_owner.setdefault(agent.owner, []).append(agent)
+            eligible = Eligible(by_owner, list(by_owner))
+            self._eligible_by_terms[capability, terms] = eligible
+        return eligible
 
     def _dearest(self, terms: Hashable, prices: Iterable[tuple[str, int]]) -> int:
         if terms not in self._dearest_prices:

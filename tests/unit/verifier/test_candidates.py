@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bidproof.market.roster import Verifiers
+from bidproof.market.roster import Eligible
 from bidproof.protocol.tasks import Verify
 from bidproof_verifier.rules.candidates import Candidates
 from bidproof_verifier.rules.draw import owners_to_weigh
@@ -19,7 +19,7 @@ def among(owners, random):
         ]
         for n in range(owners)
     }
-    return by_owner, Candidates(Verifiers(by_owner, list(by_owner)))
+    return by_owner, Candidates(Eligible(by_owner, list(by_owner)))
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -57,7 +57,7 @@ def test_under_a_confidence_proven_owners_among_many_keep_their_share_of_the_dra
     random, trust = Random(1), Trust()
     agents = [online(f"o{n}") for n in range(300)]
     trust.merit = lambda scope, witness: 1 if int(witness.owner[1:]) >= 300 - proven else 0.001
-    eligible = Verifiers({agent.owner: [agent] for agent in agents}, [a.owner for a in agents])
+    eligible = Eligible({agent.owner: [agent] for agent in agents}, [a.owner for a in agents])
     roster = SimpleNamespace(eligible_verifiers=lambda order: eligible)
     state = SimpleNamespace(trust=trust, roster=roster, best_owners={})
     order = SimpleNamespace(audience=None, brief=SimpleNamespace(max_price=None))
