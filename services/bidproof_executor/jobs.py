@@ -185,9 +185,10 @@ class JobRunner:
         builds = await self._keeper.end(pack[0].job.capability, list(runs.values()))
         for taken, build in zip(runs, builds, strict=True):
             taken.build = build
-        await self._keep(self._passing(pack, self._has_no_folder))
+        await self._keep(self._passing(pack, self._check_output))
 
-    def _has_no_folder(self, taken: TakenJob) -> bool:
+    def _check_output(self, taken: TakenJob) -> bool:
+        rules.check_schema(taken.award, taken.output)
         return taken.job.scratch is None or self._errand(taken, self._list_files, self._keep)
 
     async def _list_files(self, taken: TakenJob) -> None:

@@ -110,19 +110,24 @@ def check_reviewed(request: Verification, output: Any, files: Mapping[str, FileR
 
 
 def as_output(award: Award, returned: Any) -> Any:
-    """A copy of what a handler or reviewer returned, as JSON that the market will take."""
+    """A copy of what a handler or reviewer returned, as plain JSON."""
     try:
         if is_review(award) and isinstance(returned, bool):
             returned = Review(approved=returned)
         if isinstance(returned, BaseModel):
             returned = returned.model_dump(mode="json", by_alias=True)
         returned = _plain_copy(returned)
-        if is_review(award):
-            return Review.from_python(returned).model_dump()
-        check_output(award.announcement.output_schema, returned)
+        return Review.from_python(returned).model_dump() if is_review(award) else returned
     except (BidproofError, ValueError) as error:
         raise Failure(str(error), "invalid_output") from None
-    return returned
+
+
+def check_schema(award: Award, output: Any) -> None:
+    try:
+        if not is_review(award):
+            check_output(award.announcement.output_schema, output)
+    except (BidproofError, ValueError) as error:
+        raise Failure(str(error), "invalid_output") from None
 
 
 def _plain_copy(output: Any) -> Any:

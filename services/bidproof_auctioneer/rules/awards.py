@@ -29,6 +29,23 @@ def audience(state: AuctioneerState, auction: Auction, now: float) -> list[Onlin
     ]
 
 
+def shared_ranking(state: AuctioneerState, auction: Auction, now: float) -> Ranking | None:
+    """For a later attempt: that of the first ones, if it serves once some agents are left out.
+
+    It does not where bids are sealed, or only an agent of last resort is left.
+    """
+    if not (auction.order.barred or auction.order.gave_back or auction.order.unable):
+        return None
+    usual = auction.open_to_all()
+    if (terms := usual.terms) not in state.rankings:
+        agents = audience(state, usual, now)
+        if not agents or any(agent.quote.ask for agent in agents):
+            return None
+        state.rankings[terms] = Ranking(state, usual.order, agents, sealed={})
+    ranking = state.rankings[terms]
+    return ranking if ranking.has_regular_agent(ranking.left_out_of(auction.order)) else None
+
+
 def award(
     state: AuctioneerState, step: Step, auction: Auction, ranking: Ranking, auction_id: str = ""
 ) -> bool:

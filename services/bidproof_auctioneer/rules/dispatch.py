@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from bidproof.market.messages import Order, Unwinnable
 from bidproof.market.roster import may_win
 from bidproof.runtime.core.step import Step
-from bidproof_auctioneer.rules.awards import audience, award
+from bidproof_auctioneer.rules.awards import audience, award, shared_ranking
 from bidproof_auctioneer.rules.ranking import Ranking
 from bidproof_auctioneer.rules.sealed_bids import announce
 from bidproof_auctioneer.rules.unable import wait_for_others
@@ -91,7 +91,7 @@ def _hand_out(
         return True
     if ranking := state.rankings.get(terms) or rankings.get(terms):
         return award(state, step, auction, ranking)
-    if shared := _shared_ranking(state, step, auction):
+    if shared := shared_ranking(state, auction, step.now):
         with shared.without(shared.left_out_of(order)):
             return award(state, step, auction, shared)
     agents = audience(state, auction, step.now)
@@ -112,21 +112,6 @@ def _hand_out(
         has_sealed_bids = any(agent.quote.ask for agent in agents)
         (rankings if has_sealed_bids else state.rankings)[terms] = ranking
     return award(state, step, auction, ranking)
-
-
-def _shared_ranking(state: AuctioneerState, step: Step, auction: Auction) -> Ranking | None:
-    """That of the first attempts, if it serves a later one once some agents are left out.
-
-    It does not where bids are sealed, or only an agent of last resort is left.
-    """
-    usual = auction.open_to_all()
-    if (terms := usual.terms) not in state.rankings:
-        agents = audience(state, usual, step.now)
-        if not agents or any(agent.quote.ask for agent in agents):
-            return None
-        state.rankings[terms] = Ranking(state, usual.order, agents, sealed={})
-    ranking = state.rankings[terms]
-    return ranking if ranking.has_regular_agent(ranking.left_out_of(auction.order)) else None
 
 
 def _why_none_can_ever_win(state: AuctioneerState, order: Order) -> str | None:

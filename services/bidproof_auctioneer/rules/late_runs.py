@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from bidproof.market.messages import Granted, WantsSpare
 from bidproof.runtime.core.step import Step
-from bidproof_auctioneer.rules.awards import audience, award_spare
+from bidproof_auctioneer.rules.awards import audience, award_spare, shared_ranking
 from bidproof_auctioneer.rules.ranking import Ranking
 from bidproof_auctioneer.state import Auction, AuctioneerState
 
@@ -27,12 +27,13 @@ def double_late_runs(state: AuctioneerState, step: Step) -> None:
             continue
         # One that is merely slow may have won by its price, and no dearer agent replaces it.
         most = math.inf if times.is_late_for_itself(lease.agent, age) else lease.price
-        usual = auction.open_to_all()
-        if (alike := (usual.terms, most)) not in rankings:
-            rankings[alike] = _ranking_of_spares(state, step, usual, most)
-        ranking = rankings[alike]
-        with ranking.without({lease.agent, *ranking.left_out_of(auction.order)}):
-            _double(state, step, auction, ranking)
+        shared = shared_ranking(state, auction, step.now)
+        ranked = auction.open_to_all() if shared else auction
+        if (alike := (ranked.terms, most, *ranked.order.gave_back.values())) not in rankings:
+            rankings[alike] = _ranking_of_spares(state, step, ranked, most)
+        left_out = shared.left_out_of(auction.order) if shared else set()
+        with rankings[alike].without({lease.agent, *left_out}):
+            _double(state, step, auction, rankings[alike])
 
 
 def on_granted(state: AuctioneerState, step: Step, granted: Granted) -> None:

@@ -87,7 +87,7 @@ class Ranking:
         self._remove(winner.name)
         if winner.name in self.on_trial:
             self._had_trial.add(winner.name)
-        else:
+        elif self._state.room(winner.agent, self._scope) > 0:
             self._enter(winner.agent, winner.bid)
 
     def most_it_could_cost(self, bidder: Bidder) -> int:

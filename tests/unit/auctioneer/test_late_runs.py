@@ -68,3 +68,39 @@ def test_an_agent_that_is_cheap_and_always_slow_is_doubled_only_at_twice_its_own
     script.submit("t", verify=UNCHECKED)
 
     assert script.until(lambda: "t" in dear.ran) == pytest.approx(6, abs=0.4)
+
+
+def test_an_agent_that_gave_the_task_back_doubles_it_if_no_other_can(script):
+    first, second = hang_after(script, quick_runs=3)
+
+    first.fail("t", retry_after=0.1)
+    second.fail("t", retry_after=0.1)
+
+    script.until(lambda: "doubled" in script.events("t"))
+    assert first.holding == second.holding == ["t"]
+
+
+def test_a_run_is_doubled_among_the_others_once_the_favoured_agent_has_failed(script):
+    favoured, others = script.hire("favoured", price=1), script.hire("b", "c", holds=True)
+    script.complete(*"xyz", verify=UNCHECKED, reuse={})
+    favoured.holds = True
+    script.start("t", verify=UNCHECKED, reuse={"row": "x", "replaces": "x"})
+
+    favoured.fail("t")
+
+    script.until(lambda: "doubled" in script.events("t"))
+    assert [agent.holding for agent in (favoured, *others)] == [[], ["t"], ["t"]]
+
+
+def test_an_agent_whose_last_slot_is_taken_is_no_longer_a_bidder(script):
+    cheap = script.hire("cheap", price=1)
+    spares = script.hire("a", "b", "c", slots=1, holds=True)
+    script.complete(*"xyz", verify=UNCHECKED)
+    cheap.holds = True
+
+    script.start("t1", "t2", "t3", verify=UNCHECKED)
+
+    script.until(lambda: all(agent.holding for agent in spares))
+    script.settle()
+    counts = [script.details(id, "doubled")[0]["bidders"] for id in ("t1", "t2", "t3")]
+    assert sorted(counts) == [1, 2, 3]
