@@ -28,6 +28,10 @@ class Assigner(State):
     def restore(self) -> None:
         self.leases.restore()
 
+    def note_set_aside(self, sender: str) -> None:
+        """Or its loss would pass for one of a restart, cost no round, and repeat for ever."""
+        self.leases.witness(sender)
+
     def count_run(self, order: Order, lease: Lease) -> None:
         tally = self._tally(order, lease)
         tally.runs += 1

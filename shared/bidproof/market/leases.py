@@ -194,6 +194,10 @@ class Leases:
                 lost.append(Loss(lease, late))
         return lost
 
+    def witness(self, agent: str) -> None:
+        for lease in self._by_agent[agent].values():
+            lease.witnessed = agent not in self._voided
+
     def void(self, agent: str) -> None:
         """Have a revoked agent's leases end at the next tick, at no cost to their tasks."""
         self._voided.add(agent)

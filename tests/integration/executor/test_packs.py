@@ -4,7 +4,7 @@ import json
 import threading
 
 import pytest
-from support.shortcuts import UNCHECKED, agent_of, echo, raw_agent, run_all, sql
+from support.shortcuts import UNCHECKED, agent_of, echo, raw_agent, run, run_all, sql
 
 from bidproof import Invalid
 from bidproof.protocol.keys import Key
@@ -12,6 +12,7 @@ from bidproof.protocol.packs import MAX_PACKED_ANSWERS, AnswersTaken
 from bidproof_auctioneer.rules import runs
 from bidproof_executor.held.answers import HeldAnswers
 from bidproof_executor.rules import answer_body, work_of
+from bidproof_verifier.rules import verdicts
 
 
 def packed(agent, award, output, **changes):
@@ -85,6 +86,21 @@ async def test_an_answer_that_spoils_a_pack_takes_no_other_with_it(market, monke
     assert [task.input for task in done if task.status != "accepted"] == [150]
     aside = await sql(market, "SELECT source FROM bidproof_auctioneer.set_aside")
     assert "result" in {row["source"].rpartition(".")[2] for row in aside}
+
+
+@pytest.mark.parametrize(("rules", "status"), [(runs, "failed"), (verdicts, "disputed")])
+async def test_an_answer_that_is_set_aside_is_not_asked_for_without_end(
+    market, monkeypatch, rules, status
+):
+    def failing(*_):
+        raise RuntimeError
+
+    monkeypatch.setattr(rules, "inspect", failing)
+    await market.add_agents(echo(), 2)
+
+    task = await run(market, max_rounds=1, verify={"min_verifiers": 1, "wait": 1})
+
+    assert task.status == status
 
 
 async def test_a_job_that_fails_or_hangs_holds_up_no_other_of_its_pack(market):

@@ -204,6 +204,7 @@ class Engine(Generic[S]):
         else:
             source = subjects.said_by(arrival.request.sender.name, arrival.verb)
             body, signature = arrival.request.raw, arrival.request.signature
+            self.state.note_set_aside(arrival.request.sender.name)
             if arrival.reply_to and not self._rules.commands[arrival.verb].silent:
                 error = Invalid(f"the {self.name} could not process this request, and set it aside")
                 effects.replies.append((arrival.reply_to, Refusal.of(error)))

@@ -40,6 +40,9 @@ class State:
     def restore(self) -> None:
         """Rebuild what follows from the resident tables, once they are read."""
 
+    def note_set_aside(self, sender: str) -> None:
+        """This principal's command made a rule fail, for which the tables were read anew."""
+
     def trim(self) -> None:
         """Let go of rows that are committed and not needed soon."""
 
