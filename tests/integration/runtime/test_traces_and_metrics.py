@@ -14,6 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.sdk.trace import TracerProvider
 from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
+from support.gateway import gateway, ok
 from support.paths import ROOT
 from support.shortcuts import UNCHECKED, agent_of, echo, run, sql
 
@@ -152,6 +153,26 @@ async def test_a_task_goes_under_the_span_that_is_open_in_its_requesters_program
 
     task = await until(lambda: next((span for span in spans if span.name == "task"), None))
     assert int(task.parent, 16) == mine.get_span_context().span_id
+
+
+async def test_children_go_under_their_task_and_that_under_the_header_of_its_request(spans, market):
+    await market.add_agent(echo())
+    terms = {"capability": "work", "verify": UNCHECKED}
+    tasks = [
+        {"id": "list", "input": [1, 2], **terms},
+        {"id": "each", "needs": ["list"], "for_each": "/*", **terms},
+    ]
+
+    async with gateway(market) as http:
+        header = {"traceparent": f"00-{TRACE}-{PARENT}-01"}
+        ok(await http.post("/api/batches", json={"tasks": tasks}, headers=header))
+
+    await until(lambda: sum(span.name == "task" for span in spans) == 4)
+    by_task = {span.attributes["bidproof.task"]: span for span in spans if span.name == "task"}
+    listing, each = by_task.pop("list"), by_task.pop("each")
+    assert (listing.parent, each.parent) == (PARENT, PARENT)
+    assert [child.parent for child in by_task.values()] == [each.id] * 2
+    assert {span.trace for span in spans} == {TRACE}
 
 
 async def test_a_market_without_traces_is_not_told_which_model_was_called(market):
