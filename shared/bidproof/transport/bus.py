@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import nats.errors
@@ -45,8 +46,10 @@ _PING_SECONDS = 3
 _FIRST_WAIT_SECONDS = 3
 _LONGEST_WAIT_SECONDS = 15
 _LONGEST_TOKEN = 200
-# A nats-server that has only just started may refuse good credentials.
-_REFUSALS_TO_BELIEVE = 3
+# A nats-server that has only just started may refuse good credentials, but not for this long.
+_FALSE_REFUSAL_SECONDS = 0.3
+# It takes 2 s to refuse those of another deployment.
+_SECOND_LOGIN_SECONDS = 5
 _UNTRUSTED = (ssl.SSLCertVerificationError, nats.errors.SecureConnWantedError)
 
 log = structlog.get_logger()
@@ -88,17 +91,18 @@ class Bus:
         self._uplink = Window()
         self._downlink = Window()
         self._last_error: Exception | None = None
-        self._refusals = 0
+        self._refused_since: float | None = None
         self._rejected = asyncio.Event()
 
     async def open(self, patience: float | None) -> None:
         """Connect, waiting up to `patience` seconds for the server, or without end."""
         connecting = asyncio.create_task(self._connect())
         rejected = asyncio.create_task(self._rejected.wait())
+        either = partial(asyncio.wait, (connecting, rejected), return_when=asyncio.FIRST_COMPLETED)
         try:
-            await asyncio.wait(
-                (connecting, rejected), timeout=patience, return_when=asyncio.FIRST_COMPLETED
-            )
+            ended, _ = await either(timeout=patience)
+            if not ended and self._refused_since:
+                await either(timeout=_SECOND_LOGIN_SECONDS)
         finally:
             rejected.cancel()
             gave_up = connecting.cancel()
@@ -107,10 +111,9 @@ class Bus:
                 f"the server at {self.url} cannot be trusted ({self._last_error}). It needs TLS, "
                 "a tls:// URL with a name in its certificate, and its authority in BIDPROOF_NATS_CA"
             )
-        was_refused = gave_up and self._last_error and is_refused_login(self._last_error)
         # The server may hear of a revocation just after it has let this one in.
         was_revoked = self.nats.is_closed and self.nats.was_revoked
-        if was_refused or was_revoked or self._rejected.is_set():
+        if was_revoked or self._rejected.is_set():
             raise SetupError(
                 f"the server at {self.url} refused the credentials of {self.name}; "
                 "they are revoked, or belong to another deployment"
@@ -329,9 +332,12 @@ class Bus:
         )
 
     async def _on_error(self, error: Exception) -> None:
-        self._refusals += is_refused_login(error)
-        if self._refusals >= _REFUSALS_TO_BELIEVE:
-            self._rejected.set()
+        if is_refused_login(error):
+            self._refused_since = self._refused_since or time.monotonic()
+            if time.monotonic() - self._refused_since > _FALSE_REFUSAL_SECONDS:
+                self._rejected.set()
+        elif isinstance(error, ConnectionRefusedError):  # the next server is a new one
+            self._refused_since = None
         if isinstance(error, _UNTRUSTED) and not self._inbox:
             self._rejected.set()
         # An outage repeats one error five times a second, and `open` reports its own.
