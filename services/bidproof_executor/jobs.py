@@ -188,7 +188,7 @@ class JobRunner:
         await self._keep(self._passing(pack, self._check_output))
 
     def _check_output(self, taken: TakenJob) -> bool:
-        rules.check_schema(taken.award, taken.output)
+        rules.check_against_schema(taken.award, taken.output)
         return taken.job.scratch is None or self._errand(taken, self._list_files, self._keep)
 
     async def _list_files(self, taken: TakenJob) -> None:

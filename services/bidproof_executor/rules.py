@@ -122,7 +122,7 @@ def as_output(award: Award, returned: Any) -> Any:
         raise Failure(str(error), "invalid_output") from None
 
 
-def check_schema(award: Award, output: Any) -> None:
+def check_against_schema(award: Award, output: Any) -> None:
     try:
         if not is_review(award):
             check_output(award.announcement.output_schema, output)

@@ -27,12 +27,13 @@ def double_late_runs(state: AuctioneerState, step: Step) -> None:
             continue
         # One that is merely slow may have won by its price, and no dearer agent replaces it.
         most = math.inf if times.is_late_for_itself(lease.agent, age) else lease.price
-        shared = shared_ranking(state, auction, step.now)
-        ranked = auction.open_to_all() if shared else auction
+        ranked, left_out = auction, {lease.agent}
+        if shared := shared_ranking(state, auction, step.now):
+            ranked = auction.open_to_all()
+            left_out |= shared.left_out_of(auction.order)
         if (alike := (ranked.terms, most, *ranked.order.gave_back.values())) not in rankings:
             rankings[alike] = _ranking_of_spares(state, step, ranked, most)
-        left_out = shared.left_out_of(auction.order) if shared else set()
-        with rankings[alike].without({lease.agent, *left_out}):
+        with rankings[alike].without(left_out):
             _double(state, step, auction, rankings[alike])
 
 
